@@ -1,0 +1,10 @@
+"""Array types. Comments and docstrings name the axes, as in `codes[row, item]`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]

@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and reference answers that sits beside a developer's checkout."""
+    if not SHARED.is_dir():
+        pytest.skip("the real data and reference answers (../shared) are not beside this checkout")
+    return SHARED
