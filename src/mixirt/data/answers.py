@@ -1,0 +1,136 @@
+"""From the cells of the item columns to whole-number codes."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from mixirt.arrays import Ints
+from mixirt.data.cells import TRUTHS, Cell, distinct, first, folded, shown
+from mixirt.data.recipe import Recipe
+from mixirt.data.strays import stray_codes
+from mixirt.data.table import Table
+from mixirt.errors import DataError, listing, suggestion
+
+NO_ANSWER = -(2**15)
+MAX_ITEMS = 5_000
+MAX_CATEGORIES = 101
+
+
+class _BadCell(Exception):
+    """What a cell holds, and the remedy."""
+
+
+def read_answers(table: Table, items: list[str], recipe: Recipe) -> Ints:
+    """`values[row, item]`, after missing codes, text order and key."""
+    if len(items) > MAX_ITEMS:
+        raise DataError(f"{len(items):,} items are selected; the limit is {MAX_ITEMS:,}. Select fewer.")
+    values = np.empty((len(table.frame), len(items)), np.int16, order="F")
+    typed: dict[str, Counter[int]] = {}  # how often each number was typed, in the items that hold numbers
+    for column, item in enumerate(items):
+        cells, positions = distinct(table.frame[item])
+        cells = _without(cells, recipe.missing)
+        values[:, column] = np.array(_codes(table, item, cells, positions, recipe), np.int16)[positions]
+        if item not in recipe.order:
+            typed[item] = _tally(cells, positions)
+    if not recipe.codes:
+        for keyed in (False, True):  # options and scores are different scales
+            _refuse_strays(
+                table, {i: tally for i, tally in typed.items() if (i in recipe.key) == keyed}, recipe
+            )
+    return values
+
+
+def _without(cells: list[Cell], missing: Iterable[str]) -> list[Cell]:
+    dropped = {folded(code) for code in missing}
+    return [None if shown(cell).casefold() in dropped else cell for cell in cells]
+
+
+def _codes(table: Table, item: str, cells: list[Cell], positions: Ints, recipe: Recipe) -> list[int]:
+    """The code of each of an item's different cells."""
+    codes = []
+    for position, cell in enumerate(cells):
+        try:
+            codes.append(NO_ANSWER if cell is None else _code(cell, item, cells, recipe))
+        except _BadCell as bad:
+            raise table.refusal(item, first(positions == position), *bad.args) from None
+    if (count := len(set(codes)) - 1) > MAX_CATEGORIES:
+        raise DataError(
+            f"Column {item!r} has {count:,} different values; an item may have {MAX_CATEGORIES}. "
+            "Leave it out of `items`, or group its values."
+        )
+    return codes
+
+
+def _code(cell: float | str, item: str, cells: list[Cell], recipe: Recipe) -> int:
+    text = shown(cell).casefold()
+    if order := recipe.order.get(item):
+        ranks = [answer.casefold() for answer in order]
+        if text not in ranks:
+            remedy = f"{suggestion(text, order)} Otherwise add it to `order` or to `missing`."
+            raise _BadCell(f"{shown(cell)!r}, which `order` does not list,", remedy)
+        return ranks.index(text)
+    if isinstance(cell, float):
+        _check_number(cell, recipe)
+    if right := recipe.key.get(item):
+        if isinstance(cell, str) != any(not answer.isdigit() for answer in right):
+            remedy = (
+                f"Its key is {listing(right)}: correct the key or the cell, or add the cell to `missing`."
+            )
+            raise _BadCell(repr(shown(cell)), remedy)
+        return int(text in map(folded, right))
+    if isinstance(cell, float):
+        return int(cell)
+    if text in TRUTHS and all(other in (0, 1) for other in cells if isinstance(other, float)):
+        return TRUTHS[text]
+    raise _BadCell(
+        f"the text {cell!r}",
+        "If it means no answer, add it to `missing`. For answers in words, list them from lowest to highest "
+        "in `order`; for multiple-choice options, give the `key`.",
+    )
+
+
+def _check_number(number: float, recipe: Recipe) -> None:
+    if not number.is_integer():
+        remedy = "Answers are whole numbers: correct the cell, recode the item, or leave it out of `items`."
+        raise _BadCell(f"the value {shown(number)}", remedy)
+    if abs(number) >= -NO_ANSWER or (recipe.codes and number not in recipe.codes):
+        valid = f"The valid codes are {span(recipe.codes)}. " if recipe.codes else ""
+        remedy = "If it means no answer, add it to `missing`; otherwise correct it or leave the column out."
+        raise _BadCell(f"the code {shown(number)}", valid + remedy)
+
+
+def _tally(cells: list[Cell], positions: Ints) -> Counter[int]:
+    tally: Counter[int] = Counter()
+    for cell, count in zip(cells, np.bincount(positions + 1)[1:].tolist(), strict=False):
+        if isinstance(cell, float):
+            tally[int(cell)] += count
+    return tally
+
+
+def _refuse_strays(table: Table, typed: Mapping[str, Counter[int]], recipe: Recipe) -> None:
+    for item, strays, scale in stray_codes(typed):
+        cells, positions = distinct(table.frame[item])
+        row = first(np.array([cell in strays for cell in cells])[positions])
+        missing = ", ".join(
+            [
+                *(code if code[1:].isdigit() or code.isdigit() else repr(code) for code in recipe.missing),
+                *map(str, strays[:8]),
+            ]
+        )
+        raise table.refusal(
+            item,
+            row,
+            f"the code {shown(cells[positions[row]])}",
+            f"The other answers are {span(scale)}. If {listing(strays)} "
+            f"{'mean' if strays[1:] else 'means'} no answer, give missing=[{missing}]. If the column is no item, "
+            "leave it out of `items`. If these are real answers, list all the valid ones in `codes`.",
+        )
+
+
+def span(codes: Iterable[int]) -> str:
+    """Codes for a sentence: '0 to 3', or '0, 2 and 4'."""
+    ordered = sorted(codes)
+    if len(ordered) > 2 and ordered[-1] - ordered[0] == len(ordered) - 1:
+        return f"{ordered[0]} to {ordered[-1]}"
+    return listing(ordered, most=12)

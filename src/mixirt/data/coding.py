@@ -1,0 +1,166 @@
+"""From the codes that people typed to the categories 0, 1, 2… of a model, and back."""
+
+import math
+import warnings
+from collections import defaultdict
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from mixirt.arrays import Bools, Ints
+from mixirt.data.answers import NO_ANSWER, span
+from mixirt.data.cells import first
+from mixirt.data.direction import opposed_items
+from mixirt.data.responses import Responses
+from mixirt.data.table import match
+from mixirt.errors import DataError, DataNotice, listing
+
+_UNSEEN = -2
+
+
+class Coding(BaseModel):
+    """What a fit knows of its items' codes. It holds no person's answers."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    items: tuple[str, ...]
+    categories: tuple[tuple[int, ...], ...]  # per item, the codes that someone chose, in trait order
+    steps: tuple[tuple[int, ...], ...]  # per item, the k of each threshold_k
+    set_aside: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    valid: tuple[int, ...] = ()  # the test's codes, if they reach beyond the categories
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        sizes = [len(steps) + 1 for steps in self.steps]
+        if len(self.items) != len(sizes) or [len(set(codes)) for codes in self.categories] != sizes:
+            raise ValueError("each item needs its categories, and a step for each after the first")
+        return self
+
+    @classmethod
+    def learn(cls, data: Responses, rows: Bools) -> Self:
+        """The coding of the rows that enter a fit."""
+        seen = {item: _chosen(data.values[:, column][rows]) for column, item in enumerate(data.items)}
+        used = {item: codes for item, codes in seen.items() if len(codes) > 1}
+        set_aside = tuple(item for item in seen if item not in used)
+        if not used:
+            raise DataError(
+                f"No item has two different answers among the {np.count_nonzero(rows):,} rows to fit. "
+                "Check `items`, `missing` and `key`."
+            )
+        scales = _scales(data, used)
+        categories, steps = [], []
+        for item, codes in used.items():
+            direction = -1 if item in data.reverse else 1
+            categories.append(tuple(codes[::direction]))
+            steps.append(tuple(abs(code - scales[item][::direction][0]) for code in categories[-1][1:]))
+        valid = tuple(sorted(set().union(*scales.values(), *seen.values())))
+        coding = cls(
+            items=tuple(used),
+            categories=tuple(categories),
+            steps=tuple(steps),
+            set_aside=set_aside,
+            valid=valid,
+        )
+        notices = _unchosen_notices(used, scales) + coding._direction_notices(data, rows)
+        if set_aside:
+            notices.insert(0, f"Set aside {listing(set_aside)}: nobody's answers vary (constant or empty).")
+        return coding.model_copy(update={"notices": tuple(notices)})
+
+    def encode(self, data: Responses) -> Ints:
+        """`codes[row, item]`: each answer's category from 0, or -1 for no answer."""
+        codes = np.empty((len(data.values), len(self.items)), np.int8, order="F")
+        moved = []
+        for column, (item, typed) in enumerate(zip(self.items, self._columns(data), strict=True)):
+            categories = self.categories[column]
+            codes[:, column] = _positions(typed, categories)
+            for code in np.unique(typed[codes[:, column] == _UNSEEN]).tolist():
+                self._check_range(data, item, code, first(typed == code))
+                nearest = np.abs(np.subtract(categories, code)).argmin()
+                codes[typed == code, column] = nearest
+                moved.append(f"{code} as {categories[nearest]} in {item}")
+        if moved:
+            message = (
+                f"The fit never saw some answers, which count as the nearest it did see: {listing(moved)}."
+            )
+            warnings.warn(message, DataNotice, stacklevel=2)
+        return np.ascontiguousarray(codes)
+
+    def decode(self, codes: Ints) -> pd.DataFrame:
+        """The typed codes that `codes[row, item]` stand for."""
+        return pd.DataFrame(
+            {
+                item: pd.arrays.IntegerArray(np.array(categories, np.int64)[column], column < 0)
+                for item, categories, column in zip(self.items, self.categories, codes.T, strict=True)
+            }
+        )
+
+    def _columns(self, data: Responses) -> list[Ints]:
+        by_name = dict(zip(data.items, data.values.T, strict=True))
+        names = [match(item, by_name) for item in self.items]
+        if absent := [repr(item) for item, name in zip(self.items, names, strict=True) if name is None]:
+            raise DataError(
+                f"The model's items include {listing(absent)}, which these data lack. Select every item in "
+                "`items`; for one that was not asked, add an empty column."
+            )
+        return [by_name[name] for name in names if name is not None]
+
+    def _check_range(self, data: Responses, item: str, code: int, row: int) -> None:
+        valid = set(self.valid).union(*self.categories)
+        if not min(valid) <= code <= max(valid):
+            remedy = f"The model knows the codes {span(valid)}. Correct it, or add it to `missing`."
+            raise data.table.refusal(item, row, f"the code {code}", remedy)
+
+    def _direction_notices(self, data: Responses, rows: Bools) -> list[str]:
+        sample = np.flatnonzero(rows)
+        sample = sample[:: 1 + len(sample) * len(self.items) // 500_000]  # plenty to tell a sign
+        columns = zip(self._columns(data), self.categories, strict=True)
+        codes = np.column_stack([_positions(typed[sample], categories) for typed, categories in columns])
+        opposed = [self.items[column] for column in opposed_items(codes, data.counts[sample])]
+        if not opposed:
+            return []
+        return [
+            f"{listing(opposed, most=12)} {'run' if opposed[1:] else 'runs'} against the other items. "
+            "An item worded the other way round belongs in `reverse`; for a scored item, check the key."
+        ]
+
+
+def _chosen(typed: Ints) -> list[int]:
+    return sorted(code for code in pd.unique(typed).tolist() if code != NO_ANSWER)
+
+
+def _positions(typed: Ints, categories: tuple[int, ...]) -> Ints:
+    lookup = np.full(2**16, _UNSEEN, np.int8)  # negative codes index it from the end
+    lookup[[NO_ANSWER, *categories]] = np.arange(-1, len(categories))
+    return lookup.take(typed)
+
+
+def _scales(data: Responses, used: dict[str, list[int]]) -> dict[str, list[int]]:
+    """The codes that each item offered, as far as the keywords and the other items tell."""
+    recipe = data.recipe
+    scales = {item: list(range(len(answers))) for item, answers in recipe.order.items()}
+    scales |= {item: [0, 1] for item in recipe.key}
+    rest = {item: codes for item, codes in used.items() if item not in scales}
+    lowest = min((codes[0] for codes in rest.values()), default=0)
+    binary = [item for item, codes in rest.items() if codes == [lowest, lowest + 1]]
+    if len(binary) > 1 and not recipe.codes:  # a test that mixes right/wrong items with longer ones
+        scales |= {item: rest.pop(item) for item in binary}
+    if pooled := sorted(set().union(*rest.values())):
+        stride = math.gcd(*(code - pooled[0] for code in pooled))
+        scales |= dict.fromkeys(rest, list(recipe.codes or range(pooled[0], pooled[-1] + 1, stride)))
+    return scales
+
+
+def _unchosen_notices(used: dict[str, list[int]], scales: dict[str, list[int]]) -> list[str]:
+    items_by_gap = defaultdict(list)
+    for item, codes in used.items():
+        if unchosen := set(scales[item]) - set(codes):
+            items_by_gap[span(unchosen)].append(item)
+    gaps = [f"{codes} in {listing(items)}" for codes, items in items_by_gap.items()]
+    if not gaps:
+        return []
+    return [
+        f"Nobody chose {'; '.join(gaps[:6])}{'; and more' if gaps[6:] else ''}. Such a category gets no threshold."
+    ]

@@ -1,0 +1,54 @@
+"""Which columns are the items, when the user has not said."""
+
+import re
+from collections.abc import Collection
+from itertools import groupby
+
+from mixirt.data.cells import TRUTHS, distinct, folded, shown
+from mixirt.data.table import Table
+from mixirt.errors import DataError, listing
+
+BACKGROUND = re.compile(
+    r"(.*[ _.])?(id|age|sex|gender|weights?|wt|wgt|strat(a|um)|psu|cluster|group|total|freq|count)([ _.].*|\d*)"
+    r"|(fe)?male|seqn|person|subject|respondent|participant|case|row|index|unnamed.*|n|sum|score"
+    r"|country|region|site|school|booklet|wave|year|cycle|race|ethnicity|education|income",
+    re.IGNORECASE,
+)
+MOST_ANSWERS = 12
+
+
+def guess_items(table: Table, taken: Collection[str], missing: Collection[str], worded: bool) -> list[str]:
+    """Every column without another role, if all look like items; else a refusal that proposes `items`."""
+    names = [name for name in table.names if name not in taken]
+    dropped = {"", *map(folded, missing)}
+    others = [name for name in names if not _looks_like_item(table, name, dropped, worded)]
+    if not others or (len(others) == len(names) and not any(map(BACKGROUND.fullmatch, names))):
+        return names  # with no item in sight, the check of the answers says best what is wrong
+    runs = [list(run) for is_other, run in groupby(names, others.__contains__) if not is_other]
+    proposal = ",".join(f"{run[0]}:{run[-1]}" if run[1:] else run[0] for run in _main_runs(runs))
+    advice = f'they seem to be items="{proposal}"' if runs else 'for example items="first:last"'
+    raise DataError(
+        f"{listing(map(repr, others))} {'do not look like items' if others[1:] else 'does not look like an item'}. "
+        f"Say which columns are the items: {advice}."
+    )
+
+
+def _main_runs(runs: list[list[str]]) -> list[list[str]]:
+    """A column or two amid background variables are likely more of those."""
+    return [run for run in runs if len(run) > 2] or runs
+
+
+def _looks_like_item(table: Table, name: str, dropped: set[str], worded: bool) -> bool:
+    if BACKGROUND.fullmatch(name):
+        return False
+    cells, positions = distinct(table.frame[name])
+    answers = {cell for cell in cells if shown(cell).casefold() not in dropped}
+    numbers = {cell for cell in answers if isinstance(cell, float)}
+    words = {shown(cell).casefold() for cell in answers - numbers}
+    if len(numbers) + len(words) > MOST_ANSWERS + 3 or len(answers) == len(positions) > MOST_ANSWERS // 2:
+        return False
+    if numbers:  # a stray word or code among small numbers is reported later, with its row
+        return sum(number.is_integer() and abs(number) <= MOST_ANSWERS for number in numbers) * 2 >= len(
+            numbers
+        )
+    return worded or words <= TRUTHS.keys()

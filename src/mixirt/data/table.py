@@ -1,0 +1,129 @@
+"""The user's table: its columns by name, and its rows as messages point at them."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Floats, Ints
+from mixirt.data.cells import TRUTHS, distinct, first, shown
+from mixirt.errors import DataError, listing, suggestion
+
+Selection = str | Iterable[str]  # names, ranges such as "a:z" and patterns such as "q*"
+
+LINE = "line in the file"  # the name of the index in which a reader hands over line numbers
+
+
+class Table:
+    def __init__(self, source: Any, id: str | None = None) -> None:
+        frame = _as_frame(source)
+        self.names = [str(name).strip() for name in frame.columns]
+        if repeated := [name for name, count in pd.Series(self.names).value_counts().items() if count > 1]:
+            raise DataError(f"More than one column is named {listing(map(repr, repeated))}. Rename them.")
+        self.frame = frame.set_axis(self.names, axis="columns")
+        self.frame.attrs = {}
+        self._places = frame.index
+        if frame.index.name == LINE:
+            self.frame = self.frame.reset_index(drop=True)
+        self.id = None if id is None else self.find(id, "id")
+
+    def match(self, name: object) -> str | None:
+        """The column of that name, letter case and stray spaces aside."""
+        return match(name, self.frame.columns)
+
+    def find(self, name: object, role: str) -> str:
+        if not isinstance(name, str | int):
+            raise DataError(f"`{role}` takes the name of a column, not a {type(name).__name__}.")
+        if (found := self.match(name)) is None:
+            raise DataError(f"There is no column {name!r} ({role}). {suggestion(name, self.names)}")
+        return found
+
+    def select(self, selection: Selection, role: str, skip: Collection[str] = ()) -> list[str]:
+        """The columns selected. Ranges and patterns pass over those in `skip`."""
+        if isinstance(selection, str):
+            selection = [selection] if self.match(selection) else selection.split(",")
+        chosen: list[str] = []
+        for part in (str(part).strip() for part in selection):
+            if name := self.match(part):
+                chosen.append(name)
+            elif part:
+                chosen += [name for name in self._expand(part, role) if name not in skip]
+        return list(dict.fromkeys(chosen))
+
+    def _expand(self, part: str, role: str) -> list[str]:
+        if re.search(r"[*?]", part):
+            if names := [name for name in self.names if fnmatchcase(name.casefold(), part.casefold())]:
+                return names
+            raise DataError(
+                f"No column matches {part!r} ({role}). The columns are {listing(self.names, 12)}."
+            )
+        start, _, stop = part.partition(":")
+        low, high = (self.names.index(self.find(end, role)) for end in (start, stop or start))
+        if low > high:
+            raise DataError(f"Column {start!r} comes after {stop!r} ({role}). Write '{stop}:{start}'.")
+        return self.names[low : high + 1]
+
+    def row_label(self, row: int) -> str:
+        place = f"{'line' if self._places.name == LINE else 'index'} {self._places[row]}"
+        if self.id is not None and pd.notna(person := self.frame[self.id].iloc[row]):
+            place += f", {self.id} {shown(person) if isinstance(person, float) else person}"
+        return f"row {row + 1} ({place})"
+
+    def refusal(self, name: str, row: int, holds: str, remedy: str) -> DataError:
+        return DataError(f"Column {name!r} has {holds} in {self.row_label(row)}. {remedy}")
+
+    def numbers(self, name: str) -> Floats:
+        """A column of numbers, NaN where empty. Yes and true count as 1, no and false as 0."""
+        column = self.frame[name]
+        if pd.api.types.is_numeric_dtype(column):
+            return column.to_numpy(float, na_value=np.nan)
+        cells, positions = distinct(column)
+        numbers = [TRUTHS.get(cell.casefold(), cell) if isinstance(cell, str) else cell for cell in cells]
+        for position, number in enumerate(numbers):
+            if isinstance(number, str):
+                remedy = "It must hold numbers: correct or empty the cell."
+                raise self.refusal(name, first(positions == position), f"the text {number!r}", remedy)
+        return np.array(numbers, float)[positions]
+
+    def levels(self, name: str) -> tuple[list[str], Ints]:
+        """A column's sorted levels as text, letter case aside, and each row's level (-1 where empty)."""
+        cells, positions = distinct(self.frame[name])
+        spellings = {shown(cell).casefold(): cell for cell in reversed(cells) if cell is not None}
+        order = sorted(
+            spellings, key=lambda k: (1, k) if isinstance(spellings[k], str) else (0, spellings[k])
+        )
+        rank = {key: level for level, key in enumerate(order)}
+        level_of = np.array([rank.get(shown(cell).casefold(), -1) for cell in cells])
+        return [shown(spellings[key]) for key in order], level_of[positions]
+
+
+def match(name: object, names: Collection[str]) -> str | None:
+    wanted = str(name).strip()
+    if wanted in names:
+        return wanted
+    alike = [other for other in names if other.casefold() == wanted.casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _as_frame(source: Any) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame):
+        return source
+    if isinstance(source, str | PathLike):
+        raise DataError(f"Responses takes a table. To open a file, call mixirt.read({str(source)!r}).")
+    if isinstance(source, pd.Series):
+        return source.to_frame().T.infer_objects()
+    if hasattr(source, "to_pandas"):  # Polars and Arrow
+        return pd.DataFrame(source.to_pandas())
+    if isinstance(source, Mapping) and all(np.ndim(cell) == 0 for cell in source.values()):
+        source = [source]
+    try:
+        frame = pd.DataFrame(source, copy=False)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"Give a table with a row per person and a column per item ({error}).") from error
+    if isinstance(frame.columns, pd.RangeIndex):
+        frame.columns = pd.Index([f"item{number + 1}" for number in frame.columns])
+    return frame
