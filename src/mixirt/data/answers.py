@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from mixirt.arrays import Ints
-from mixirt.data.cells import TRUTHS, Cell, distinct, first, folded, shown
+from mixirt.data.cells import TRUTHS, Cell, distinct, first, folded, meaning, shown
 from mixirt.data.recipe import Recipe
 from mixirt.data.strays import stray_codes
 from mixirt.data.table import Table
@@ -29,7 +29,7 @@ def read_answers(table: Table, items: list[str], recipe: Recipe) -> Ints:
     typed: dict[str, Counter[int]] = {}  # how often each number was typed, in the items that hold numbers
     for column, item in enumerate(items):
         cells, positions = distinct(table.frame[item])
-        cells = _without(cells, recipe.missing)
+        cells = _without_missing(table, item, cells, positions, recipe)
         values[:, column] = np.array(_codes(table, item, cells, positions, recipe), np.int16)[positions]
         if item not in recipe.order:
             typed[item] = _tally(cells, positions)
@@ -41,9 +41,19 @@ def read_answers(table: Table, items: list[str], recipe: Recipe) -> Ints:
     return values
 
 
-def _without(cells: list[Cell], missing: Iterable[str]) -> list[Cell]:
-    dropped = {folded(code) for code in missing}
-    return [None if shown(cell).casefold() in dropped else cell for cell in cells]
+def _without_missing(
+    table: Table, item: str, cells: list[Cell], positions: Ints, recipe: Recipe
+) -> list[Cell]:
+    """The cells with None for each that `missing` names, by its code or by its value label."""
+    missing = set(map(folded, recipe.missing))
+    labels = table.source.value_labels.get(item, {})
+    cells = [None if {folded(cell), folded(labels.get(cell, cell))} & missing else cell for cell in cells]
+    for code, label in table.non_answers(item).items():
+        if code in cells and code not in recipe.codes:
+            remedy = "Add it to `missing`. If it is an answer on the scale, list the valid ones in `codes`."
+            row = first(positions == cells.index(code))
+            raise table.refusal(item, row, f"the code {code:g}, labelled {label!r},", remedy)
+    return cells
 
 
 def _codes(table: Table, item: str, cells: list[Cell], positions: Ints, recipe: Recipe) -> list[int]:
@@ -53,7 +63,10 @@ def _codes(table: Table, item: str, cells: list[Cell], positions: Ints, recipe: 
         try:
             codes.append(NO_ANSWER if cell is None else _code(cell, item, cells, recipe))
         except _BadCell as bad:
-            raise table.refusal(item, first(positions == position), *bad.args) from None
+            row, (holds, remedy) = first(positions == position), bad.args
+            if row == 0 and isinstance(cell, str) and any(isinstance(other, float) for other in cells):
+                remedy = f"If that row is a second header, of labels or units, delete it. {remedy}"
+            raise table.refusal(item, row, holds, remedy) from None
     if (count := len(set(codes)) - 1) > MAX_CATEGORIES:
         raise DataError(
             f"Column {item!r} has {count:,} different values; an item may have {MAX_CATEGORIES}. "
@@ -73,7 +86,7 @@ def _code(cell: float | str, item: str, cells: list[Cell], recipe: Recipe) -> in
     if isinstance(cell, float):
         _check_number(cell, recipe)
     if right := recipe.key.get(item):
-        if isinstance(cell, str) != any(not answer.isdigit() for answer in right):
+        if isinstance(cell, str) not in (isinstance(meaning(answer), str) for answer in right):
             remedy = (
                 f"Its key is {listing(right)}: correct the key or the cell, or add the cell to `missing`."
             )
@@ -112,12 +125,10 @@ def _refuse_strays(table: Table, typed: Mapping[str, Counter[int]], recipe: Reci
     for item, strays, scale in stray_codes(typed):
         cells, positions = distinct(table.frame[item])
         row = first(np.array([cell in strays for cell in cells])[positions])
-        missing = ", ".join(
-            [
-                *(code if code[1:].isdigit() or code.isdigit() else repr(code) for code in recipe.missing),
-                *map(str, strays[:8]),
-            ]
-        )
+        declared = [
+            shown(cell) if isinstance(cell, float) else repr(cell) for cell in map(meaning, recipe.missing)
+        ]
+        missing = ", ".join([*declared, *map(str, strays[:8])])
         raise table.refusal(
             item,
             row,

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from numbers import Real
 from typing import Any
 
@@ -12,8 +13,12 @@ from mixirt.arrays import Ints
 
 Cell = float | str | None  # a number, trimmed text, or nothing
 
-BLANKS = frozenset({"", ".", "na", "n/a", "nan", "null", "<na>", "#n/a", "#null!"})
+BLANKS = frozenset({"", ".", "*", "na", "n/a", "nan", "null", "<na>", "#n/a", "#null!"})
 TRUTHS = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
+NON_ANSWER = re.compile(  # value labels of codes that are not on the scale
+    r"\W*(refus|missing|no answer|not (applicable|asked|ascertained|reached)|do(n.?t| not) know|skip(ped)?$)",
+    re.IGNORECASE,
+)
 NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf)", re.IGNORECASE)
 
 
@@ -22,11 +27,12 @@ def meaning(cell: Any) -> Cell:
         return None if math.isnan(cell) else float(cell)
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return None
-    text = " ".join(str(cell).split())
+    text = unicodedata.normalize("NFC", " ".join(str(cell).replace("\0", "").split()))
     if text.casefold() in BLANKS:
         return None
     signed = text.replace("−", "-")
-    return float(signed) if NUMBER.fullmatch(signed) else text
+    is_long_id = len(text) > 15 and text.isdigit()
+    return float(signed) if NUMBER.fullmatch(signed) and not is_long_id else text
 
 
 def shown(cell: Cell) -> str:
@@ -45,7 +51,7 @@ def distinct(column: pd.Series) -> tuple[list[Cell], Ints]:
     Work is then done once per different cell, not once per row. The list ends with None, which the
     position -1 of an empty cell picks.
     """
-    positions, cells = pd.factorize(column)
+    positions, cells = pd.factorize(column, size_hint=64)
     return [*map(meaning, cells.tolist()), None], positions
 
 

@@ -149,7 +149,8 @@ def _scales(data: Responses, used: dict[str, list[int]]) -> dict[str, list[int]]
         scales |= {item: rest.pop(item) for item in binary}
     if pooled := sorted(set().union(*rest.values())):
         stride = math.gcd(*(code - pooled[0] for code in pooled))
-        scales |= dict.fromkeys(rest, list(recipe.codes or range(pooled[0], pooled[-1] + 1, stride)))
+        scale = list(recipe.codes or range(pooled[0], pooled[-1] + 1, stride))
+        scales |= dict.fromkeys(rest, scale)
     return scales
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from mixirt.arrays import Bools, Floats, Ints
-from mixirt.data.answers import NO_ANSWER
 from mixirt.data.cells import first, meaning
 from mixirt.data.responses import Responses
 from mixirt.errors import DataError, listing, suggestion
@@ -118,7 +117,7 @@ def group_index(data: Responses, column: str, levels: Sequence[str]) -> Ints:
 
 def _fittable(data: Responses) -> Bools:
     """The rows that could enter a fit. Elsewhere a level that the fit never saw is as good as missing."""
-    rows: Bools = (data.counts > 0) & (data.values.max(axis=1) != NO_ANSWER)
+    rows = data.answered & (data.counts > 0)
     return rows & data.design.inside & (data.design.weights > 0) if data.design else rows
 
 
@@ -139,7 +138,7 @@ def _is_categorical(data: Responses, name: str) -> bool:
     if name in data.recipe.categorical or isinstance(column.dtype, pd.CategoricalDtype):
         return True
     if pd.api.types.is_numeric_dtype(column):
-        return False
+        return bool(data.table.level_labels(name))
     levels, index = data.table.levels(name)
     is_text = np.array([isinstance(meaning(level), str) for level in levels])[index[index >= 0]]
     if 0 < is_text.mean() < 0.5:
@@ -155,6 +154,10 @@ def _finite_numbers(data: Responses, column: str) -> Floats:
     numbers = data.table.numbers(name := data.table.find(column, "covariate"))
     if (infinite := np.isinf(numbers)).any():
         raise data.table.refusal(name, first(infinite), "an infinite value", "Correct or empty the cell.")
+    for code, label in data.table.non_answers(name).items():
+        if (numbers == code).any():
+            remedy = "Declare it missing in the file, or empty those cells."
+            raise data.table.refusal(name, first(numbers == code), f"{code:g}, labelled {label!r},", remedy)
     return numbers
 
 

@@ -9,12 +9,13 @@ from mixirt.data.table import Table
 from mixirt.errors import DataError, listing
 
 BACKGROUND = re.compile(
-    r"(.*[ _.])?(id|age|sex|gender|weights?|wt|wgt|strat(a|um)|psu|cluster|group|total|freq|count)([ _.].*|\d*)"
-    r"|(fe)?male|seqn|person|subject|respondent|participant|case|row|index|unnamed.*|n|sum|score"
+    r"(.*[ _.])?(id|age|sex|gender|wt|wgt|strat(a|um)|psu|cluster|total)([ _.].*|\d*)"
+    r"|((sampl|survey|person|final)\w*[ _.]?)?weights?|(fe)?male|seqn|person|subject|respondent|participant"
+    r"|case|row|index|unnamed.*|n|freq|count|sum|score|group|class|condition|version"
     r"|country|region|site|school|booklet|wave|year|cycle|race|ethnicity|education|income",
     re.IGNORECASE,
 )
-MOST_ANSWERS = 12
+MOST_ANSWERS = 15
 
 
 def guess_items(table: Table, taken: Collection[str], missing: Collection[str], worded: bool) -> list[str]:
@@ -45,7 +46,7 @@ def _looks_like_item(table: Table, name: str, dropped: set[str], worded: bool) -
     answers = {cell for cell in cells if shown(cell).casefold() not in dropped}
     numbers = {cell for cell in answers if isinstance(cell, float)}
     words = {shown(cell).casefold() for cell in answers - numbers}
-    if len(numbers) + len(words) > MOST_ANSWERS + 3 or len(answers) == len(positions) > MOST_ANSWERS // 2:
+    if len(numbers) + len(words) > MOST_ANSWERS or len(answers) == len(positions) > MOST_ANSWERS // 2:
         return False
     if numbers:  # a stray word or code among small numbers is reported later, with its row
         return sum(number.is_integer() and abs(number) <= MOST_ANSWERS for number in numbers) * 2 >= len(

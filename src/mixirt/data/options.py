@@ -35,6 +35,8 @@ def right_answers(table: Table, items: list[str], key: Any) -> dict[str, tuple[s
     """Each keyed item's right answers, from a mapping or from one answer per item in order."""
     if key is None:
         return {}
+    if isinstance(key, pd.DataFrame):
+        key = _key_from_table(key)
     if not isinstance(key, Mapping | pd.Series):
         answers = list(key) if isinstance(key, str) and "," not in key else as_texts(key)
         if len(answers) != len(items):
@@ -50,10 +52,12 @@ def right_answers(table: Table, items: list[str], key: Any) -> dict[str, tuple[s
     return right
 
 
-def answer_orders(table: Table, items: list[str], order: Any) -> dict[str, tuple[str, ...]]:
+def answer_orders(
+    table: Table, items: list[str], order: Any, missing: Iterable[str]
+) -> dict[str, tuple[str, ...]]:
     """Each text item's answers from lowest to highest. An ordered categorical brings its own."""
     orders = {
-        item: as_texts(dtype.categories)
+        item: tuple(text for text in as_texts(dtype.categories) if folded(text) not in map(folded, missing))
         for item, dtype in table.frame.dtypes[items].items()
         if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and _has_text(dtype.categories)
     }
@@ -62,7 +66,9 @@ def answer_orders(table: Table, items: list[str], order: Any) -> dict[str, tuple
     elif order is not None:
         answers = as_texts(order)
         orders |= {
-            item: answers for item in items if not _has_text(answers) or _may_hold_text(table.frame[item])
+            item: answers
+            for item in items
+            if not _has_text(answers) or _may_hold_text(table.frame[item], missing)
         }
     for answers in orders.values():
         if len({answer.casefold() for answer in answers}) < max(len(answers), 2):
@@ -74,10 +80,19 @@ def reference_levels(table: Table, categorical: Any) -> dict[str, str | None]:
     """Each categorical column's reference level; None stands for its first."""
     if not isinstance(categorical, Mapping):
         categorical = dict.fromkeys(table.select(categorical or [], "categorical"))
-    return {
-        table.find(name, "categorical"): None if level is None else shown(meaning(level))
-        for name, level in categorical.items()
-    }
+    references = {}
+    for name, level in categorical.items():
+        column, cell = table.find(name, "categorical"), meaning(level)
+        references[column] = None if cell is None else table.level_labels(column).get(cell, shown(cell))
+    return references
+
+
+def _key_from_table(frame: pd.DataFrame) -> Any:
+    if len(frame) == 1 and frame.shape[1] > 2:
+        return frame.iloc[0]
+    if frame.shape[1] > 2:
+        raise DataError("A key table has two columns, item and key, or one row under the items' names.")
+    return frame.iloc[:, 0].tolist() if frame.shape[1] == 1 else frame.set_index(frame.columns[0]).iloc[:, 0]
 
 
 def _by_item(table: Table, items: list[str], rules: Any, role: str) -> dict[str, tuple[str, ...]]:
@@ -94,5 +109,6 @@ def _has_text(cells: Iterable[object]) -> bool:
     return any(isinstance(meaning(cell), str) for cell in cells)
 
 
-def _may_hold_text(column: pd.Series) -> bool:
-    return _has_text(column.unique()) or bool(column.isna().all())
+def _may_hold_text(column: pd.Series, missing: Iterable[str]) -> bool:
+    answers = set(map(folded, column.unique())) - {"", *map(folded, missing)}
+    return not answers or _has_text(answers)

@@ -1,19 +1,85 @@
 """From a file to `Responses`."""
 
+import re
+from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
-import pandas as pd
+from mixirt.data.files import Layout, load
+from mixirt.data.joining import joined
+from mixirt.data.long_form import long_columns
+from mixirt.data.options import as_texts
+from mixirt.data.responses import Responses, refuse_unknown
+from mixirt.data.table import LINE, Selection, Source, Table
+from mixirt.errors import DataError
 
-from mixirt.data.responses import Responses
-from mixirt.data.table import Selection
+File = str | PathLike[str]
+
+FILE_KEYWORDS = ("join", "sheet", "header", "names", "decimal", "encoding")
+COLUMN_KEYWORDS = ("id", "long", "freq", "weight", "strata", "psu", "subpopulation", "categorical")
 
 
 def read(
-    path: str | PathLike[str],
+    path: File,
     items: Selection | None = None,
     *,
-    join: str | PathLike[str] | None = None,
+    join: File | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
+    names: Selection | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
     **keywords: Any,
 ) -> Responses:
-    return Responses(pd.read_csv(path), items, **keywords)
+    """Read a text, Excel, SPSS, Stata, SAS or Parquet file. `keywords` are those of `Responses`.
+
+    Args:
+        join: A second file, whose columns are added by matching `id`.
+        sheet: The workbook's sheet, if several hold data.
+        header: The line that names the columns, counted from 1, or 0 if none does. Found by default.
+        names: The names of all columns, for a file without a header.
+        decimal: "." or ",", for a file whose numbers could be read either way.
+        encoding: The encoding of a text file. Detected by default.
+        key: As in `Responses`, or a file with the columns item and key.
+    """
+    refuse_unknown(keywords, also=FILE_KEYWORDS)
+    id = keywords.get("id") or getattr(keywords.get("recipe"), "id", None)
+    common = Layout(id=id, decimal=decimal, encoding=encoding)
+    source = load(_path(path), replace(common, sheet=sheet, header=header, names=as_texts(names)))
+    if join is not None or any(map(keywords.get, COLUMN_KEYWORDS)) or _has_other_columns(source, items):
+        source = _without_empty_rows(source)
+    if join is not None:
+        if id is None:
+            raise DataError("`join` matches the files' rows on a column that both have: name it in `id`.")
+        source = joined(source, load(_path(join), common), id)
+    key = keywords.get("key")
+    if isinstance(key, PathLike) or (isinstance(key, str) and re.search(r"\.[A-Za-z]\w+$", key)):
+        key_file = load(_path(key), Layout(encoding=encoding))
+        keywords["key"] = key_file.frame
+        source = replace(source, paths=source.paths + key_file.paths)
+    return Responses(source, items, **keywords)
+
+
+def _path(file: File) -> Path:
+    if not isinstance(file, str | PathLike):
+        raise DataError(
+            f"`read` takes the path of a file. For a {type(file).__name__}, use mixirt.Responses."
+        )
+    return Path(file).expanduser()
+
+
+def _has_other_columns(source: Source, items: Selection | None) -> bool:
+    table = Table(source)
+    try:
+        return bool(long_columns(table, None)) or len(table.select(items or "*", "items")) < len(table.names)
+    except DataError:  # `Responses` reports it
+        return True
+
+
+def _without_empty_rows(source: Source) -> Source:
+    """Beside an id or a covariate, a wholly empty row is spacing; among items alone it is a person."""
+    if source.frame.index.name != LINE:
+        return source
+    filled = source.frame.notna().any(axis="columns")
+    return source if filled.all() else replace(source, frame=source.frame[filled])

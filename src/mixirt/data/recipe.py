@@ -18,6 +18,7 @@ class Recipe(BaseModel):
     key: dict[str, tuple[str, ...]] = {}
     order: dict[str, tuple[str, ...]] = {}
     id: str | None = None
+    long: tuple[str, ...] = ()
     categorical: dict[str, str | None] = {}
 
     def keywords(self, columns: Iterable[object]) -> dict[str, Any]:
@@ -26,4 +27,5 @@ class Recipe(BaseModel):
         keywords = self.model_dump()
         for keyword in ("key", "order", "categorical"):
             keywords[keyword] = {name: rule for name, rule in keywords[keyword].items() if match(name, names)}
-        return keywords | {"id": self.id and match(self.id, names)}
+        is_long = self.long and all(match(name, names) for name in self.long)
+        return keywords | {"id": self.id and match(self.id, names), "long": self.long if is_long else None}

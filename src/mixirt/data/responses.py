@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixirt.arrays import Bools
 from mixirt.data import options
 from mixirt.data.answers import NO_ANSWER, read_answers, span
+from mixirt.data.cells import first
 from mixirt.data.design import design_notices, pattern_counts, read_design
 from mixirt.data.item_guess import guess_items
+from mixirt.data.long_form import long_columns, widened
 from mixirt.data.recipe import Recipe
 from mixirt.data.table import Selection, Table
+from mixirt.data.totals import refuse_totals_row
 from mixirt.errors import DataError, listing, suggestion
 
 Code = int | float | str
@@ -36,6 +40,8 @@ class Responses:
         replicate_scale: In place of a method, the variance multiplier of all replicates or of each.
         lone_psu: What a stratum with one PSU adds to variances: "adjust", "average" or "certainty".
         subpopulation: A true/false column. Only its people are analysed, within the whole design.
+        long: For a table with a row per answer, its person, item and response columns.
+        recipe: A fitted model's recipe. It supplies the keywords that read new rows like the fitted ones.
         categorical: Covariates to treat as categories, as a mapping from column to reference level.
     """
 
@@ -48,7 +54,7 @@ class Responses:
         codes: str | Iterable[int] | None = None,
         id: str | None = None,
         reverse: Selection | None = None,
-        key: Iterable[Code] | Mapping[str, Any] | None = None,
+        key: Iterable[Code] | Mapping[str, Any] | pd.DataFrame | None = None,
         order: Iterable[Code] | Mapping[str, Iterable[Code]] | None = None,
         freq: str | None = None,
         weight: str | None = None,
@@ -60,13 +66,22 @@ class Responses:
         lone_psu: str = "adjust",
         subpopulation: str | None = None,
         categorical: Selection | Mapping[str, Code | None] | None = None,
+        long: Selection | None = None,
+        recipe: Recipe | None = None,
         **unknown: object,
     ) -> None:
         refuse_unknown(unknown)
-        self.table = table = Table(frame, id)
-        self.frame = table.frame
-        if self.frame.empty:
+        table = Table(frame, id)
+        if table.frame.empty:
             raise DataError("The table is empty. It needs a row per person and a column per item.")
+        recipe = recipe or Recipe()
+        long = long_columns(table, long or recipe.keywords(table.names)["long"])
+        if long:
+            wide, long_items = widened(table, *long)
+            table, items = Table(wide, id or long[0]), long_items if items is None else items
+        saved = recipe.keywords(table.names)
+        table.id = id = table.id or saved["id"]
+        self.table, self.frame = table, table.frame
 
         named = {
             "id": id,
@@ -78,8 +93,8 @@ class Responses:
         }
         self.roles = {role: table.find(name, role) for role, name in named.items() if name is not None}
         replicates = [] if replicates is None else table.select(replicates, "replicates", self.roles.values())
-        references = options.reference_levels(table, categorical)
-        missing = options.as_texts(missing)
+        references = saved["categorical"] | options.reference_levels(table, categorical)
+        missing = tuple(dict.fromkeys(recipe.missing + options.as_texts(missing)))
         taken = {name: role for role, name in self.roles.items()} | dict.fromkeys(replicates, "replicates")
         if items is None:
             items = guess_items(
@@ -88,27 +103,40 @@ class Responses:
         self.items = _item_columns(table, items, taken)
         self.reverse = _reversed_items(table, self.items, reverse)
 
-        right = options.right_answers(table, self.items, key)
+        refuse_totals_row(table, self.items)
+
+        right = options.right_answers(table, self.items, saved["key"] if key is None else key)
+        unkeyed = [item for item in self.items if item not in right]
         self.recipe = Recipe(
             missing=missing,
-            codes=options.valid_codes(codes),
+            codes=options.valid_codes(codes) or recipe.codes,
             key=right,
-            order=options.answer_orders(table, [item for item in self.items if item not in right], order),
-            id=table.id,
+            order=options.answer_orders(table, unkeyed, saved["order"] if order is None else order, missing),
+            id=id,
+            long=tuple(long),
             categorical=references,
         )
         self.values = read_answers(table, self.items, self.recipe)  # [row, item], not reversed
-        self.ids = None if table.id is None else self.frame[table.id]
+        self.answered: Bools = self.values.max(axis=1) != NO_ANSWER  # [row]
         self.counts = np.ones(len(self.frame)) if freq is None else pattern_counts(table, self.roles["freq"])
         self.design = read_design(
             table, self.roles, self.counts, replicates, replicate_method, replicate_scale, lone_psu
         )
-        self.notices = design_notices(table, self.roles, self.design) if self.design else []
-        self.labels: dict[str, str] = {}  # column -> its variable label in an SPSS, Stata or SAS file
+        self.n = int(self.counts[self.answered & self.design.inside if self.design else self.answered].sum())
+        self.ids = None if id is None else _tidy_ids(self.frame[id])
+        self.labels = table.source.labels  # by column, from an SPSS, Stata or SAS file
+        self.paths = table.source.paths  # the files read, which no output may overwrite
         self.truth: pd.DataFrame | None = None  # each simulated person's trait and class
 
-        answered = self.values.max(axis=1) != NO_ANSWER
-        self.n = int(self.counts[answered & self.design.inside if self.design else answered].sum())
+        self.notices = list(table.source.notices)
+        if self.design:
+            self.notices += design_notices(table, self.roles, self.design)
+        if right and unkeyed:
+            self.notices.append(f"`key` leaves out {listing(unkeyed)}, so their codes count as scores.")
+        if self.ids is not None and (repeats := self.ids.duplicated() & self.ids.notna()).any():
+            self.notices.append(
+                f"An id is repeated, first in {self.row_label(first(repeats))}. Each row counts as a person."
+            )
 
     def row_label(self, row: int) -> str:
         """How messages point at the row in this position."""
@@ -133,6 +161,11 @@ def refuse_unknown(keywords: Iterable[str], also: Iterable[str] = ()) -> None:
     for keyword in keywords:
         if keyword not in known:
             raise DataError(f"There is no keyword {keyword!r}. {suggestion(keyword, known)}")
+
+
+def _tidy_ids(ids: pd.Series) -> pd.Series:
+    """SPSS and SAS store the id 93705 as 93705.0."""
+    return ids.convert_dtypes() if pd.api.types.is_float_dtype(ids) else ids
 
 
 def _item_columns(table: Table, selection: Selection, taken: Mapping[str, str]) -> list[str]:

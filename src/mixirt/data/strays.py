@@ -27,7 +27,7 @@ def stray_codes(tallies: Mapping[str, Counter[int]]) -> Iterator[tuple[str, list
             if (
                 beyond - edge > 3
                 and tally[edge] >= 3 * WELL_USED
-                and USUAL_MISSING >= set(above)
+                and set(above) <= USUAL_MISSING
                 and edge > codes[0]
             ):
                 yield item, above, [code for code in codes if code <= edge]

@@ -1,16 +1,19 @@
 """The user's table: its columns by name, and its rows as messages point at them."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixirt.arrays import Floats, Ints
-from mixirt.data.cells import TRUTHS, distinct, first, shown
+from mixirt.data.cells import NON_ANSWER, TRUTHS, distinct, first, folded, shown
 from mixirt.errors import DataError, listing, suggestion
 
 Selection = str | Iterable[str]  # names, ranges such as "a:z" and patterns such as "q*"
@@ -18,17 +21,31 @@ Selection = str | Iterable[str]  # names, ranges such as "a:z" and patterns such
 LINE = "line in the file"  # the name of the index in which a reader hands over line numbers
 
 
+@dataclass(frozen=True)
+class Source:
+    """A table, with what its file says about it."""
+
+    frame: pd.DataFrame
+    labels: dict[str, str] = field(default_factory=dict)  # by column
+    value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # by column, then by code
+    notices: list[str] = field(default_factory=list)
+    paths: tuple[Path, ...] = ()
+
+
 class Table:
     def __init__(self, source: Any, id: str | None = None) -> None:
-        frame = _as_frame(source)
+        self.source = source if isinstance(source, Source) else Source(_as_frame(source))
+        frame = self.source.frame
         self.names = [str(name).strip() for name in frame.columns]
-        if repeated := [name for name, count in pd.Series(self.names).value_counts().items() if count > 1]:
-            raise DataError(f"More than one column is named {listing(map(repr, repeated))}. Rename them.")
+        if repeated := [repr(name) for name, count in Counter(self.names).items() if count > 1]:
+            raise DataError(f"The column name {listing(repeated)} is repeated. Give each column its own.")
         self.frame = frame.set_axis(self.names, axis="columns")
-        self.frame.attrs = {}
         self._places = frame.index
         if frame.index.name == LINE:
             self.frame = self.frame.reset_index(drop=True)
+        elif id is not None and id == frame.index.name and id not in self.names:
+            self.frame = self.frame.reset_index()
+            self.names.insert(0, id)
         self.id = None if id is None else self.find(id, "id")
 
     def match(self, name: object) -> str | None:
@@ -91,14 +108,31 @@ class Table:
 
     def levels(self, name: str) -> tuple[list[str], Ints]:
         """A column's sorted levels as text, letter case aside, and each row's level (-1 where empty)."""
-        cells, positions = distinct(self.frame[name])
+        column = self.frame[name]
+        cells, positions = distinct(column)
         spellings = {shown(cell).casefold(): cell for cell in reversed(cells) if cell is not None}
-        order = sorted(
-            spellings, key=lambda k: (1, k) if isinstance(spellings[k], str) else (0, spellings[k])
-        )
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            order = [key for key in dict.fromkeys(map(folded, column.dtype.categories)) if key in spellings]
+        else:
+            order = sorted(
+                spellings, key=lambda k: (1, k) if isinstance(spellings[k], str) else (0, spellings[k])
+            )
         rank = {key: level for level, key in enumerate(order)}
         level_of = np.array([rank.get(shown(cell).casefold(), -1) for cell in cells])
-        return [shown(spellings[key]) for key in order], level_of[positions]
+        labels = self.level_labels(name)
+        return [labels.get(spellings[key], shown(spellings[key])) for key in order], level_of[positions]
+
+    def level_labels(self, name: str) -> dict[Any, str]:
+        """The file's value labels for a column, if they tell all its values apart."""
+        labels = self.source.value_labels.get(name, {})
+        if labels and len(set(map(folded, labels.values()))) == len(labels):
+            return labels if set(self.frame[name].dropna().unique()) <= labels.keys() else {}
+        return {}
+
+    def non_answers(self, name: str) -> dict[Any, str]:
+        """The codes that the file labels as 'Refused', 'Don't know' and the like."""
+        labels = self.source.value_labels.get(name, {})
+        return {code: label for code, label in labels.items() if NON_ANSWER.match(label)}
 
 
 def match(name: object, names: Collection[str]) -> str | None:
@@ -112,6 +146,8 @@ def match(name: object, names: Collection[str]) -> str | None:
 def _as_frame(source: Any) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         return source
+    if isinstance(source, np.ndarray) and source.ndim == 1 and not source.dtype.names:
+        source = source[None]
     if isinstance(source, str | PathLike):
         raise DataError(f"Responses takes a table. To open a file, call mixirt.read({str(source)!r}).")
     if isinstance(source, pd.Series):

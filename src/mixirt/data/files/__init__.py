@@ -1,0 +1,49 @@
+"""From a file of any supported kind to a table."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from mixirt.data.files.delimited import load_delimited
+from mixirt.data.files.excel import load_excel
+from mixirt.data.files.layout import Layout
+from mixirt.data.files.statistical import READERS, load_statistical
+from mixirt.data.table import Source
+from mixirt.errors import DataError, MixirtError, suggestion
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+UNSUPPORTED = (".rds", ".rda", ".rdata", ".json", ".zip", ".gz", ".pdf", ".docx")
+
+
+def load(path: Path, layout: Layout) -> Source:
+    if not path.is_file():
+        neighbours = [other.name for other in path.parent.glob("*.*")]
+        hint = suggestion(path.name, neighbours) if neighbours else "Check the path."
+        raise DataError(f"There is no file {path}. {hint}")
+    try:
+        source = _load_by_suffix(path, layout)
+    except MixirtError as error:
+        raise DataError(f"{path.name}: {error}") from None
+    except Exception as error:  # each library has its own errors for a damaged file
+        raise DataError(
+            f"Cannot read {path} as a {path.suffix or 'text'} file ({error}). "
+            "Check that it is whole and that its extension is right."
+        ) from error
+    if source.frame.empty:
+        raise DataError(f"{path.name} holds no rows of data. Export it again.")
+    return replace(source, paths=(path.resolve(),))
+
+
+def _load_by_suffix(path: Path, layout: Layout) -> Source:
+    suffix = path.suffix.lower()
+    if suffix in UNSUPPORTED:
+        raise DataError("Save the data as CSV, Excel, SPSS, Stata, SAS or Parquet; this kind is not read.")
+    if suffix in READERS:
+        return load_statistical(path)
+    if suffix in WORKBOOKS:
+        return load_excel(path, layout)
+    if suffix in (".parquet", ".pq"):
+        frame = pd.read_parquet(path)
+        return Source(frame.reset_index(drop=frame.index.name is None))
+    return load_delimited(path, layout)

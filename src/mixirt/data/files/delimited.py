@@ -1,0 +1,105 @@
+"""Text files: cells separated by commas, semicolons, tabs, bars or spaces."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mixirt.data.files.layout import HEAD, Layout, assemble, header_row
+from mixirt.data.table import Source
+from mixirt.errors import DataError
+
+SEPARATORS = "\t;|,"  # where two fit equally, the comma is a decimal mark
+Lines = dict[int, str]  # by line number
+
+
+def load_delimited(path: Path, layout: Layout) -> Source:
+    text = io.StringIO(_decode(path.read_bytes(), layout.encoding), newline=None)
+    lines = {number: line for number, line in enumerate(text, start=1) if line.strip(" \n\x1a")}
+    separator = _separator(dict(islice(lines.items(), HEAD)))
+    if separator == " ":
+        lines = {number: " ".join(line.split()) + "\n" for number, line in lines.items() if line.strip()}
+    head = _rows(dict(islice(lines.items(), HEAD)), separator)
+    header = header_row(head, layout)
+    widths = Counter(len(row) for number, row in head.items() if number > header)
+    if not widths:
+        return Source(pd.DataFrame())
+    start = min(number for number in head if number > header)
+    body = {number: line for number, line in lines.items() if number >= start}
+    cells = _cells(body, separator, widths.most_common(1)[0][0])
+    return assemble(head, header, cells, replace(layout, point_is_usual=separator != ";"))
+
+
+def _decode(raw: bytes, encoding: str | None) -> str:
+    import chardet
+
+    encoding = encoding or chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=True)["encoding"]
+    if encoding is None:
+        raise DataError("This is not a text file. Give it the extension of its kind, such as .xlsx or .sav.")
+    return raw.decode(encoding).removeprefix("\ufeff")
+
+
+def _rows(lines: Lines, separator: str) -> dict[int, list[str]]:
+    """The rows by the line on which each starts, for a quoted cell may run over several."""
+    numbers, rows, start = list(lines), {}, 0
+    reader = csv.reader(lines.values(), delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        rows[numbers[start]], start = row, reader.line_num
+    return rows
+
+
+def _separator(head: Lines) -> str:
+    """The separator that cuts most lines to one width; failing that, spaces."""
+
+    def even_share(separator: str) -> float:
+        widths = [len(row) for row in _rows(head, separator).values()]
+        return max(Counter(width for width in widths if width > 1).values(), default=0) / max(len(widths), 1)
+
+    best = max(SEPARATORS, key=even_share)
+    return best if even_share(best) >= min(0.5, even_share(" ")) and even_share(best) else " "
+
+
+def _cells(lines: Lines, separator: str, width: int) -> pd.DataFrame:
+    """The cells as text, indexed by line."""
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    names = [str(column) for column in range(width)]
+    text = "".join(lines.values())
+    if '"' in text:
+        text = re.sub(f'{re.escape(separator)} +"', f'{separator}"', text)
+    try:
+        cells: pd.DataFrame = arrow_csv.read_csv(
+            io.BytesIO(f"{text.rstrip(chr(10))}\n".encode()),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
+            ),
+        ).to_pandas()
+        if len(cells) == len(lines):
+            return cells.set_axis(np.fromiter(lines, int))
+    except pa.ArrowInvalid:
+        pass
+    return _cells_line_by_line(lines, separator, width)
+
+
+def _cells_line_by_line(lines: Lines, separator: str, width: int) -> pd.DataFrame:
+    """The slow way, which knows each row's line when the rows are uneven."""
+    rows = _rows(lines, separator)
+    last = max(rows)
+    if sum(line.count('"') for number, line in lines.items() if number >= last) % 2:
+        raise DataError(f'A quote (") opened on line {last} is never closed. Close or remove it.')
+    for number, row in rows.items():
+        if any(row[width:]) or (len(row) < width and any(row)):
+            raise DataError(
+                f"Line {number} has {len(row)} cells where most have {width}: {lines[number].strip()[:60]!r}. "
+                "Give it a cell for each column (NA for no answer), or delete it if it is a note."
+            )
+    return pd.DataFrame([(row + [""] * width)[:width] for row in rows.values()], list(rows), dtype=object)

@@ -1,0 +1,37 @@
+"""Excel and OpenDocument workbooks."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from mixirt.data.files.layout import HEAD, Layout, assemble, header_row
+from mixirt.data.table import Source, match
+from mixirt.errors import DataError, listing, suggestion
+
+
+def load_excel(path: Path, layout: Layout) -> Source:
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    name = _data_sheet({name: sheet.height * sheet.width for name, sheet in sheets.items()}, layout.sheet)
+    rows = dict(enumerate(sheets[name].to_python(skip_empty_area=False), start=1))
+    head = {line: row for line, row in rows.items() if line <= HEAD and set(row) != {""}}
+    header = header_row(head, layout)
+    body = {line: row for line, row in rows.items() if line > header and line >= min(head)}
+    source = assemble(head, header, pd.DataFrame(list(body.values()), list(body), dtype=object), layout)
+    if len(sheets) > 1 and layout.sheet is None:
+        source.notices.append(f"Read the sheet {name!r} of {path.name}.")
+    return source
+
+
+def _data_sheet(sizes: dict[str, int], wanted: str | None) -> str:
+    """The sheet asked for, or the one beside which the others are mere notes."""
+    if wanted is not None:
+        if (name := match(wanted, sizes)) is None:
+            raise DataError(f"There is no sheet {wanted!r}. {suggestion(wanted, sizes)}")
+        return name
+    large = [name for name, size in sizes.items() if size * 10 > max(sizes.values())] or list(sizes)[:1]
+    if len(large) > 1:
+        raise DataError(f"The sheets {listing(map(repr, large))} all hold data. Name one in `sheet`.")
+    return large[0]
