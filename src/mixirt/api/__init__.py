@@ -1,0 +1,1 @@
+"""What users call, and the thin objects that they get back."""

@@ -1,0 +1,1 @@
+"""Maximum likelihood, and all that follows from a fitted model."""

@@ -1,0 +1,69 @@
+"""Fitting one model, and opening a saved one."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from mixirt.api.fit import Fit
+from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, refuse_unknown, searching
+from mixirt.errors import MixirtError, ModelError
+from mixirt.estimation import saving
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.starts import carried_over
+from mixirt.likelihood.sample import Sample
+from mixirt.model import Model
+from mixirt.model.spec import whole_number
+
+MAX_STARTS = 10_000
+
+
+def fit(
+    model: Model | str,
+    data: Any,
+    *,
+    starts: int | None = None,
+    seed: int = DEFAULT_SEED,
+    start: Fit | str | PathLike[str] | None = None,
+    workers: int | None = None,
+    **unknown: object,
+) -> Fit:
+    """Fit a model by marginal maximum likelihood.
+
+    Args:
+        starts: how many starts to run. By default they go on until the best value has recurred.
+        seed: for the random starts.
+        start: an earlier fit of the same items, or its saved file, to use as the first start.
+        workers: threads; by default one per core. The result does not depend on it.
+    """
+    refuse_unknown(fit, unknown)
+    model = as_model(model)
+    starts = None if starts is None else whole_number("starts", starts, 1, MAX_STARTS)
+    sample = Sample.prepare(as_responses(data), model)
+    with searching(sample, seed, workers) as search:
+        given = []
+        if start is not None:
+            earlier = load(start) if isinstance(start, str | PathLike) else start
+            if not isinstance(earlier, Fit):
+                raise ModelError("start must be a Fit, or the path of a saved one.")
+            solution = earlier.record.solution
+            given.append(
+                ("the given fit", carried_over(search.layout(model), solution.layout, solution.params))
+            )
+        result = Fit(Fitted(search.fit(model, starts, given), sample, seed))
+        problems = result.record.evident_problems
+    result.warn_of(problems)
+    return result
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """Open a file written by `save`."""
+    try:
+        content = json.loads(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise MixirtError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (ValueError, RecursionError):
+        raise MixirtError(
+            f"{path} is not a model saved by mixirt, or is cut short: it is not JSON."
+        ) from None
+    return Fit(saving.loads(content, str(path)))

@@ -1,0 +1,90 @@
+"""What every piece of long work shares: checked options, progress, and one BLAS thread."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from mixirt.data import Responses
+from mixirt.errors import DataNotice, MixirtError, ModelError, suggestion
+from mixirt.estimation.search import Search
+from mixirt.likelihood.sample import Sample
+from mixirt.model import Model
+from mixirt.model.spec import whole_number
+from mixirt.report.text import printable
+
+DEFAULT_SEED = 1
+
+
+def as_model(model: Model | str) -> Model:
+    if not isinstance(model, Model | str):
+        raise ModelError(f"Expected a model such as mx.Model('2pl'), not {type(model).__name__}.")
+    return Model(model) if isinstance(model, str) else model
+
+
+def as_responses(data: Any) -> Responses:
+    """A bare table is read with the defaults."""
+    if isinstance(data, str | Path):
+        raise MixirtError(
+            f"Expected answers, not a path. Read the file first: mx.read({str(data)!r}, items=...)."
+        )
+    return data if isinstance(data, Responses) else Responses(data)
+
+
+def checked_seed(seed: int) -> int:
+    return whole_number("seed", seed, 0, 2**63 - 1)
+
+
+def refuse_unknown(function: Callable[..., Any], unknown: Mapping[str, object]) -> None:
+    for option in unknown:
+        known = [name for name in signature(function).parameters if name not in ("self", "unknown")]
+        raise ModelError(f"{function.__name__} has no option {option!r}. {suggestion(option, known)}")
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Point at the user's own line."""
+    level, frame = 2, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("mixirt", "contextlib"):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(str(message), category, stacklevel=level)
+
+
+@contextmanager
+def searching(sample: Sample, seed: int, workers: int | None) -> Iterator[Search]:
+    seed = checked_seed(seed)
+    workers = None if workers is None else whole_number("workers", workers, 1, 4096)
+    for notice in sample.notices:
+        warn(notice, DataNotice)
+    with progress() as show, one_blas_thread():
+        yield Search(sample.schema, sample.patterns, seed, workers, show)
+
+
+def one_blas_thread() -> Any:
+    """The matrices are small: more threads only fight ours, and make results depend on the machine."""
+    return _controller().limit(limits=1, user_api="blas")
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A line on standard error that says what is being done, if that is a terminal."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield lambda text: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+        task = display.add_task("Starting")
+        yield lambda text: display.update(task, description=printable(text))

@@ -1,0 +1,113 @@
+"""Simulated data sets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixirt.api.session import DEFAULT_SEED, as_model, checked_seed
+from mixirt.data import Responses, group_levels
+from mixirt.errors import DataError, ModelError, listing
+from mixirt.estimation.given import from_item_table, given_params
+from mixirt.estimation.readout import class_numbers
+from mixirt.estimation.scale import Scale
+from mixirt.estimation.simulation import draw_answers, draw_people
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.sample import Covariates, Sample
+from mixirt.model import Model, Params
+from mixirt.model.spec import whole_number
+
+MAX_PEOPLE = 50_000_000
+
+
+def simulate(
+    model: Model | str,
+    params: Mapping[str, Any] | pd.DataFrame,
+    n: int | None = None,
+    seed: int = DEFAULT_SEED,
+    covariates: Any = None,
+) -> Responses:
+    """Answers from given parameters, with each person's trait and class in `.truth`.
+
+    Args:
+        params: 'difficulty' (a number per item) or 'thresholds' (a list per item), and as the model needs
+            'discrimination', 'guessing', 'shares', 'zero_share', 'ceiling_share', 'mean', 'sd', 'trait' (by
+            the names in `fit.trait`), 'trait_on', 'class_on' and 'zero_on' (effects by column) and 'items'
+            (names). Item values may be given once or for each class. A table like `fit.items` may stand for
+            them, alone or as 'items'.
+        covariates: a table with a row per person, for a model with covariates or groups.
+    """
+    model = as_model(model)
+    if not isinstance(params, Mapping | pd.DataFrame):
+        raise ModelError(
+            "params is a mapping such as {'difficulty': [...]}. For a fit, call fit.simulate(n)."
+        )
+    given = {"items": params} if isinstance(params, pd.DataFrame) else dict(params)
+    if isinstance(given.get("items"), pd.DataFrame):
+        given = from_item_table(given.pop("items")) | given
+    groups: tuple[str, ...] = ()
+    if model.groups and covariates is not None:
+        people = _as_people(covariates)
+        groups = group_levels(people, model.groups, np.ones(len(people.frame), bool))
+    return simulated(*given_params(model, given, groups), n, seed, covariates)
+
+
+def simulated(
+    layout: Layout, params: Params, n: int | None, seed: int, covariates: Any, scale: Scale | None = None
+) -> Responses:
+    """`covariates` is a table or a `Sample` to draw rows from. With a `scale`, the truth is put on it."""
+    rng = np.random.default_rng(checked_seed(seed))
+    frame, terms = _people(layout, n, covariates, rng)
+    people = draw_people(layout, params, terms, rng)
+    coding = layout.schema.coding
+    answers = coding.decode(draw_answers(layout, params, people, rng))
+    data = Responses(
+        pd.concat([answers.astype(int), frame], axis=1),
+        list(coding.items),
+        codes=sorted(set().union(*coding.categories)),
+        reverse=[
+            item for item, codes in zip(coding.items, coding.categories, strict=True) if codes[0] > codes[1]
+        ]
+        or None,
+        categorical=layout.schema.recipe.keywords(frame)["categorical"],
+    )
+    number = class_numbers(scale or Scale(layout, tuple(range(layout.n_classes))))[people.member]
+    theta = people.theta
+    if scale:
+        unit, origin = (part[np.clip(number, 1, layout.n_classes) - 1] for part in scale.link(params))
+        theta = unit * theta + origin
+    second = {"theta_2": people.second} if layout.model.second_factor else {}
+    data.truth = pd.DataFrame({"theta": theta, **second, "class": number})
+    return data
+
+
+def _people(
+    layout: Layout, n: int | None, source: Any, rng: np.random.Generator
+) -> tuple[pd.DataFrame, Covariates]:
+    columns = layout.schema.covariate_columns
+    if source is None or isinstance(source, Sample):
+        n = whole_number("n", n, 1, MAX_PEOPLE)
+        if not columns:
+            return pd.DataFrame(index=range(n)), Covariates.none(n)
+        if source is None:
+            raise ModelError(f"The model depends on {listing(columns)}. Give their values in `covariates`.")
+        rows = rng.choice(len(source.rows), n, p=source.weights / source.weights.sum())
+        data = source.data
+    else:
+        data = _as_people(source)
+        size = len(data.frame)
+        rows = np.arange(size) if n in (None, size) else rng.choice(size, whole_number("n", n, 1, MAX_PEOPLE))
+    terms = layout.schema.covariates(data)[rows]
+    if not terms.complete.all():
+        row = data.row_label(int(rows[~terms.complete][0]))
+        raise DataError(f"A covariate is missing in {row}. Fill it in, or remove the row.")
+    names = [data.table.find(column, "covariate") for column in columns]
+    return data.frame[names].iloc[rows].reset_index(drop=True), terms
+
+
+def _as_people(covariates: Any) -> Responses:
+    """Covariates are read through `Responses`, which wants an item."""
+    if isinstance(covariates, Responses):
+        return covariates
+    return Responses(pd.DataFrame(covariates).assign(_answer=0), ["_answer"])

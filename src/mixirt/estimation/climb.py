@@ -1,0 +1,153 @@
+"""One climb to a maximum: L-BFGS, with the complete-data information as its first guess at the curvature."""
+
+import threading
+
+import numpy as np
+
+from mixirt.arrays import Floats, Ints
+from mixirt.compiled import compiled
+from mixirt.estimation.metric import Metric
+from mixirt.likelihood.marginal import Likelihood
+
+_MEMORY = 100
+_LONGEST_STEP = 2.0  # in any one parameter
+_WINDOW = 15  # iterations over which a stall is judged
+
+
+class Interrupted(Exception):
+    """Another thread asked for the work to stop."""
+
+
+class Climb:
+    """It can be paused and taken up again, also on another grid, with its memory of the curvature."""
+
+    def __init__(self, likelihood: Likelihood, x: Floats, stop: threading.Event | None = None) -> None:
+        self.x, self.iterations, self._stop = x, 0, stop
+        self._steps, self._changes = np.empty((2, _MEMORY, len(x)))
+        self._remembered = 0
+        self.move_to(likelihood)
+
+    def move_to(self, likelihood: Likelihood) -> None:
+        self.likelihood = likelihood
+        self.expected = likelihood.expect(self.x)
+        self.value, self.gradient = likelihood.objective(self.x, self.expected)
+        self._values = [self.value]
+        self.converged, self.tolerance = False, np.inf
+
+    def run(self, tolerance: float, most: int) -> None:
+        """Until less than `tolerance` is left to gain, or `most` iterations in all."""
+        self.converged, self.tolerance = False, tolerance
+        if not np.isfinite(self.value + self.gradient.sum()):
+            self.value = -np.inf
+            return
+        block, position = self.likelihood.layout.table.blocks
+        while self.iterations < most:
+            if self._stop and self._stop.is_set():
+                raise Interrupted
+            if self.iterations in (0, 3, 10) or self.iterations % 25 == 0:
+                self._metric = Metric.at(self.likelihood, self.x, self.expected)
+            direction, promised, plain = _direction(
+                self.gradient,
+                self._steps,
+                self._changes,
+                self._remembered,
+                self._metric.inverse,
+                block,
+                position,
+            )
+            recent = self._values[-1] - self._values[max(-_WINDOW, -len(self._values))]
+            # On a ridge the promise never quite dies: there, no gain for many steps is the sign.
+            stalled = len(self._values) >= _WINDOW and recent < max(20 * tolerance, 1e-4) and plain < 1e-2
+            last = self._values[-1] - self._values[max(-2, -len(self._values))]
+            if stalled or (max(promised, plain) < tolerance and last < 10 * tolerance):
+                self.converged = True
+                return
+            self.iterations += 1
+            if not (promised > 0 and self._search_line(direction)):
+                if not self._remembered:
+                    self.converged = plain < 1e-3  # rounding hides any gain that is left
+                    return
+                self._remembered = 0
+
+    def _search_line(self, direction: Floats) -> bool:
+        """Take a step that meets the weak Wolfe conditions, or failing that any that gains."""
+        slope = float(direction @ self.gradient)
+        longest = _LONGEST_STEP / float(np.abs(direction).max())
+        length, low, high, best = min(1.0, longest), 0.0, np.inf, None
+        for _ in range(14):
+            x = self.x + length * direction
+            expected = self.likelihood.expect(x)
+            value, gradient = self.likelihood.objective(x, expected)
+            gain, onward = value - self.value, float(direction @ gradient)
+            if gain > 1e-4 * length * slope and np.isfinite(onward):
+                best, low = (x, expected, value, gradient), length
+                if onward < 0.9 * slope or length == longest or high < np.inf:
+                    break
+                length = min(4 * length, longest)
+            elif best:
+                break
+            else:
+                high = length
+                vertex = 0.5 * slope * length / (slope * length - gain) if np.isfinite(gain) else 0.0
+                length = low + length * min(max(vertex, 0.1), 0.6)
+        if best is None:
+            return False
+        step, change = best[0] - self.x, self.gradient - best[3]
+        if step @ change > 1e-4 * low * slope:
+            self._steps[self._remembered % _MEMORY], self._changes[self._remembered % _MEMORY] = step, change
+            self._remembered += 1
+        self.x, self.expected, self.value, self.gradient = best
+        self._values.append(self.value)
+        return True
+
+
+@compiled
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for k in range(len(left)):
+        total += left[k] * right[k]
+    return total
+
+
+@compiled
+def _precondition(vector: Floats, inverse: Floats, block: Ints, position: Ints) -> Floats:
+    blocks, result = np.zeros(inverse.shape[:2]), np.empty(len(vector))
+    for k in range(len(vector)):
+        blocks[block[k], position[k]] = vector[k]
+    for k in range(len(vector)):
+        result[k] = _dot(inverse[block[k], position[k]], blocks[block[k]])
+    return result
+
+
+@compiled
+def _direction(
+    gradient: Floats,
+    steps: Floats,
+    changes: Floats,
+    remembered: int,
+    inverse: Floats,
+    block: Ints,
+    position: Ints,
+) -> tuple[Floats, float, float]:
+    """The two-loop recursion. Also the gain that it promises, and the gain that the metric alone does."""
+    memory, oldest = len(steps), max(remembered - len(steps), 0)
+    vector, weight, curvature = gradient.copy(), np.empty(memory), np.empty(memory)
+    for age in range(remembered - 1, oldest - 1, -1):
+        at = age % memory
+        curvature[at] = _dot(steps[at], changes[at])
+        weight[at] = _dot(steps[at], vector) / curvature[at]
+        for k in range(len(vector)):
+            vector[k] -= weight[at] * changes[at, k]
+    vector = _precondition(vector, inverse, block, position)
+    if remembered:
+        at = (remembered - 1) % memory
+        scale = curvature[at] / _dot(changes[at], _precondition(changes[at], inverse, block, position))
+        for k in range(len(vector)):
+            vector[k] *= scale
+    for age in range(oldest, remembered):
+        at = age % memory
+        correction = weight[at] - _dot(changes[at], vector) / curvature[at]
+        for k in range(len(vector)):
+            vector[k] += correction * steps[at, k]
+    plain = _dot(gradient, _precondition(gradient, inverse, block, position))
+    return vector, _dot(gradient, vector) / 2, plain / 2

@@ -1,0 +1,177 @@
+"""A solution together with what follows from it, each part computed on first use."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from mixirt.arrays import Floats
+from mixirt.errors import MixirtError
+from mixirt.estimation.delta import Delta
+from mixirt.estimation.information import Uncertainty, uncertainty_of
+from mixirt.estimation.problems import Examination, Problem, spoiled
+from mixirt.estimation.readout import Readout, class_numbers, density_at
+from mixirt.estimation.scale import Scale
+from mixirt.estimation.search import Solution
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.sample import Sample
+from mixirt.model import Model, Params
+
+
+@dataclass(frozen=True)
+class Classification:
+    numbers: list[int]  # the classes, in reported order
+    people: Floats  # [most likely class, class]: expected numbers
+    entropy: float
+
+
+class Fitted:
+    """A loaded fit has no sample: it comes with the parts that need one already filled in."""
+
+    def __init__(self, solution: Solution, sample: Sample | None, seed: int) -> None:
+        self.solution, self._sample, self.seed = solution, sample, seed
+
+    @property
+    def sample(self) -> Sample:
+        if self._sample is None:
+            raise MixirtError(
+                "This needs the answers, which a saved model does not hold. "
+                "Fit again with mx.fit(saved.model, data, start=saved, starts=1)."
+            )
+        return self._sample
+
+    @property
+    def has_sample(self) -> bool:
+        return self._sample is not None
+
+    @property
+    def layout(self) -> Layout:
+        return self.solution.layout
+
+    @property
+    def model(self) -> Model:
+        return self.solution.model
+
+    @property
+    def loglik(self) -> float:
+        return self.solution.loglik
+
+    @property
+    def n_params(self) -> int:
+        return len(self.layout)
+
+    @cached_property
+    def n(self) -> int:
+        return self.sample.n
+
+    @cached_property
+    def notices(self) -> tuple[str, ...]:
+        return self.sample.notices
+
+    @cached_property
+    def has_design(self) -> bool:
+        return self.sample.data.design is not None
+
+    @property
+    def effective_params(self) -> float:
+        return self.uncertainty.effective_params if self.has_design else self.n_params
+
+    @property
+    def criteria(self) -> dict[str, float]:
+        """With the plain parameter count, whatever the design."""
+        penalties = {"aic": 2, "bic": math.log(self.n), "sabic": math.log((self.n + 2) / 24)}
+        return {name: -2 * self.loglik + penalty * self.n_params for name, penalty in penalties.items()}
+
+    @property
+    def design_aic(self) -> float:
+        """Lumley & Scott (2015)."""
+        return -2 * self.loglik + 2 * self.effective_params
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.layout, self.sample.patterns, self.solution.grid)
+
+    @cached_property
+    def scale(self) -> Scale:
+        shares, patterns = self.likelihood.masses.shares, self.sample.patterns
+        by_profile = shares.forward(self.layout.table.expand(self.solution.x)[0])[0]
+        return Scale.by_size(self.layout, patterns.profile_weight @ by_profile)
+
+    @cached_property
+    def reported(self) -> Params:
+        return self.scale.report(self.solution.params)
+
+    @cached_property
+    def readout(self) -> Readout:
+        return Readout(self.scale, self.sample.patterns)
+
+    @cached_property
+    def shares(self) -> dict[int, float]:
+        """By class number."""
+        values, labels = self.readout.class_shares(self.solution.x)
+        return {label[1]: float(share) for label, share in zip(labels, values, strict=True)}
+
+    @cached_property
+    def _examination(self) -> Examination:
+        return Examination(self.solution, self.likelihood, self.scale)
+
+    @cached_property
+    def evident_problems(self) -> list[Problem]:
+        """Those that show without the information matrix."""
+        return self._examination.at_the_maximum()
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        evident = self.evident_problems
+        return evident + self._examination.in_the_information(self.uncertainty, evident)
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        return uncertainty_of(self.likelihood, self.solution.x, self.sample)
+
+    @cached_property
+    def delta(self) -> Delta:
+        return Delta(self.scale, self.solution.x, self.uncertainty)
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """Every reported number. One that a problem spoils has no standard error and no interval."""
+        spread, table = self.delta.of(self.readout.values), self.readout.labels
+        se = np.where(spoiled(table, self.problems) & (spread.se != 0), np.nan, spread.se)
+        se[spoiled(table, [p for p in self.problems if p.kind == "share on its boundary"])] = np.nan
+        lower, upper = self.delta.interval(spread.estimate, se, table["link"].to_numpy())
+        return table.drop(columns="link").assign(estimate=spread.estimate, se=se, lower=lower, upper=upper)
+
+    @cached_property
+    def classification(self) -> Classification:
+        numbers = class_numbers(self.scale)
+        posterior = self.likelihood.class_posteriors(self.solution.x)[:, np.argsort(numbers)]
+        weight = self.sample.patterns.weight
+        modal = posterior.argmax(axis=1) == np.arange(len(numbers))[:, None]
+        doubt = weight @ entr(posterior).sum(axis=1) / weight.sum()
+        entropy = 1 - doubt / math.log(len(numbers)) if len(numbers) > 1 else math.nan
+        return Classification(sorted(numbers.tolist()), modal * weight @ posterior, float(entropy))
+
+    def density(self, theta: Floats | None = None) -> pd.DataFrame:
+        """Each class's trait density with a pointwise 95% band."""
+        if theta is None:
+            reach = 6 * np.abs(self.reported.sd)
+            theta = np.linspace((self.reported.mean - reach).min(), (self.reported.mean + reach).max(), 481)
+        spread = self.delta.of(lambda _, reported: density_at(self.scale, reported, theta).ravel())
+        lower, upper = self.delta.interval(spread.estimate, spread.se, "log")
+        # Far out in a tail the logarithm's error explodes, and the plain interval is the tighter.
+        upper = np.minimum(
+            upper,
+            spread.estimate + 2 * (self.delta.interval(spread.estimate, spread.se)[1] - spread.estimate),
+        )
+        number = np.repeat(np.arange(1, self.layout.n_classes + 1), len(theta))
+        columns = {
+            "class": number,
+            "theta": np.tile(theta, self.layout.n_classes),
+            "density": spread.estimate,
+        }
+        return pd.DataFrame(columns | {"lower": lower, "upper": upper})

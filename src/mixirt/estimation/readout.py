@@ -1,0 +1,140 @@
+"""Every number that a fit reports, as one labelled vector."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Floats
+from mixirt.data import Terms
+from mixirt.estimation.scale import Scale
+from mixirt.likelihood.sample import Patterns
+from mixirt.likelihood.shares import Shares
+from mixirt.model import Params
+
+ZERO_CLASS = 0
+LABELS = ["table", "class", "item", "parameter", "link"]
+
+# A run of values with the label of each. In the table of effects, `item` says what the effect is on.
+Part = tuple[Floats, Iterator[tuple[str, int, str, str, str]]]
+
+
+class Readout:
+    """Shares are averages over the sample's covariates, so the patterns are needed too."""
+
+    def __init__(self, scale: Scale, patterns: Patterns) -> None:
+        self.scale, self.layout = scale, scale.layout
+        self._shares = Shares(self.layout, patterns.profiles)
+        self._profile_weight = patterns.profile_weight / patterns.weight.sum()
+        self._classes = range(1, self.layout.n_classes + 1)
+
+    def values(self, x: Floats, reported: Params) -> Floats:
+        return np.concatenate([values for values, _ in self._parts(x, reported)])
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        x = np.zeros(len(self.layout))
+        parts = self._parts(x, self.layout.unpack(x))
+        return pd.DataFrame([label for _, labels in parts for label in labels], columns=LABELS)
+
+    def _parts(self, x: Floats, reported: Params) -> Iterator[Part]:
+        yield self._items(reported)
+        yield self.class_shares(x)
+        for number in self._classes:
+            yield self._trait(reported, number)
+        yield from self._effects(reported)
+        if self.layout.groups and self.layout.n_special:
+            yield self._group_shares(x)
+
+    @cached_property
+    def _item_rows(self) -> tuple[list[int], list[int], list[tuple[str, str, str]]]:
+        """Each row's item, its column in (slope, loading, locations, extras), and its label."""
+        layout, rows = self.layout, []
+        first_extra = 2 + layout.has_step.shape[1]
+        loads = layout.table.weight[layout.slots["loading"]] != 0
+        for position, item in enumerate(layout.items):
+            columns = [
+                (0, "discrimination", "identity"),
+                *[(1, "discrimination_2", "identity")] * int(loads[position]),
+            ]
+            columns += [(2 + step, name, "identity") for step, name in enumerate(item.locations)]
+            columns += [(first_extra + index, name, "logit") for index, name in enumerate(item.family.extras)]
+            rows += [(position, column, (item.name, name, link)) for column, name, link in columns]
+        return [row[0] for row in rows], [row[1] for row in rows], [row[2] for row in rows]
+
+    def _items(self, reported: Params) -> Part:
+        items, columns, names = self._item_rows
+        loading = np.broadcast_to(reported.loading, reported.slope.shape)
+        every = np.dstack([reported.slope, loading, reported.location, reported.extra])
+        return every[:, items, columns].ravel(), (
+            ("items", k, *name) for k in self._classes for name in names
+        )
+
+    def class_shares(self, x: Floats) -> Part:
+        share = self._profile_weight @ self._shares.forward(self.layout.table.expand(x)[0])[0]
+        numbers = class_numbers(self.scale)
+        by_number = np.argsort(numbers)
+        return share[by_number], (("classes", int(k), "", "share", "logit") for k in numbers[by_number])
+
+    def _trait(self, reported: Params, number: int) -> Part:
+        density, shape, sd = self.layout.density, reported.shape[number - 1], reported.sd[number - 1]
+        skewness, kurtosis = density.skewness_kurtosis(shape)
+        named = {"mean": reported.mean[number - 1], "sd": abs(sd), **density.parameters(shape)}
+        named |= {"skewness": skewness * np.sign(sd), "kurtosis": kurtosis}
+        links = {"share": "logit", "sd": "log"}
+        labels = (("trait", number, "", name, links.get(name.split("_")[0], "identity")) for name in named)
+        return np.array(list(named.values())), labels
+
+    def _effects(self, reported: Params) -> Iterator[Part]:
+        model, schema = self.layout.model, self.layout.schema
+        groups = [f"{model.groups}[{group}]" for group in self.layout.groups[1:]]
+
+        def part(on: str, number: int, values: Floats, terms: Any) -> Part:
+            return values, (("effects", number, on, term, "identity") for term in terms)
+
+        for number in self._classes if model.trait_on else ():
+            yield part("trait", number, reported.trait_slope[number - 1], schema.trait_terms.names)
+        for number in self._classes[1:] if model.class_on else ():
+            logits = _as_given(reported.class_logit[number - 1] - reported.class_logit[0], schema.class_terms)
+            yield part("class", number, logits, ["Intercept", *schema.class_terms.names])
+        if len(reported.zero_logit) > 1:
+            terms = schema.zero_terms if model.zero_on else Terms()
+            logits = _as_given(reported.zero_logit, terms)
+            yield part("zero", ZERO_CLASS, logits, ["Intercept", *terms.names, *groups])
+        if len(reported.ceiling_logit) > 1:
+            yield part("ceiling", len(self._classes) + 1, reported.ceiling_logit, ["Intercept", *groups])
+
+    def _group_shares(self, x: Floats) -> Part:
+        """The zero and ceiling classes' shares of each known group."""
+        layout, profiles = self.layout, self._shares.profiles
+        share = self._shares.forward(layout.table.expand(x)[0])[0][:, layout.n_classes :]
+        weight = (profiles.group == np.arange(layout.n_classes)[:, None]) * self._profile_weight
+        names = ["zero_share"] * layout.model.zero_inflated + [
+            "ceiling_share"
+        ] * layout.model.ceiling_inflated
+        labels = (("groups", k, "", name, "logit") for k in self._classes for name in names)
+        return (weight @ share / weight.sum(axis=1, keepdims=True)).ravel(), labels
+
+
+def class_numbers(scale: Scale) -> Any:
+    """The reported number of each of the layout's classes, then of its zero and ceiling classes."""
+    model, count = scale.layout.model, scale.layout.n_classes
+    special = [ZERO_CLASS] * model.zero_inflated + [count + 1] * model.ceiling_inflated
+    return np.array([*(np.argsort(scale.order) + 1), *special])
+
+
+def density_at(scale: Scale, reported: Params, theta: Floats) -> Floats:
+    """[class, theta]. Each class's density has area 1."""
+    density, rows = scale.layout.density, []
+    for mean, sd, shape in zip(reported.mean, reported.sd, reported.shape, strict=True):
+        rows.append(density.at(shape, (theta - mean) / sd) / abs(sd))
+    return np.array(rows)
+
+
+def _as_given(logits: Floats, terms: Terms) -> Floats:
+    """An intercept and slopes for centred and scaled terms, restated for the terms in the user's units."""
+    count = len(terms.names)
+    slopes = logits[1 : 1 + count] / terms.spread
+    return np.concatenate([[logits[0] - slopes @ terms.center], slopes, logits[1 + count :]])

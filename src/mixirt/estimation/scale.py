@@ -1,0 +1,73 @@
+"""The scale on which a fit is reported, and the order of its classes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mixirt.arrays import Floats
+from mixirt.likelihood.layout import Layout
+from mixirt.model import Params
+
+# Pools the items' evidence[class, k] on the unit (stage 0) or the origin (stage 1) into one value per class.
+Pool = Callable[[int, Floats], Floats]
+
+
+def median(stage: int, evidence: Floats) -> Floats:
+    pooled: Floats = np.median(evidence, axis=1)
+    return pooled
+
+
+@dataclass(frozen=True)
+class Scale:
+    """`order[k]` is the layout's index of reported class k + 1."""
+
+    layout: Layout
+    order: tuple[int, ...]
+
+    @classmethod
+    def by_size(cls, layout: Layout, shares: Floats) -> "Scale":
+        """Known groups keep their own order."""
+        order = np.argsort(-shares[: layout.n_classes], kind="stable")
+        return cls(layout, tuple(range(layout.n_classes)) if layout.groups else tuple(order.tolist()))
+
+    @property
+    def is_linked_by_medians(self) -> bool:
+        layout = self.layout
+        return (
+            layout.n_classes > 1 and not layout.identification.common_origin and layout.model.scale != "raw"
+        )
+
+    def report(self, params: Params, pool: Pool = median) -> Params:
+        """Classes in order and on the reported scale, with `mean` and `trait_slope` for covariates as given.
+
+        A class whose items run against the first class's gets a negative `sd`: its density is mirrored.
+        """
+        return self._uncentred(params).rescaled(*self.link(params, pool))
+
+    def link(self, params: Params, pool: Pool = median) -> tuple[Floats, Floats]:
+        """unit[class] and origin[class], in reported order: the reported trait is unit · θ + origin."""
+        params, layout = self._uncentred(params), self.layout
+        ties, scale = layout.identification, layout.model.scale
+        unit, origin = np.ones(layout.n_classes), np.zeros(layout.n_classes)
+        if scale == "raw":
+            unit = unit if ties.unit_is_fixed else 1 / params.sd
+            return unit, -unit * params.mean
+        location = params.location[:, layout.has_step]
+        if self.is_linked_by_medians:
+            if not ties.common_unit:
+                unit = pool(0, params.slope / np.where(params.slope[0] == 0, 1e-12, params.slope[0]))
+            origin = pool(1, location[0] - unit[:, None] * location)
+        if not ties.unit_is_fixed:
+            unit, origin = unit / params.sd[0], origin / params.sd[0]
+        if scale == "sum-zero":
+            return unit, -unit * location.mean(axis=1)
+        return unit, origin if ties.origin_is_fixed else origin - unit[0] * params.mean[0]
+
+    def _uncentred(self, params: Params) -> Params:
+        params = params.of_classes(list(self.order))
+        if not self.layout.model.trait_on:
+            return params
+        terms = self.layout.schema.trait_terms
+        slope = params.trait_slope / terms.spread
+        return replace(params, trait_slope=slope, mean=params.mean - slope @ terms.center)

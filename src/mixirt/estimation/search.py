@@ -1,0 +1,246 @@
+"""The search for a model's highest maximum: nested models first, then many starts, then a finer grid."""
+
+import itertools
+import os
+import threading
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from mixirt.arrays import Floats
+from mixirt.errors import MixirtError, ModelError
+from mixirt.estimation.climb import Climb
+from mixirt.estimation.starts import Sketch, Start, embedded, from_margins, grown
+from mixirt.likelihood.grid import Grid
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.resolution import FINEST_SPACING, choose_grid
+from mixirt.likelihood.sample import Patterns, Schema
+from mixirt.model import Model, Params
+from mixirt.model.nesting import reductions
+
+GRID_TOLERANCE = 0.02  # between the log-likelihoods on a grid and on a finer one
+SAME_MAXIMUM = 0.05
+_ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
+_THREADS_PAY = 400_000  # visits × points per pass; below this, threads only queue for the interpreter
+
+Task, Result = TypeVar("Task"), TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class StartOutcome:
+    origin: str
+    loglik: float
+    iterations: int
+    converged: bool  # false too for a short run that was not among the best, and so was not continued
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A maximum. `grid` is the one it was found on; `loglik` comes from the finer one that confirmed it."""
+
+    layout: Layout
+    x: Floats
+    grid: Grid
+    loglik: float
+    converged: bool
+    grid_error: float
+    starts: tuple[StartOutcome, ...] = ()
+    recurred: bool = True  # the best value came from more than one start, or only one was called for
+
+    @property
+    def model(self) -> Model:
+        return self.layout.model
+
+    @cached_property
+    def params(self) -> Params:
+        return self.layout.unpack(self.x)
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Starts come in rounds. Each gets a short run, and the best of the round are continued."""
+
+    per_round: int
+    continued: int
+    most_starts: int
+    short_run: int = 25  # iterations
+    most_iterations: int = 2000
+    hopeless_below: float = -np.inf  # a log-likelihood under which further rounds are not worth their time
+
+    @classmethod
+    def usual(cls, layout: Layout) -> "Effort":
+        model = layout.model
+        if model.classes > 1:
+            return cls(
+                per_round=6 * model.classes, continued=2 + model.classes, most_starts=30 * model.classes
+            )
+        if layout.density.size or model.second_factor:
+            return cls(per_round=6, continued=4, most_starts=24)
+        if layout.n_special or any(item.family.extras for item in layout.items):
+            return cls(per_round=2, continued=2, most_starts=8)
+        return cls(per_round=1, continued=1, most_starts=1)
+
+    @classmethod
+    def exactly(cls, starts: int) -> "Effort":
+        return cls(per_round=starts, continued=max(min(starts, 4), starts // 2), most_starts=starts)
+
+
+@dataclass
+class Search:
+    """Fits models to one set of patterns, and remembers each fit for the models that contain it.
+
+    Results depend on the seed and the model, never on the number of workers.
+    """
+
+    schema: Schema
+    patterns: Patterns
+    seed: int = 1
+    workers: int | None = None
+    on_progress: Callable[[str], None] = lambda text: None
+    solutions: dict[Model, Solution] = field(default_factory=dict)
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    @cached_property
+    def sketch(self) -> Sketch:
+        return Sketch(self.patterns)
+
+    def layout(self, model: Model) -> Layout:
+        layout = Layout(model, self.schema)
+        layout.check_identifiable()
+        return layout
+
+    def fit(self, model: Model, starts: int | None = None, given: Sequence[Start] = ()) -> Solution:
+        """Fit every model nested in `model`, smallest first, and then `model` itself.
+
+        With `starts` the search is that long and no longer, and passes through only one chain of models.
+        """
+        if model not in self.solutions:
+            layout = self.layout(model)
+            smaller = (
+                [] if starts == 1 and given else reductions(model, layout.items)[: 1 if starts else None]
+            )
+            parents = [self.fit(parent, starts) for parent in smaller if self.allows(parent)]
+            effort = Effort.usual(layout)
+            effort = (
+                effort
+                if starts is None or (effort.most_starts == 1 and not given)
+                else Effort.exactly(starts)
+            )
+            self.solutions[model] = self.climb_from(layout, parents, effort, given)
+        return self.solutions[model]
+
+    def allows(self, model: Model) -> bool:
+        try:
+            self.layout(model)
+        except ModelError:
+            return False
+        return True
+
+    def climb_from(
+        self, layout: Layout, parents: Sequence[Solution], effort: Effort, given: Sequence[Start] = ()
+    ) -> Solution:
+        """The best maximum reached from `given` and from the parents, which must be nested in the model."""
+        starts = itertools.chain(given, self._starts(layout, parents))
+        origins: list[str] = []
+        climbs: list[Climb] = []
+        while True:
+            self.on_progress(layout.model.name + (f", {len(climbs)} starts so far" if climbs else ""))
+            names, values = zip(*itertools.islice(starts, effort.per_round), strict=True)
+            origins += names
+            climbs += self._round(layout, values, effort)
+            best = max(climbs, key=lambda climb: climb.value)
+            recurred = sum(climb.value > best.value - SAME_MAXIMUM for climb in climbs) > 1
+            if recurred or len(climbs) >= effort.most_starts or best.value < effort.hopeless_below:
+                break
+        if not np.isfinite(best.value):
+            raise MixirtError(f"No start gave the model ({layout.model.name}) a finite likelihood.")
+        solution = self._confirm(best, effort)
+        for parent in parents:
+            if solution.loglik < parent.loglik - 1e-4:
+                climb = self._begin(layout, embedded(layout, parent.layout.density, parent.params))
+                rival = self._confirm(climb, effort)
+                origins.append(f"{parent.model.name}, unchanged")
+                climbs.append(climb)
+                solution = max(solution, rival, key=lambda candidate: candidate.loglik)
+        outcomes = tuple(
+            StartOutcome(origin, climb.expected.loglik, climb.iterations, climb.converged)
+            for origin, climb in zip(origins, climbs, strict=True)
+        )
+        return replace(solution, starts=outcomes, recurred=recurred or effort.most_starts == effort.per_round)
+
+    def map(self, work: Callable[[Task], Result], tasks: Iterable[Task], size: int) -> list[Result]:
+        """`size` is the number of support points that the work involves."""
+        workers = self.workers or os.cpu_count() or 1
+        if workers == 1 or len(self.patterns.tree.leaves) * size < _THREADS_PAY:
+            return [work(task) for task in tasks]
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                return list(pool.map(work, tasks))
+            except KeyboardInterrupt:
+                self.stop.set()
+                raise
+
+    def _starts(self, layout: Layout, parents: Sequence[Solution]) -> Iterator[Start]:
+        rng = np.random.default_rng([self.seed, zlib.crc32(layout.model.name.encode())])
+        sources = [grown(layout, parent.layout, parent.params, self.sketch, rng) for parent in parents]
+        if not sources:
+            margins = from_margins(layout, self.sketch)
+            yield "the items' margins", margins
+            sources = [itertools.islice(grown(layout, layout, margins, self.sketch, rng), 1, None)]
+        # The first parent lacks the part with the most maxima, so it gets every second turn.
+        turns = [source for other in sources[1:] for source in (sources[0], other)] or sources
+        yield from map(next, itertools.cycle(turns))
+
+    def _begin(self, layout: Layout, params: Params) -> Climb:
+        x = layout.pack(params)
+        return Climb(Likelihood(layout, self.patterns, choose_grid(layout, self.patterns, x)), x, self.stop)
+
+    def _round(self, layout: Layout, starts: Sequence[Params], effort: Effort) -> list[Climb]:
+        def sprint(params: Params) -> Climb:
+            climb = self._begin(layout, params)
+            climb.run(_ROUGH, effort.short_run)
+            return climb
+
+        def finish(climb: Climb) -> None:
+            self._settle(climb, _CLOSE, effort.most_iterations)
+
+        size = 32 * layout.n_classes * (8 if layout.model.second_factor else 1)
+        climbs = self.map(sprint, starts, size)
+        ranked = sorted(climbs, key=lambda climb: -climb.value)
+        for climb in ranked[effort.continued :]:
+            climb.converged = False
+        self.map(finish, ranked[: effort.continued], size)
+        return climbs
+
+    def _settle(self, climb: Climb, tolerance: float, most: int) -> None:
+        """Climb on, moving to a finer or wider grid whenever the parameters have outgrown this one."""
+        layout = climb.likelihood.layout
+        while np.isfinite(climb.value):
+            now, wanted = climb.likelihood.grid, choose_grid(layout, self.patterns, climb.x)
+            if not now.covers(wanted):
+                climb.move_to(Likelihood(layout, self.patterns, wanted))
+            elif climb.converged and climb.tolerance <= tolerance:
+                return
+            before = climb.iterations
+            climb.run(tolerance, min(climb.iterations + 60, most))
+            if climb.iterations >= most or (climb.iterations < before + 60 and not climb.converged):
+                return
+
+    def _confirm(self, climb: Climb, effort: Effort) -> Solution:
+        layout = climb.likelihood.layout
+        self._settle(climb, _EXACT, effort.most_iterations)
+        while True:
+            grid = climb.likelihood.grid
+            finer = Likelihood(layout, self.patterns, grid.finer())
+            loglik = finer.loglik(climb.x)
+            error = abs(loglik - climb.expected.loglik)
+            if error < GRID_TOLERANCE or finer.grid.spacing < FINEST_SPACING or len(finer.grid) > 4000:
+                return Solution(layout, climb.x, grid, loglik, climb.converged, error)
+            climb.move_to(finer)
+            climb.run(_EXACT, max(effort.most_iterations, climb.iterations + 100))

@@ -1,0 +1,186 @@
+"""Where climbs begin."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logit
+
+from mixirt.arrays import Floats
+from mixirt.errors import ModelError, listing
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.sample import Patterns
+from mixirt.model import Params
+from mixirt.model.densities import Density
+
+ABSENT = -22.0  # the logit of a class that holds nobody
+Start = tuple[str, Params]  # how it was made, and its values
+
+
+class Sketch:
+    """Cheap summaries of the answers."""
+
+    def __init__(self, patterns: Patterns) -> None:
+        self.patterns = patterns
+
+    @cached_property
+    def _components(self) -> tuple[Floats, Floats]:
+        """The principal components of the items' correlations, largest first."""
+        every = 1 + self.patterns.codes.size // 400_000
+        codes, weight = self.patterns.codes[::every], self.patterns.weight[::every]
+        answered = np.sqrt(weight)[:, None] * (codes >= 0)
+        means = (answered**2 * codes).sum(axis=0) / ((answered**2).sum(axis=0) + 1e-12)
+        centred = answered * (codes - means)
+        covariance = centred.T @ centred / (answered.T @ answered + 1e-3)
+        spread = np.sqrt(np.diag(covariance)) + 1e-6
+        values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
+        vectors *= np.where((vectors**3).sum(axis=0) < 0, -1, 1)
+        return values[::-1], vectors.T[::-1]
+
+    @property
+    def slopes(self) -> Floats:
+        values, vectors = self._components
+        loading = vectors[0] * np.sqrt(values[0]) * (1 if vectors[0].sum() >= 0 else -1)
+        loading = np.clip(loading, -0.85, 0.85)
+        slopes: Floats = 1.7 * loading / np.sqrt(1 - loading**2)
+        return slopes
+
+    def contrast(self, rank: int) -> Floats:
+        """[item], with mean square 1: the directions in which people differ beyond their level."""
+        vectors = self._components[1]
+        contrast: Floats = vectors[1 + rank % (len(vectors) - 1)] * np.sqrt(len(vectors))
+        return contrast
+
+    def extreme_share(self, top: bool) -> float:
+        """Of those who give only the lowest answers, or only the highest."""
+        codes = self.patterns.codes
+        extreme = ((codes < 0) | (codes == top * (self.patterns.sizes - 1))).all(axis=1)
+        return float(np.average(extreme, weights=self.patterns.weight))
+
+
+def from_margins(layout: Layout, sketch: Sketch) -> Params:
+    """Every class alike, with items that roughly reproduce the share of each answer."""
+    params = layout.blank()
+    slopes = sketch.slopes
+    for position, (item, counts) in enumerate(
+        zip(layout.items, sketch.patterns.category_counts, strict=True)
+    ):
+        slope = slopes[position] if item.family.free_slope else 1.0
+        params.slope[:, position] = slope
+        logits = item.family.start((counts + 0.5) / (counts + 0.5).sum())
+        params.cut[:, position, : len(logits)] = -logits * np.sqrt(1 + 0.35 * slope**2)
+    return replace(params, extra=params.extra + 0.2)
+
+
+def embedded(layout: Layout, inner: Density, params: Params) -> Params:
+    """Another model's parameters in this one's shapes, giving the same likelihood if it is nested here."""
+    have = len(params.sd)
+    classes = [min(c, have - 1) for c in range(layout.n_classes)]
+    params = params.of_classes(classes)
+    params.class_logit[:, 0] -= np.log(np.bincount(classes)[classes])
+    shapes = [layout.density.embed(inner, shape) for shape in params.shape]
+    target = layout.blank()
+    target.zero_logit[:1] = target.ceiling_logit[:1] = ABSENT
+    if all(shape is not None for shape in shapes):
+        target.shape[:] = np.array(shapes)
+    for name in layout.slots.keys() - {"shape"}:
+        source, sink = getattr(params, name), getattr(target, name)
+        common = tuple(slice(min(sizes)) for sizes in zip(source.shape, sink.shape, strict=True))
+        sink[common] = source[common]
+    return replace(target, class_logit=target.class_logit - target.class_logit[0])
+
+
+def carried_over(layout: Layout, earlier: Layout, params: Params) -> Params:
+    """An earlier fit's parameters as a start, its items matched by name."""
+    before = {item.name: (position, len(item.locations)) for position, item in enumerate(earlier.items)}
+    if unlike := [
+        item.name for item in layout.items if before.get(item.name, (0, 0))[1] != len(item.locations)
+    ]:
+        raise ModelError(
+            f"The fit in start lacks {listing(unlike)}, or saw other categories. Leave start out."
+        )
+    items = [before[item.name][0] for item in layout.items]
+    by_item = {name: getattr(params, name)[:, items] for name in ("slope", "cut", "extra")}
+    start = embedded(layout, earlier.density, replace(params, loading=params.loading[items], **by_item))
+    if not params.extra.size:
+        start.extra[:] = 0.2
+    # Exactly on a boundary or a saddle there would be no gradient to follow.
+    for logits, known in ((start.zero_logit, params.zero_logit), (start.ceiling_logit, params.ceiling_logit)):
+        logits[:1] = logits[:1] if len(known) else -3.0
+    rng = np.random.default_rng(0)
+    start.cut[earlier.n_classes :] += rng.normal(0, 0.5, start.slope[earlier.n_classes :].shape)[..., None]
+    if not start.shape.any():
+        start.shape[:] = next(layout.density.starts(rng))
+    return start
+
+
+def grown(
+    layout: Layout, inner: Layout, params: Params, sketch: Sketch, rng: np.random.Generator
+) -> Iterator[Start]:
+    """Starts without end from a smaller model's fit, with whatever this model adds given room to move."""
+    model, small = layout.model, inner.model
+    exact = embedded(layout, inner.density, params)
+    shapes = layout.density.starts(rng)
+    for turn in itertools.count():
+        start, how = exact.copy(), []
+        if layout.density != inner.density or model.own_shapes != small.own_shapes:
+            how.append("new shape")
+            shape = next(shapes)
+            # A flexible parent's shape is worth keeping, but a nested curve is often a stationary point.
+            near = inner.density.size and exact.shape.any() and turn % 2 == 0
+            start.shape[:] = exact.shape + rng.normal(0, 0.3, exact.shape.shape) if near else shape
+        for top, logits in enumerate((start.zero_logit, start.ceiling_logit)):
+            if len(logits) and logits[0] < -8:
+                how.append(("zero class", "ceiling class")[top])
+                part = (0.4, 0.85)[turn] if turn < 2 else rng.uniform(0.1, 0.9)
+                logits[0] = logit(np.clip(part * sketch.extreme_share(bool(top)), 1e-4, 0.99))
+        if exact.extra.size and not params.extra.any():
+            start.extra[:] = 0.2
+        if model.second_factor and not exact.loading.any():
+            how.append("second factor")
+            pattern = layout.table.weight[layout.slots["loading"]]
+            free = isinstance(model.second_factor, tuple)
+            start.loading[:] = 0.5 * sketch.contrast(turn) if free else 0.3 * pattern / np.abs(pattern).max()
+        if model.classes > small.classes:
+            how.append(_split(start, params, turn, sketch, rng))
+        elif turn and not how:
+            how.append("jitter")
+            start.cut[:] += rng.normal(0, 0.5, start.slope.shape)[..., None]
+            start.slope[:] *= rng.lognormal(0, 0.25, start.slope.shape)
+        yield f"{small.name} + {', '.join(how)}" if how else small.name, start
+
+
+def _split(start: Params, parent: Params, turn: int, sketch: Sketch, rng: np.random.Generator) -> str:
+    """Make the last class by splitting one of the others, in a way that changes from turn to turn."""
+    n_parents, n_items = parent.slope.shape
+    by_size = np.argsort(-parent.class_logit[:, 0], kind="stable")
+    old = int(by_size[0] if turn == 0 else rng.integers(n_parents))
+    for name in ("slope", "cut", "extra", "mean", "sd", "shape", "trait_slope", "class_logit"):
+        getattr(start, name)[-1] = getattr(start, name)[old]
+    share = 0.5 if turn < 2 else rng.uniform(0.1, 0.5)
+    start.class_logit[:, 0] = np.append(parent.class_logit[:, 0], parent.class_logit[old, 0] + np.log(share))
+    start.class_logit[old, 0] += np.log(1 - share)
+    start.class_logit[:] -= start.class_logit[0].copy()
+    ordinal = start.cut.shape[2] > 1
+    ways = ["contrast", "stretch" if ordinal else "contrast", "random", "level", "contrast", "random"]
+    way = ways[turn % len(ways)]
+    if way == "stretch":  # classes that use the categories differently
+        first, factor = start.cut[old, :, :1].copy(), rng.uniform(1.4, 2.2)
+        start.cut[-1] = first + (start.cut[-1] - first) / factor
+        start.cut[old] = first + (start.cut[old] - first) * factor
+        return "stretched thresholds"
+    shift = rng.normal(0, 1.0 if way == "random" else 0.3, n_items)
+    if way == "contrast":
+        shift += rng.choice([-1, 1]) * sketch.contrast(turn // 4 + turn % 4 + (n_parents - 1) * (turn == 0))
+    if way == "level":
+        level = rng.choice([-1.2, 1.2]) * start.sd[old]
+        start.mean[-1] += (1 - share) * level
+        start.mean[old] -= share * level
+        start.sd[[old, -1]] *= 0.8
+        if start.sd[0] != parent.sd[0]:
+            start.shape[:] *= 0.5
+    start.cut[-1] += (1 - share) * shift[:, None]
+    start.cut[old] -= share * shift[:, None]
+    return f"{way} split"

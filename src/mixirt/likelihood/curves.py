@@ -1,0 +1,162 @@
+"""Response probabilities at every support point, and the way back from expected counts to item slots."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.compiled import compiled
+from mixirt.likelihood.lanes import WIDTH
+from mixirt.likelihood.layout import Layout
+from mixirt.model.families import Family
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Items of one family and one number of categories, with the slots of their parameters."""
+
+    family: Family
+    cells: Ints  # [category, item]
+    slope: Ints  # [item, class]
+    cut: Ints  # [step, item, class]
+    extra: Ints  # [extra, item, class, 1]
+    loading: Ints  # [item]
+    by_location: Bools  # [item]
+
+
+# Per batch: logit[step, item, class, node], extra[extra, item, class, 1], prob[category, item, class, node].
+Tape = list[tuple[Floats, Floats, Floats]]
+
+
+class Curves:
+    """The points are each class's nodes in turn, then the zero and the ceiling class, then padding."""
+
+    def __init__(self, layout: Layout, first: Floats, second: Floats) -> None:
+        self._first, self._second = first, second
+        self._mean, self._sd = layout.slots["mean"], layout.slots["sd"]
+        sizes = layout.schema.sizes
+        lowest = np.cumsum(sizes) - sizes
+        self._batches = list(_batches(layout, lowest))
+        self.n_ordinary = layout.n_classes * len(first)
+        width = -(-(self.n_ordinary + layout.n_special) // WIDTH) * WIDTH
+        self._template = np.zeros((sizes.sum(), width))
+        if layout.model.zero_inflated:
+            self._template[lowest, self.n_ordinary] = 1
+        if layout.model.ceiling_inflated:
+            self._template[lowest + sizes - 1, self.n_ordinary + layout.n_special - 1] = 1
+
+    @property
+    def width(self) -> int:
+        return int(self._template.shape[1])
+
+    def forward(self, slots: Floats) -> tuple[Floats, Tape]:
+        """prob[cell, point], and what `backward` needs."""
+        table, tape = self._template.copy(), []
+        for batch in self._batches:
+            logit = _logits(
+                slots, batch.slope, batch.cut, batch.loading, batch.by_location,
+                self._mean, self._sd, self._first, self._second,
+            )  # fmt: skip
+            extra = slots[batch.extra]
+            prob = batch.family.probabilities(logit, extra)
+            table[batch.cells, : self.n_ordinary] = prob.reshape(*batch.cells.shape, -1)
+            tape.append((logit, extra, prob))
+        return table, tape
+
+    def backward(self, slots: Floats, tape: Tape, counts: Floats, by_slot: Floats) -> None:
+        """Add the gradient of Σ counts[cell, point] · log prob to `by_slot`."""
+        for batch, (logit, extra, prob) in zip(self._batches, tape, strict=True):
+            own = counts[batch.cells, : self.n_ordinary].reshape(prob.shape)
+            by_logit, by_extra = batch.family.gradient(logit, extra, prob, own)
+            _chain(
+                slots, batch.slope, batch.cut, batch.loading, batch.by_location,
+                self._mean, self._sd, self._first, self._second, np.ascontiguousarray(by_logit), by_slot,
+            )  # fmt: skip
+            if len(extra):
+                by_slot[batch.extra] += by_extra.sum(axis=3, keepdims=True)
+
+    def information(self, slots: Floats, tape: Tape, counts: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """The information that items would carry if everyone's point were known.
+
+        Yields slots[case, parameter] with their matrices[case, parameter, parameter].
+        """
+        theta = slots[self._mean][:, None] + slots[self._sd][:, None] * self._first
+        for batch, (logit, extra, prob) in zip(self._batches, tape, strict=True):
+            people = counts[batch.cells, : self.n_ordinary].reshape(prob.shape).sum(axis=0)
+            located = batch.by_location[:, None, None]
+            unit = np.where(located, slots[batch.slope][..., None], 1)
+            location = located * slots[batch.cut][..., None]
+            scores = []  # [category][parameter, item, class, node]
+            for category, chosen in enumerate(np.eye(len(prob))[..., None, None, None]):
+                by_logit, by_extra = batch.family.gradient(logit, extra, prob, chosen)
+                by_slope = (by_logit * (theta - location)).sum(axis=0, keepdims=True)
+                by_loading = by_logit.sum(axis=0, keepdims=True) * self._second
+                score = np.concatenate([by_slope, by_loading, -unit * by_logit, by_extra])
+                scores.append(score * np.sqrt(people * prob[category]))
+            root = np.concatenate(scores, axis=3).transpose(1, 2, 0, 3)
+            loading = np.broadcast_to(batch.loading[:, None], batch.slope.shape)
+            which = np.concatenate([[batch.slope, loading], batch.cut, batch.extra[..., 0]])
+            yield which.reshape(len(which), -1).T, (root @ root.swapaxes(2, 3)).reshape(-1, *[len(which)] * 2)
+
+
+def _batches(layout: Layout, lowest: Ints) -> Iterator[_Batch]:
+    members = defaultdict(list)
+    for position, item in enumerate(layout.items):
+        members[item.family, len(item.locations)].append(position)
+    slots = layout.slots
+    for (family, steps), items in members.items():
+        yield _Batch(
+            family,
+            cells=lowest[items] + np.arange(steps + 1)[:, None],
+            slope=slots["slope"][:, items].T.copy(),
+            cut=slots["cut"][:, items, :steps].T.copy(),
+            extra=slots["extra"][:, items, : len(family.extras)].T[..., None].copy(),
+            loading=slots["loading"][items],
+            by_location=layout.by_location[items],
+        )
+
+
+@compiled
+def _logits(
+    slots: Floats, slope: Ints, cut: Ints, loading: Ints, by_location: Bools,
+    mean: Ints, sd: Ints, first: Floats, second: Floats,
+) -> Floats:  # fmt: skip
+    n_steps, n_items, n_classes = cut.shape
+    logit = np.empty((n_steps, n_items, n_classes, len(first)))
+    for step in range(n_steps):
+        for item in range(n_items):
+            for c in range(n_classes):
+                a, a2 = slots[slope[item, c]], slots[loading[item]]
+                level = a * slots[mean[c]] - slots[cut[step, item, c]] * (a if by_location[item] else 1.0)
+                rise = a * slots[sd[c]]
+                for node in range(len(first)):
+                    logit[step, item, c, node] = level + rise * first[node] + a2 * second[node]
+    return logit
+
+
+@compiled
+def _chain(
+    slots: Floats, slope: Ints, cut: Ints, loading: Ints, by_location: Bools,
+    mean: Ints, sd: Ints, first: Floats, second: Floats, by_logit: Floats, by_slot: Floats,
+) -> None:  # fmt: skip
+    n_steps, n_items, n_classes = cut.shape
+    for step in range(n_steps):
+        for item in range(n_items):
+            for c in range(n_classes):
+                level = rise = across = 0.0
+                for node in range(len(first)):
+                    value = by_logit[step, item, c, node]
+                    level, rise, across = (
+                        level + value,
+                        rise + value * first[node],
+                        across + value * second[node],
+                    )
+                a = slots[slope[item, c]]
+                location = slots[cut[step, item, c]] if by_location[item] else 0.0
+                by_slot[slope[item, c]] += level * (slots[mean[c]] - location) + rise * slots[sd[c]]
+                by_slot[cut[step, item, c]] -= level * (a if by_location[item] else 1.0)
+                by_slot[loading[item]] += across
+                by_slot[mean[c]] += a * level
+                by_slot[sd[c]] += a * rise

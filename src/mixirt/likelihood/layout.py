@@ -1,0 +1,255 @@
+"""A model laid out over a data set's items: its parameter table and its identification."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from mixirt.arrays import Floats, Ints
+from mixirt.errors import ModelError
+from mixirt.likelihood.sample import Schema
+from mixirt.likelihood.table import Parameter, ParameterTable, Transform
+from mixirt.model import Model, Params
+from mixirt.model.items import LOCATION, SLOPE, ItemPlan, plan_items, priors_of, required
+
+SLOPE_FENCE = 6.0
+_CUT_FENCE = 15.0
+_LOG_GAP_FENCE = 6.0
+_MEAN_FENCE = 8.0
+_LOG_SD_FENCE = 2.5
+
+
+@dataclass(frozen=True)
+class Identification:
+    """What ties the classes' scales to each other, and what fixes the scale as a whole."""
+
+    common_unit: bool  # some discrimination is alike in every class
+    common_origin: bool  # some location is
+    unit_is_fixed: bool  # by a fixed value, so estimates must not be rescaled
+    origin_is_fixed: bool
+
+
+class Layout:
+    """The slots are the fields of `Params`, flattened end to end.
+
+    An item's `cut` slots hold a·b, which stays regular as a slope passes through zero. Only where b itself
+    is shared, fixed or given a prior do they hold b, and `by_location` marks those items.
+    """
+
+    def __init__(self, model: Model, schema: Schema) -> None:
+        coding = schema.coding
+        self.model, self.schema, self.density = model, schema, model.density
+        self.items = plan_items(model, coding.items, coding.steps, coding.set_aside)
+        self.groups = schema.groups if model.groups else ()
+        self.n_classes = len(self.groups) or model.classes
+        self.priors = priors_of(model, self.items)
+        self.by_location = np.array([self._needs_location(item) for item in self.items])
+        steps = np.array([len(item.locations) for item in self.items])
+        self.has_step = np.arange(steps.max()) < steps[:, None]  # [item, step]
+        fixed_slope = any(SLOPE in item.fixed for item in self.items)
+        fixed_location = any(item.fixed_locations for item in self.items)
+        self.identification = Identification(
+            common_unit=any(item.alike(SLOPE) for item in self.items),
+            common_origin=any(item.alike(LOCATION) for item in self.items),
+            unit_is_fixed=fixed_slope or fixed_location or "sd" in model.fixed,
+            origin_is_fixed=fixed_location or "mean" in model.fixed,
+        )
+        self.slots = self._number_slots()
+        self.table = _TableBuilder(self).build()
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def n_special(self) -> int:
+        return self.model.zero_inflated + self.model.ceiling_inflated
+
+    def unpack(self, x: Floats) -> Params:
+        values = self.table.expand(x)[0]
+        params = Params(**{name: values[slots] for name, slots in self.slots.items()})
+        return replace(params, cut=params.cut * np.where(self.by_location, params.slope, 1)[..., None])
+
+    def pack(self, params: Params) -> Floats:
+        """Exact if this model can express `params`, on whatever scale they come; otherwise near them."""
+        if self.identification.common_unit and not self.identification.unit_is_fixed:
+            params = params.rescaled(np.full(self.n_classes, 1 / params.sd[0]), np.zeros(self.n_classes))
+        table = self.table
+        sd, mean = self.slots["sd"], self.slots["mean"]
+        unit = np.where(table.weight[sd] == 0, table.offset[sd] / params.sd, 1)
+        origin = np.where(table.weight[mean] == 0, table.offset[mean] - unit * params.mean, 0)
+        params = params.rescaled(unit, np.where(table.weight[mean] == 0, origin, origin[0]))
+        params = replace(params, cut=np.where(self.by_location[:, None], params.location, params.cut))
+        return table.pack(np.concatenate([getattr(params, name).ravel() for name in self.slots]))
+
+    def blank(self) -> Params:
+        """Parameters of the right shapes: unit slopes and SDs, and zero for the rest."""
+        params = Params(**{name: np.zeros(slots.shape) for name, slots in self.slots.items()})
+        return replace(params, slope=params.slope + 1, sd=params.sd + 1)
+
+    def check_identifiable(self) -> None:
+        """Refuse a model with more parameters than the answers have degrees of freedom."""
+        n_items = len(self.items)
+        least = 3 if any(SLOPE not in item.fixed for item in self.items) else 2
+        cells = (math.prod(self.schema.sizes.tolist()) - 1) * (len(self.groups) or 1)
+        size = sum(parameter.kind != "effect" for parameter in self.table.parameters)
+        if n_items < least or size > cells:
+            raise ModelError(
+                f"Too few items to identify the model ({self.model.name}): it has {size} parameters and needs "
+                f"at least {max(least, n_items + 1)} items that vary, but has {n_items}. "
+                "Add items, or choose a simpler model."
+            )
+
+    def _needs_location(self, item: ItemPlan) -> bool:
+        shared_alone = self.n_classes > 1 and LOCATION in item.shared and not item.alike(SLOPE)
+        return shared_alone or item.fixed_locations or LOCATION in self.priors
+
+    def _number_slots(self) -> dict[str, Ints]:
+        model, schema = self.model, self.schema
+        classes, items = self.n_classes, len(self.items)
+        by_group = len(self.groups) or 1
+        shapes = {
+            "slope": (classes, items),
+            "cut": (classes, *self.has_step.shape),
+            "extra": (classes, items, max(len(item.family.extras) for item in self.items)),
+            "loading": (items,),
+            "mean": (classes,),
+            "sd": (classes,),
+            "shape": (classes, self.density.size),
+            "trait_slope": (classes, len(schema.trait_terms.names) if model.trait_on else 0),
+            "class_logit": (classes, 1 + (len(schema.class_terms.names) if model.class_on else 0)),
+            "zero_logit": (
+                model.zero_inflated * by_group + len(schema.zero_terms.names) * bool(model.zero_on),
+            ),
+            "ceiling_logit": (model.ceiling_inflated * by_group,),
+        }
+        slots, start = {}, 0
+        for field in fields(Params):
+            size = math.prod(shapes[field.name])
+            slots[field.name] = np.arange(start, start + size).reshape(shapes[field.name])
+            start += size
+        return slots
+
+
+class _TableBuilder:
+    """Decides, slot by slot, what is free, fixed or tied."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.model, self.slots = layout, layout.model, layout.slots
+        size = sum(slots.size for slots in self.slots.values())
+        self.source, self.weight, self.offset = np.zeros(size, np.int64), np.zeros(size), np.zeros(size)
+        self.parameters: list[Parameter] = []
+
+    def build(self) -> ParameterTable:
+        for position, item in enumerate(self.layout.items):
+            self._item(position, item)
+        self._second_factor()
+        self._trait()
+        self._shares()
+        if not self.parameters:
+            raise ModelError("Every parameter is fixed, so there is nothing to fit. Add scale='anchored'.")
+        penalised = self.model.priors != "none"
+        precision = self.layout.density.precision() if penalised else None
+        shapes = np.unique(self.source[self.slots["shape"]], axis=0)
+        quadratics = [] if precision is None else [(which, precision) for which in shapes]
+        return ParameterTable(
+            self.parameters, self.source, self.weight, self.offset, self.layout.priors, quadratics, penalised
+        )
+
+    def _free(self, slots: Any, kind: str, name: str, **details: Any) -> None:
+        self.source[slots], self.weight[slots] = len(self.parameters), 1
+        self.parameters.append(Parameter(kind, name, **details))
+
+    def _owners(self, shared: bool) -> list[tuple[int | None, int | slice]]:
+        """Who owns each copy of a parameter, and the classes whose slots it fills."""
+        if shared or self.layout.n_classes == 1:
+            return [(None, slice(None))]
+        return [(owner, owner) for owner in range(self.layout.n_classes)]
+
+    def _item(self, position: int, item: ItemPlan) -> None:
+        def place(kind: str, name: str, slots: Any, owner: int | None, how: Transform, fence: float) -> None:
+            if name in item.fixed:
+                self.offset[slots] = item.fixed[name]
+            else:
+                self._free(slots, kind, name, item=item.name, owner=owner, transform=how, fence=fence)
+
+        slope, cut, extra = (self.slots[name][:, position] for name in ("slope", "cut", "extra"))
+        prior = self.layout.priors.get(SLOPE)
+        for owner, classes in self._owners(SLOPE in item.shared):
+            if prior and prior.support == "positive":
+                place(SLOPE, SLOPE, slope[classes], owner, Transform.POSITIVE, np.inf)
+            else:
+                place(SLOPE, SLOPE, slope[classes], owner, Transform.NONE, SLOPE_FENCE)
+        for owner, classes in self._owners(LOCATION in item.shared):
+            for step, name in enumerate(item.locations):
+                if step and item.family.ordered:
+                    place(LOCATION, name, cut[classes, step], owner, Transform.ABOVE_PREVIOUS, _LOG_GAP_FENCE)
+                else:
+                    place(LOCATION, name, cut[classes, step], owner, Transform.NONE, _CUT_FENCE)
+        for index, name in enumerate(item.family.extras):
+            for owner, classes in self._owners(name in item.shared):
+                place(name, name, extra[classes, index], owner, Transform.UNIT, np.inf)
+
+    def _second_factor(self) -> None:
+        wanted, coding = self.model.second_factor, self.layout.schema.coding
+        slot_of = dict(zip(coding.items, self.slots["loading"], strict=True))
+        chosen = {
+            item: selector
+            for selector in wanted
+            for item in required(selector, (*coding.items, *coding.set_aside), "second_factor")
+            if item in slot_of
+        }
+        if isinstance(wanted, tuple):
+            for item in chosen:
+                self._free(slot_of[item], "loading", "discrimination_2", item=item, fence=SLOPE_FENCE)
+        elif any(pattern := [wanted[selector] for selector in chosen.values()]):
+            slots = [slot_of[item] for item in chosen]
+            self._free(slots, "loading", "multiplier", fence=SLOPE_FENCE / np.abs(pattern).max())
+            self.weight[slots] = pattern
+
+    def _trait(self) -> None:
+        layout, model, ties = self.layout, self.model, self.layout.identification
+        anchored = model.scale == "anchored"
+        located = any(item.fixed_locations for item in layout.items)
+        # Covariates are centred, so a mean pinned at 0 against fixed locations would depend on the sample.
+        first_mean_is_free = located and (anchored or bool(model.trait_on))
+        places = {item.fixed.get(name) for item in layout.items for name in item.locations} - {None}
+        anchored_unit = anchored and (any(SLOPE in item.fixed for item in layout.items) or len(places) > 1)
+        first_sd_is_free = anchored_unit or not all(item.family.free_slope for item in layout.items)
+        self._moment("mean", 0, first_mean_is_free, ties.common_origin, Transform.NONE, _MEAN_FENCE)
+        later_sds_are_free = ties.common_unit or anchored_unit
+        self._moment("sd", 1, first_sd_is_free, later_sds_are_free, Transform.POSITIVE, _LOG_SD_FENCE)
+        for owner, classes in self._owners(not model.own_shapes):
+            for index, fence in enumerate(layout.density.fences()):
+                slots = self.slots["shape"][classes, index]
+                self._free(slots, "shape", f"shape {index + 1}", owner=owner, fence=fence)
+        # Without a common unit there is no sense in which two classes' slopes could be equal.
+        for owner, classes in self._owners(ties.common_unit):
+            for index, term in enumerate(layout.schema.trait_terms.names if model.trait_on else ()):
+                slots = self.slots["trait_slope"][classes, index]
+                self._free(slots, "effect", f"trait on {term}", owner=owner, fence=_MEAN_FENCE)
+
+    def _moment(
+        self, name: str, usual: float, first: bool, later: bool, how: Transform, fence: float
+    ) -> None:
+        self.offset[self.slots[name]] = self.model.fixed.get(name, usual)
+        if name not in self.model.fixed:
+            for owner, classes in self._owners(name in self.model.shared):
+                if later if owner else first:
+                    self.offset[self.slots[name][classes]] = 0
+                    self._free(self.slots[name][classes], name, name, owner=owner, transform=how, fence=fence)
+
+    def _shares(self) -> None:
+        layout, schema = self.layout, self.layout.schema
+        groups = [f"{self.model.groups}[{group}]" for group in layout.groups[1:]]
+        zero_terms = schema.zero_terms.names if self.model.zero_on else ()
+        logits: list[tuple[str, int | None, Ints, list[str]]] = [
+            ("class", owner, self.slots["class_logit"][owner], list(schema.class_terms.names))
+            for owner in range(1, self.model.classes)
+        ]
+        logits.append(("zero class", None, self.slots["zero_logit"], [*zero_terms, *groups]))
+        logits.append(("ceiling class", None, self.slots["ceiling_logit"], groups))
+        for part, owner, slots, terms in logits:
+            for slot, term in zip(slots, [None, *terms], strict=False):
+                kind, name = ("effect", f"{part} on {term}") if term else ("share", f"{part} share")
+                self._free(slot, kind, name, owner=owner)

@@ -1,0 +1,68 @@
+"""Choosing a grid that resolves a model at given parameters."""
+
+import numpy as np
+
+from mixirt.arrays import Floats
+from mixirt.likelihood.curves import Curves
+from mixirt.likelihood.grid import Grid
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.sample import Patterns
+
+FINEST_SPACING = 0.04
+_WIDEST_SPACING = 0.6
+_LADDER = 0.9  # spacings come from a ladder, so that nearby fits use the very same grid
+_TAIL = 3e-7  # the mass left beyond each end
+_FARTHEST = 20.0
+
+_PROBE_STEP = 0.2
+_PROBE: Floats = _PROBE_STEP * np.arange(-16, 17)
+_DENSITY_STEP = 0.1
+_DENSITY_NODES: Floats = _DENSITY_STEP * np.arange(-128, 128)
+
+
+def choose_grid(layout: Layout, patterns: Patterns, x: Floats, answers: int | None = None) -> Grid:
+    """A spacing h misses a posterior of SD s by about exp(-2π²s²/h²), and a slope a by exp(-2π²/(a·h))."""
+    params = layout.unpack(x)
+    low, high, sharpness = np.array([_extent(layout, shape) for shape in np.unique(params.shape, axis=0)]).T
+    # Nobody answers more items than the longest booklet holds.
+    information = _item_information(layout, x) * (answers or patterns.most_answers) / len(layout.items)
+    slope = np.abs(params.slope * params.sd[:, None]) + 1e-3
+    spacing = _on_ladder(
+        min(1.3 / np.sqrt(information.sum(axis=0).max() + sharpness.max() ** 2), 1.6 / slope.max())
+    )
+    second = 0.0
+    if layout.model.second_factor:
+        across = (information * (params.loading / slope).T[..., None] ** 2).sum(axis=0).max()
+        second = _on_ladder(min(1.4 / np.sqrt(across + 1), 1.6 / (np.abs(params.loading).max() + 1e-3)), 1.2)
+    shift = patterns.profiles.trait[:, : params.trait_slope.shape[1]] @ params.trait_slope.T / params.sd
+    return Grid(
+        spacing,
+        low=int(np.floor(max(low.min() + shift.min(), -_FARTHEST) / spacing)),
+        high=int(np.ceil(min(high.max() + shift.max(), _FARTHEST) / spacing)),
+        second_spacing=second and max(second, 0.2),
+    )
+
+
+def _on_ladder(spacing: float, widest: float = _WIDEST_SPACING) -> float:
+    rungs = max(np.ceil(np.log(max(spacing, FINEST_SPACING) / widest) / np.log(_LADDER) - 0.3), 0)
+    return float(widest * _LADDER**rungs)
+
+
+def _extent(layout: Layout, shape: Floats) -> tuple[float, float, float]:
+    """The density's two ends, and 1 / SD of the normal whose spectrum dies out where its own does."""
+    mass = layout.density.heights(shape, _DENSITY_NODES)[0]
+    mass = mass / mass.sum()
+    low, high = _DENSITY_NODES[np.searchsorted(np.cumsum(mass), [_TAIL, 1 - _TAIL])]
+    spectrum, faint = np.abs(np.fft.rfft(mass)), 2e-3
+    frequency = np.flatnonzero(spectrum > faint)[-1] * 2 * np.pi / (len(mass) * _DENSITY_STEP)
+    return min(low, -4.0), max(high, 4.0), frequency / np.sqrt(-2 * np.log(faint))
+
+
+@np.errstate(all="ignore")
+def _item_information(layout: Layout, x: Floats) -> Floats:
+    """[item, class, probe], per unit of the standardised trait."""
+    curves = Curves(layout, _PROBE, np.zeros(len(_PROBE)))
+    prob = curves.forward(layout.table.expand(x)[0])[0][:, : curves.n_ordinary]
+    root = np.sqrt(prob).reshape(len(prob), layout.n_classes, -1)
+    sizes = layout.schema.sizes
+    return np.add.reduceat((2 * np.diff(root) / _PROBE_STEP) ** 2, np.cumsum(sizes) - sizes)

@@ -1,0 +1,228 @@
+"""The data as the likelihood reads them: unique patterns, with their weights and covariates."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.data import (
+    NO_ANSWER,
+    Coding,
+    Recipe,
+    Responses,
+    Terms,
+    complete_rows,
+    group_index,
+    group_levels,
+)
+from mixirt.data.table import Table
+from mixirt.errors import DataError, listing
+from mixirt.likelihood.kernel import Tree
+from mixirt.model import Model
+
+
+class Schema(BaseModel):
+    """What a fit learned of its data's form, so that new rows can be read alike. It holds no answers."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    coding: Coding
+    recipe: Recipe = Recipe()
+    trait_terms: Terms = Terms()
+    class_terms: Terms = Terms()
+    zero_terms: Terms = Terms()
+    group_column: str | None = None
+    groups: tuple[str, ...] = ()
+
+    @property
+    def sizes(self) -> Ints:
+        """Each item's number of categories."""
+        return np.array([len(categories) for categories in self.coding.categories])
+
+    @property
+    def covariate_columns(self) -> list[str]:
+        terms = (self.trait_terms, self.class_terms, self.zero_terms)
+        columns = [column for part in terms for column in part.columns]
+        return list(dict.fromkeys(filter(None, [*columns, self.group_column])))
+
+    def read(self, data: Any) -> Responses:
+        """New rows. A bare table is read as the fitted data were."""
+        if isinstance(data, Responses):
+            return data
+        table = Table(data, None)
+        items = list(self.coding.items)
+        return Responses(table.frame, items, **self.recipe.keywords(table.names))
+
+    def covariates(self, data: Responses) -> "Covariates":
+        """For every row of the data, NaN or -1 where missing."""
+        trait, classes, zero = (
+            (terms.matrix(data) - terms.center) / terms.spread
+            for terms in (self.trait_terms, self.class_terms, self.zero_terms)
+        )
+        group = np.zeros(len(trait), np.intp)
+        return Covariates(
+            trait,
+            classes,
+            zero,
+            group_index(data, self.group_column, self.groups) if self.group_column else group,
+        )
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Centred and scaled terms, each [row, term], and each row's known group."""
+
+    trait: Floats
+    classes: Floats
+    zero: Floats
+    group: Ints
+
+    @classmethod
+    def none(cls, rows: int) -> Self:
+        empty = np.empty((rows, 0))
+        return cls(empty, empty, empty, np.zeros(rows, np.intp))
+
+    def __len__(self) -> int:
+        return len(self.group)
+
+    def __getitem__(self, rows: slice | Ints | Bools) -> Self:
+        return type(self)(self.trait[rows], self.classes[rows], self.zero[rows], self.group[rows])
+
+    @property
+    def columns(self) -> Floats:
+        return np.column_stack([self.group, self.trait, self.classes, self.zero])
+
+    @property
+    def complete(self) -> Bools:
+        return (self.group >= 0) & ~np.isnan(self.columns).any(axis=1)
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """Distinct rows, sorted by profile: a profile is one combination of covariate values."""
+
+    codes: Ints  # [pattern, item]; -1 is no answer
+    weight: Floats  # [pattern]
+    profile: Ints  # [pattern]
+    profiles: Covariates
+    sizes: Ints  # [item]
+    tree: Tree
+    of_row: Ints  # [row]: its pattern
+
+    @classmethod
+    def collapse(cls, codes: Ints, sizes: Ints, weight: Floats, covariates: Covariates) -> Self:
+        """The result is in a canonical order, so the order of the rows changes nothing."""
+        profile = np.zeros(len(codes), np.int64)
+        for column in covariates.columns.T:
+            if column.min() < column.max():
+                level, levels = pd.factorize(column, sort=True)
+                profile = _ranks(profile * len(levels) + level)
+        key, room = profile.copy(), int(profile.max()) + 1
+        for answers, size in zip(np.ascontiguousarray(codes.T), sizes.tolist(), strict=True):
+            if room * (size + 1) >= 2**63:
+                key = _ranks(key)
+                room = int(key.max()) + 1
+            key *= size + 1
+            key += answers + 1
+            room *= size + 1
+        of_row = _ranks(key)
+        example = _examples(of_row)
+        codes = codes[example]
+        return cls(
+            codes,
+            np.bincount(of_row, weight),
+            profile[example],
+            covariates[_examples(profile)],
+            sizes,
+            Tree.grow(codes, sizes),
+            of_row,
+        )
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    def reweighted(self, weight: Floats) -> Self:
+        return replace(self, weight=weight)
+
+    @cached_property
+    def profile_weight(self) -> Floats:
+        return np.bincount(self.profile, self.weight)
+
+    @cached_property
+    def category_counts(self) -> list[Floats]:
+        """Per item, the weight of each category."""
+        columns = zip(self.codes.T, self.sizes, strict=True)
+        return [np.bincount(answers + 1, self.weight, size + 1)[1:] for answers, size in columns]
+
+    @cached_property
+    def most_answers(self) -> int:
+        return int(np.count_nonzero(self.codes >= 0, axis=1).max())
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows of a data set that enter a fit."""
+
+    data: Responses
+    schema: Schema
+    rows: Bools  # [row of the data]
+    weights: Floats  # [row of the data]: count times sampling weight, summing to n; 0 outside `rows`
+    patterns: Patterns
+    n: int
+    notices: tuple[str, ...]
+
+    @classmethod
+    def prepare(cls, data: Responses, model: Model, within: Bools | None = None) -> Self:
+        """For `model`, and for any model with the same covariates and groups or fewer."""
+        columns = [*model.trait_on, *model.class_on, *model.zero_on, *filter(None, [model.groups])]
+        weights = data.counts * data.design.weights * data.design.inside if data.design else data.counts
+        answered = (data.values.max(axis=1) != NO_ANSWER) & (weights > 0)
+        rows = answered & complete_rows(data, columns) & (True if within is None else within)
+        if not rows.any():
+            need = f" and a value for {listing(columns)}" if columns else ""
+            raise DataError(f"No row has an answer{need}. Check `items` and `missing`.")
+        left_out = int(data.counts[answered & ~rows].sum())
+        coding = Coding.learn(data, rows)
+        codes = coding.encode(data)
+        rows &= codes.max(axis=1) >= 0
+        n = int(data.counts[rows].sum())
+        weights = np.where(rows, weights, 0)
+        weights = weights * (n / weights.sum())
+        schema = Schema(
+            coding=coding,
+            recipe=data.recipe,
+            trait_terms=Terms.learn(data, model.trait_on, rows, weights),
+            class_terms=Terms.learn(data, model.class_on, rows, weights),
+            zero_terms=Terms.learn(data, model.zero_on, rows, weights),
+            group_column=model.groups,
+            groups=group_levels(data, model.groups, rows) if model.groups else (),
+        )
+        patterns = Patterns.collapse(codes[rows], schema.sizes, weights[rows], schema.covariates(data)[rows])
+        dropped = [f"Left out {left_out:,} people with a missing covariate."] if left_out else []
+        return cls(data, schema, rows, weights, patterns, n, (*data.notices, *coding.notices, *dropped))
+
+    @property
+    def codes(self) -> Ints:
+        """[fitted row, item]"""
+        return self.patterns.codes[self.patterns.of_row]
+
+    @property
+    def covariates(self) -> Covariates:
+        """Of the fitted rows."""
+        return self.patterns.profiles[self.patterns.profile[self.patterns.of_row]]
+
+
+def _ranks(keys: Ints) -> Ints:
+    ranks: Ints = np.unique(keys, return_inverse=True)[1]
+    return ranks
+
+
+def _examples(ranks: Ints) -> Ints:
+    """For each rank, a position that holds it."""
+    positions = np.empty(ranks.max() + 1, np.intp)
+    positions[ranks] = np.arange(len(ranks))
+    return positions

@@ -1,0 +1,182 @@
+"""The parameter table: which values are free, fixed or tied, and their transforms, priors and fences.
+
+The optimiser and the sampler see an unconstrained vector `x`. Transforms turn it into the free parameters'
+natural values, and each slot of the model is then a constant or a multiple of one of those.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logit
+
+from mixirt.arrays import Floats, Ints
+from mixirt.compiled import compiled
+from mixirt.model.priors import Prior
+
+# Beyond its fence a parameter pays (distance / this)² / 2. Inside it pays nothing, so a regular fit is
+# plain maximum likelihood.
+FENCE_SOFTNESS = 4.0
+
+
+class Transform(IntEnum):
+    NONE = 0
+    POSITIVE = 1
+    UNIT = 2
+    ABOVE_PREVIOUS = 3  # exceeds the parameter before it in the table
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One free parameter. `owner` is its class, or None if the classes share it."""
+
+    kind: str
+    name: str
+    item: str | None = None
+    owner: int | None = None
+    transform: Transform = Transform.NONE
+    fence: float = np.inf  # on |x|
+
+    @property
+    def label(self) -> str:
+        owner = None if self.owner is None else f"class {self.owner + 1}"
+        return ": ".join(part for part in (owner, self.item, self.name) if part)
+
+
+class ParameterTable:
+    """slot = offset + weight · natural[source], where a fixed slot's weight is 0."""
+
+    def __init__(
+        self,
+        parameters: Sequence[Parameter],
+        source: Ints,
+        weight: Floats,
+        offset: Floats,
+        priors: Mapping[str, Prior],
+        quadratics: Sequence[tuple[Ints, Floats]],
+        fenced: bool,
+    ) -> None:
+        self.parameters = tuple(parameters)
+        self.source, self.weight, self.offset = source, weight, offset
+        self.transform = np.array([parameter.transform for parameter in parameters], np.int64)
+        self.fence = np.array([parameter.fence if fenced else np.inf for parameter in parameters])
+        kinds = np.array([parameter.kind for parameter in parameters])
+        self.priors = [
+            (np.flatnonzero(kinds == kind), prior) for kind, prior in priors.items() if kind in kinds
+        ]
+        self.quadratics = list(quadratics)  # (which parameters, the matrix of a penalty on them)
+
+    def __len__(self) -> int:
+        return len(self.parameters)
+
+    def expand(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """The slots, the natural values, and each natural value's derivative by its own x."""
+        return _expand(x, self.transform, self.source, self.weight, self.offset)
+
+    def contract(self, by_slot: Floats, by_natural: Floats, stretch: Floats) -> Floats:
+        """The gradient by x, from gradients by the slots and by the natural values (which it overwrites)."""
+        return _contract(by_slot, by_natural, stretch, self.transform, self.source, self.weight)
+
+    def log_prior(self, x: Floats, natural: Floats) -> tuple[float, Floats, Floats]:
+        """Priors and penalties together, with their gradients by the natural values and by x."""
+        value, by_x = _fences(x, self.fence)
+        by_natural = np.zeros(len(x))
+        for which, prior in self.priors:
+            log_density, by_natural[which] = prior.log_density(natural[which])
+            value += float(log_density.sum())
+        for which, matrix in self.quadratics:
+            pull = matrix @ x[which]
+            value -= 0.5 * float(pull @ x[which])
+            by_x[which] -= pull
+        return value, by_natural, by_x
+
+    def prior_curvature(self, x: Floats) -> Floats:
+        """Roughly, the curvature in each x that the fences and priors add."""
+        curvature = (np.abs(x) > self.fence) / FENCE_SOFTNESS**2
+        _, natural, stretch = self.expand(x)
+        for which, prior in self.priors:
+            step = 1e-4 * stretch[which]
+            change = prior.log_density(natural[which])[1] - prior.log_density(natural[which] + step)[1]
+            curvature[which] += np.maximum(1e4 * change * stretch[which], 0)
+        return curvature
+
+    @cached_property
+    def blocks(self) -> tuple[Ints, Ints]:
+        """Each parameter's block and its position there. A block is an item, or a run of one kind."""
+        members: dict[object, list[int]] = defaultdict(list)
+        for k, parameter in enumerate(self.parameters):
+            members[parameter.item or (parameter.name.split()[0], parameter.owner)].append(k)
+        block, position = np.empty((2, len(self)), np.int64)
+        for number, which in enumerate(members.values()):
+            block[which], position[which] = number, np.arange(len(which))
+        return block, position
+
+    def block_jacobian(self, stretch: Floats) -> Floats:
+        """[block, natural value, x]"""
+        block, position = self.blocks
+        jacobian = np.zeros((block.max() + 1, position.max() + 1, position.max() + 1))
+        jacobian[block, position, position] = stretch
+        follows = self.transform == Transform.ABOVE_PREVIOUS
+        for at in np.unique(position[follows]):
+            chained = block[follows & (position == at)]
+            jacobian[chained, at] += jacobian[chained, at - 1]
+        return jacobian
+
+    def pack(self, slots: Floats) -> Floats:
+        """The x that comes closest to these slots: tied slots are averaged, and ranges are respected."""
+        total = np.bincount(self.source, self.weight * (slots - self.offset), len(self))
+        natural = total / np.bincount(self.source, self.weight**2, len(self))
+        above = np.where(self.transform == Transform.ABOVE_PREVIOUS, np.diff(natural, prepend=0), natural)
+        return np.select(
+            [self.transform == Transform.NONE, self.transform == Transform.UNIT],
+            [natural, logit(np.clip(natural, 1e-13, 1 - 1e-13))],
+            np.log(np.where(above > 0, above, 0.05)),
+        )
+
+
+@compiled
+def _expand(
+    x: Floats, transform: Ints, source: Ints, weight: Floats, offset: Floats
+) -> tuple[Floats, Floats, Floats]:
+    slots, natural, stretch = np.empty(len(source)), np.empty(len(x)), np.empty(len(x))
+    for k in range(len(x)):
+        if transform[k] == Transform.NONE:
+            natural[k], stretch[k] = x[k], 1.0
+        elif transform[k] == Transform.UNIT:
+            natural[k] = 1 / (1 + np.exp(-x[k]))
+            stretch[k] = natural[k] * (1 - natural[k])
+        else:
+            natural[k] = stretch[k] = np.exp(x[k])
+            if transform[k] == Transform.ABOVE_PREVIOUS:
+                natural[k] += natural[k - 1]
+    for slot in range(len(source)):
+        slots[slot] = offset[slot] + weight[slot] * natural[source[slot]]
+    return slots, natural, stretch
+
+
+@compiled
+def _contract(
+    by_slot: Floats, gradient: Floats, stretch: Floats, transform: Ints, source: Ints, weight: Floats
+) -> Floats:
+    for slot in range(len(source)):
+        if weight[slot] != 0:
+            gradient[source[slot]] += weight[slot] * by_slot[slot]
+    for k in range(len(gradient) - 1, -1, -1):
+        if transform[k] == Transform.ABOVE_PREVIOUS:
+            gradient[k - 1] += gradient[k]
+        gradient[k] *= stretch[k]
+    return gradient
+
+
+@compiled
+def _fences(x: Floats, fence: Floats) -> tuple[float, Floats]:
+    value, gradient = 0.0, np.zeros(len(x))
+    for k in range(len(x)):
+        if abs(x[k]) > fence[k]:
+            beyond = (abs(x[k]) - fence[k]) / FENCE_SOFTNESS
+            value -= 0.5 * beyond**2
+            gradient[k] = -np.sign(x[k]) * beyond / FENCE_SOFTNESS
+    return value, gradient

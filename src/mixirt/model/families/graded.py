@@ -1,0 +1,23 @@
+"""Samejima's graded response items: each logit is that of answering its category or a higher one."""
+
+import numpy as np
+
+from mixirt.arrays import Floats
+from mixirt.model.families.base import TINY, Family, both_tails
+
+
+class Graded(Family):
+    ordered = True
+
+    def probabilities(self, logit: Floats, extra: Floats) -> Floats:
+        below, above = both_tails(logit)
+        prob = np.empty((len(logit) + 1, *logit.shape[1:]))
+        prob[0], prob[-1] = below[0], above[-1]
+        # A product, because the difference of two cumulative curves cancels in the upper tail.
+        prob[1:-1] = above[:-1] * below[1:] * np.maximum(1 - np.exp(logit[1:] - logit[:-1]), 0)
+        return prob
+
+    def gradient(self, logit: Floats, extra: Floats, prob: Floats, counts: Floats) -> tuple[Floats, Floats]:
+        below, above = both_tails(logit)
+        ratio = counts / (prob + TINY)
+        return below * above * (ratio[1:] - ratio[:-1]), logit[:0]

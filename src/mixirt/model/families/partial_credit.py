@@ -1,0 +1,26 @@
+"""Partial credit items, plain and generalised: each logit is that of a category against the one below."""
+
+import numpy as np
+
+from mixirt.arrays import Floats
+from mixirt.model.families.base import Family
+
+
+class PartialCredit(Family):
+    def probabilities(self, logit: Floats, extra: Floats) -> Floats:
+        prob = np.zeros((len(logit) + 1, *logit.shape[1:]))
+        for step, rise in enumerate(logit):
+            np.add(prob[step], rise, out=prob[step + 1])
+        prob -= prob.max(axis=0)
+        np.exp(prob, out=prob)
+        prob /= prob.sum(axis=0)
+        return prob
+
+    def gradient(self, logit: Floats, extra: Floats, prob: Floats, counts: Floats) -> tuple[Floats, Floats]:
+        surplus = counts[1:] - counts.sum(axis=0) * prob[1:]
+        for step in range(len(surplus) - 1, 0, -1):
+            surplus[step - 1] += surplus[step]
+        return surplus, logit[:0]
+
+    def start(self, shares: Floats) -> Floats:
+        return np.diff(np.log(shares))

@@ -1,0 +1,33 @@
+"""Which models lie inside which."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mixirt.model.items import SLOPE, ItemPlan
+from mixirt.model.spec import Model
+
+
+def reductions(model: Model, items: Sequence[ItemPlan]) -> list[Model]:
+    """The models one step smaller, first the one that lacks the part with the most maxima."""
+    smaller = []
+    if model.second_factor:
+        smaller.append(model.replace(second_factor=()))
+    if model.classes > 1:
+        smaller.append(model.replace(classes=model.classes - 1))
+    if model.own_shapes:
+        smaller.append(model.replace(own_shapes=False))
+    elif model.density.size:
+        smaller += [model.replace(trait=density) for density in model.density.simpler() or ["normal"]]
+    if model.ceiling_inflated:
+        smaller.append(model.replace(ceiling_inflated=False))
+    if model.zero_inflated:
+        smaller.append(model.replace(zero_inflated=False))
+    if model.classes > 1 and not all(item.alike(SLOPE) for item in items):
+        smaller.append(model.replace(shared=[*model.shared, SLOPE]))
+    return smaller
+
+
+def density_within(inner: Model, outer: Model) -> bool:
+    fits = outer.density.embed(inner.density, np.zeros(inner.density.size)) is not None
+    return fits and inner.own_shapes <= outer.own_shapes

@@ -1,0 +1,106 @@
+"""Fits as plain text."""
+
+import math
+import textwrap
+from collections.abc import Iterable
+
+import pandas as pd
+
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.search import SAME_MAXIMUM
+from mixirt.likelihood.layout import Layout
+from mixirt.report import tables
+
+WIDTH = 100
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    lead = {"initial_indent": indent, "subsequent_indent": " " * len(indent)}
+    return textwrap.fill(printable(text), WIDTH, break_on_hyphens=False, **lead)  # type: ignore[arg-type]
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def aligned(table: pd.DataFrame, digits: int = 3) -> str:
+    """Text to the left and numbers to the right, with missing values blank."""
+    columns = []
+    for name, values in table.items():
+        cells = [printable(str(name)), *(_cell(value, digits) for value in values)]
+        justify = str.rjust if pd.api.types.is_numeric_dtype(values) else str.ljust
+        columns.append([justify(cell, max(map(len, cells))) for cell in cells])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def bullets(title: str, lines: Iterable[str]) -> list[str]:
+    listed = [paragraph(line, "- ") for line in lines]
+    return ["\n".join([title, *listed])] if listed else []
+
+
+def summary(fitted: Fitted) -> str:
+    criteria, starts = fitted.criteria, fitted.solution.starts
+    head = [
+        printable(f"Model: {fitted.model.name}"),
+        f"{fitted.n:,} people, {len(fitted.layout.items)} items, {fitted.n_params} parameters",
+        f"Log-likelihood {fitted.loglik:,.2f}   "
+        + "   ".join(f"{name.upper()} {value:,.1f}" for name, value in criteria.items()),
+    ]
+    if fitted.has_design:
+        head.append(
+            f"Survey design: {fitted.effective_params:.1f} effective parameters, design AIC "
+            f"{fitted.design_aic:,.1f}, {fitted.uncertainty.degrees_of_freedom:,.0f} degrees of freedom"
+        )
+    if len(starts) > 1:
+        reached = sum(start.loglik > fitted.loglik - 2 * SAME_MAXIMUM for start in starts)
+        head.append(f"Best value reached by {max(reached, 1)} of {len(starts)} starts")
+    if len(fitted.shares) > 1:
+        head.append(f"Entropy {fitted.classification.entropy:.3f}")
+    notes = [*bullets("Problems", fitted.problems), *bullets("Notices", fitted.notices)]
+    return "\n\n".join(["\n".join(head), *notes, *estimate_sections(fitted.layout, fitted.estimates)])
+
+
+def estimate_sections(layout: Layout, estimates: pd.DataFrame) -> list[str]:
+    sections = []
+    classes = tables.classes(estimates, layout.groups)
+    if len(classes) > 1:
+        names = {0: "zero", layout.n_classes + 1: "ceiling"}
+        classes["class"] = [names.get(number, str(number)) for number in classes["class"]]
+        sections.append(f"Classes\n{aligned(classes)}")
+    if layout.groups:
+        sections.append(f"Groups\n{aligned(tables.groups(estimates, layout.groups))}")
+    trait = tables.trait(estimates)
+    if len(trait := trait[trait["se"] != 0]):
+        if not layout.model.own_shapes:
+            trait = trait[trait["parameter"].isin(["mean", "sd"]) | (trait["class"] == 1)]
+        sections.append(f"Trait\n{aligned(trait)}")
+    if len(effects := tables.effects(estimates)):
+        sections.append(f"Covariate effects (slopes on the trait, log odds on classes)\n{aligned(effects)}")
+    if len(odds := tables.odds_ratios(estimates)):
+        sections.append(f"Odds ratios\n{aligned(odds)}")
+    for number, items in tables.items(estimates).groupby("class"):
+        title = f"Items, class {number}" if layout.n_classes > 1 else "Items"
+        sections.append(f"{title}: estimate (standard error)\n{aligned(_wide(items))}")
+    if estimates["se"].isna().any():
+        sections.append("A (!) or a blank error marks an estimate that a problem above makes unreliable.")
+    return sections
+
+
+def _wide(items: pd.DataFrame) -> pd.DataFrame:
+    errors = ["(!)" if math.isnan(se) else f"({_cell(se, 3)})" if se else "(fixed)" for se in items["se"]]
+    cells = [f"{_cell(value, 3):>7} {error}" for value, error in zip(items["estimate"], errors, strict=True)]
+    wide = items.assign(cell=cells).set_index(["item", "parameter"])["cell"].unstack()
+    columns = sorted(
+        dict.fromkeys(items["parameter"]), key=lambda name: int(name[10:]) if "threshold" in name else 0
+    )
+    return wide.loc[items["item"].unique(), columns].reset_index()
+
+
+def _cell(value: object, digits: int) -> str:
+    if value is None or value is pd.NA or value != value:
+        return ""
+    if isinstance(value, float):
+        tiny_or_huge = 1e-9 < abs(value) < 10**-digits or abs(value) > 1e9
+        return f"{value:.1e}" if tiny_or_huge and digits > 2 else f"{round(value, digits) + 0:,.{digits}f}"
+    return printable(str(value))
