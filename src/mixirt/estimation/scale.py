@@ -33,9 +33,9 @@ class Scale:
 
     @property
     def is_linked_by_medians(self) -> bool:
-        layout = self.layout
-        return (
-            layout.n_classes > 1 and not layout.identification.common_origin and layout.model.scale != "raw"
+        layout, ties = self.layout, self.layout.identification
+        return layout.n_classes > 1 and not (
+            ties.common_origin or ties.by_priors or layout.model.scale == "raw"
         )
 
     def report(self, params: Params, pool: Pool = median) -> Params:

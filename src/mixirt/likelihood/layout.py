@@ -12,6 +12,7 @@ from mixirt.likelihood.sample import Schema
 from mixirt.likelihood.table import Parameter, ParameterTable, Transform
 from mixirt.model import Model, Params
 from mixirt.model.items import LOCATION, SLOPE, ItemPlan, plan_items, priors_of, required
+from mixirt.model.priors import COMPLETE_PRESETS
 
 SLOPE_FENCE = 6.0
 _CUT_FENCE = 15.0
@@ -28,6 +29,7 @@ class Identification:
     common_origin: bool  # some location is
     unit_is_fixed: bool  # by a fixed value, so estimates must not be rescaled
     origin_is_fixed: bool
+    by_priors: bool = False  # every SD is 1 and every mean is free, so only the priors place the origin
 
 
 class Layout:
@@ -49,11 +51,13 @@ class Layout:
         self.has_step = np.arange(steps.max()) < steps[:, None]  # [item, step]
         fixed_slope = any(SLOPE in item.fixed for item in self.items)
         fixed_location = any(item.fixed_locations for item in self.items)
+        by_priors = model.preset == "sen2016"
         self.identification = Identification(
             common_unit=any(item.alike(SLOPE) for item in self.items),
             common_origin=any(item.alike(LOCATION) for item in self.items),
-            unit_is_fixed=fixed_slope or fixed_location or "sd" in model.fixed,
-            origin_is_fixed=fixed_location or "mean" in model.fixed,
+            unit_is_fixed=fixed_slope or fixed_location or "sd" in model.fixed or by_priors,
+            origin_is_fixed=fixed_location or "mean" in model.fixed or by_priors,
+            by_priors=by_priors,
         )
         self.slots = self._number_slots()
         self.table = _TableBuilder(self).build()
@@ -92,7 +96,8 @@ class Layout:
         n_items = len(self.items)
         least = 3 if any(SLOPE not in item.fixed for item in self.items) else 2
         cells = (math.prod(self.schema.sizes.tolist()) - 1) * (len(self.groups) or 1)
-        size = sum(parameter.kind != "effect" for parameter in self.table.parameters)
+        uncounted = ("effect", "mean") if self.identification.by_priors else ("effect",)
+        size = sum(parameter.kind not in uncounted for parameter in self.table.parameters)
         if n_items < least or size > cells:
             raise ModelError(
                 f"Too few items to identify the model ({self.model.name}): it has {size} parameters and needs "
@@ -148,13 +153,16 @@ class _TableBuilder:
         self._shares()
         if not self.parameters:
             raise ModelError("Every parameter is fixed, so there is nothing to fit. Add scale='anchored'.")
+        density, complete = self.layout.density, self.model.preset in COMPLETE_PRESETS
         penalised = self.model.priors != "none"
-        precision = self.layout.density.precision() if penalised else None
+        precision = density.precision() if penalised else None
+        if complete and precision is None and density.size:
+            precision = np.diag((3 / density.fences()) ** 2)  # a degenerate curve lies three SDs out
         shapes = np.unique(self.source[self.slots["shape"]], axis=0)
         quadratics = [] if precision is None else [(which, precision) for which in shapes]
-        return ParameterTable(
-            self.parameters, self.source, self.weight, self.offset, self.layout.priors, quadratics, penalised
-        )
+        slots = self.source, self.weight, self.offset
+        fenced = penalised and not complete
+        return ParameterTable(self.parameters, *slots, self.layout.priors, quadratics, fenced, complete)
 
     def _free(self, slots: Any, kind: str, name: str, **details: Any) -> None:
         self.source[slots], self.weight[slots] = len(self.parameters), 1
@@ -216,9 +224,12 @@ class _TableBuilder:
         places = {item.fixed.get(name) for item in layout.items for name in item.locations} - {None}
         anchored_unit = anchored and (any(SLOPE in item.fixed for item in layout.items) or len(places) > 1)
         first_sd_is_free = anchored_unit or not all(item.family.free_slope for item in layout.items)
-        self._moment("mean", 0, first_mean_is_free, ties.common_origin, Transform.NONE, _MEAN_FENCE)
-        later_sds_are_free = ties.common_unit or anchored_unit
-        self._moment("sd", 1, first_sd_is_free, later_sds_are_free, Transform.POSITIVE, _LOG_SD_FENCE)
+        free_means = first_mean_is_free, ties.common_origin  # the first class's, and the later ones'
+        free_sds = first_sd_is_free, ties.common_unit or anchored_unit
+        if ties.by_priors:
+            free_means, free_sds = (True, True), (False, False)
+        self._moment("mean", 0, *free_means, Transform.NONE, _MEAN_FENCE)
+        self._moment("sd", 1, *free_sds, Transform.POSITIVE, _LOG_SD_FENCE)
         for owner, classes in self._owners(not model.own_shapes):
             for index, fence in enumerate(layout.density.fences()):
                 slots = self.slots["shape"][classes, index]

@@ -15,11 +15,16 @@ from scipy.special import logit
 
 from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled
-from mixirt.model.priors import Prior
+from mixirt.model.priors import FLAT, Prior, log_densities
 
 # Beyond its fence a parameter pays (distance / this)² / 2. Inside it pays nothing, so a regular fit is
 # plain maximum likelihood.
 FENCE_SOFTNESS = 4.0
+_SHARE_PRIORS = {
+    "class share": "shares",
+    "zero class share": "zero_share",
+    "ceiling class share": "ceiling_share",
+}
 
 
 class Transform(IntEnum):
@@ -45,9 +50,17 @@ class Parameter:
         owner = None if self.owner is None else f"class {self.owner + 1}"
         return ": ".join(part for part in (owner, self.item, self.name) if part)
 
+    @property
+    def prior_kind(self) -> str:
+        """The entry of a model's priors that governs it."""
+        return _SHARE_PRIORS[self.name] if self.kind == "share" else self.kind
+
 
 class ParameterTable:
-    """slot = offset + weight · natural[source], where a fixed slot's weight is 0."""
+    """slot = offset + weight · natural[source], where a fixed slot's weight is 0.
+
+    With `density_of_x`, the prior includes the transforms' Jacobian, as sampling needs.
+    """
 
     def __init__(
         self,
@@ -58,15 +71,20 @@ class ParameterTable:
         priors: Mapping[str, Prior],
         quadratics: Sequence[tuple[Ints, Floats]],
         fenced: bool,
+        density_of_x: bool = False,
     ) -> None:
         self.parameters = tuple(parameters)
         self.source, self.weight, self.offset = source, weight, offset
         self.transform = np.array([parameter.transform for parameter in parameters], np.int64)
         self.fence = np.array([parameter.fence if fenced else np.inf for parameter in parameters])
-        kinds = np.array([parameter.kind for parameter in parameters])
-        self.priors = [
-            (np.flatnonzero(kinds == kind), prior) for kind, prior in priors.items() if kind in kinds
-        ]
+        self.density_of_x = density_of_x
+        kinds = np.array([parameter.prior_kind for parameter in parameters])
+        self.priors = {kind: prior for kind, prior in priors.items() if kind in kinds}
+        self._class_logits = np.flatnonzero(kinds == "shares")
+        self._coded = np.full(len(kinds), FLAT), np.zeros(len(kinds)), np.zeros(len(kinds))
+        for kind in self.priors.keys() - {"shares"}:
+            for column, value in zip(self._coded, priors[kind].coded(kind.endswith("_share")), strict=True):
+                column[kinds == kind] = value
         self.quadratics = list(quadratics)  # (which parameters, the matrix of a penalty on them)
 
     def __len__(self) -> int:
@@ -82,11 +100,12 @@ class ParameterTable:
 
     def log_prior(self, x: Floats, natural: Floats) -> tuple[float, Floats, Floats]:
         """Priors and penalties together, with their gradients by the natural values and by x."""
-        value, by_x = _fences(x, self.fence)
-        by_natural = np.zeros(len(x))
-        for which, prior in self.priors:
-            log_density, by_natural[which] = prior.log_density(natural[which])
-            value += float(log_density.sum())
+        value, by_x = _log_jacobian(x, self.transform) if self.density_of_x else _fences(x, self.fence)
+        log_density, by_natural = log_densities(*self._coded, natural)
+        value += log_density
+        if prior := self.priors.get("shares"):
+            log_density, by_x[self._class_logits] = prior.of_class_logits(x[self._class_logits])
+            value += log_density
         for which, matrix in self.quadratics:
             pull = matrix @ x[which]
             value -= 0.5 * float(pull @ x[which])
@@ -96,11 +115,10 @@ class ParameterTable:
     def prior_curvature(self, x: Floats) -> Floats:
         """Roughly, the curvature in each x that the fences and priors add."""
         curvature = (np.abs(x) > self.fence) / FENCE_SOFTNESS**2
-        _, natural, stretch = self.expand(x)
-        for which, prior in self.priors:
-            step = 1e-4 * stretch[which]
-            change = prior.log_density(natural[which])[1] - prior.log_density(natural[which] + step)[1]
-            curvature[which] += np.maximum(1e4 * change * stretch[which], 0)
+        if self.priors:
+            _, natural, stretch = self.expand(x)
+            here, on = (log_densities(*self._coded, natural + step * stretch)[1] for step in (0, 1e-4))
+            curvature += np.maximum(1e4 * (here - on) * stretch, self.density_of_x * 0.25)
         return curvature
 
     @cached_property
@@ -169,6 +187,19 @@ def _contract(
             gradient[k - 1] += gradient[k]
         gradient[k] *= stretch[k]
     return gradient
+
+
+@compiled
+def _log_jacobian(x: Floats, transform: Ints) -> tuple[float, Floats]:
+    value, gradient = 0.0, np.zeros(len(x))
+    for k in range(len(x)):
+        if transform[k] == Transform.UNIT:
+            value += x[k] - 2 * np.logaddexp(0.0, x[k])
+            gradient[k] = -np.tanh(x[k] / 2)
+        elif transform[k] != Transform.NONE:
+            value += x[k]
+            gradient[k] = 1.0
+    return value, gradient
 
 
 @compiled

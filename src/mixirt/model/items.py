@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from mixirt.errors import ModelError, listing, suggestion
 from mixirt.model.families import FAMILIES, Family, family_named
-from mixirt.model.priors import Prior
+from mixirt.model.priors import COMPLETE_PRESETS, Prior
 from mixirt.model.spec import Model
 
 SLOPE, LOCATION = "discrimination", "difficulty"
@@ -83,7 +83,9 @@ def priors_of(model: Model, plans: Sequence[ItemPlan]) -> dict[str, Prior]:
     if model.priors == "none":
         return {}
     texts = {kind: prior for plan in plans for kind, prior in plan.family.extras.items()}
+    texts.update(COMPLETE_PRESETS.get(model.preset, {}))
     texts.update({} if isinstance(model.priors, str) else model.priors)
+    texts.pop("preset", None)
     return {kind: Prior.parse(text) for kind, text in texts.items() if text != "none"}
 
 

@@ -12,16 +12,10 @@ from typing import Any, Self
 from mixirt.errors import ModelError, suggestion
 from mixirt.model.densities import Density, density_named
 from mixirt.model.families import family_named
-from mixirt.model.priors import Prior
+from mixirt.model.priors import COMPLETE_PRESETS, MOST_STICKS, PRESETS, SUPPORTS, Prior
 
 MAX_CLASSES = 20
 SCALES = ("linked", "sum-zero", "raw", "anchored")
-PRIOR_PRESETS = ("default", "none")
-PRIOR_SUPPORTS = {
-    "discrimination": ("real", "positive"),
-    "difficulty": ("real",),
-    "guessing": ("unit",),
-}
 
 Names = str | Iterable[str]
 
@@ -40,7 +34,8 @@ class Model:
         ceiling_inflated: add a class that gives the highest.
         shared: what is equal across classes: kinds of parameter, items, or 'item.kind'.
         fixed: values by kind or by 'item.kind', as in {'guessing': 0.25}.
-        priors: 'default', 'none' (plain maximum likelihood), or by kind: {'guessing': 'beta:5,17'}.
+        priors: 'default', 'none' (plain maximum likelihood), 'weak' (the default in sampling), 'sen2016',
+            or by kind: {'guessing': 'beta:5,17'}, where a 'preset' entry supplies the other kinds.
         scale: 'linked', 'sum-zero', 'raw', or 'anchored' (fixed item parameters set the scale).
         groups: a column of classes whose membership is known. They share every item unless `shared`
             names some.
@@ -100,7 +95,7 @@ class Model:
             fixed=_mapping("fixed", fixed or {}, _number),
             priors=_mapping("priors", priors, _prior)
             if isinstance(priors, Mapping)
-            else one_of("priors", priors, PRIOR_PRESETS),
+            else one_of("priors", priors, PRESETS),
             scale=one_of("scale", scale, SCALES),
             groups=None if groups is None else str(groups),
             trait_on=_names("trait_on", trait_on),
@@ -124,6 +119,14 @@ class Model:
             raise ModelError("class_on needs classes=2 or more. For the zero class, use zero_on.")
         if self.scale == "anchored" and not self.fixed:
             raise ModelError("scale='anchored' needs the anchors' parameters in fixed.")
+        shares = "" if isinstance(self.priors, str) else self.priors.get("shares", "")
+        if self.classes > MOST_STICKS and "stick" in shares.lower():
+            raise ModelError(f"Stick-breaking shares allow {MOST_STICKS} classes. Use 'dirichlet:WEIGHT'.")
+
+    @property
+    def preset(self) -> str:
+        """The preset behind every prior that is not given by kind."""
+        return self.priors if isinstance(self.priors, str) else self.priors.get("preset", "default")
 
     @property
     def density(self) -> Density:
@@ -245,9 +248,11 @@ def _number(key: str, value: object) -> float:
 
 
 def _prior(kind: str, text: str) -> str:
-    if kind not in PRIOR_SUPPORTS:
-        raise ModelError(f"There is no prior for {kind!r}. {suggestion(kind, PRIOR_SUPPORTS)}")
-    if text != "none" and Prior.parse(text).support not in PRIOR_SUPPORTS[kind]:
+    if kind == "preset":
+        return one_of("preset", text, ("default", *COMPLETE_PRESETS))
+    if kind not in SUPPORTS:
+        raise ModelError(f"There is no prior for {kind!r}. {suggestion(kind, [*SUPPORTS, 'preset'])}")
+    if text != "none" and Prior.parse(text).support not in SUPPORTS[kind]:
         raise ModelError(f"The prior {text!r} does not cover the values that {kind} can take.")
     return text
 
