@@ -52,7 +52,7 @@ def _without_missing(
         if code in cells and code not in recipe.codes:
             remedy = "Add it to `missing`. If it is an answer on the scale, list the valid ones in `codes`."
             row = first(positions == cells.index(code))
-            raise table.refusal(item, row, f"the code {code:g}, labelled {label!r},", remedy)
+            raise table.refusal(item, row, f"the code {shown(code)}, labelled {label!r},", remedy)
     return cells
 
 
@@ -129,14 +129,12 @@ def _refuse_strays(table: Table, typed: Mapping[str, Counter[int]], recipe: Reci
             shown(cell) if isinstance(cell, float) else repr(cell) for cell in map(meaning, recipe.missing)
         ]
         missing = ", ".join([*declared, *map(str, strays[:8])])
-        raise table.refusal(
-            item,
-            row,
-            f"the code {shown(cells[positions[row]])}",
-            f"The other answers are {span(scale)}. If {listing(strays)} "
-            f"{'mean' if strays[1:] else 'means'} no answer, give missing=[{missing}]. If the column is no item, "
-            "leave it out of `items`. If these are real answers, list all the valid ones in `codes`.",
+        remedy = (
+            f"The other answers are {span(scale)}. To read {listing(strays)} as no answer, give "
+            f"missing=[{missing}]. If the column is no item, leave it out of `items`; if these are real "
+            "answers, list all the valid ones in `codes`."
         )
+        raise table.refusal(item, row, f"the code {shown(cells[positions[row]])}", remedy)
 
 
 def span(codes: Iterable[int]) -> str:

@@ -160,8 +160,5 @@ def _unchosen_notices(used: dict[str, list[int]], scales: dict[str, list[int]]) 
         if unchosen := set(scales[item]) - set(codes):
             items_by_gap[span(unchosen)].append(item)
     gaps = [f"{codes} in {listing(items)}" for codes, items in items_by_gap.items()]
-    if not gaps:
-        return []
-    return [
-        f"Nobody chose {'; '.join(gaps[:6])}{'; and more' if gaps[6:] else ''}. Such a category gets no threshold."
-    ]
+    named = "; ".join(gaps[:6]) + ("; and more" if gaps[6:] else "")
+    return [f"Nobody chose {named}. Such a category gets no threshold."] if gaps else []

@@ -36,8 +36,9 @@ class Terms(BaseModel):
         complete = complete_rows(data, columns)
         weights, rows = weights[complete[rows]], rows & complete
         if not weights.any():
+            empty = [column for column in columns if not complete_rows(data, [column]).any()]
             raise DataError(
-                f"No row to fit has a value for {listing(map(repr, columns))}. Check the covariates."
+                f"No row to fit has a value for {listing(map(repr, empty or columns))}. Leave it out."
             )
         levels = {
             column: group_levels(data, column, rows) for column in columns if _is_categorical(data, column)

@@ -34,7 +34,7 @@ class Design:
     def psus_by_stratum(self) -> Floats:
         """`[stratum]`: the number of PSUs. Without clusters each person is one."""
         if not self.clustered:
-            return np.bincount(self.strata, self.counts)
+            return np.bincount(self.strata, self.counts).astype(float)
         return np.bincount(self.strata[np.unique(self.psu, return_index=True)[1]]).astype(float)
 
 
@@ -94,7 +94,7 @@ def amounts(table: Table, name: str, what: str) -> Floats:
     numbers = table.numbers(name)
     if (bad := ~(np.isfinite(numbers) & (numbers >= 0))).any():
         number = float(numbers[row := first(bad)])
-        holds = f"no {what} (it is missing)" if np.isnan(number) else f"the {what} {shown(number)}"
+        holds = "a missing value" if np.isnan(number) else f"the {what} {shown(number)}"
         remedy = f"A {what} is finite and not negative: correct it, or write 0 to leave the row out."
         raise table.refusal(name, row, holds, remedy)
     return numbers
@@ -146,7 +146,7 @@ def _multipliers(design: Design, replicates: Floats, method: str | None, scale: 
             raise DataError(
                 f"`replicate_scale` takes one positive number, or one for each of the {count} replicates."
             )
-        return np.ones(count) * np.array(given, float)
+        return np.full(count, np.array(given, float))
     name = str(method).lower()
     if name == "jkn":
         return _stratified_jackknife(design, replicates)
@@ -155,8 +155,8 @@ def _multipliers(design: Design, replicates: Floats, method: str | None, scale: 
     constants = {"jk1": (count - 1) / count, "jk2": 1.0, "brr": 1 / count, "sdr": 4 / count}
     if name not in constants:
         raise DataError(
-            f"Say how the replicate weights were made: `replicate_method` is one of {', '.join(REPLICATE_METHODS)} "
-            f"(as in 'fay:0.5'){f', not {method!r}' if method else ''}. The survey's documentation names it."
+            "Say how the replicate weights were made: `replicate_method` is one of "
+            f"{listing(REPLICATE_METHODS)} (as in 'fay:0.5'), not {method!r}. See the survey's documentation."
         )
     return np.full(count, constants[name])
 
@@ -170,4 +170,5 @@ def _stratified_jackknife(design: Design, replicates: Floats) -> Floats:
             "For 'jkn', give the `strata` and `psu` of which each replicate drops one PSU, or else give the "
             "survey's own multipliers in `replicate_scale`."
         )
-    return 1 - 1 / sizes[design.strata[dropped.argmax(axis=0)]]
+    n: Floats = sizes[design.strata[dropped.argmax(axis=0)]]
+    return (n - 1) / n

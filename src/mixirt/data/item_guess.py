@@ -28,10 +28,8 @@ def guess_items(table: Table, taken: Collection[str], missing: Collection[str], 
     runs = [list(run) for is_other, run in groupby(names, others.__contains__) if not is_other]
     proposal = ",".join(f"{run[0]}:{run[-1]}" if run[1:] else run[0] for run in _main_runs(runs))
     advice = f'they seem to be items="{proposal}"' if runs else 'for example items="first:last"'
-    raise DataError(
-        f"{listing(map(repr, others))} {'do not look like items' if others[1:] else 'does not look like an item'}. "
-        f"Say which columns are the items: {advice}."
-    )
+    verb = "do not look like items" if others[1:] else "does not look like an item"
+    raise DataError(f"{listing(map(repr, others))} {verb}. Say which columns are the items: {advice}.")
 
 
 def _main_runs(runs: list[list[str]]) -> list[list[str]]:

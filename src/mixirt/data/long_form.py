@@ -42,7 +42,7 @@ def widened(table: Table, person: str, item: str, response: str) -> tuple[Source
     if (again := pd.Index(pairs).duplicated()).any():
         row = first(again)
         raise DataError(
-            f"{person} {frame[person].iloc[row]} has two answers to item {names[levels[row]]!r} (a duplicate), "
+            f"{person} {frame[person].iloc[row]} has two answers to item {names[levels[row]]!r}, "
             f"in {table.row_label(first(pairs == pairs[row]))} and {table.row_label(row)}. Keep one."
         )
     firsts = np.unique(people, return_index=True)[1]

@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mixirt.data.files import Layout, load
+from mixirt.data.files import load
+from mixirt.data.files.layout import Layout
 from mixirt.data.joining import joined
 from mixirt.data.long_form import long_columns
 from mixirt.data.options import as_texts

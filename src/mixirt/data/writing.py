@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 from uuid import uuid4
 
+import numpy as np
 import pandas as pd
 
 from mixirt.data.cells import NUMBER
@@ -30,7 +31,7 @@ def write_csv(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
     safe = frame.rename(columns=_as_text)
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            safe.isetitem(position, safe.iloc[:, position].map(_as_text).array)
+            safe.isetitem(position, np.array([_as_text(cell) for cell in safe.iloc[:, position]], object))
     write_text(path, safe.to_csv(index=False, lineterminator="\n"))
 
 

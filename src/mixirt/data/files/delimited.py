@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -27,9 +28,11 @@ def load_delimited(path: Path, layout: Layout) -> Source:
         lines = {number: " ".join(line.split()) + "\n" for number, line in lines.items() if line.strip()}
     head = _rows(dict(islice(lines.items(), HEAD)), separator)
     header = header_row(head, layout)
-    widths = Counter(len(row) for number, row in head.items() if number > header)
+    widths = Counter(len(row) for number, row in head.items() if number > header and any(row))
     if not widths:
         return Source(pd.DataFrame())
+    if not header and all(re.fullmatch(r"\d{5,}", "|".join(row).strip()) for row in head.values()):
+        raise DataError("The answers run together (fixed width). Save them with a space or comma between.")
     start = min(number for number in head if number > header)
     body = {number: line for number, line in lines.items() if number >= start}
     cells = _cells(body, separator, widths.most_common(1)[0][0])
@@ -58,11 +61,12 @@ def _separator(head: Lines) -> str:
     """The separator that cuts most lines to one width; failing that, spaces."""
 
     def even_share(separator: str) -> float:
-        widths = [len(row) for row in _rows(head, separator).values()]
+        widths = [len(row) for row in _rows(head, separator).values() if any(row)]
         return max(Counter(width for width in widths if width > 1).values(), default=0) / max(len(widths), 1)
 
     best = max(SEPARATORS, key=even_share)
-    return best if even_share(best) >= min(0.5, even_share(" ")) and even_share(best) else " "
+    share = even_share(best)
+    return best if share > 0 and share >= min(0.5, even_share(" ")) else " "
 
 
 def _cells(lines: Lines, separator: str, width: int) -> pd.DataFrame:
@@ -71,12 +75,10 @@ def _cells(lines: Lines, separator: str, width: int) -> pd.DataFrame:
     from pyarrow import csv as arrow_csv
 
     names = [str(column) for column in range(width)]
-    text = "".join(lines.values())
-    if '"' in text:
-        text = re.sub(f'{re.escape(separator)} +"', f'{separator}"', text)
-    try:
+    text = re.sub(f'{re.escape(separator)} +"', f'{separator}"', "".join(lines.values()))
+    with suppress(pa.ArrowInvalid):
         cells: pd.DataFrame = arrow_csv.read_csv(
-            io.BytesIO(f"{text.rstrip(chr(10))}\n".encode()),
+            io.BytesIO(text.encode()),
             arrow_csv.ReadOptions(column_names=names, use_threads=False),
             arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             arrow_csv.ConvertOptions(
@@ -85,8 +87,6 @@ def _cells(lines: Lines, separator: str, width: int) -> pd.DataFrame:
         ).to_pandas()
         if len(cells) == len(lines):
             return cells.set_axis(np.fromiter(lines, int))
-    except pa.ArrowInvalid:
-        pass
     return _cells_line_by_line(lines, separator, width)
 
 
@@ -99,7 +99,8 @@ def _cells_line_by_line(lines: Lines, separator: str, width: int) -> pd.DataFram
     for number, row in rows.items():
         if any(row[width:]) or (len(row) < width and any(row)):
             raise DataError(
-                f"Line {number} has {len(row)} cells where most have {width}: {lines[number].strip()[:60]!r}. "
+                f"Line {number} does not have {width} cells like the others: "
+                f"{lines[number].strip()[:60]!r}. "
                 "Give it a cell for each column (NA for no answer), or delete it if it is a note."
             )
     return pd.DataFrame([(row + [""] * width)[:width] for row in rows.values()], list(rows), dtype=object)

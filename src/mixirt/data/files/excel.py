@@ -13,7 +13,7 @@ def load_excel(path: Path, layout: Layout) -> Source:
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(path) as book:
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
     name = _data_sheet({name: sheet.height * sheet.width for name, sheet in sheets.items()}, layout.sheet)
     rows = dict(enumerate(sheets[name].to_python(skip_empty_area=False), start=1))
     head = {line: row for line, row in rows.items() if line <= HEAD and set(row) != {""}}

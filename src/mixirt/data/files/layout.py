@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import pandas as pd
 
-from mixirt.data.cells import meaning, shown
+from mixirt.data.cells import Cell, meaning, shown
 from mixirt.data.files.numerals import with_numbers
 from mixirt.data.table import LINE, Source, match
 from mixirt.errors import DataError
@@ -34,30 +35,31 @@ def header_row(head: Head, layout: Layout) -> int:
         raise DataError("The file is empty. Export it again.")
     if layout.header is not None:
         if layout.header and layout.header not in head:
-            raise DataError(
-                f"`header` is the number of the line that names the columns, not {layout.header!r}."
-            )
+            raise DataError(f"`header` is the line that names the columns, and {layout.header!r} is none.")
         return layout.header
     half = max(map(len, rows.values())) / 2
-    names = {}
+    has_words = any(isinstance(cell, str) for cell in rows[max(rows)])
+    words: dict[int, list[Cell]] = {}
     for line, cells in rows.items():
         numbers = [cell for cell in cells if isinstance(cell, float)]
-        names[line] = len({cell for cell in cells if isinstance(cell, str)})
-        if len(numbers) > 2 and numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1))):
-            names[line] += len(numbers)  # items called 1, 2, 3…
+        are_names = _counts_up(numbers) and len(numbers) < len(cells) and not has_words  # id, 1, 2, 3
+        words[line] = [cell for cell in cells if are_names or isinstance(cell, str)]
         if len(numbers) > half:
             break
-    best = max(names, key=names.__getitem__)
-    if names[best] > half:
+    best = max(words, key=lambda line: len(set(words[line])))
+    repeats_names = len(words[best]) == len(rows[best]) > half and len(numbers) > half
+    if len(set(words[best])) > half or repeats_names:
         return best
-    wordy = [
-        line for line, cells in rows.items() if len(cells) > half and names.get(line) and _is_text(cells)
-    ]
-    return wordy[0] if wordy and not all(map(_is_text, rows.values())) else 0  # names that repeat
+    if _counts_up(numbers) and not layout.names:
+        raise DataError(
+            f"Line {line} counts up, so it could name the columns or hold answers. "
+            f"Give header={line} if it names them, or header=0 if the file has no header."
+        )
+    return 0
 
 
-def _is_text(cells: Sequence[object]) -> bool:
-    return all(isinstance(cell, str) for cell in cells)
+def _counts_up(numbers: list[float]) -> bool:
+    return len(numbers) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
 
 
 def assemble(head: Head, header: int, body: pd.DataFrame, layout: Layout) -> Source:

@@ -1,14 +1,25 @@
 """Numbers written as text, with either decimal mark and with or without thousands marks."""
 
+import math
+import re
+from typing import Any
+from unicodedata import normalize
+
 import numpy as np
 import pandas as pd
 
-from mixirt.arrays import Bools
 from mixirt.data.cells import BLANKS
 from mixirt.errors import DataError
 
-THOUSANDS = {".": "[, '’]", ",": "[. '’]"}  # by decimal mark  # noqa: RUF001
-LABEL = r"0\d+|\d{16,}"  # digits that a number would not keep
+THOUSANDS = {".": ", '\u2019", ",": ". '\u2019"}  # by decimal mark
+NUMERALS = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d?\d?(?:[{thousands}]\d\d\d)+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+    )
+    for mark, thousands in THOUSANDS.items()
+}
+TO_PLAIN = {mark: str.maketrans(mark, ".", thousands) for mark, thousands in THOUSANDS.items()}
+LABEL = re.compile(r"0\d+|\d{16,}")  # digits that a number would not keep
 
 
 def with_numbers(
@@ -27,59 +38,56 @@ def with_numbers(
 
 
 class _Column:
-    """A column by its different cells."""
+    """A column by its different cells: text, or the numbers that a workbook stores."""
 
     def __init__(self, name: str, column: pd.Series) -> None:
         self.name = name
         self.positions, cells = pd.factorize(column)
-        self.cells = np.asarray(cells, object)
-        self.stored: Bools = np.array([isinstance(cell, int | float) for cell in self.cells])  # by a workbook
-        self.text = pd.Series([str(cell).strip() for cell in self.cells], dtype="string[pyarrow]")
-        self.plain = self.text.str.normalize("NFKC").str.replace("−", "-")
-        self.blank = self.text.str.lower().isin(BLANKS).to_numpy(bool)
-        self.fits = {mark: self._matches(_numeral(mark)) for mark in THOUSANDS}
-        most = max(fit.sum() for fit in self.fits.values())
-        self.marks = [mark for mark, fit in self.fits.items() if fit.sum() == most]
-        self.is_numeric = most + self.stored.sum() + self.blank.sum() == len(cells)
-
-    def _matches(self, pattern: str) -> Bools:
-        return self.plain.str.fullmatch(pattern).to_numpy(bool) & ~self.stored
+        self.cells = [cell if isinstance(cell, int | float) else str(cell).strip() for cell in cells.tolist()]
+        self.plain = {
+            cell: normalize("NFKC", cell).replace("−", "-")
+            for cell in self.cells
+            if isinstance(cell, str) and cell.lower() not in BLANKS
+        }
+        self.fits = {
+            mark: {cell for cell, text in self.plain.items() if numeral.fullmatch(text)}
+            for mark, numeral in NUMERALS.items()
+        }
+        most = max(map(len, self.fits.values()))
+        self.marks = [mark for mark, fit in self.fits.items() if len(fit) == most]
+        self.is_numeric = most == len(self.plain)
 
     def mark(self, proven: set[str], point_is_usual: bool) -> str:
         """The decimal mark that this column proves, or else the one that the rest of the file does."""
         for marks in (self.marks, list(proven)):
             if len(marks) == 1:
                 return marks[0]
-        doubtful = self.fits["."] & self._matches(".*,.*" if point_is_usual else ".*[.,].*")
-        if self.is_numeric and doubtful.any():
-            raise DataError(
-                f"Column {self.name!r} has {self.text[doubtful].iloc[0]!r}, whose mark could set off decimals "
-                "or thousands. Give the decimal mark: decimal='.' or decimal=','."
-            )
+        for cell in self.plain if self.is_numeric else ():
+            if "," in cell or ("." in cell and not point_is_usual):
+                raise DataError(
+                    f"Column {self.name!r} has {cell!r}, whose mark could set off decimals or thousands. "
+                    "Give the decimal mark: decimal='.' or decimal=','."
+                )
         return "."
 
     def as_id(self) -> pd.Series:
-        text = self.text.mask(self.stored, self.text.str.removesuffix(".0")).replace("", None)
-        if text.dropna().str.fullmatch(r"0|[1-9][0-9]{0,14}").all():
-            return self._spread(text.astype("Int64"))
-        return self._spread(text)
+        ids = [cell if isinstance(cell, str) else str(cell).removesuffix(".0") for cell in self.cells]
+        if all(id.isdecimal() and not LABEL.fullmatch(id) for id in ids if id):
+            return self._by_row(pd.array([int(id) if id else None for id in ids], "Int64"))
+        return self._by_row(np.array([id or None for id in ids], object))
 
     def as_numbers(self, mark: str) -> pd.Series:
-        written = self.fits[mark]
-        numbers = np.full(len(self.cells), np.nan)
-        numbers[self.stored] = self.cells[self.stored]
-        bare = self.plain[written].str.replace(THOUSANDS[mark], "", regex=True).str.replace(",", ".")
-        numbers[written] = bare.to_numpy(float)
-        words = self._matches(LABEL) | ~(written | self.stored | self.blank)
-        if words.any():
-            return self._spread(pd.Series(np.where(words, self.text.to_numpy(object), numbers)))
-        whole = (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
-        return self._spread(pd.Series(numbers.astype(int) if whole else numbers))
+        cells = [self._number(cell, mark) if isinstance(cell, str) else cell for cell in self.cells]
+        if any(isinstance(cell, str) for cell in cells):
+            return self._by_row(np.array(cells, object))
+        numbers = np.array(cells, float)
+        is_whole = (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
+        return self._by_row(numbers.astype(int) if is_whole else numbers)
 
-    def _spread(self, by_cell: pd.Series) -> pd.Series:
-        return pd.Series(by_cell.array.take(self.positions), name=self.name)
+    def _number(self, cell: str, mark: str) -> float | str:
+        if cell in self.fits[mark] and not LABEL.fullmatch(cell):
+            return float(self.plain[cell].translate(TO_PLAIN[mark]))
+        return cell if cell in self.plain else math.nan
 
-
-def _numeral(mark: str) -> str:
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{THOUSANDS[mark]}[0-9]{{3}})+)"
-    return rf"[+-]?(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    def _by_row(self, by_cell: Any) -> pd.Series:
+        return pd.Series(by_cell.take(self.positions), name=self.name)

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from mixirt.data import Coding, Responses
+from mixirt.errors import DataError, DataNotice
+
+
+def learned(frame, **keywords):
+    data = Responses(frame, "q*", **keywords)
+    return Coding.learn(data, np.ones(len(frame), bool)), data
+
+
+@pytest.fixture
+def answers(people):
+    return people.filter(regex="^q")
+
+
+def test_codes_from_one_equal_codes_from_zero(answers):
+    (zero, from_zero), (one, from_one) = learned(answers), learned(answers + 1)
+    assert zero.steps == one.steps == ((1, 2, 3),) * 5
+    assert zero.notices == ()
+    np.testing.assert_array_equal(zero.encode(from_zero), one.encode(from_one))
+
+
+def test_an_unchosen_category_shifts_no_label(answers):
+    coding, _ = learned(answers.replace({"q1": {1: 0}, "q2": {0: 1}}))
+    assert coding.steps[:3] == ((2, 3), (2, 3), (1, 2, 3))
+    assert "1 in q1; 0 in q2" in coding.notices[0]
+
+
+def test_binary_items_keep_their_own_scale(answers):
+    coding, _ = learned(answers.assign(q1=1 - answers.q1 // 2, q2=answers.q2 // 2), reverse="q1")
+    assert coding.steps[:3] == ((1,), (1,), (1, 2, 3))
+    assert coding.notices == ()
+
+
+def test_an_opposed_item_is_named_and_reverse_mends_it(answers):
+    flipped = answers.assign(q2=3 - answers.q2, q4=3 - answers.q4)
+    assert "q2 and q4 run against" in learned(flipped)[0].notices[0]
+    coding, data = learned(flipped, reverse=["q2", "q4"])
+    assert coding.notices == ()
+    np.testing.assert_array_equal(coding.encode(data), answers)
+
+
+def test_constant_items_are_set_aside(answers):
+    coding, _ = learned(answers.assign(q1=2, q3=np.nan))
+    assert (coding.items, coding.set_aside) == (("q2", "q4", "q5"), ("q1", "q3"))
+    with pytest.raises(DataError, match="No item has two different answers"):
+        learned(answers * 0)
+
+
+def test_only_the_fitted_rows_count(answers):
+    coding = Coding.learn(Responses(answers), (answers.q1 < 3).to_numpy())
+    assert coding.categories[0] == (0, 1, 2)
+
+
+def test_decode_undoes_encode_after_saving(answers):
+    frame = (answers + 1).astype("Int64").mask(answers == 2)
+    coding, data = learned(frame, reverse="q3")
+    coding = Coding.model_validate_json(coding.model_dump_json())
+    pd.testing.assert_frame_equal(coding.decode(coding.encode(data)), frame)
+
+
+def test_new_rows(answers):
+    coding, _ = learned(answers.replace({"q1": {3: 2}}))
+    row = {"Q5": 0, "q4": 1, "q3": None, "q2": 3, "q1": 2}
+    assert coding.encode(Responses(row)).tolist() == [[2, 3, -1, 1, 0]]
+    assert coding.encode(Responses(dict.fromkeys(row))).tolist() == [[-1] * 5]
+    with pytest.warns(DataNotice, match="3 as 2 in q1"):
+        assert coding.encode(Responses(row | {"q1": 3}))[0, 0] == 2
+    with pytest.raises(DataError, match="'q1' has the code 4 in row 1"):
+        coding.encode(Responses(row | {"q1": 4}))
+    with pytest.raises(DataError, match="'q5', which these data lack"):
+        coding.encode(Responses(row, "q4:q1"))

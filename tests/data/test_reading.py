@@ -1,0 +1,202 @@
+import csv
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+
+from mixirt.data import NO_ANSWER, Terms, read
+from mixirt.errors import DataError
+
+ITEMS = ["q1", "q2", "q3", "q4", "q5"]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="data.csv", encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return save
+
+
+def as_csv(frame, **options):
+    return frame.to_csv(**{"index": False, "lineterminator": "\n"} | options)
+
+
+def assert_reads_as(people, path):
+    data = read(path, "q1:q5", id="id", weight="weight")
+    np.testing.assert_array_equal(data.values, people[ITEMS])
+    np.testing.assert_allclose(data.design.weights, people.weight)
+    assert data.ids.tolist() == people.id.tolist()
+    assert data.frame[data.table.match("region")].tolist() == people.region.tolist()
+
+
+TEXTS = {
+    "tabs": lambda f: as_csv(f, sep="\t"),
+    "spaces": lambda f: as_csv(f, sep=" "),
+    "semicolons and decimal commas": lambda f: as_csv(f, sep=";", decimal=","),
+    "thousands": lambda f: as_csv(f, float_format="{:,.2f}".format),
+    "CRLF": lambda f: as_csv(f, lineterminator="\r\n"),
+    "quotes": lambda f: as_csv(f, quoting=csv.QUOTE_ALL),
+    "stray spaces": lambda f: as_csv(f).replace(",", " , "),
+    "capitals": lambda f: as_csv(f.rename(columns=str.upper)),
+    "1.0 for 1": lambda f: as_csv(f.astype(dict.fromkeys(ITEMS, float))),
+    "title": lambda f: "Wave 1, final\nRows,200\n\n" + as_csv(f),
+    "empty rows": lambda f: as_csv(f).replace("\n007", "\n\n,,,,,,,,,,\n007") + ",,,\n\n",
+    "empty columns": lambda f: "".join(f",{line},\n" for line in as_csv(f).splitlines()),
+    "row numbers": lambda f: as_csv(f, index=True),
+    "a note over two lines": lambda f: as_csv(f.assign(note="one\ntwo")),
+}
+
+
+@pytest.mark.parametrize("form", TEXTS)
+def test_text_as_people_save_it(people, saved, form):
+    assert_reads_as(people, saved(TEXTS[form](people)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_encodings(people, saved, encoding):
+    assert_reads_as(people, saved(as_csv(people), encoding=encoding))
+
+
+WRITERS = {
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
+    "parquet": pd.DataFrame.to_parquet,
+    "sav": pyreadstat.write_sav,
+    "dta": pyreadstat.write_dta,
+    "xpt": pyreadstat.write_xport,
+}
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_binary_formats(people, tmp_path, suffix):
+    WRITERS[suffix](people, path := tmp_path / f"data.{suffix}")
+    assert_reads_as(people, path)
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_a_damaged_file_is_refused(saved, suffix):
+    with pytest.raises(DataError, match="Cannot read"):
+        read(saved("a,b\n0,1\n", f"data.{suffix}"))
+
+
+def test_mplus_data_without_a_header(saved):
+    path = saved("  1  2  2\n  0  *  1\n  1  0 -9\n", "data.dat")
+    data = read(path, missing=-9)
+    assert data.items == ["item1", "item2", "item3"]
+    assert data.values.tolist() == [[1, 2, 2], [0, NO_ANSWER, 1], [1, 0, NO_ANSWER]]
+    assert read(path, "a:b", names="a,b,c").items == ["a", "b"]
+
+
+def test_numbers_as_column_names(saved):
+    assert read(saved("id,1,2,3\n1,0,1,1\n2,1,1,0\n"), id="id").items == ["1", "2", "3"]
+    assert read(saved("5,7\n0,1\n"), header=1).items == ["5", "7"]
+    with pytest.raises(DataError, match="header=1"):
+        read(saved("0,1,2,3\n0,1,1,0\n1,1,0,0\n"))
+
+
+def test_an_empty_row_among_items_alone_is_a_person(saved):
+    data = read(saved("a,b\n0,1\n,\nNA,.\n1,0\n"))
+    assert (len(data.frame), data.n) == (4, 2)
+
+
+def test_messages_give_the_line(people, saved):
+    people.loc[6, "q2"] = 9
+    with pytest.raises(DataError, match=r"row 7 \(line 10, id 007\)"):
+        read(saved("Title\n\n" + as_csv(people)), ITEMS, id="id")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("01101\n11100\n", "run together"),
+        ("q1,q2\n", "no rows"),
+        ("q1,q2,q1\n0,1,1\n", "'q1' is repeated"),
+        ("q1,q1,q1\n0,1,1\n", "'q1' is repeated"),
+        ("q1,q2,q3\n0,1,1\n0,1\n1,1,1\n", "Line 3 does not have 3 cells"),
+        ("q1,q2\n0,1,1\n0,1,0\n", "names 2 columns"),
+        ('q1,q2,note\n0,1,"so\n0,1,a\n1,1,b\n', "line 2 is never closed"),
+        ("q1,q2\npoints,points\n0,1\n", "second header"),
+        ("q1,q2\n" + "0,1\n1,1\n" * 3 + "3,6\n", "holds totals"),
+        ("name,q1,q2\n" + "a,0,1\nb,1,1\n" * 3 + "Mean,0.5,1\n", "holds totals"),
+        ("q1;q2;w\n0;1;1,234\n1;1;900\n", "decimals or thousands"),
+    ],
+)
+def test_an_ambiguous_file_is_refused_with_the_cause(saved, text, message):
+    with pytest.raises(DataError, match=message):
+        read(saved(text), "q*")
+
+
+def test_the_decimal_mark_can_be_stated(saved):
+    path = saved("q1;q2;w\n0;1;1,234\n1;1;900\n")
+    assert [read(path, "q*", decimal=mark).frame.w[0] for mark in ",."] == [1.234, 1234]
+
+
+def test_a_mistyped_path_or_keyword_gets_a_suggestion(saved):
+    path = saved("a,b\n0,1\n")
+    with pytest.raises(DataError, match=r"Did you mean 'data\.csv'"):
+        read(path.with_name("dat.csv"))
+    with pytest.raises(DataError, match="Did you mean 'sheet'"):
+        read(path, sheets="a")
+
+
+def test_two_sheets_of_data_need_a_choice(people, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "waves.xlsx") as book:
+        pd.DataFrame({"Notes": ["Two waves"]}).to_excel(book, sheet_name="About")
+        people.to_excel(book, sheet_name="First")
+        people[:50].to_excel(book, sheet_name="Second")
+    with pytest.raises(DataError, match="'First' and 'Second'"):
+        read(path, ITEMS)
+    assert read(path, ITEMS, sheet="second").n == 50
+
+
+def test_spss_labels_and_declared_missing_codes(people, tmp_path):
+    people.loc[0, "q1"], people.loc[1, "q2"] = 9, 4
+    pyreadstat.write_sav(
+        people,
+        path := tmp_path / "data.sav",
+        column_labels={"q1": "Little interest"},
+        variable_value_labels={
+            "q1": {9: "Refused"},
+            "q2": {4: "Don't know"},
+            "psu": {0: "town", 1: "country"},
+        },
+        missing_ranges={"q1": [9]},
+    )
+    with pytest.raises(DataError, match='code 4, labelled "Don\'t know"'):
+        read(path, ITEMS)
+    data = read(path, ITEMS, missing="don't know")
+    assert data.values[0, 0] == data.values[1, 1] == NO_ANSWER
+    assert data.labels == {"q1": "Little interest"}
+    assert Terms.learn(data, ["psu"], data.answered, data.counts).names == ("psu[country]",)
+
+
+def test_join_keeps_the_first_files_rows_and_counts_the_unmatched(people, saved):
+    answers = saved(as_csv(people[["id", *ITEMS]][:150]))
+    background = people[["id", "q1", "age"]][10:][::-1].astype({"id": int})
+    data = read(answers, ITEMS, id="id", join=saved(as_csv(background), "more.csv"))
+    np.testing.assert_array_equal(data.frame.age, people.age[:150].mask(people.index[:150] < 10))
+    assert "140 rows matched, 10 rows of data.csv have no match, and 50 of more.csv" in data.notices[0]
+    assert [path.name for path in data.paths] == ["data.csv", "more.csv"]
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        ("id,age\n1,30\n1,40\n", "repeats an id in row 2"),
+        ("id,age\n8,30\n", "belong together"),
+        ("id,a\n1,1\n", "disagree in row 1"),
+        ("person,age\n1,30\n", r"more\.csv: There is no column 'id'"),
+    ],
+)
+def test_a_doubtful_join_is_refused(saved, other, message):
+    with pytest.raises(DataError, match=message):
+        read(saved("id,a,b\n1,0,1\n2,1,1\n"), id="id", join=saved(other, "more.csv"))
+
+
+@pytest.mark.parametrize("key", ["item,key\nx,A\ny,B\nz,C\n", "x,y,z\nA,B,C\n"])
+def test_a_key_file(saved, key):
+    data = read(saved("x,y,z\nA,B,C\nB,B,A\n"), key=str(saved(key, "key.csv")))
+    assert data.values.tolist() == [[1, 1, 1], [0, 1, 0]]
