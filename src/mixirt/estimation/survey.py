@@ -1,0 +1,58 @@
+"""Design-based variances. PSUs count as drawn with replacement within their strata."""
+
+import numpy as np
+
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.data import Design
+from mixirt.errors import DataError
+
+
+def variance_of_totals(design: Design, values: Floats) -> Floats:
+    """`[k, k]`: the covariance of the totals of weight × `values[row, k]` over the subpopulation.
+
+    `values` holds one person's unweighted contribution for every input row, zero where a row is left
+    out. The design supplies the weights and the pattern counts.
+    """
+    values = np.where(design.inside[:, None], values, 0.0)
+    if design.replicates is None or design.multipliers is None:
+        return _between_psus(design, values * design.weights[:, None])
+    shifts = (design.replicates - design.weights[:, None]).T @ (values * design.counts[:, None])
+    return _sum_of_squares(shifts, design.multipliers)
+
+
+def degrees_of_freedom(design: Design, rows: Bools) -> int:
+    """PSUs less strata, of those that hold any of `rows`; or the replicates' rank less 1. At least 1."""
+    rows = rows & design.inside & (design.weights > 0) & (design.counts > 0)
+    if design.replicates is not None:
+        return max(int(np.linalg.matrix_rank(design.replicates[rows], rtol=1e-5)) - 1, 1)
+    psus = len(np.unique(design.psu[rows])) if design.clustered else int(design.counts[rows].sum())
+    return max(psus - len(np.unique(design.strata[rows])), 1)
+
+
+def _between_psus(design: Design, weighted: Floats) -> Floats:
+    sizes = design.psus_by_stratum()  # [stratum]
+    lone = sizes == 1
+    if sizes.sum() < 2 or (lone.all() and design.lone_psu != "adjust"):
+        raise DataError("No stratum has two PSUs, so the design gives no variance. Check `strata` and `psu`.")
+    totals, strata, copies = weighted, design.strata, design.counts  # without clusters each person is a PSU
+    if design.clustered:
+        totals = _sums(weighted * design.counts[:, None], design.psu)  # [psu, k]
+        strata, copies = design.strata[np.unique(design.psu, return_index=True)[1]], np.ones(len(totals))
+
+    sums = _sums(totals * copies[:, None], strata)  # [stratum, k]
+    centers = sums / np.maximum(sizes, 1)[:, None]
+    factors = sizes / np.maximum(sizes - 1, 1)
+    if design.lone_psu == "adjust":
+        centers[lone] = sums.sum(axis=0) / sizes.sum()
+    elif design.lone_psu == "average":
+        factors *= len(sizes) / (~lone).sum()
+    return _sum_of_squares(totals - centers[strata], copies * factors[strata])
+
+
+def _sums(values: Floats, groups: Ints) -> Floats:
+    return np.column_stack([np.bincount(groups, column) for column in values.T])
+
+
+def _sum_of_squares(deviations: Floats, multipliers: Floats) -> Floats:
+    scaled = deviations * np.sqrt(multipliers)[:, None]
+    return scaled.T @ scaled
