@@ -1,3 +1,14 @@
+from . import study as study
+from .api.analysis import Analysis as Analysis
+from .api.analysis import analyze as analyze
+from .api.comparing import compare as compare
+from .api.comparing import dimensionality as dimensionality
+from .api.comparing import lrt as lrt
+from .api.comparing import ramsay_search as ramsay_search
+from .api.example import example as example
+from .api.posterior import Posterior as Posterior
+from .api.sampling import sample as sample
+from .analysis.verdict import Verdict as Verdict
 from .api.fit import Fit as Fit
 from .api.fitting import fit as fit
 from .api.fitting import load as load

@@ -41,6 +41,13 @@ def checked_seed(seed: int) -> int:
     return whole_number("seed", seed, 0, 2**63 - 1)
 
 
+def bootstrap_draws(bootstrap: bool | int) -> int:
+    """The most draws that a bootstrap test may take; 0 for none."""
+    if isinstance(bootstrap, bool):
+        return 499 * bootstrap
+    return whole_number("bootstrap", bootstrap, 19, 100_000)
+
+
 def refuse_unknown(function: Callable[..., Any], unknown: Mapping[str, object]) -> None:
     for option in unknown:
         known = [name for name in signature(function).parameters if name not in ("self", "unknown")]

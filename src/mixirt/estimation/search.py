@@ -20,7 +20,7 @@ from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.resolution import FINEST_SPACING, choose_grid
-from mixirt.likelihood.sample import Patterns, Schema
+from mixirt.likelihood.sample import Patterns, Sample, Schema
 from mixirt.model import Model, Params
 from mixirt.model.nesting import reductions
 
@@ -107,13 +107,23 @@ class Search:
     stop: threading.Event = field(default_factory=threading.Event)
 
     @cached_property
+    def _layouts(self) -> dict[Model, Layout]:
+        return {}
+
+    @cached_property
     def sketch(self) -> Sketch:
         return Sketch(self.patterns)
 
+    def on(self, sample: Sample) -> "Search":
+        """A fresh search with the same settings."""
+        return replace(self, schema=sample.schema, patterns=sample.patterns, solutions={})
+
     def layout(self, model: Model) -> Layout:
-        layout = Layout(model, self.schema)
-        layout.check_identifiable()
-        return layout
+        if model not in self._layouts:
+            layout = Layout(model, self.schema)
+            layout.check_identifiable()
+            self._layouts[model] = layout
+        return self._layouts[model]
 
     def fit(self, model: Model, starts: int | None = None, given: Sequence[Start] = ()) -> Solution:
         """Fit every model nested in `model`, smallest first, and then `model` itself.
@@ -143,9 +153,17 @@ class Search:
         return True
 
     def climb_from(
-        self, layout: Layout, parents: Sequence[Solution], effort: Effort, given: Sequence[Start] = ()
+        self,
+        layout: Layout,
+        parents: Sequence[Solution],
+        effort: Effort,
+        given: Sequence[Start] = (),
+        floors: Sequence[Solution] = (),
     ) -> Solution:
-        """The best maximum reached from `given` and from the parents, which must be nested in the model."""
+        """The best maximum reached from `given` and from the parents.
+
+        Parents and `floors` are nested in the model, so it is not allowed to end below any of them.
+        """
         starts = itertools.chain(given, self._starts(layout, parents))
         origins: list[str] = []
         climbs: list[Climb] = []
@@ -161,9 +179,9 @@ class Search:
         if not np.isfinite(best.value):
             raise MixirtError(f"No start gave the model ({layout.model.name}) a finite likelihood.")
         solution = self._confirm(best, effort)
-        for parent in parents:
+        for parent in sorted([*parents, *floors], key=lambda inner: -inner.loglik)[:1]:
             if solution.loglik < parent.loglik - 1e-4:
-                climb = self._begin(layout, embedded(layout, parent.layout.density, parent.params))
+                climb = self._begin(layout, embedded(layout, parent.layout, parent.params))
                 rival = self._confirm(climb, effort)
                 origins.append(f"{parent.model.name}, unchanged")
                 climbs.append(climb)
@@ -177,7 +195,7 @@ class Search:
     def map(self, work: Callable[[Task], Result], tasks: Iterable[Task], size: int) -> list[Result]:
         """`size` is the number of support points that the work involves."""
         workers = self.workers or os.cpu_count() or 1
-        if workers == 1 or len(self.patterns.tree.leaves) * size < _THREADS_PAY:
+        if workers == 1 or self.patterns.tree.leaves.size * size < _THREADS_PAY:
             return [work(task) for task in tasks]
         with ThreadPoolExecutor(workers) as pool:
             try:

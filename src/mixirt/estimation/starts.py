@@ -13,7 +13,6 @@ from mixirt.errors import ModelError, listing
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.sample import Patterns
 from mixirt.model import Params
-from mixirt.model.densities import Density
 
 ABSENT = -22.0  # the logit of a class that holds nobody
 Start = tuple[str, Params]  # how it was made, and its values
@@ -74,22 +73,39 @@ def from_margins(layout: Layout, sketch: Sketch) -> Params:
     return replace(params, extra=params.extra + 0.2)
 
 
-def embedded(layout: Layout, inner: Density, params: Params) -> Params:
+def embedded(layout: Layout, inner: Layout, params: Params) -> Params:
     """Another model's parameters in this one's shapes, giving the same likelihood if it is nested here."""
     have = len(params.sd)
     classes = [min(c, have - 1) for c in range(layout.n_classes)]
     params = params.of_classes(classes)
     params.class_logit[:, 0] -= np.log(np.bincount(classes)[classes])
-    shapes = [layout.density.embed(inner, shape) for shape in params.shape]
+    shapes = [layout.density.embed(inner.density, shape) for shape in params.shape]
     target = layout.blank()
     target.zero_logit[:1] = target.ceiling_logit[:1] = ABSENT
     if all(shape is not None for shape in shapes):
         target.shape[:] = np.array(shapes)
-    for name in layout.slots.keys() - {"shape"}:
+    ours, theirs = _term_names(layout), _term_names(inner)
+    for name, terms in ours.items():
+        for position, term in enumerate(terms):
+            if term in theirs[name]:
+                getattr(target, name)[..., position] = getattr(params, name)[..., theirs[name].index(term)]
+    for name in layout.slots.keys() - {"shape", *ours}:
         source, sink = getattr(params, name), getattr(target, name)
         common = tuple(slice(min(sizes)) for sizes in zip(source.shape, sink.shape, strict=True))
         sink[common] = source[common]
     return replace(target, class_logit=target.class_logit - target.class_logit[0])
+
+
+def _term_names(layout: Layout) -> dict[str, list[str | None]]:
+    """What the last axis of each set of coefficients stands for. None is the intercept."""
+    model, schema = layout.model, layout.schema
+    groups = [f"{model.groups}[{group}]" for group in layout.groups[1:]]
+    return {
+        "trait_slope": [*schema.trait_terms.names] * bool(model.trait_on),
+        "class_logit": [None, *schema.class_terms.names * bool(model.class_on)],
+        "zero_logit": [None, *schema.zero_terms.names * bool(model.zero_on), *groups] * model.zero_inflated,
+        "ceiling_logit": [None, *groups] * model.ceiling_inflated,
+    }
 
 
 def carried_over(layout: Layout, earlier: Layout, params: Params) -> Params:
@@ -103,7 +119,7 @@ def carried_over(layout: Layout, earlier: Layout, params: Params) -> Params:
         )
     items = [before[item.name][0] for item in layout.items]
     by_item = {name: getattr(params, name)[:, items] for name in ("slope", "cut", "extra")}
-    start = embedded(layout, earlier.density, replace(params, loading=params.loading[items], **by_item))
+    start = embedded(layout, earlier, replace(params, loading=params.loading[items], **by_item))
     if not params.extra.size:
         start.extra[:] = 0.2
     # Exactly on a boundary or a saddle there would be no gradient to follow.
@@ -121,7 +137,7 @@ def grown(
 ) -> Iterator[Start]:
     """Starts without end from a smaller model's fit, with whatever this model adds given room to move."""
     model, small = layout.model, inner.model
-    exact = embedded(layout, inner.density, params)
+    exact = embedded(layout, inner, params)
     shapes = layout.density.starts(rng)
     for turn in itertools.count():
         start, how = exact.copy(), []

@@ -24,7 +24,7 @@ _SAFE = 1e-280
 class Tree:
     parent: Ints  # [node]; node 0 is the root, with product 1
     cell: Ints  # [node]
-    leaves: Ints  # every pattern's nodes, end to end; a block with no answer has none
+    leaves: Ints  # [four, 4]: each pattern's nodes, padded with the root; an unanswered block has none
     bounds: Ints  # [pattern + 1], into leaves
 
     @classmethod
@@ -43,8 +43,12 @@ class Tree:
         parent, cell = np.zeros(room, np.int32), np.zeros(room, np.int32)
         reached = np.zeros((block[-1] + 1, len(codes)), np.int32)  # [block, pattern]
         n_nodes = _branch(by_item, sizes.astype(np.int64), block, parent, cell, reached)
-        bounds = np.concatenate([[0], np.cumsum(np.count_nonzero(reached, axis=0))])
-        return cls(parent[:n_nodes].copy(), cell[:n_nodes].copy(), reached.T[reached.T > 0], bounds)
+        counts = np.count_nonzero(reached, axis=0)
+        bounds = np.concatenate([[0], np.cumsum(np.maximum(-(-counts // 4), 1))])
+        leaves = np.zeros(4 * bounds[-1], np.int32)
+        places = np.arange(counts.sum()) + np.repeat(4 * bounds[:-1] - (np.cumsum(counts) - counts), counts)
+        leaves[places] = reached.T[reached.T > 0]
+        return cls(parent[:n_nodes].copy(), cell[:n_nodes].copy(), leaves.reshape(-1, 4), bounds)
 
 
 class Sweep:
@@ -54,12 +58,11 @@ class Sweep:
     """
 
     def __init__(self, tree: Tree, prob: Floats, counting: bool) -> None:
-        self._tree, self._prob = tree, prob
-        shape = (len(tree.parent), prob.shape[1])
-        if counting:
-            self._products, self._sums = _scratch(shape)
-        else:
-            self._products, self._sums = np.empty(shape), _NONE
+        self._tree, self._prob, self._logs = tree, prob, _NONE
+        nodes, width = len(tree.parent), prob.shape[1]
+        memory = _scratch((2 * nodes + 1) * width) if counting else np.empty((nodes + 1) * width)
+        rows = memory.reshape(-1, width)
+        self._joint, self._products, self._sums = rows[0], rows[1 : nodes + 1], rows[nodes + 1 :]
         _multiply_down(tree.parent, tree.cell, prob, self._products, self._sums)
 
     def run(
@@ -69,14 +72,18 @@ class Sweep:
 
         `group` gives each of those patterns' row of `mass`. A `posterior[pattern, point]` is filled in.
         """
-        tree = self._tree
-        loglik, people = np.empty(len(group)), np.zeros(mass.shape)
-        _visit(
-            tree.parent, tree.cell, tree.leaves, tree.bounds[rows.start : rows.stop + 1],
-            self._prob, self._products, self._sums, group, mass, weight,
-            loglik, people, _NONE if posterior is None else posterior,
-        )  # fmt: skip
-        return loglik, people
+        tree, size, done = self._tree, len(group), 0
+        bounds, kept = tree.bounds[rows.start : rows.stop + 1], _NONE if posterior is None else posterior
+        likelihood, log_scale, people = np.empty(size), np.zeros(size), np.zeros(mass.shape)
+        while True:
+            done = _visit(
+                tree.leaves, bounds, self._products, self._logs, self._sums, group, mass, weight, done,
+                self._joint, likelihood, log_scale, people, kept,
+            )  # fmt: skip
+            with np.errstate(divide="ignore"):
+                if done == size:
+                    return np.log(likelihood) + log_scale, people
+                self._logs = _add_down(tree.parent, tree.cell, np.log(self._prob))
 
     def counts(self) -> Floats:
         """The expected number of answers in each [cell, point]. Call it once, last."""
@@ -89,14 +96,13 @@ _NONE: Floats = np.empty((0, 0))
 _thread = threading.local()
 
 
-def _scratch(shape: tuple[int, int]) -> Floats:
-    """Two arrays, aligned to a cache line. Fresh ones would cost more in page faults than the pass itself."""
-    size = 2 * shape[0] * shape[1]
+def _scratch(size: int) -> Floats:
+    """Aligned to a cache line. Fresh memory would cost more in page faults than the pass itself."""
     if len(getattr(_thread, "memory", ())) < size:
         memory = np.empty(size + WIDTH)
         _thread.memory = memory[-memory.ctypes.data // 8 % WIDTH :]
-    pair: Floats = _thread.memory[:size].reshape(2, *shape)
-    return pair
+    scratch: Floats = _thread.memory[:size]
+    return scratch
 
 
 @compiled
@@ -143,55 +149,75 @@ def _add_up(parent: Ints, cell: Ints, sums: Floats, counts: Floats) -> None:
 
 
 @compiled
-def _log_products(parent: Ints, cell: Ints, prob: Floats) -> Floats:
-    logs = np.zeros((len(parent), prob.shape[1]))
+def _add_down(parent: Ints, cell: Ints, log_prob: Floats) -> Floats:
+    logs = np.zeros((len(parent), log_prob.shape[1]))
     for node in range(1, len(parent)):
-        for point in range(prob.shape[1]):
-            logs[node, point] = logs[parent[node], point] + np.log(prob[cell[node], point])
+        for point in range(log_prob.shape[1]):
+            logs[node, point] = logs[parent[node], point] + log_prob[cell[node], point]
     return logs
 
 
 @compiled
 def _visit(
-    parent: Ints, cell: Ints, leaves: Ints, bounds: Ints,
-    prob: Floats, products: Floats, sums: Floats, group: Ints, mass: Floats, weight: Floats,
-    loglik: Floats, people: Floats, posterior: Floats,
-) -> None:  # fmt: skip
+    leaves: Ints, bounds: Ints, products: Floats, logs: Floats, sums: Floats,
+    group: Ints, mass: Floats, weight: Floats, start: int,
+    joint: Floats, likelihood: Floats, log_scale: Floats, people: Floats, posterior: Floats,
+) -> int:  # fmt: skip
+    """Returns the row at which it stopped for want of `logs`, or the number of rows."""
     width = mass.shape[1]
-    joint, logs = np.empty(width), np.empty((0, 0))
-    for row in range(len(group)):
+    for row in range(start, len(group)):
         first, last, own = np.uint64(bounds[row]), np.uint64(bounds[row + 1]), group[row] * width
         running = splat(0.0)
-        for at in range(0, width, WIDTH):
-            product = load(mass, own + at)
-            for leaf in range(first, last):
-                product = times(product, load(products, leaves[leaf] * width + at))
-            store(joint, at, product)
-            running = plus(running, product)
-        likelihood, top = total(running), 0.0
-        if likelihood < _SAFE:
+        for four in range(first, last):
+            a, b, c, d = (
+                leaves[four, 0] * width,
+                leaves[four, 1] * width,
+                leaves[four, 2] * width,
+                leaves[four, 3] * width,
+            )
+            running = splat(0.0)
+            for at in range(0, width, WIDTH):
+                left = times(load(products, a + at), load(products, b + at))
+                right = times(load(products, c + at), load(products, d + at))
+                so_far = load(mass, own + at) if four == first else load(joint, at)
+                product = times(so_far, times(left, right))
+                store(joint, at, product)
+                running = plus(running, product)
+        likelihood[row] = total(running)
+        if likelihood[row] < _SAFE:
             if len(logs) == 0:
-                logs = _log_products(parent, cell, prob)
+                return row
+            top = -np.inf
             for point in range(width):
                 joint[point] = np.log(mass[group[row], point])
-            for leaf in range(first, last):
-                for at in range(0, width, WIDTH):
-                    store(joint, at, plus(load(joint, at), load(logs, leaves[leaf] * width + at)))
-            likelihood, top = 0.0, -np.inf
+            for four in range(first, last):
+                for leaf in range(4):
+                    for at in range(0, width, WIDTH):
+                        store(joint, at, plus(load(joint, at), load(logs, leaves[four, leaf] * width + at)))
             for point in range(width):
                 top = max(top, joint[point])
+            likelihood[row], log_scale[row] = 0.0, top
             for point in range(width):
                 joint[point] = np.exp(joint[point] - top)
-                likelihood += joint[point]
-        loglik[row] = top + np.log(likelihood)
+                likelihood[row] += joint[point]
         if len(posterior):
             for at in range(0, width, WIDTH):
-                store(posterior, row * width + at, times(load(joint, at), splat(1 / likelihood)))
+                store(posterior, row * width + at, times(load(joint, at), splat(1 / likelihood[row])))
         if len(sums):
-            scale = splat(weight[row] / likelihood)
-            for at in range(0, width, WIDTH):
-                share = times(load(joint, at), scale)
-                store(people, own + at, plus(load(people, own + at), share))
-                for leaf in range(first, last):
-                    target = leaves[leaf] * width + at
-                    store(sums, target, plus(load(sums, target), share))
+            scale = splat(weight[row] / likelihood[row])
+            for four in range(first, last):
+                a, b, c, d = (
+                    leaves[four, 0] * width,
+                    leaves[four, 1] * width,
+                    leaves[four, 2] * width,
+                    leaves[four, 3] * width,
+                )
+                for at in range(0, width, WIDTH):
+                    share = times(load(joint, at), scale)
+                    if four == first:
+                        store(people, own + at, plus(load(people, own + at), share))
+                    store(sums, a + at, plus(load(sums, a + at), share))
+                    store(sums, b + at, plus(load(sums, b + at), share))
+                    store(sums, c + at, plus(load(sums, c + at), share))
+                    store(sums, d + at, plus(load(sums, d + at), share))
+    return len(group)

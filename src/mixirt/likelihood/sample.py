@@ -1,5 +1,6 @@
 """The data as the likelihood reads them: unique patterns, with their weights and covariates."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -178,7 +179,7 @@ class Sample:
     @classmethod
     def prepare(cls, data: Responses, model: Model, within: Bools | None = None) -> Self:
         """For `model`, and for any model with the same covariates and groups or fewer."""
-        columns = [*model.trait_on, *model.class_on, *model.zero_on, *filter(None, [model.groups])]
+        columns = covariates_of(model)
         weights = data.counts * data.design.weights * data.design.inside if data.design else data.counts
         answered = (data.values.max(axis=1) != NO_ANSWER) & (weights > 0)
         rows = answered & complete_rows(data, columns) & (True if within is None else within)
@@ -205,6 +206,20 @@ class Sample:
         dropped = [f"Left out {left_out:,} people with a missing covariate."] if left_out else []
         return cls(data, schema, rows, weights, patterns, n, (*data.notices, *coding.notices, *dropped))
 
+    def without(self, items: Collection[str]) -> Self:
+        """The same people on fewer items."""
+        coding = self.schema.coding
+        kept = [position for position, item in enumerate(coding.items) if item not in items]
+        by_item = {
+            name: tuple(getattr(coding, name)[k] for k in kept) for name in ("items", "categories", "steps")
+        }
+        coding = coding.model_copy(update=by_item | {"set_aside": (*coding.set_aside, *items)})
+        schema = self.schema.model_copy(update={"coding": coding})
+        patterns = Patterns.collapse(
+            self.codes[:, kept], schema.sizes, self.weights[self.rows], self.covariates
+        )
+        return replace(self, schema=schema, patterns=patterns)
+
     @property
     def codes(self) -> Ints:
         """[fitted row, item]"""
@@ -214,6 +229,10 @@ class Sample:
     def covariates(self) -> Covariates:
         """Of the fitted rows."""
         return self.patterns.profiles[self.patterns.profile[self.patterns.of_row]]
+
+
+def covariates_of(model: Model) -> list[str]:
+    return [*model.trait_on, *model.class_on, *model.zero_on, *filter(None, [model.groups])]
 
 
 def _ranks(keys: Ints) -> Ints:

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from mixirt.model.items import SLOPE, ItemPlan
 from mixirt.model.spec import Model
 
@@ -26,8 +24,3 @@ def reductions(model: Model, items: Sequence[ItemPlan]) -> list[Model]:
     if model.classes > 1 and not all(item.alike(SLOPE) for item in items):
         smaller.append(model.replace(shared=[*model.shared, SLOPE]))
     return smaller
-
-
-def density_within(inner: Model, outer: Model) -> bool:
-    fits = outer.density.embed(inner.density, np.zeros(inner.density.size)) is not None
-    return fits and inner.own_shapes <= outer.own_shapes

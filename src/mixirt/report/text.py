@@ -39,6 +39,19 @@ def bullets(title: str, lines: Iterable[str]) -> list[str]:
     return ["\n".join([title, *listed])] if listed else []
 
 
+def comparison(table: pd.DataFrame, best: str) -> str:
+    """An analysis's table, cut to what fits a terminal."""
+    by_design = "design_bic" in table
+    columns = {"n_params": "params", "loglik": "loglik"}
+    columns |= {"design_aic": "design AIC", "bic": "BIC"} if by_design else {"aic": "AIC", "bic": "BIC"}
+    columns |= {"delta_bic": "Δ design BIC" if by_design else "ΔBIC"}
+    shown = table[["model", *columns]].rename(columns=columns)
+    shown.insert(0, "", ["*" if name == best else "" for name in table["model"]])
+    shown["zero"] = [f"{share:4.0%}" if share else "" for share in table["zero_share"]]
+    shown["problems"] = table["problems"]
+    return aligned(shown, digits=1)
+
+
 def summary(fitted: Fitted) -> str:
     criteria, starts = fitted.criteria, fitted.solution.starts
     head = [

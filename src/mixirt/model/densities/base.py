@@ -26,6 +26,7 @@ class Density(ABC):
 
     keyword: ClassVar[str]
     usage: ClassVar[str]
+    regular: ClassVar[bool] = False  # its information has full rank at the curves nested in it
 
     @classmethod
     def parse(cls, arguments: list[str]) -> Self:

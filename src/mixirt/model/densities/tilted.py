@@ -14,6 +14,8 @@ from mixirt.model.densities.base import Density
 class Tilted(Density):
     """log f(z) = shape · basis(z) + tilt · (z, z²), with the tilt solved for mean 0 and variance 1."""
 
+    regular = True
+
     @abstractmethod
     def basis(self, nodes: Floats) -> Floats:
         """[parameter, node]. No combination of the rows is a quadratic."""

@@ -1,0 +1,80 @@
+"""Adding latent classes until the criterion turns."""
+
+from dataclasses import replace
+
+from mixirt.analysis.explorer import Explorer, is_sound
+from mixirt.analysis.one_class import ONCE, SEVERAL, TWICE, OneClassSearch
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.search import Effort
+from mixirt.estimation.starts import embedded
+from mixirt.model import Model
+from mixirt.model.items import SLOPE
+
+_SPLITS = Effort(per_round=5, continued=2, most_starts=15, short_run=20, most_iterations=500)
+_FREEING = Effort(per_round=3, continued=1, most_starts=3, short_run=20, most_iterations=500)
+
+
+class ClassSearch:
+    def __init__(self, one: OneClassSearch, most: int) -> None:
+        self.one, self.most = one, most
+        self.explorer: Explorer = one.explorer
+
+    def grow(self, base: Fitted, most: int) -> list[Fitted]:
+        """The best model of each number of classes on `base`, up to the first that is no improvement."""
+        explorer, chain = self.explorer, [base]
+        shared = free = base
+        for count in range(2, most + 1):
+            model = base.model.replace(classes=count, class_on=self.one.template.class_on)
+            tied = model.replace(shared=_all_but_locations(base))
+            if not (larger := explorer.fit(tied, [shared], explorer.challenging(chain[-1], tied, _SPLITS))):
+                break
+            # Free slopes cost many parameters, so they get a full search only once they have paid.
+            effort = _SPLITS if chain[-1] is free and count > 2 else _FREEING
+            freed = explorer.fit(model, [larger, free], explorer.challenging(chain[-1], model, effort))
+            shared, free = larger, freed or free
+            chain.append(explorer.best([larger, freed]))
+            if explorer.margin(chain[-1], chain[-2]) <= 0:
+                break
+        return chain
+
+    def revisit(self, fitted: Fitted) -> None:
+        """Classes can pass for a shape or a zero class, and can hide one. So try each again within them."""
+        model, explorer = fitted.model, self.explorer
+        plainer = {"trait": "normal", "zero_inflated": False, "ceiling_inflated": False}
+        for part, plain in plainer.items():
+            if getattr(model, part) != plain:
+                inner = self._simplified(fitted, model.replace(**{part: plain}))
+                fitted = explorer.best([fitted, inner])
+                model = fitted.model
+        if not model.zero_inflated and explorer.search.sketch.extreme_share(top=False):
+            explorer.fit(self.one.changed(model, zero_inflated=True), [fitted], ONCE)
+        if model.trait == "normal":
+            explorer.fit(model.replace(trait="skew-normal"), [fitted], TWICE)
+            explorer.fit(model.replace(trait="mixture:2"), [fitted], replace(SEVERAL, most_starts=3))
+
+    def ladder(self, fitted: Fitted, most: int) -> list[Fitted]:
+        """Models like `fitted` with one class, two and so on."""
+        model, class_on = fitted.model, self.one.template.class_on
+        shared = model.shared if model.classes > 1 else _all_but_locations(fitted)
+        rungs = [self.explorer.fit(model.replace(classes=1), [], SEVERAL)]
+        for count in range(2, most + 1):
+            larger = model.replace(classes=count, shared=shared, class_on=class_on)
+            rungs.append(self.explorer.fit(larger, rungs[-1:], _SPLITS))
+        return list(filter(None, rungs))
+
+    def sound(self) -> list[Fitted]:
+        return [
+            f for count in range(2, self.most + 1) for f in self.explorer.with_classes(count) if is_sound(f)
+        ]
+
+    def _simplified(self, fitted: Fitted, model: Model) -> Fitted | None:
+        explorer = self.explorer
+        start = embedded(explorer.search.layout(model), fitted.layout, fitted.solution.params)
+        return explorer.fit(model, [], ONCE, [(fitted.model.name, start)])
+
+
+def _all_but_locations(fitted: Fitted) -> list[str]:
+    """The kinds of parameter to share, so that classes differ only in how hard they find each item."""
+    items = fitted.layout.items
+    slopes = [SLOPE] * any(SLOPE not in item.fixed for item in items)
+    return slopes + sorted({extra for item in items for extra in item.family.extras})

@@ -1,0 +1,52 @@
+"""How the items differ between classes, on the common scale."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from mixirt.arrays import Floats
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.problems import spoiled
+from mixirt.model import Params
+
+_ASPECTS = ("location", "spacing", "discrimination")
+
+
+def class_differences(fitted: Fitted) -> pd.DataFrame:
+    """Each later class less class 1, by item.
+
+    `location` is the difficulty or the mean threshold, and `spacing` the mean gap between thresholds.
+    `differs` holds the error rate at 5% over the whole table (Bonferroni).
+    """
+    layout = fitted.layout
+    steps, items = layout.has_step.sum(axis=1), np.arange(len(layout.items))
+
+    def differences(_: Floats, params: Params) -> Floats:
+        location = params.location
+        span = location[:, items, steps - 1] - location[..., 0]
+        mean = location.sum(axis=2, where=layout.has_step) / steps
+        by_class = np.dstack([mean, span / np.maximum(steps - 1, 1), params.slope])
+        return np.ravel(by_class[1:] - by_class[0])
+
+    spread = fitted.delta.of(differences)
+    axes = [range(2, layout.n_classes + 1), [item.name for item in layout.items], _ASPECTS]
+    table = pd.MultiIndex.from_product(axes, names=["class", "item", "parameter"]).to_frame(index=False)
+    labels = table.assign(table="items")
+    unreliable = spoiled(labels, fitted.problems) | spoiled(labels.assign(**{"class": 1}), fitted.problems)
+    se = np.where(unreliable & (spread.se != 0), np.nan, spread.se)
+    lower, upper = fitted.delta.interval(spread.estimate, se)
+    table = table.assign(estimate=spread.estimate, se=se, lower=lower, upper=upper)[se != 0]
+    critical = -ndtri(0.025 / max(len(table), 1))
+    return table.assign(differs=table["estimate"].abs() > critical * table["se"]).reset_index(drop=True)
+
+
+def is_response_style(differences: pd.DataFrame) -> bool:
+    """Whether the classes differ mainly in the spacing of thresholds, the same way on most items."""
+    table = differences.assign(z=differences["estimate"] / differences["se"]).dropna()
+    spacing, location = (table[table["parameter"] == aspect] for aspect in _ASPECTS[:2])
+    if spacing["item"].nunique() < 3:
+        return False
+    evidence = (spacing["z"] ** 2 - 1).groupby(spacing["class"]).sum()
+    strongest = spacing[spacing["class"] == evidence.idxmax()]
+    one_way = abs(np.sign(strongest["z"]).mean()) >= 0.5
+    return bool(one_way and evidence.sum() > (location["z"] ** 2 - 1).sum())

@@ -1,0 +1,99 @@
+"""Classes or a second dimension? Both make the same items rise and fall together."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mixirt.analysis.explorer import Explorer
+from mixirt.analysis.one_class import ONCE
+from mixirt.arrays import Floats
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.information import design_variance
+from mixirt.estimation.search import Effort
+from mixirt.estimation.starts import Start, embedded
+from mixirt.model import Model
+
+VUONG_CRITICAL = 1.96
+SPREAD_CRITICAL = 3.84  # the spread cannot be negative, so this is a test at 2.5%
+
+
+@dataclass(frozen=True)
+class Contest:
+    """`vuong` is positive where the classes fit the better. `spread` is a likelihood ratio, if it was needed."""
+
+    classes: Fitted
+    factors: Fitted
+    vuong: float
+    spread: float | None = None
+
+
+def two_factor_model(model: Model, items: tuple[str, ...], contrast: Floats) -> Model:
+    """Two normal factors can be rotated at will, so there one item must stay off the second."""
+    anchor = None if model.density.size else int(np.abs(contrast).argmin())
+    return model.replace(second_factor=[item for position, item in enumerate(items) if position != anchor])
+
+
+def fit_two_factors(
+    explorer: Explorer, base: Fitted, classes: Fitted | None, effort: Effort
+) -> Fitted | None:
+    contrast = class_contrast(classes) if classes else explorer.search.sketch.contrast(0) / 2
+    model = two_factor_model(base.model, base.layout.schema.coding.items, contrast)
+    if not explorer.search.allows(model):
+        return None
+    return explorer.fit(model, [base], effort, [_with_loadings(explorer, model, base, contrast)])
+
+
+def class_contrast(fitted: Fitted) -> Floats:
+    """[item]: the direction in which the classes' logits differ most, beyond a difference in level.
+
+    Its length is the SD of people's class profiles along it.
+    """
+    params, layout = fitted.reported, fitted.layout
+    shares = np.array([fitted.shares[number + 1] for number in range(layout.n_classes)])
+    shares /= shares.sum()
+    middle = shares @ params.mean
+    level = params.slope * middle - params.cut.sum(axis=2, where=layout.has_step) / layout.has_step.sum(
+        axis=1
+    )
+    level, slope = np.clip(level, -6, 6), shares @ params.slope
+    level -= shares @ level
+    level -= np.outer(level @ slope / (slope @ slope), slope)
+    _, sizes, directions = np.linalg.svd(np.sqrt(shares)[:, None] * level, full_matrices=False)
+    contrast: Floats = sizes[0] * directions[0] * np.sign(directions[0][np.abs(directions[0]).argmax()])
+    return contrast
+
+
+def vuong(classes: Fitted, factors: Fitted, design_effect: float) -> float:
+    """Vuong's z with no BIC correction, which would hand weak classes to the factor model.
+
+    Where the classes have the more parameters, what those would gain by chance is taken off.
+    """
+    sample = classes.sample
+    first, second = (fitted.likelihood.pattern_logliks(fitted.solution.x) for fitted in (classes, factors))
+    gain = classes.loglik - factors.loglik - max(classes.n_params - factors.n_params, 0) * design_effect / 2
+    centred = first - second - np.average(first - second, weights=sample.patterns.weight)
+    variance = float(sample.patterns.weight @ centred**2)
+    if classes.has_design:
+        variance = max(variance, float(design_variance(sample, centred[sample.patterns.of_row, None])[0, 0]))
+    return gain / math.sqrt(variance + 1e-12)
+
+
+def spread_within(explorer: Explorer, classes: Fitted) -> float:
+    """The likelihood ratio for letting people vary within classes along the very difference between them.
+
+    True classes leave no such spread. Slices cut from a skewed second dimension do.
+    """
+    contrast = class_contrast(classes)
+    items = classes.layout.schema.coding.items
+    model = classes.model.replace(second_factor=dict(zip(items, np.round(contrast, 4).tolist(), strict=True)))
+    if not np.round(contrast, 4).any() or not explorer.search.allows(model):
+        return 0.0
+    spread = explorer.fit(model, [classes], ONCE, [_with_loadings(explorer, model, classes, 0.4 * contrast)])
+    return max(2 * (spread.loglik - classes.loglik), 0) / explorer.criterion.design_effect if spread else 0.0
+
+
+def _with_loadings(explorer: Explorer, model: Model, base: Fitted, loadings: Floats) -> Start:
+    start = embedded(explorer.search.layout(model), base.layout, base.solution.params)
+    start.loading[:] = loadings
+    return f"{base.model.name} + second factor", start

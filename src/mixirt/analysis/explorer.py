@@ -1,0 +1,138 @@
+"""The models tried on one sample, and the criterion that ranks them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.readout import ZERO_CLASS
+from mixirt.estimation.search import Effort, Search
+from mixirt.estimation.starts import Start
+from mixirt.likelihood.sample import Sample
+from mixirt.model import Model
+from mixirt.model.nesting import reductions
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """BIC. Under a survey design the deviance and n are divided by a mean design effect, one for all models."""
+
+    n: int
+    design_effect: float = 1.0
+
+    @classmethod
+    def from_fit(cls, fitted: Fitted) -> "Criterion":
+        """Luck with few PSUs can put the estimate under 1, and must not make extra parameters cheap."""
+        return cls(fitted.n, max(fitted.effective_params / fitted.n_params, 1.0))
+
+    def __call__(self, fitted: Fitted) -> float:
+        return -2 * fitted.loglik / self.design_effect + self.penalty(fitted.n_params)
+
+    def penalty(self, n_params: int) -> float:
+        return n_params * math.log(max(self.n / self.design_effect, 2))
+
+    def loglik_to_match(self, rival: Fitted, n_params: int) -> float:
+        return rival.loglik + self.penalty(n_params - rival.n_params) * self.design_effect / 2
+
+
+def is_sound(fitted: Fitted) -> bool:
+    """It converged and is not degenerate, as far as shows without the information matrix."""
+    return not any(problem.is_degenerate for problem in fitted.evident_problems)
+
+
+@dataclass
+class Explorer:
+    """Unlike `fit`, it visits only the nested models that it is told to, so a search stays staged."""
+
+    sample: Sample
+    search: Search
+    criterion: Criterion = field(init=False)
+    fits: dict[Model, Fitted] = field(default_factory=dict)
+
+    def begin(self, model: Model) -> Fitted:
+        fitted = self.fits[model] = Fitted(self.search.fit(model), self.sample, self.search.seed)
+        self.criterion = Criterion.from_fit(fitted)
+        return fitted
+
+    def fit(
+        self, model: Model, parents: Sequence[Fitted | None], effort: Effort, given: Sequence[Start] = ()
+    ) -> Fitted | None:
+        """None if there are too few items for the model. `parents` are nested in it, and seed its starts."""
+        if model not in self.fits and self.search.allows(model):
+            layout = self.search.layout(model)
+            seeds = [parent.solution for parent in parents if parent]
+            floors = [
+                self.fits[inner].solution for inner in reductions(model, layout.items) if inner in self.fits
+            ]
+            solution = self.search.climb_from(layout, seeds, effort, given, floors)
+            self.fits[model] = Fitted(solution, self.sample, self.search.seed)
+        return self.fits.get(model)
+
+    def challenging(self, rival: Fitted, model: Model, effort: Effort) -> Effort:
+        """`effort`, cut short if the first starts do not get even halfway to beating `rival`."""
+        if not self.search.allows(model):
+            return effort
+        needed = self.criterion.loglik_to_match(rival, len(self.search.layout(model)))
+        return replace(effort, hopeless_below=min((needed + rival.loglik) / 2, needed - 10))
+
+    def best(self, fits: Iterable[Fitted | None]) -> Fitted:
+        return min(filter(None, fits), key=self.criterion)
+
+    def margin(self, winner: Fitted, loser: Fitted) -> float:
+        return self.criterion(loser) - self.criterion(winner)
+
+    def with_classes(self, count: int) -> list[Fitted]:
+        """Of the models with one trait."""
+        return [f for f in self.fits.values() if f.model.classes == count and not f.model.second_factor]
+
+
+def named(fits: Iterable[Fitted]) -> dict[str, Fitted]:
+    """By their models' names, made longer where two would be the same."""
+    fits, by_name = list(fits), {}
+    for fitted in fits:
+        name, options = fitted.model.name, fitted.model.to_dict()
+        twins = [other.model.to_dict() for other in fits if other.model.name == name]
+        details = [
+            f"{option.replace('_', ' ')} {_brief(value)}"
+            for option, value in options.items()
+            if any(twin.get(option) != value for twin in twins)
+        ]
+        by_name[", ".join([name, *details])] = fitted
+    return by_name
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, Mapping):
+        return " ".join(f"{key}={entry}" for key, entry in value.items())
+    return " ".join(value) if isinstance(value, list) else str(value)
+
+
+def comparison(fits: Mapping[str, Fitted], criterion: Criterion) -> pd.DataFrame:
+    """A row per model, best first. `delta_bic` is on `design_bic` where there is one."""
+    rows = []
+    for name, fitted in fits.items():
+        model = fitted.model
+        design = {"design_bic": criterion(fitted)} if fitted.has_design else {}
+        if fitted.has_design:
+            design = {"effective_params": fitted.effective_params, "design_aic": fitted.design_aic} | design
+        rows.append(
+            {
+                "model": name,
+                "classes": model.classes,
+                "trait": model.trait,
+                "zero_share": fitted.shares.get(ZERO_CLASS, 0.0),
+                "n": fitted.n,
+                "n_params": fitted.n_params,
+                "loglik": fitted.loglik,
+                **fitted.criteria,
+                **design,
+                "delta_bic": criterion(fitted),
+                "converged": fitted.solution.converged,
+                "problems": ", ".join(dict.fromkeys(p.kind for p in fitted.evident_problems)),
+            }
+        )
+    table = pd.DataFrame(rows).sort_values("delta_bic", kind="stable", ignore_index=True)
+    table["delta_bic"] -= table["delta_bic"].min()
+    return table

@@ -1,0 +1,131 @@
+"""The best account of the data without latent classes: item family, zero and ceiling class, trait shape."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mixirt.analysis.explorer import Explorer, is_sound
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.search import Effort
+from mixirt.estimation.starts import carried_over
+from mixirt.likelihood.sample import Schema
+from mixirt.model import Model
+
+FamilyChoice = str | Mapping[str, str]
+
+ONCE = Effort(per_round=1, continued=1, most_starts=1, most_iterations=500)
+TWICE = Effort(per_round=2, continued=2, most_starts=2, most_iterations=500)
+SEVERAL = Effort(per_round=3, continued=2, most_starts=6, most_iterations=500)
+
+# A long tail either way, two modes, and a smooth curve that can also have short tails.
+_SHAPES = {"skew-normal": TWICE, "mixture:2": SEVERAL, "ramsay:3,3": ONCE}
+_RICHER_SHAPES = {"mixture:2,free": "mixture:2", "mixture:3": "mixture:2", "ramsay:3,5": "ramsay:3,3"}
+_STEADYING_PRIOR = {"discrimination": "lognormal:0,0.5"}
+
+
+@dataclass(frozen=True)
+class Families:
+    usual: FamilyChoice  # free slopes and no guessing: the family of Wall et al.'s models
+    others: tuple[FamilyChoice, ...] = ()
+
+    @classmethod
+    def suited_to(cls, schema: Schema) -> "Families":
+        is_binary = dict(zip(schema.coding.items, schema.sizes == 2, strict=True))
+
+        def choice(binary: str, ordinal: str) -> FamilyChoice:
+            by_item = {item: binary if two else ordinal for item, two in is_binary.items()}
+            kinds = set(by_item.values())
+            return kinds.pop() if len(kinds) == 1 else by_item
+
+        usual = choice("2pl", "graded")
+        others = [choice("rasch", "pcm"), choice("2pl", "gpcm"), choice("3pl", "graded")]
+        return cls(usual, tuple(other for other in others if other != usual))
+
+
+class OneClassSearch:
+    """`template` carries the covariates, and has every part that they need."""
+
+    def __init__(self, explorer: Explorer, template: Model, families: Families) -> None:
+        self.explorer, self.template = explorer, template
+        self.normal = explorer.begin(self.model(families.usual))
+        zero = self._add(self.normal, TWICE, zero_inflated=True)
+        mixture = self._add(self.normal, SEVERAL, trait="mixture:2")
+        both = explorer.fit(
+            self.model(families.usual, zero_inflated=True, trait="mixture:2"), [zero, mixture], SEVERAL
+        )
+        self.papers = [fitted for fitted in (self.normal, zero, both) if fitted]
+        self._explore(self.normal)
+        for family in families.others:
+            self._try_family(family)
+        self._enrich()
+
+    def model(self, family: FamilyChoice, **parts: object) -> Model:
+        return self.template.replace(**{"family": family, "classes": 1, "zero_inflated": False} | parts)
+
+    def changed(self, model: Model, **parts: object) -> Model:
+        """With the covariates of whatever part the change adds."""
+        covariates = {"zero_on": self.template.zero_on} if parts.get("zero_inflated") else {}
+        return model.replace(**parts | covariates)
+
+    @property
+    def leader(self) -> Fitted:
+        """The bar for any rival, degenerate or not."""
+        return self.explorer.best(self.explorer.with_classes(1))
+
+    def steadied(self) -> list[Fitted]:
+        """The sound fits. Where slopes run away, a prior is tried, and at last slopes and SD are fixed."""
+        explorer, leader = self.explorer, self.leader
+        if any(problem.kind == "runaway slope" for problem in leader.evident_problems):
+            self._refit(leader, leader.model.replace(priors=_STEADYING_PRIOR))
+        if not any(map(is_sound, explorer.with_classes(1))):
+            explorer.fit(self.normal.model.replace(fixed={"discrimination": 1}, trait_on=()), [], ONCE)
+        return list(filter(is_sound, explorer.with_classes(1)))
+
+    def _add(self, parent: Fitted | None, effort: Effort, **parts: object) -> Fitted | None:
+        return parent and self.explorer.fit(self.changed(parent.model, **parts), [parent], effort)
+
+    def _refit(self, fitted: Fitted, model: Model) -> Fitted | None:
+        """From a fit that is not nested in `model`."""
+        if not self.explorer.search.allows(model):
+            return None
+        start = carried_over(self.explorer.search.layout(model), fitted.layout, fitted.solution.params)
+        return self.explorer.fit(model, [], ONCE, [(fitted.model.name, start)])
+
+    def _explore(self, normal: Fitted) -> None:
+        """Each shape without a zero class and with one, since a long low tail can pass for it."""
+        explorer, sketch = self.explorer, self.explorer.search.sketch
+        zero = self._add(normal, TWICE, zero_inflated=True) if sketch.extreme_share(top=False) else None
+        for trait, effort in _SHAPES.items():
+            shaped = self._add(normal, effort, trait=trait)
+            if zero and shaped and zero.loglik > normal.loglik + 1:
+                explorer.fit(zero.model.replace(trait=trait), [zero, shaped], effort)
+        if sketch.extreme_share(top=True):
+            own = [
+                fitted for fitted in explorer.with_classes(1) if fitted.model.family == normal.model.family
+            ]
+            for parent in dict.fromkeys([normal, explorer.best(own)]):
+                self._add(parent, ONCE, ceiling_inflated=True)
+
+    def _try_family(self, family: FamilyChoice) -> None:
+        """Also on the best shape: a richer family and a flexible trait may fit only when tried together."""
+        explorer, leader = self.explorer, self.leader
+        normal = explorer.fit(self.model(family), [], ONCE)
+        if normal is None:
+            return
+        richest = max(explorer.with_classes(1), key=lambda fitted: fitted.loglik)
+        tried = [
+            normal,
+            *(self._refit(f, f.model.replace(family=family)) for f in dict.fromkeys([leader, richest])),
+        ]
+        fits_closer = max(fitted.loglik for fitted in tried if fitted) > richest.loglik
+        if fits_closer or explorer.margin(leader, explorer.best(tried)) < 20:
+            self._explore(normal)
+
+    def _enrich(self) -> None:
+        """Where the trait is not normal, see whether it is stranger still."""
+        leader = self.leader
+        if leader.model.trait == "normal":
+            return
+        for trait, simpler in _RICHER_SHAPES.items():
+            parent = self.explorer.fits.get(leader.model.replace(trait=simpler))
+            normal = self.explorer.fits.get(leader.model.replace(trait="normal"))
+            self._add(parent or normal, _SHAPES[simpler], trait=trait)

@@ -1,0 +1,37 @@
+"""What an analysis found."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from mixirt.analysis.lrt import LikelihoodRatio
+from mixirt.estimation.fitted import Fitted
+
+Finding = Literal["one population", "latent classes", "second dimension", "undecided"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    finding: Finding
+    classes: int  # 1 unless the finding is latent classes
+    zero_inflated: bool
+    non_normal: bool
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Findings:
+    verdict: Verdict
+    table: pd.DataFrame  # a row per model
+    fits: dict[str, Fitted]
+    best: str
+    normal: str  # the plain normal model
+    papers: tuple[str, ...]  # Wall et al.'s models: normal, zero class, zero class with two components
+    usual_classes: int  # what BIC chooses among models with a normal trait and no zero class
+    differences: pd.DataFrame | None  # between the classes of `best`
+    dependent_items: tuple[tuple[str, ...], ...]
+    bootstrap: tuple[LikelihoodRatio, ...]

@@ -1,0 +1,135 @@
+"""The staged search behind `analyze`: every rival explanation is weighed before a class is claimed."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import pandas as pd
+
+from mixirt.analysis import dimension
+from mixirt.analysis.classes import ClassSearch
+from mixirt.analysis.dependence import Cluster, dependent_items
+from mixirt.analysis.differences import class_differences, is_response_style
+from mixirt.analysis.dimension import SPREAD_CRITICAL, VUONG_CRITICAL, Contest
+from mixirt.analysis.explorer import Explorer, is_sound
+from mixirt.analysis.one_class import ONCE, TWICE, Families, OneClassSearch
+from mixirt.analysis.verdict import Finding
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.search import Search
+from mixirt.likelihood.sample import Sample
+from mixirt.model import Model
+
+PLAUSIBLE = 10.0  # models within this of the best BIC are not ruled out (Kass & Raftery 1995)
+
+
+class Weighing:
+    """Runs the search when made. Its attributes are the evidence that the verdict is written from."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        search: Search,
+        template: Model,
+        families: Families,
+        most: int,
+        nested: bool = False,
+    ) -> None:
+        self.explorer = explorer = Explorer(sample, search)
+        self.families, self.most = families, most
+        self.one = OneClassSearch(explorer, template, families)
+        self.leader = self.one.leader  # the best one-class model, even if degenerate
+        self.single = self._choose(self.one.steadied())
+        self.classes = ClassSearch(self.one, most)
+        self.contest: Contest | None = None
+        self.factors: Fitted | None = None
+        self.mixture = self._best_mixture()
+        self.finding = self._decide()
+        self.dependent: list[Cluster] = [] if nested else dependent_items(self.leader, self.design_effect)
+        self.without_dependent = self._recheck(template)
+        if self.without_dependent and self.without_dependent.finding != self.finding:
+            remaining = self.without_dependent.finding
+            self.finding = remaining if remaining == "one population" else "undecided"
+        self.best = self.mixture if self.mixture and self.finding == "latent classes" else self.single
+        self.usual = self.best if nested else self._usual_choice()
+
+    @property
+    def design_effect(self) -> float:
+        return self.explorer.criterion.design_effect
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        assert self.mixture
+        return class_differences(self.mixture)
+
+    @cached_property
+    def is_style(self) -> bool:
+        return bool(self.explorer.sample.schema.sizes.max() > 2) and is_response_style(self.differences)
+
+    @property
+    def dropped(self) -> list[str]:
+        """All but one of each set of dependent items."""
+        return [item for cluster in self.dependent for item in cluster.items[1:]]
+
+    def beats_one_class(self, fitted: Fitted | None) -> bool:
+        return fitted is not None and self.explorer.margin(fitted, self.leader) > 0
+
+    def _choose(self, sound: list[Fitted]) -> Fitted:
+        """The best by BIC whose information matrix is sound too. That is costly, so it is checked last."""
+        ranked = sorted(sound, key=self.explorer.criterion) or [self.leader]
+        return next((f for f in ranked if not any(p.is_degenerate for p in f.problems)), ranked[0])
+
+    def _best_mixture(self) -> Fitted | None:
+        """A sound model with classes if one beats every one-class model, else the best with two."""
+        if self.most < 2:
+            return None
+        explorer, base = self.explorer, self.single
+        if explorer.margin(self.leader, base) > PLAUSIBLE and base.model.family != self.leader.model.family:
+            base = self.leader
+        chain = self.classes.grow(base, self.most)
+        if self.beats_one_class(top := explorer.best(chain)) and top is not base:
+            self.classes.revisit(top)
+        if winners := list(filter(self.beats_one_class, self.classes.sound())):
+            return self._choose(winners)
+        return explorer.best(chain[1:]) if chain[1:] else None
+
+    def _decide(self) -> Finding:
+        explorer, mixture = self.explorer, self.mixture
+        classes_win = self.beats_one_class(mixture)
+        base = self.leader if is_sound(self.leader) else self.single
+        self.factors = dimension.fit_two_factors(explorer, base, mixture, TWICE if classes_win else ONCE)
+        if not (classes_win or self.beats_one_class(self.factors)):
+            return "one population"
+        if not (mixture and self.factors):
+            return "undecided" if mixture else "second dimension"
+        self.contest = Contest(
+            mixture, self.factors, dimension.vuong(mixture, self.factors, self.design_effect)
+        )
+        if self.contest.vuong < -VUONG_CRITICAL and self.beats_one_class(self.factors):
+            return "second dimension"
+        if (
+            self.contest.vuong < VUONG_CRITICAL
+            or not classes_win
+            or any(p.is_degenerate for p in mixture.problems)
+        ):
+            return "undecided"
+        if not self.is_style:  # no second factor can stretch the gaps between thresholds
+            self.contest = replace(self.contest, spread=dimension.spread_within(explorer, mixture))
+        return "undecided" if (self.contest.spread or 0) > SPREAD_CRITICAL else "latent classes"
+
+    def _recheck(self, template: Model) -> "Weighing | None":
+        """The same search with only one item of each dependent set."""
+        if not self.dependent or self.finding == "one population":
+            return None
+        sample = self.explorer.sample.without(self.dropped)
+        search = self.explorer.search.on(sample)
+        families = Families(self.leader.model.family)
+        if not search.allows(self.one.model(families.usual)):
+            return None
+        most = self.mixture.model.classes if self.mixture else 1
+        return Weighing(sample, search, template, families, most, nested=True)
+
+    def _usual_choice(self) -> Fitted:
+        """What BIC picks when the trait must be normal and there is no zero class."""
+        plain = [f for f in self.explorer.with_classes(1) if f.model == self.one.model(f.model.family)]
+        # Where classes are real it is enough to know that it finds some.
+        most = self.most if self.finding == "one population" else min(self.most, 2)
+        return self.explorer.best(self.classes.grow(self.explorer.best(plain), most))

@@ -1,0 +1,113 @@
+"""`analyze`: the main job."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from mixirt.analysis.conclusion import conclude
+from mixirt.analysis.lrt import LikelihoodRatio
+from mixirt.analysis.one_class import Families
+from mixirt.analysis.verdict import Findings, Verdict
+from mixirt.analysis.weighing import Weighing
+from mixirt.api.analysis_views import AnalysisViews
+from mixirt.api.fit import Fit
+from mixirt.api.session import DEFAULT_SEED, as_responses, bootstrap_draws, refuse_unknown, searching
+from mixirt.errors import ModelError
+from mixirt.likelihood.sample import Sample
+from mixirt.model import Model
+from mixirt.model.spec import MAX_CLASSES, Names, whole_number
+from mixirt.report import text
+
+
+class Analysis(AnalysisViews):
+    """Print it for the verdict and the comparison."""
+
+    def __init__(self, record: Findings) -> None:
+        self.record = record
+        self.fits = {name: Fit(fitted) for name, fitted in record.fits.items()}
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.record.verdict
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per model tried, lowest BIC first."""
+        table = self.record.table
+        return table.assign(best=table["model"] == self.record.best)
+
+    @property
+    def best(self) -> Fit:
+        """The best sound one-trait model that agrees with the finding."""
+        return self.fits[self.record.best]
+
+    @property
+    def differences(self) -> pd.DataFrame | None:
+        """For latent classes: how each item differs from class 1, on the common scale, with errors."""
+        return None if self.record.differences is None else self.record.differences.copy()
+
+    @property
+    def usual_classes(self) -> int:
+        """What BIC picks with a normal trait and no zero class; at most 2 unless there is one population."""
+        return self.record.usual_classes
+
+    @property
+    def dependent_items(self) -> tuple[tuple[str, ...], ...]:
+        return self.record.dependent_items
+
+    @property
+    def bootstrap(self) -> tuple[LikelihoodRatio, ...]:
+        """Two classes against one, three against two and so on, if they were asked for."""
+        return self.record.bootstrap
+
+    def __str__(self) -> str:
+        best = self.best.record
+        notes = [*text.bullets("Problems", best.problems), *text.bullets("Notices", best.notices)]
+        table = text.comparison(self.record.table, self.record.best)
+        return "\n\n".join([text.paragraph(self.verdict.text), table, *notes])
+
+    def __repr__(self) -> str:
+        return f"<Analysis of {len(self.fits)} models: {self.verdict.finding}; best: {self.record.best}>"
+
+
+def analyze(
+    data: Any,
+    *,
+    family: str | Mapping[str, str] | None = None,
+    max_classes: int = 6,
+    trait_on: Names = (),
+    class_on: Names = (),
+    zero_on: Names = (),
+    bootstrap: bool | int = False,
+    seed: int = DEFAULT_SEED,
+    workers: int | None = None,
+    **unknown: object,
+) -> Analysis:
+    """Are there latent classes, or is the trait just not normal? Search the models and weigh the answers.
+
+    Args:
+        family: try this family alone. By default those that suit the codes are compared.
+        max_classes: stop at this many classes, even if more would fit better.
+        trait_on, class_on, zero_on: covariates, for every model that has the part.
+        bootstrap: add bootstrap tests for the number of classes; a number caps their draws.
+        workers: by default one per core. The result does not depend on it.
+    """
+    refuse_unknown(analyze, unknown)
+    most, draws = whole_number("max_classes", max_classes, 1, MAX_CLASSES), bootstrap_draws(bootstrap)
+    if most == 1 and (class_on or draws):
+        raise ModelError("class_on and bootstrap are about classes, so they need max_classes of 2 or more.")
+    template = Model(
+        family or "graded",
+        classes=2,
+        zero_inflated=True,
+        trait_on=trait_on,
+        class_on=class_on,
+        zero_on=zero_on,
+    )
+    sample = Sample.prepare(as_responses(data), template)
+    families = Families(template.family) if family else Families.suited_to(sample.schema)
+    with searching(sample, seed, workers) as search:
+        analysis = Analysis(conclude(Weighing(sample, search, template, families, most), draws))
+    analysis.best.warn_of(analysis.best.record.problems)
+    return analysis

@@ -1,0 +1,181 @@
+"""Comparing models of the user's own choosing."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import permutations, product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixirt.analysis import lrt as ratios
+from mixirt.analysis.dimensionality import DOMINANT_SHARE, Screen, screen
+from mixirt.analysis.explorer import Criterion, Explorer, comparison, is_sound, named
+from mixirt.analysis.one_class import Families
+from mixirt.api.fit import Fit
+from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, bootstrap_draws, searching
+from mixirt.data import Responses, complete_rows
+from mixirt.errors import ModelError
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.search import Effort
+from mixirt.likelihood.sample import Sample, covariates_of
+from mixirt.model import Model
+from mixirt.model.densities import Ramsay
+from mixirt.report import text
+
+
+def compare(
+    models: Iterable[Model | str] | Mapping[str, Model | str],
+    data: Any,
+    *,
+    seed: int = DEFAULT_SEED,
+    workers: int | None = None,
+) -> pd.DataFrame:
+    """A table like `Analysis.table`, on the rows that every model can use. A mapping names the models."""
+    given = (
+        models.values()
+        if isinstance(models, Mapping)
+        else [models]
+        if isinstance(models, Model | str)
+        else models
+    )
+    listed, responses = [as_model(model) for model in given], as_responses(data)
+    if not listed:
+        raise ModelError("compare needs at least one model.")
+    within = complete_rows(responses, {column for model in listed for column in covariates_of(model)})
+    keys = {model: (model.trait_on, model.class_on, model.zero_on, model.groups) for model in listed}
+    samples = {key: Sample.prepare(responses, model, within) for model, key in keys.items()}
+    with searching(samples[keys[listed[0]]], seed, workers) as first:
+        searches = {key: first.on(sample) for key, sample in samples.items()}
+        for model, key in keys.items():
+            searches[key].layout(model)  # refuse a bad model before fitting any
+        fits = {model: Fitted(searches[key].fit(model), samples[key], seed) for model, key in keys.items()}
+        for inner, outer in permutations(sorted(fits, key=lambda model: fits[model].n_params), 2):
+            if fits[outer].loglik < fits[inner].loglik and ratios.is_nested(fits[inner], fits[outer]):
+                fits[outer] = ratios.not_below(fits[inner], fits[outer], searches[keys[outer]])
+        criterion = Criterion.from_fit(min(fits.values(), key=lambda fitted: fitted.n_params))
+        if isinstance(models, Mapping):
+            return comparison(
+                {str(name): fits[model] for name, model in zip(models, listed, strict=True)}, criterion
+            )
+        return comparison(named(fits.values()), criterion)
+
+
+def lrt(
+    null: Fit,
+    alternative: Fit,
+    *,
+    bootstrap: bool | int | None = None,
+    seed: int = DEFAULT_SEED,
+    workers: int | None = None,
+) -> ratios.LikelihoodRatio:
+    """Test a fit against a larger one that contains it, both of the same people.
+
+    Args:
+        bootstrap: by default the chi-square distribution is used where it holds, and the bootstrap elsewhere
+            (classes, components, guessing, a second factor). A number caps the draws.
+    """
+    if not (isinstance(null, Fit) and isinstance(alternative, Fit)):
+        raise ModelError("lrt takes two results of mx.fit: the smaller model's, then the larger one's.")
+    inner, outer = sorted((null.record, alternative.record), key=lambda fitted: fitted.n_params)
+    first, second = inner.sample, outer.sample
+    same = np.array_equal(first.rows, second.rows) and np.allclose(first.weights, second.weights)
+    if not (
+        same
+        and first.schema.coding.items == second.schema.coding.items
+        and np.array_equal(first.codes, second.codes)
+    ):
+        raise ModelError(
+            f"The two fits are not of the same people, items and weights ({inner.n:,} and {outer.n:,} people). "
+            "If a covariate is missing for some, leave those rows out of both."
+        )
+    with searching(replace(second, notices=()), seed, workers) as search:
+        if not ratios.is_nested(inner, outer):
+            raise ModelError(
+                f"[{inner.model.name}] is not nested in [{outer.model.name}], so their likelihood ratio is no "
+                "test. Compare them by BIC with mx.compare."
+            )
+        outer = ratios.not_below(inner, outer, search)
+        draws = bootstrap_draws(
+            ratios.boundary_shares(inner, outer) is None if bootstrap is None else bootstrap
+        )
+        return ratios.bootstrap(inner, outer, draws, search) if draws else ratios.asymptotic(inner, outer)
+
+
+@dataclass(frozen=True, repr=False)
+class RamsaySearch:
+    table: pd.DataFrame  # a row per curve, lowest BIC first
+    fits: dict[str, Fit]  # by trait, as in 'ramsay:2,3'
+    best: Fit
+
+    def __repr__(self) -> str:
+        columns = ["order", "breaks", "n_params", "loglik", "aic", "bic", "skewness", "kurtosis", "problems"]
+        table = self.table[columns + ["design_bic"] * self.best.record.has_design]
+        best = f"Best by BIC: {self.best.model.trait}. Order 2 with 2 breaks is the normal. Kurtosis is excess kurtosis."
+        return f"{text.aligned(table, digits=2)}\n\n{text.paragraph(best)}"
+
+
+def ramsay_search(
+    data: Any, model: Model | str | None = None, *, seed: int = DEFAULT_SEED, workers: int | None = None
+) -> RamsaySearch:
+    """Fit the 25 Ramsay curves of orders 2-6 and 2-6 breaks, as the trait of `model`."""
+    sample, model = _prepared(as_responses(data), model)
+    with searching(sample, seed, workers) as search:
+        explorer = Explorer(sample, search)
+        normal = explorer.begin(model.replace(trait="normal"))
+        curves = [Ramsay(order, breaks) for order, breaks in product(range(2, 7), repeat=2)]
+        fits: dict[Ramsay, Fitted] = {}
+        for curve in sorted(curves, key=lambda curve: curve.size):
+            inside = [
+                fit for inner, fit in fits.items() if curve.embed(inner, np.zeros(inner.size)) is not None
+            ]
+            parent = max([normal, *inside], key=lambda fitted: fitted.loglik)
+            if fitted := explorer.fit(model.replace(trait=curve), [parent, normal], Effort(2, 2, 6)):
+                fits[curve] = fitted
+        by_name = {str(curve): fitted for curve, fitted in fits.items()}
+        table = comparison(by_name, explorer.criterion).drop(columns=["model", "classes"])
+        shapes = [
+            (str(curve), curve.order, curve.breaks, *curve.skewness_kurtosis(fitted.reported.shape[0]))
+            for curve, fitted in fits.items()
+        ]
+        table = table.merge(
+            pd.DataFrame(shapes, columns=["trait", "order", "breaks", "skewness", "kurtosis"])
+        )
+        best = explorer.best(list(filter(is_sound, fits.values())) or fits.values())
+    wrapped = {name: Fit(fitted) for name, fitted in by_name.items()}
+    return RamsaySearch(table, wrapped, wrapped[best.model.trait])
+
+
+class Dimensionality(Screen):
+    def __repr__(self) -> str:
+        dominant = "reaches" if self.first_share >= DOMINANT_SHARE else "falls short of"
+        eigenvalues = ", ".join(f"{value:.2f}" for value in self.eigenvalues[:5])
+        words = (
+            f"The items {'pass' if self.unidimensional else 'fail'} the screen for one dimension. Two factors "
+            f"against one: likelihood ratio {self.statistic:.2f} on {self.df} degrees of freedom, "
+            f"p = {self.p_value:.2g}. The first eigenvalues are {eigenvalues}; the first holds "
+            f"{self.first_share:.1%} of the variance, which {dominant} the 20% rule. The rotated factors "
+            f"correlate {self.factor_correlation:.2f}."
+        )
+        return f"{text.paragraph(words)}\n\n{text.aligned(self.loadings, digits=2)}"
+
+
+def dimensionality(
+    data: Any, model: Model | str | None = None, *, seed: int = DEFAULT_SEED, workers: int | None = None
+) -> Dimensionality:
+    """Polychoric eigenvalues with the 20% rule, and one factor against two, with rotated loadings."""
+    sample, model = _prepared(as_responses(data), model)
+    if model.classes > 1 or model.groups or model.second_factor:
+        raise ModelError("The screen starts from a model with one class and one factor.")
+    with searching(sample, seed, workers) as search:
+        if not all(item.family.free_slope for item in search.layout(model).items):
+            raise ModelError(
+                "The screen needs free discriminations, or a second factor would stand in for them."
+            )
+        return Dimensionality(**vars(screen(Explorer(sample, search), model)))
+
+
+def _prepared(data: Responses, model: Model | str | None) -> tuple[Sample, Model]:
+    """Without a model, the usual family for the codes."""
+    sample = Sample.prepare(data, as_model(model or "graded"))
+    return sample, as_model(model) if model else Model(Families.suited_to(sample.schema).usual)
