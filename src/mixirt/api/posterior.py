@@ -1,0 +1,183 @@
+"""`Posterior`: a model's draws."""
+
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixirt.api.session import DEFAULT_SEED, checked_seed, one_blas_thread, warn
+from mixirt.api.simulated import simulated
+from mixirt.api.tabled import Tabled
+from mixirt.bayes import scores
+from mixirt.bayes.predictive import Predictive, predictive_check
+from mixirt.bayes.problems import WARNINGS, unsettled
+from mixirt.bayes.sampled import Sampled
+from mixirt.data import Responses
+from mixirt.errors import DataNotice, MixirtError, ModelError
+from mixirt.estimation.problems import Problem
+from mixirt.estimation.readout import ZERO_CLASS
+from mixirt.estimation.scores import Rows
+from mixirt.likelihood.layout import Layout
+from mixirt.model import Model
+from mixirt.model.spec import whole_number
+
+
+class Posterior(Tabled):
+    """Print it for a summary.
+
+    In its tables `estimate` is the posterior mean, `se` the posterior SD, and `lower` and `upper` the central
+    95% interval. Labels are aligned before anything is summarised.
+    """
+
+    def __init__(self, record: Sampled) -> None:
+        self.record = record
+        self._warned: set[str] = set()
+
+    @property
+    def model(self) -> Model:
+        return self.record.model
+
+    @property
+    def priors(self) -> dict[str, str]:
+        """The prior in force for each kind of parameter that the model has."""
+        return {kind: str(prior) for kind, prior in self._layout.table.priors.items()}
+
+    @property
+    def n(self) -> int:
+        return self.record.n
+
+    @property
+    def n_params(self) -> int:
+        return self.record.n_params
+
+    @property
+    def zero_share(self) -> float:
+        return self.record.shares.get(ZERO_CLASS, 0.0)
+
+    @property
+    def ceiling_share(self) -> float:
+        return self.record.shares.get(self._layout.n_classes + 1, 0.0)
+
+    @property
+    def notices(self) -> list[str]:
+        """What was set aside, left out or recoded."""
+        return list(self.record.notices)
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Sentences, each with a `kind`."""
+        return self.warn_of(self.record.problems)
+
+    @property
+    def converged(self) -> bool:
+        """Whether R-hat, the effective sample sizes, the divergences and the grid are all good."""
+        return not unsettled(self.record.problems)
+
+    @property
+    def stopped(self) -> str:
+        """'diagnostics good', 'cap', 'separate modes', 'divergences', 'coarse grid' or 'fixed length'."""
+        return self.record.run.stopped
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        """The worst over every reported number, the log-likelihood and the conditional deviance."""
+        return self.record.diagnostics
+
+    @property
+    def chains(self) -> pd.DataFrame:
+        """A row per chain. Those that sit in the same mode have the same `mode`."""
+        return self.record.chains.copy()
+
+    @property
+    def draws(self) -> pd.DataFrame:
+        """A row per chain and draw, and a column per reported number."""
+        record = self.record
+        index = pd.MultiIndex.from_product([range(1, size + 1) for size in record.trace.loglik.shape])
+        table = pd.DataFrame(record.watched.reshape(len(index), -1), index, record.watched_names, copy=True)
+        return table.rename_axis(["chain", "draw"])
+
+    @property
+    def criteria(self) -> dict[str, float]:
+        """Marginal `waic`, `loo` and `dic`, on the deviance scale, and all of `conditional_criteria`."""
+        with one_blas_thread():
+            self.warn_of(self.record.problems)
+            return dict(self.record.criteria)
+
+    @property
+    def conditional_criteria(self) -> dict[str, float]:
+        """Sen, Cohen and Kim's AIC and BIC, from the deviance given each person's trait and class.
+
+        They are for reproducing BUGS results. To choose a model, use `loo`.
+        """
+        return dict(self.record.conditional)
+
+    def of_chains(self, chains: Iterable[int]) -> "Posterior":
+        """The posterior by some chains alone, such as those of one mode. They are numbered from 1."""
+        count = len(self.record.trace.x)
+        if not isinstance(chains, Iterable) or not (chains := list(chains)):
+            raise ModelError("of_chains takes a list of chain numbers, such as [1, 3].")
+        which = {whole_number("A chain's number", number, 1, count) - 1 for number in chains}
+        return Posterior(self.record.of_chains(sorted(which)))
+
+    def density(self, theta: Any = None) -> pd.DataFrame:
+        """Each class's trait density, of area 1, with a pointwise 95% band."""
+        return self.record.density(None if theta is None else np.array(theta, float).ravel())
+
+    def score(self, data: Any = None, draws: int = 400) -> pd.DataFrame:
+        """As `Fit.score`, averaged over `draws` of the parameters. `class` is the posterior mode."""
+        with one_blas_thread():
+            return scores.scores(self.record, self._rows(data), whole_number("draws", draws, 1, 10**6))
+
+    def plausible_values(self, data: Any = None, draws: int = 5, seed: int = DEFAULT_SEED) -> pd.DataFrame:
+        """`theta_k` and `class_k`, each k from its own draw of the parameters."""
+        rng, count = np.random.default_rng(checked_seed(seed)), whole_number("draws", draws, 1, 10_000)
+        with one_blas_thread():
+            return scores.plausible_values(self.record, self._rows(data), count, rng)
+
+    def check(self, replicates: int = 400, seed: int = DEFAULT_SEED) -> Predictive:
+        """Posterior predictive checks of the sum scores and of every pair of items."""
+        rng = np.random.default_rng(checked_seed(seed))
+        with one_blas_thread():
+            return predictive_check(self.record, whole_number("replicates", replicates, 20, 10**6), rng)
+
+    def simulate(self, n: int | None = None, seed: int = DEFAULT_SEED, covariates: Any = None) -> Responses:
+        """As `Fit.simulate`, from one draw of the parameters, which the seed picks."""
+        record = self.record
+        scale, x = record.draw(int(np.random.default_rng([checked_seed(seed), 1]).integers(len(record.xs))))
+        if covariates is None:
+            n, covariates = record.n if n is None else n, record.sample if record.has_sample else None
+        return simulated(record.layout, record.layout.unpack(x), n, seed, covariates, scale)
+
+    def __repr__(self) -> str:
+        chains, draws = self.record.trace.loglik.shape
+        return f"<Posterior {self.model.name}: {chains} × {draws:,} draws, {self.stopped}>"
+
+    def warn_of(self, problems: list[Problem]) -> list[Problem]:
+        """Raise each problem's typed warning, once."""
+        for problem in problems:
+            if problem not in self._warned:
+                self._warned.add(problem)
+                warn(problem, WARNINGS[problem.kind])
+        return list(problems)
+
+    @property
+    def _layout(self) -> Layout:
+        return self.record.layout
+
+    @property
+    def _estimates(self) -> pd.DataFrame:
+        with one_blas_thread():
+            self.warn_of(self.record.problems)
+            return self.record.estimates
+
+    def _rows(self, data: Any) -> Rows:
+        record = self.record
+        if data is None and not record.has_sample:
+            raise MixirtError("A saved posterior holds no answers. Give score the data to score.")
+        given = record.sample.data if data is None else record.layout.schema.read(data)
+        rows = Rows.read(record.draw(0)[0], given)
+        if lacking := np.count_nonzero(~rows.complete):
+            warn(f"{lacking:,} rows lack a covariate, and get no score.", DataNotice)
+        return rows

@@ -1,0 +1,1 @@
+"""Sampling the posterior, with everyone's trait and class summed out."""

@@ -1,0 +1,132 @@
+"""One chain. It holds all its state, so it can be advanced in legs, in any process, with the same result."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.bayes.modes import Mode
+from mixirt.bayes.nuts import StepTuner, transition
+from mixirt.bayes.target import Target
+from mixirt.likelihood.marginal import Expectation, Likelihood
+from mixirt.likelihood.resolution import FINEST_SPACING
+
+GRID_TOLERANCE = 0.05  # for the SD, over draws, of the change in log-likelihood on a finer grid
+_DISPERSION = 1.5  # of a start around its mode, in posterior SDs
+_REVIEWS = (0.15, 0.3, 0.5, 0.8)  # when in the warm-up the metric and the grid are revised
+_DEEPEST = 8
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Every array begins with the axes [chain, draw]."""
+
+    x: Floats
+    loglik: Floats
+    conditional_deviance: Floats
+    energy: Floats
+    steps: Ints
+    divergent: Bools
+
+    @classmethod
+    def of(cls, chains: list["Chain"]) -> Self:
+        return cls(*map(np.array, zip(*(zip(*chain.kept, strict=True) for chain in chains), strict=True)))
+
+    def of_chains(self, which: list[int]) -> Self:
+        return type(self)(*(getattr(self, field.name)[which] for field in fields(self)))
+
+
+class Chain:
+    def __init__(self, mode: Mode, rng: np.random.Generator) -> None:
+        self.target, self.rng = Target(mode.likelihood), rng
+        self.root = self._root_at_mode = mode.root
+        centre = self.target.position_of(mode.x)
+        offset = _DISPERSION * self.root @ rng.standard_normal(len(centre))
+        points = (self.target(centre + shrink * offset) for shrink in (1, 0.5, 0.1, 0))
+        self.point = next(p for p in points if np.isfinite(p.log_density + p.gradient.sum()))
+        self.step = len(centre) ** -0.25
+        self.kept: list[tuple[Floats, float, float, float, int, bool]] = []  # the fields of a `Trace`
+        self._visited: list[Floats] = []  # [iteration][position | gradient | x, parameter]
+
+    def begin_warmup(self, length: int, acceptance: float) -> None:
+        """Draws so far are set aside, though the metric still learns from them."""
+        self._warmup, self.warmup_left = length, length
+        self._tuner, self.kept = StepTuner(self.step, acceptance), []
+
+    def advance(self, iterations: int) -> Self:
+        with np.errstate(all="ignore"):
+            for _ in range(iterations):
+                self._warm() if self.warmup_left else self._draw()
+                self._visited.append(
+                    np.array([self.point.position, self.point.gradient, self.point.by_product[0]])
+                )
+        del self._visited[:-1500]
+        return self
+
+    def _draw(self) -> None:
+        move = transition(self.target, self.point, self.root, self.step, _DEEPEST, self.rng)
+        self.point = move.point
+        x, expected = move.point.by_product
+        self.kept.append(
+            (x, expected.loglik, conditional_deviance(expected), move.energy, move.steps, move.divergent)
+        )
+
+    def _warm(self) -> None:
+        # While the metric is poor, long trajectories cost much and teach little more than short ones.
+        deepest = min(4 + len(self._visited) // 100, 6)
+        move = transition(self.target, self.point, self.root, self._tuner.step, deepest, self.rng)
+        self._tuner.learn(move.acceptance)
+        self.point, self.step, self.warmup_left = move.point, self._tuner.settled, self.warmup_left - 1
+        done = self._warmup - self.warmup_left
+        if len(self._visited) >= 10 and done in [int(part * self._warmup) for part in _REVIEWS]:
+            recent = np.array(self._visited[-min(3 * len(self._visited) // 4, 1000) :])
+            self.root = _fitted_root(self._root_at_mode, recent[:, 0], recent[:, 1])
+            self._tuner = StepTuner(self.step, self._tuner.wanted)
+            self._cover(recent[:: -max(len(recent) // 10, 1), 2])
+
+    def _cover(self, xs: Floats) -> None:
+        """The grid that resolves the mode may not resolve the steeper curves that the chain visits."""
+        likelihood = self.target.likelihood
+        grid = likelihood.grid
+        if (
+            grid.spacing > 1.5 * FINEST_SPACING
+            and len(grid) < 2000
+            and grid_error(likelihood, xs) > GRID_TOLERANCE
+        ):
+            self.target = Target(Likelihood(likelihood.layout, likelihood.patterns, grid.finer()))
+            self.point = self.target(self.point.position)
+
+
+def conditional_deviance(expected: Expectation) -> float:
+    """-2 log P(answers | everyone's trait and class), averaged over those given the answers."""
+    return -2 * float(np.vdot(expected.counts, np.log(expected.prob + 1e-300)))
+
+
+def grid_error(likelihood: Likelihood, xs: Floats) -> float:
+    """An error that is the same at every draw does not change the posterior, so it is the SD that counts."""
+    finer = Likelihood(likelihood.layout, likelihood.patterns, likelihood.grid.finer())
+    return float(np.std([finer.loglik(x) - likelihood.loglik(x) for x in xs]))
+
+
+def _fitted_root(root: Floats, positions: Floats, gradients: Floats) -> Floats:
+    """The metric under which positions and gradients have the same covariance, shrunk towards `root`.
+
+    Where the target is the normal that `root` describes, a whitened gradient is minus the whitened position,
+    so `root` is kept exactly, however few the draws. Each parameter's own scale is corrected first.
+    """
+    positions, gradients = positions - positions.mean(axis=0), gradients - gradients.mean(axis=0)
+    spread = (positions**2).sum(axis=0) / (root**2).sum(axis=1)
+    pull = (gradients**2).sum(axis=0) / (np.linalg.inv(root) ** 2).sum(axis=0)
+    root = ((spread + 10) / (pull + 10))[:, None] ** 0.25 * root
+    white, force = np.linalg.solve(root, positions.T), root.T @ gradients.T
+    ridge = 0.3 * len(root) * np.eye(len(root))
+    half = _square_root(force @ force.T + ridge)
+    inverse = np.linalg.inv(half)
+    return root @ _square_root(inverse @ _square_root(half @ (white @ white.T + ridge) @ half) @ inverse)
+
+
+def _square_root(matrix: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(matrix)
+    root: Floats = vectors * np.sqrt(np.maximum(values, 1e-12)) @ vectors.T
+    return root

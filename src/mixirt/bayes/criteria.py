@@ -1,0 +1,84 @@
+"""Information criteria from a posterior's draws, all on the deviance scale: lower is better."""
+
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from mixirt.arrays import Floats
+from mixirt.bayes.diagnostics import array_stats
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.sample import Patterns
+
+UNRELIABLE_K = 0.7
+_PATTERNS_AT_ONCE = 2500
+
+
+@dataclass(frozen=True)
+class Pointwise:
+    """Each [pattern], with trait and class summed out, so leaving out a person leaves out all of them."""
+
+    fit: Floats  # the log of the posterior mean probability
+    variance: Floats  # of the log probability
+    left_out: Floats  # the log probability given everyone else, by Pareto-smoothed importance sampling
+    pareto_k: Floats
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, xs: Floats, efficiency: float) -> "Pointwise":
+        """`efficiency` is the effective sample size per draw."""
+        patterns, parts = likelihood.patterns, []
+        for start in range(0, len(patterns), _PATTERNS_AT_ONCE):
+            rows = slice(start, start + _PATTERNS_AT_ONCE)
+            covariates = patterns.profiles[patterns.profile[rows]]
+            some = Patterns.collapse(patterns.codes[rows], patterns.sizes, patterns.weight[rows], covariates)
+            loglik = pattern_logliks(Likelihood(likelihood.layout, some, likelihood.grid), xs).T[some.of_row]
+            with warnings.catch_warnings(action="ignore"):
+                log_weight, k = array_stats().psislw(loglik, r_eff=efficiency)
+            left_out = logsumexp(loglik + log_weight, axis=1) - logsumexp(log_weight, axis=1)
+            parts.append(
+                [logsumexp(loglik, axis=1) - math.log(len(xs)), loglik.var(axis=1, ddof=1), left_out, k]
+            )
+        return cls(*np.hstack(parts))
+
+
+def pattern_logliks(likelihood: Likelihood, xs: Floats) -> Floats:
+    """[draw, pattern]"""
+    return np.array([likelihood.pattern_logliks(x) for x in xs])
+
+
+def marginal_criteria(pointwise: Pointwise, weight: Floats, loglik: Floats) -> dict[str, float]:
+    """DIC's count is half the deviance's variance: a plug-in at the mean means little in a mixture."""
+    deviance, p_dic = -2 * float(loglik.mean()), 2 * float(loglik.var(ddof=1))
+    waic, loo = -2 * (pointwise.fit - pointwise.variance), -2 * pointwise.left_out
+    return {
+        "waic": float(weight @ waic),
+        "waic_se": error_of_total(waic, weight),
+        "p_waic": float(weight @ pointwise.variance),
+        "loo": float(weight @ loo),
+        "loo_se": error_of_total(loo, weight),
+        "p_loo": float(weight @ (pointwise.fit - pointwise.left_out)),
+        "loo_unreliable": int(np.rint(weight[pointwise.pareto_k > UNRELIABLE_K].sum())),
+        "dic": deviance + p_dic,
+        "p_dic": p_dic,
+        "mean_deviance": deviance,
+    }
+
+
+def conditional_criteria(layout: Layout, n: int, deviance: float, error: float) -> dict[str, float]:
+    """Sen, Cohen and Kim's. They count a mean for every class, and no SD, whatever identifies the scale."""
+    count = layout.n_classes + sum(p.kind not in ("mean", "sd") for p in layout.table.parameters)
+    return {
+        "conditional_deviance": deviance,
+        "conditional_deviance_mcse": error,
+        "conditional_params": count,
+        "conditional_aic": deviance + 2 * count,
+        "conditional_bic": deviance + math.log(n) * count,
+    }
+
+
+def error_of_total(values: Floats, weight: Floats) -> float:
+    """The standard error of Σ weight · values[pattern] over samples of people."""
+    return math.sqrt(weight @ (values - np.average(values, weights=weight)) ** 2)

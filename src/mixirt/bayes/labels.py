@@ -1,0 +1,56 @@
+"""Undoing label switching: which of a draw's classes is which."""
+
+import numpy as np
+from scipy.special import softmax
+
+from mixirt.arrays import Floats, Ints
+from mixirt.likelihood.layout import Layout
+
+
+def class_orders(layout: Layout, xs: Floats, pivot: int) -> Ints:
+    """[draw, k]: the layout's index of reported class k + 1, with classes numbered by their mean share.
+
+    Each draw's classes are matched to the aligned classes' means and variances, which are then revised,
+    until nothing moves. The draw `pivot` gives the first means. A draw's classes are sorted by share
+    beforehand, so the labels that it came with have no say.
+    """
+    if layout.model.classes == 1:
+        return np.tile(np.arange(layout.n_classes), (len(xs), 1))
+    from scipy.optimize import linear_sum_assignment
+
+    marks, draw = _marks(layout, xs), np.arange(len(xs))[:, None]
+    by_share = np.argsort(-marks[..., 0], axis=1, kind="stable")
+    marks = marks[draw, by_share]
+    overall = marks.var(axis=(0, 1)) + 1e-12
+    mean, variance, match = marks[pivot], np.tile(overall, (layout.n_classes, 1)), np.empty(0, int)
+    for _ in range(50):
+        # Terms in the aligned class alone are the same for every matching.
+        cost = (marks**2 @ (1 / variance).T - 2 * marks @ (mean / variance).T).swapaxes(1, 2)
+        before, match = match, np.array([linear_sum_assignment(one)[1] for one in cost])
+        aligned = marks[draw, match]
+        mean, variance = aligned.mean(axis=0), aligned.var(axis=0) + 1e-4 * overall
+        if np.array_equal(before, match):
+            break
+    orders: Ints = by_share[draw, match][:, np.argsort(-(aligned[..., 0] ** 2).mean(axis=0), kind="stable")]
+    return orders
+
+
+def with_loadings_one_way(layout: Layout, xs: Floats, pivot: int) -> Floats:
+    """A second factor fits as well turned round, so each draw's is turned to agree with the pivot's."""
+    loadings = np.array([parameter.kind == "loading" for parameter in layout.table.parameters])
+    if not loadings.any():
+        return xs
+    way = xs[pivot, loadings] * np.sign(xs[pivot, loadings].sum())
+    return np.where(loadings & (xs[:, loadings] @ way < 0)[:, None], -xs, xs)
+
+
+def _marks(layout: Layout, xs: Floats) -> Floats:
+    """[draw, class, mark]: the root of a class's share, then its parameters on its own standardised trait."""
+    values = np.array([layout.table.expand(x)[0] for x in xs])
+    part = {name: values[:, slots] for name, slots in layout.slots.items()}
+    slope, sd = part["slope"], part["sd"][..., None]
+    cut = part["cut"] * np.where(layout.by_location, slope, 1)[..., None]
+    logits = (cut - (slope * part["mean"][..., None])[..., None])[:, :, layout.has_step]
+    share = softmax(part["class_logit"][..., :1], axis=1)
+    guessing = part["extra"].reshape(*slope.shape[:2], -1)
+    return np.dstack([np.sqrt(share), slope * sd, logits, guessing, part["shape"], part["trait_slope"] / sd])

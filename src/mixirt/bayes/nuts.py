@@ -1,0 +1,135 @@
+"""One transition of the multinomial no-U-turn sampler, and the tuning of its step size."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mixirt.arrays import Floats
+
+_DIVERGENT = 1000.0  # an energy error beyond this means that the integrator has broken down
+
+
+class Point(NamedTuple):
+    position: Floats
+    log_density: float
+    gradient: Floats
+    by_product: Any  # whatever else the evaluation gave
+
+
+class Transition(NamedTuple):
+    point: Point
+    acceptance: float
+    steps: int
+    divergent: bool
+    energy: float
+
+
+class _Edge(NamedTuple):
+    """An end of a trajectory. Momentum and force are whitened by the metric."""
+
+    position: Floats
+    momentum: Floats
+    force: Floats
+
+
+class _Tree(NamedTuple):
+    near: _Edge
+    far: _Edge
+    momentum_sum: Floats
+    log_weight: float
+    chosen: Point
+    energy: float
+
+
+def transition(
+    evaluate: Callable[[Floats], Point],
+    start: Point,
+    root: Floats,
+    step: float,
+    deepest: int,
+    rng: np.random.Generator,
+) -> Transition:
+    """`root @ root.T` is the inverse mass matrix: a guess at the target's covariance."""
+    momentum = rng.standard_normal(len(start.position))
+    start_energy = 0.5 * float(momentum.dot(momentum)) - start.log_density
+    steps, accepted, divergent = 0, 0.0, False
+
+    def leapfrog(edge: _Edge, step: float) -> _Tree | None:
+        nonlocal steps, accepted, divergent
+        half = edge.momentum + 0.5 * step * edge.force
+        point = evaluate(edge.position + root.dot(step * half))
+        force = point.gradient.dot(root)
+        momentum = half + 0.5 * step * force
+        energy = 0.5 * float(momentum.dot(momentum)) - point.log_density
+        steps += 1
+        if not abs(energy - start_energy) < _DIVERGENT:
+            divergent = True
+            return None
+        accepted += math.exp(min(start_energy - energy, 0))
+        end = _Edge(point.position, momentum, force)
+        return _Tree(end, end, momentum, start_energy - energy, point, energy)
+
+    def grow(edge: _Edge, depth: int, step: float) -> _Tree | None:
+        """2 ** depth steps on from `edge`, or None if they diverge or turn back."""
+        if depth == 0:
+            return leapfrog(edge, step)
+        if not (first := grow(edge, depth - 1, step)) or not (second := grow(first.far, depth - 1, step)):
+            return None
+        joined, turned = _join(first, second, False, rng)
+        return None if turned else joined
+
+    edge = _Edge(start.position, momentum, start.gradient.dot(root))
+    tree = _Tree(edge, edge, momentum, 0.0, start, start_energy)
+    for depth in range(deepest):
+        if rng.random() < 0.5:
+            tree, step = _Tree(tree.far, tree.near, *tree[2:]), -step
+        if not (extension := grow(tree.far, depth, step)):
+            break
+        tree, turned = _join(tree, extension, True, rng)
+        if turned:
+            break
+    return Transition(tree.chosen, accepted / steps, steps, divergent, tree.energy)
+
+
+def _join(old: _Tree, new: _Tree, favour_new: bool, rng: np.random.Generator) -> tuple[_Tree, bool]:
+    """The two as one tree, and whether it makes a U-turn, overall or across the seam."""
+    log_weight = max(old.log_weight, new.log_weight)
+    log_weight += math.log1p(math.exp(-abs(old.log_weight - new.log_weight)))
+    log_odds = new.log_weight - (old.log_weight if favour_new else log_weight)
+    source = new if rng.random() < math.exp(min(log_odds, 0)) else old
+    total = old.momentum_sum + new.momentum_sum
+    turned = _turns(total, old.near, new.far) or (
+        old.near is not old.far
+        and (
+            _turns(old.momentum_sum + new.near.momentum, old.near, new.near)
+            or _turns(new.momentum_sum + old.far.momentum, old.far, new.far)
+        )
+    )
+    return _Tree(old.near, new.far, total, log_weight, source.chosen, source.energy), turned
+
+
+def _turns(momentum_sum: Floats, one: _Edge, other: _Edge) -> bool:
+    return bool(momentum_sum.dot(one.momentum) <= 0 or momentum_sum.dot(other.momentum) <= 0)
+
+
+@dataclass
+class StepTuner:
+    """Stochastic approximation of the step that gives the wanted mean acceptance."""
+
+    step: float
+    wanted: float
+    count: int = 0
+    _log_average: float = 0.0
+
+    def learn(self, acceptance: float) -> None:
+        self.count += 1
+        self.step *= math.exp((acceptance - self.wanted) * 2 / (self.count + 4) ** 0.6)
+        self._log_average += (math.log(self.step) - self._log_average) * 2 / (self.count + 1)
+
+    @property
+    def settled(self) -> float:
+        """An average in which later steps weigh more."""
+        return math.exp(self._log_average) if self.count else self.step

@@ -1,0 +1,72 @@
+"""Posterior predictive checks: the answers beside answers simulated from the posterior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Floats, Ints
+from mixirt.bayes.sampled import Sampled
+from mixirt.estimation.simulation import draw_answers, draw_people
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """In both tables `p` is the share of replicates above the observed value, ties counting half."""
+
+    sum_scores: pd.DataFrame  # the number of people with each sum of the items that they answered
+    pairs: pd.DataFrame  # the correlation of two items among those who answered both; the worst first
+    sum_score_p: float  # of a chi-square distance from the replicates' mean
+    pairs_p: float  # of the largest standardised gap over all pairs
+
+
+def predictive_check(sampled: Sampled, replicates: int, rng: np.random.Generator) -> Predictive:
+    """A replicate has the same people, with their covariates and their unanswered items."""
+    layout, patterns = sampled.layout, sampled.sample.patterns
+    person = np.repeat(np.arange(len(patterns)), np.rint(patterns.weight).astype(int))
+    codes, covariates = patterns.codes[person], patterns.profiles[patterns.profile[person]]
+    answered, highest = (codes >= 0).astype(float), int((patterns.sizes - 1).sum())
+    together = answered.T @ answered
+    first, second = np.nonzero(np.triu(together >= 10, 1))
+
+    def statistics(codes: Ints) -> tuple[Floats, Floats]:
+        score = codes * answered
+        mean, square, product = np.array([score.T @ answered, (score**2).T @ answered, score.T @ score]) / (
+            np.maximum(together, 1)
+        )
+        sd = np.sqrt(np.maximum(square - mean**2, 1e-12))
+        correlation = (product - mean * mean.T) / (sd * sd.T)
+        totals = np.bincount(score.sum(axis=1).astype(int), minlength=highest + 1)
+        return totals.astype(float), correlation[first, second]
+
+    seen = [statistics(codes)]
+    for _, x in sampled.draws(replicates):
+        params = layout.unpack(x)
+        seen.append(
+            statistics(draw_answers(layout, params, draw_people(layout, params, covariates, rng), rng))
+        )
+    totals, correlations = map(
+        np.array, zip(*seen, strict=True)
+    )  # [observed, then each replicate; statistic]
+    # Centred on all rows alike, so that the observed one is not singled out.
+    distance = ((totals - totals.mean(axis=0)) ** 2 / (totals.mean(axis=0) + 0.5)).sum(axis=1)
+    gaps = np.abs(correlations - correlations.mean(axis=0)) / (correlations.std(axis=0) + 1e-12)
+    items = np.array([item.name for item in layout.items])
+    pairs = pd.DataFrame({"item_1": items[first], "item_2": items[second]}).join(_beside(correlations))
+    return Predictive(
+        pd.DataFrame({"score": np.arange(highest + 1)}).join(_beside(totals)),
+        pairs.iloc[np.argsort(-gaps[0], kind="stable")].reset_index(drop=True),
+        float(_share_above(distance)),
+        float(_share_above(gaps.max(axis=1, initial=0))),
+    )
+
+
+def _beside(values: Floats) -> pd.DataFrame:
+    lower, upper = np.quantile(values[1:], [0.025, 0.975], axis=0)
+    columns = {"observed": values[0], "expected": values[1:].mean(axis=0), "lower": lower, "upper": upper}
+    return pd.DataFrame(columns).assign(p=_share_above(values))
+
+
+def _share_above(values: Floats) -> Floats:
+    share: Floats = (np.sign(values[1:] - values[0]).mean(axis=0) + 1) / 2
+    return share

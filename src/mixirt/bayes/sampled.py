@@ -1,0 +1,224 @@
+"""A posterior's draws together with what follows from them, each part computed on first use."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Floats, Ints
+from mixirt.bayes import criteria, diagnostics, labels
+from mixirt.bayes.chain import Trace, grid_error
+from mixirt.bayes.problems import problems_of
+from mixirt.errors import MixirtError
+from mixirt.estimation.problems import Problem
+from mixirt.estimation.readout import Readout, density_at
+from mixirt.estimation.scale import Scale
+from mixirt.likelihood.grid import Grid
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.sample import Sample
+from mixirt.model import Model
+
+_MOST_FOR_LOO = 4000  # draws
+
+
+@dataclass(frozen=True)
+class Run:
+    """How the draws came about."""
+
+    seed: int
+    warmup: int  # iterations set aside, per chain
+    step_sizes: tuple[float, ...]  # [chain]
+    grids: tuple[Grid, ...]  # [chain]
+    stopped: str = "fixed length"  # or 'diagnostics good', 'cap', 'separate modes', 'divergences'
+
+
+class Sampled:
+    """A loaded posterior has no sample: it comes with the parts that need one already filled in."""
+
+    def __init__(self, layout: Layout, trace: Trace, run: Run, sample: Sample | None) -> None:
+        self.layout, self.trace, self.run, self._sample = layout, trace, run, sample
+
+    @property
+    def sample(self) -> Sample:
+        if self._sample is None:
+            raise MixirtError(
+                "This needs the answers, which a saved posterior does not hold. "
+                "Open it with them: mx.load(path).with_data(data)."
+            )
+        return self._sample
+
+    @property
+    def has_sample(self) -> bool:
+        return self._sample is not None
+
+    @property
+    def model(self) -> Model:
+        return self.layout.model
+
+    @property
+    def n_params(self) -> int:
+        return len(self.layout)
+
+    @cached_property
+    def n(self) -> int:
+        return self.sample.n
+
+    @cached_property
+    def notices(self) -> tuple[str, ...]:
+        return self.sample.notices
+
+    @property
+    def grid(self) -> Grid:
+        return max(self.run.grids, key=len)
+
+    def of_chains(self, which: list[int]) -> "Sampled":
+        steps, grids = (tuple(part[k] for k in which) for part in (self.run.step_sizes, self.run.grids))
+        run = replace(self.run, step_sizes=steps, grids=grids, stopped="fixed length")  # type: ignore[arg-type]
+        return Sampled(self.layout, self.trace.of_chains(which), run, self.sample)
+
+    @cached_property
+    def xs(self) -> Floats:
+        """[draw, parameter], the chains end to end."""
+        xs = self.trace.x.reshape(-1, self.n_params)
+        return labels.with_loadings_one_way(self.layout, xs, int(self.trace.loglik.argmax()))
+
+    @cached_property
+    def orders(self) -> Ints:
+        return labels.class_orders(self.layout, self.xs, int(self.trace.loglik.argmax()))
+
+    def draw(self, index: int) -> tuple[Scale, Floats]:
+        return Scale(self.layout, tuple(self.orders[index].tolist())), self.xs[index]
+
+    def spread(self, most: int) -> Ints:
+        """The indices of up to `most` draws, evenly spaced."""
+        count = min(most, len(self.xs))
+        return np.arange(count) * len(self.xs) // count
+
+    def draws(self, most: int) -> Iterator[tuple[Scale, Floats]]:
+        return map(self.draw, self.spread(most).tolist())
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        return Readout(self.draw(0)[0], self.sample.patterns).labels.drop(columns="link")
+
+    @cached_property
+    def values(self) -> Floats:
+        """[chain, draw, reported number], aligned and on the reported scale."""
+        readout = cache(lambda scale: Readout(scale, self.sample.patterns))
+        rows = [readout(s).values(x, s.report(self.layout.unpack(x))) for s, x in self.draws(len(self.xs))]
+        return np.reshape(rows, (*self.trace.loglik.shape, -1))
+
+    @cached_property
+    def watched_names(self) -> list[str]:
+        """As in 'class 2: q7: difficulty'."""
+        special = {0: "zero class", self.layout.n_classes + 1: "ceiling class"}
+        return [
+            ": ".join(filter(None, [special.get(number, f"class {number}"), item, parameter]))
+            if table != "effects"
+            else f"{special.get(number, f'class {number}')}: {item} on {parameter}"
+            for table, number, item, parameter in self.labels.itertuples(index=False)
+        ] + ["loglik", "conditional deviance"]
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """The estimates without their diagnostics, which cost more."""
+        values = self.values.reshape(len(self.xs), -1)
+        free = diagnostics.varies(self.values)
+        mean = np.where(free, values.mean(axis=0), values[0])
+        lower, upper = np.where(free, np.quantile(values, [0.025, 0.975], axis=0), mean)
+        return self.labels.assign(
+            estimate=mean, se=free * values.std(axis=0, ddof=1), lower=lower, upper=upper
+        )
+
+    @cached_property
+    def watched(self) -> Floats:
+        """`values`, then the log-likelihood and the conditional deviance."""
+        return np.dstack([self.values, self.trace.loglik, self.trace.conditional_deviance])
+
+    @cached_property
+    def mixing(self) -> pd.DataFrame:
+        return diagnostics.mixing(self.watched).assign(name=self.watched_names)
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        return {
+            "r_hat": float(self.mixing["r_hat"].max()),
+            "ess": float(self.mixing["ess"].min()),
+            "ess_tail": float(self.mixing["ess_tail"].min()),
+            "divergences": int(self.trace.divergent.sum()),
+        }
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        return self.means.join(self.mixing.drop(columns="name"))
+
+    @cached_property
+    def shares(self) -> dict[int, float]:
+        """By class number."""
+        table = self.means[self.means["table"] == "classes"]
+        return dict(zip(table["class"].tolist(), table["estimate"].tolist(), strict=True))
+
+    @cached_property
+    def chains(self) -> pd.DataFrame:
+        trace = self.trace
+        columns: dict[str, Any] = {
+            "chain": np.arange(1, len(trace.x) + 1),
+            "mode": diagnostics.modes_of_chains(self.watched),
+            "loglik": trace.loglik.mean(axis=1),
+            "conditional_deviance": trace.conditional_deviance.mean(axis=1),
+            "divergences": trace.divergent.sum(axis=1),
+            "step_size": self.run.step_sizes,
+            "steps_per_draw": trace.steps.mean(axis=1),
+        }
+        return pd.DataFrame(columns)
+
+    @cached_property
+    def grid_error(self) -> float:
+        every = max(self.trace.x.shape[1] // 20, 1)
+        return max(
+            grid_error(Likelihood(self.layout, self.sample.patterns, grid), xs[::every])
+            for grid, xs in zip(self.run.grids, self.trace.x, strict=True)
+        )
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        people = {k: share * self.n for k, share in self.shares.items() if 1 <= k <= self.layout.n_classes}
+        return list(problems_of(self.mixing, self.chains, self.grid_error, people))
+
+    @cached_property
+    def conditional(self) -> dict[str, float]:
+        series = self.trace.conditional_deviance
+        error = diagnostics.monte_carlo_error(series)
+        return criteria.conditional_criteria(self.layout, self.n, float(series.mean()), error)
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        """On a finer grid than the chains', because a criterion feels an error that is the same at every draw."""
+        return Likelihood(self.layout, self.sample.patterns, self.grid.finer())
+
+    @cached_property
+    def pointwise(self) -> criteria.Pointwise:
+        xs = self.xs[self.spread(_MOST_FOR_LOO)]
+        ess = float(diagnostics.array_stats().ess(self.trace.loglik, method="mean"))
+        return criteria.Pointwise.of(self.likelihood, xs, min(max(ess / len(xs), 0.2), 1))
+
+    @cached_property
+    def criteria(self) -> dict[str, float]:
+        weight = self.sample.patterns.weight
+        return criteria.marginal_criteria(self.pointwise, weight, self.trace.loglik) | self.conditional
+
+    def density(self, theta: Floats | None = None) -> pd.DataFrame:
+        """Each class's trait density with a pointwise 95% band."""
+        drawn = [(scale, scale.report(self.layout.unpack(x))) for scale, x in self.draws(1000)]
+        if theta is None:
+            mean, sd = np.median([(params.mean, np.abs(params.sd)) for _, params in drawn], axis=0)
+            theta = np.linspace((mean - 6 * sd).min(), (mean + 6 * sd).max(), 481)
+        curves = np.array([density_at(scale, params, theta).ravel() for scale, params in drawn])
+        lower, upper = np.quantile(curves, [0.025, 0.975], axis=0)
+        count = self.layout.n_classes
+        places = {"class": np.repeat(np.arange(1, count + 1), len(theta)), "theta": np.tile(theta, count)}
+        return pd.DataFrame(places).assign(density=curves.mean(axis=0), lower=lower, upper=upper)

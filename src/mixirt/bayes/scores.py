@@ -1,0 +1,37 @@
+"""Each person's trait and class, with the uncertainty of the items carried along."""
+
+import numpy as np
+import pandas as pd
+
+from mixirt.bayes.sampled import Sampled
+from mixirt.estimation.scale import Scale
+from mixirt.estimation.scores import Rows, Scorer, class_columns
+
+
+def scores(sampled: Sampled, rows: Rows, draws: int) -> pd.DataFrame:
+    """The moments of the mixture, over draws, of each draw's posterior for the person."""
+    layout, count = sampled.layout, sampled.layout.n_classes
+    sums = np.zeros((3, len(rows.patterns)))  # of the trait's powers 0, 1 and 2
+    membership = np.zeros((len(rows.patterns), count + layout.n_special))
+    for scale, x in sampled.draws(draws):
+        mean, sd, probability = Scorer(scale, x, rows, sampled.grid.spacing).moments()
+        # The trait is given that the person is in no special class, and that is likelier in some draws.
+        sums += probability[:, :count].sum(axis=1) * np.array([np.ones(len(mean)), mean, mean**2 + sd**2])
+        membership += probability[:, [*scale.order, *range(count, count + layout.n_special)]]
+    theta, square = sums[1:] / sums[0]
+    aligned = Scale(layout, tuple(range(count)))
+    columns = {"theta": theta, "se": np.sqrt(np.maximum(square - theta**2, 0))}
+    columns |= class_columns(aligned, membership / membership.sum(axis=1, keepdims=True))
+    return rows.table({name: values[rows.patterns.of_row] for name, values in columns.items()})
+
+
+def plausible_values(sampled: Sampled, rows: Rows, count: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Each set of values comes from its own draw of the parameters."""
+    chosen = rng.choice(len(sampled.xs), count, replace=count > len(sampled.xs))
+    sets = [Scorer(*sampled.draw(k), rows, sampled.grid.spacing).plausible_values(1, rng) for k in chosen]
+    drawn = {
+        f"{name}_{k}": values[f"{name}_1"].to_numpy(int if name == "class" else float, na_value=np.nan)
+        for name in ("theta", "class")
+        for k, values in enumerate((table[rows.complete] for table in sets), start=1)
+    }
+    return rows.table(drawn)
