@@ -11,16 +11,17 @@ from mixirt.analysis.wording import verdict_text
 
 def conclude(weighing: Weighing, bootstrap_draws: int) -> Findings:
     tests = _class_count_tests(weighing, bootstrap_draws) if bootstrap_draws else []
+    weighing.explorer.mend()
     model, fits = weighing.best.model, named(weighing.explorer.fits.values())
-    name_of = {fitted: name for name, fitted in fits.items()}
-    text = verdict_text(weighing, tests)
+    name_of = {fitted.model: name for name, fitted in fits.items()}
+    text = verdict_text(weighing, name_of, tests)
     return Findings(
         Verdict(weighing.finding, model.classes, model.zero_inflated, model.density.size > 0, text),
         comparison(fits, weighing.explorer.criterion),
         fits,
-        best=name_of[weighing.best],
-        normal=name_of[weighing.one.normal],
-        papers=tuple(name_of[fitted] for fitted in weighing.one.papers),
+        best=name_of[weighing.best.model],
+        normal=name_of[weighing.one.normal.model],
+        papers=tuple(name_of[fitted.model] for fitted in weighing.one.papers),
         usual_classes=weighing.usual.model.classes,
         differences=weighing.differences if model.classes > 1 else None,
         dependent_items=tuple(cluster.items for cluster in weighing.dependent),

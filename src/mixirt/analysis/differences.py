@@ -43,7 +43,7 @@ def class_differences(fitted: Fitted) -> pd.DataFrame:
 def is_response_style(differences: pd.DataFrame) -> bool:
     """Whether the classes differ mainly in the spacing of thresholds, the same way on most items."""
     table = differences.assign(z=differences["estimate"] / differences["se"]).dropna()
-    spacing, location = (table[table["parameter"] == aspect] for aspect in _ASPECTS[:2])
+    location, spacing = (table[table["parameter"] == aspect] for aspect in _ASPECTS[:2])
     if spacing["item"].nunique() < 3:
         return False
     evidence = (spacing["z"] ** 2 - 1).groupby(spacing["class"]).sum()

@@ -28,17 +28,19 @@ class Contest:
     spread: float | None = None
 
 
-def two_factor_model(model: Model, items: tuple[str, ...], contrast: Floats) -> Model:
+def two_factor_model(base: Fitted, contrast: Floats) -> Model:
     """Two normal factors can be rotated at will, so there one item must stay off the second."""
-    anchor = None if model.density.size else int(np.abs(contrast).argmin())
-    return model.replace(second_factor=[item for position, item in enumerate(items) if position != anchor])
+    items = base.layout.items
+    rotates = not base.layout.density.size and all(item.family.free_slope for item in items)
+    anchor = int(np.abs(contrast).argmin()) if rotates else None
+    return base.model.replace(second_factor=[item.name for k, item in enumerate(items) if k != anchor])
 
 
 def fit_two_factors(
     explorer: Explorer, base: Fitted, classes: Fitted | None, effort: Effort
 ) -> Fitted | None:
     contrast = class_contrast(classes) if classes else explorer.search.sketch.contrast(0) / 2
-    model = two_factor_model(base.model, base.layout.schema.coding.items, contrast)
+    model = two_factor_model(base, contrast)
     if not explorer.search.allows(model):
         return None
     return explorer.fit(model, [base], effort, [_with_loadings(explorer, model, base, contrast)])

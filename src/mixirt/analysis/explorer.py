@@ -3,9 +3,12 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
+import numpy as np
 import pandas as pd
 
+from mixirt.analysis.lrt import is_nested, not_below
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.readout import ZERO_CLASS
 from mixirt.estimation.search import Effort, Search
@@ -77,6 +80,14 @@ class Explorer:
         needed = self.criterion.loglik_to_match(rival, len(self.search.layout(model)))
         return replace(effort, hopeless_below=min((needed + rival.loglik) / 2, needed - 10))
 
+    def mend(self) -> None:
+        """Climb again wherever a model ended below one inside it, as can happen when that came later."""
+        ranked = sorted(self.fits, key=lambda model: self.fits[model].n_params)
+        for small, large in combinations(ranked, 2):
+            inner, outer = self.fits[small], self.fits[large]
+            if outer.loglik < inner.loglik - 1e-4 and _may_contain(large, small) and is_nested(inner, outer):
+                self.fits[large] = not_below(inner, outer, self.search)
+
     def best(self, fits: Iterable[Fitted | None]) -> Fitted:
         return min(filter(None, fits), key=self.criterion)
 
@@ -88,6 +99,17 @@ class Explorer:
         return [f for f in self.fits.values() if f.model.classes == count and not f.model.second_factor]
 
 
+def _may_contain(large: Model, small: Model) -> bool:
+    """A quick look that spares most pairs the numerical test."""
+    parts = ("classes", "zero_inflated", "ceiling_inflated")
+    return (
+        all(getattr(small, part) <= getattr(large, part) for part in parts)
+        and (large.priors, large.fixed) == (small.priors, small.fixed)
+        and (not small.second_factor or small.second_factor == large.second_factor)
+        and large.density.embed(small.density, np.zeros(small.density.size)) is not None
+    )
+
+
 def named(fits: Iterable[Fitted]) -> dict[str, Fitted]:
     """By their models' names, made longer where two would be the same."""
     fits, by_name = list(fits), {}
@@ -97,7 +119,7 @@ def named(fits: Iterable[Fitted]) -> dict[str, Fitted]:
         details = [
             f"{option.replace('_', ' ')} {_brief(value)}"
             for option, value in options.items()
-            if any(twin.get(option) != value for twin in twins)
+            if option in ("fixed", "priors") or any(twin.get(option) != value for twin in twins)
         ]
         by_name[", ".join([name, *details])] = fitted
     return by_name

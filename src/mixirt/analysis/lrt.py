@@ -54,6 +54,8 @@ def is_nested(inner: Fitted, outer: Fitted) -> bool:
     """Whether `outer` can mimic `inner` at a point picked at random, and so everywhere."""
     if inner.n_params >= outer.n_params or inner.layout.n_classes > outer.layout.n_classes:
         return False
+    if outer.layout.priors.keys() - inner.layout.priors.keys():
+        return False  # a prior keeps the larger model away from the smaller
     x = inner.solution.x + np.random.default_rng(0).normal(0, 0.1, inner.n_params)
     logliks = []
     for fitted, at in ((inner, x), (outer, _embedding(inner, outer)(x))):

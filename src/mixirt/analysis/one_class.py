@@ -19,6 +19,7 @@ SEVERAL = Effort(per_round=3, continued=2, most_starts=6, most_iterations=500)
 # A long tail either way, two modes, and a smooth curve that can also have short tails.
 _SHAPES = {"skew-normal": TWICE, "mixture:2": SEVERAL, "ramsay:3,3": ONCE}
 _RICHER_SHAPES = {"mixture:2,free": "mixture:2", "mixture:3": "mixture:2", "ramsay:3,5": "ramsay:3,3"}
+_CHANCE_LEVELS = (0.2, 0.25)  # five options or four
 _STEADYING_PRIOR = {"discrimination": "lognormal:0,0.5"}
 
 
@@ -55,7 +56,11 @@ class OneClassSearch:
         self.papers = [fitted for fitted in (self.normal, zero, both) if fitted]
         self._explore(self.normal)
         for family in families.others:
-            self._try_family(family)
+            fitted = self._try_family(family)
+            # Free guessing costs a parameter an item, so BIC would sooner call its floor a skewed trait.
+            if fitted and fitted.solution.params.extra.size and fitted.loglik > self.normal.loglik:
+                for chance in _CHANCE_LEVELS:
+                    self._try_family(family, fixed={"guessing": chance})
         self._enrich()
 
     def model(self, family: FamilyChoice, **parts: object) -> Model:
@@ -80,6 +85,12 @@ class OneClassSearch:
             explorer.fit(self.normal.model.replace(fixed={"discrimination": 1}, trait_on=()), [], ONCE)
         return list(filter(is_sound, explorer.with_classes(1)))
 
+    def like(self, fitted: Fitted) -> Fitted | None:
+        """The usual family on the same trait, zero class and ceiling class."""
+        return self._refit(
+            fitted, fitted.model.replace(family=self.normal.model.family, fixed={}, priors="default")
+        )
+
     def _add(self, parent: Fitted | None, effort: Effort, **parts: object) -> Fitted | None:
         return parent and self.explorer.fit(self.changed(parent.model, **parts), [parent], effort)
 
@@ -99,26 +110,22 @@ class OneClassSearch:
             if zero and shaped and zero.loglik > normal.loglik + 1:
                 explorer.fit(zero.model.replace(trait=trait), [zero, shaped], effort)
         if sketch.extreme_share(top=True):
-            own = [
-                fitted for fitted in explorer.with_classes(1) if fitted.model.family == normal.model.family
-            ]
+            items = normal.model.family, normal.model.fixed
+            own = [f for f in explorer.with_classes(1) if (f.model.family, f.model.fixed) == items]
             for parent in dict.fromkeys([normal, explorer.best(own)]):
                 self._add(parent, ONCE, ceiling_inflated=True)
 
-    def _try_family(self, family: FamilyChoice) -> None:
+    def _try_family(self, family: FamilyChoice, **options: object) -> Fitted | None:
         """Also on the best shape: a richer family and a flexible trait may fit only when tried together."""
         explorer, leader = self.explorer, self.leader
-        normal = explorer.fit(self.model(family), [], ONCE)
-        if normal is None:
-            return
-        richest = max(explorer.with_classes(1), key=lambda fitted: fitted.loglik)
-        tried = [
-            normal,
-            *(self._refit(f, f.model.replace(family=family)) for f in dict.fromkeys([leader, richest])),
-        ]
-        fits_closer = max(fitted.loglik for fitted in tried if fitted) > richest.loglik
-        if fits_closer or explorer.margin(leader, explorer.best(tried)) < 20:
+        if not (normal := explorer.fit(self.model(family, **options), [], ONCE)):
+            return None
+        parts = {"family": family, "fixed": {}} | options
+        closest = explorer.best([normal, self._refit(leader, leader.model.replace(**parts))])
+        gain = (closest.loglik - leader.loglik) / explorer.criterion.design_effect
+        if gain > closest.n_params - leader.n_params or explorer.margin(leader, closest) < 20:
             self._explore(normal)
+        return normal
 
     def _enrich(self) -> None:
         """Where the trait is not normal, see whether it is stranger still."""

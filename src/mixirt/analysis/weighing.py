@@ -18,7 +18,10 @@ from mixirt.estimation.search import Search
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
 
-PLAUSIBLE = 10.0  # models within this of the best BIC are not ruled out (Kass & Raftery 1995)
+# Differences in BIC
+PLAUSIBLE = 10.0  # a model this close to the best is not ruled out
+WEAK = 6.0  # a rival to one trait must win by more than this
+_TIE = 2.0
 
 
 class Weighing:
@@ -36,8 +39,9 @@ class Weighing:
         self.explorer = explorer = Explorer(sample, search)
         self.families, self.most = families, most
         self.one = OneClassSearch(explorer, template, families)
+        sound = self.one.steadied()
         self.leader = self.one.leader  # the best one-class model, even if degenerate
-        self.single = self._choose(self.one.steadied())
+        self.single = self._choose(sound)
         self.classes = ClassSearch(self.one, most)
         self.contest: Contest | None = None
         self.factors: Fitted | None = None
@@ -45,11 +49,12 @@ class Weighing:
         self.finding = self._decide()
         self.dependent: list[Cluster] = [] if nested else dependent_items(self.leader, self.design_effect)
         self.without_dependent = self._recheck(template)
-        if self.without_dependent and self.without_dependent.finding != self.finding:
-            remaining = self.without_dependent.finding
-            self.finding = remaining if remaining == "one population" else "undecided"
+        if reduced := self.without_dependent:
+            unconfirmed = reduced.finding == "latent classes" != self.finding
+            self.finding = "undecided" if unconfirmed else reduced.finding
         self.best = self.mixture if self.mixture and self.finding == "latent classes" else self.single
         self.usual = self.best if nested else self._usual_choice()
+        self.counterpart = self.one.like(self.single)  # what the plain normal model is measured against
 
     @property
     def design_effect(self) -> float:
@@ -70,12 +75,18 @@ class Weighing:
         return [item for cluster in self.dependent for item in cluster.items[1:]]
 
     def beats_one_class(self, fitted: Fitted | None) -> bool:
-        return fitted is not None and self.explorer.margin(fitted, self.leader) > 0
+        return fitted is not None and self.explorer.margin(fitted, self.leader) > WEAK
 
     def _choose(self, sound: list[Fitted]) -> Fitted:
-        """The best by BIC whose information matrix is sound too. That is costly, so it is checked last."""
-        ranked = sorted(sound, key=self.explorer.criterion) or [self.leader]
-        return next((f for f in ranked if not any(p.is_degenerate for p in f.problems)), ranked[0])
+        """The simplest model about as good as the best, if its information matrix is sound too."""
+        criterion, ranked = (
+            self.explorer.criterion,
+            sorted(sound, key=self.explorer.criterion) or [self.leader],
+        )
+        # Between equals a zero class is preferred to a long low tail, which is harder to interpret.
+        tied = [fitted for fitted in ranked if criterion(fitted) < criterion(ranked[0]) + _TIE]
+        tied.sort(key=lambda fitted: (fitted.n_params, fitted.layout.density.size))
+        return next((f for f in tied + ranked if not any(p.is_degenerate for p in f.problems)), tied[0])
 
     def _best_mixture(self) -> Fitted | None:
         """A sound model with classes if one beats every one-class model, else the best with two."""
@@ -121,7 +132,7 @@ class Weighing:
             return None
         sample = self.explorer.sample.without(self.dropped)
         search = self.explorer.search.on(sample)
-        families = Families(self.leader.model.family)
+        families = Families(self.families.usual, (self.leader.model.family,))
         if not search.allows(self.one.model(families.usual)):
             return None
         most = self.mixture.model.classes if self.mixture else 1

@@ -1,22 +1,23 @@
 """The verdict in sentences that a researcher could put in a paper."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mixirt.analysis.dimension import SPREAD_CRITICAL, VUONG_CRITICAL
 from mixirt.analysis.explorer import is_sound
 from mixirt.analysis.lrt import LikelihoodRatio
-from mixirt.analysis.weighing import PLAUSIBLE, Weighing
+from mixirt.analysis.weighing import PLAUSIBLE, WEAK, Weighing
 from mixirt.errors import listing
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.readout import ZERO_CLASS
+from mixirt.model import Model
 
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
-def verdict_text(weighing: Weighing, bootstrap: Sequence[LikelihoodRatio]) -> str:
-    writer = _Writer(weighing)
+def verdict_text(weighing: Weighing, names: Mapping[Model, str], bootstrap: Sequence[LikelihoodRatio]) -> str:
+    writer = _Writer(weighing, names)
     parts = (
         writer.finding(),
         writer.dependence(),
@@ -34,8 +35,14 @@ def _count(number: int, noun: str = "") -> str:
     return f"{word} {noun}{'' if number == 1 else 'es'}" if noun else word
 
 
+def _vuong(weighing: Weighing) -> str:
+    assert weighing.contest
+    return f"Vuong z = {abs(weighing.contest.vuong):.1f}"
+
+
 class _Writer:
-    def __init__(self, weighing: Weighing) -> None:
+    def __init__(self, weighing: Weighing, names: Mapping[Model, str]) -> None:
+        self.names = names
         self.w, self.best, self.margin = weighing, weighing.best, weighing.explorer.margin
         self.bic = "design-adjusted BIC" if self.best.has_design else "BIC"
 
@@ -46,11 +53,7 @@ class _Writer:
         elif w.finding == "one population":
             yield from self._one_population()
         elif w.finding == "second dimension":
-            assert w.factors
-            against = f", and fits better than latent classes ({self._vuong()})" if w.contest else ""
-            yield "The items measure more than one dimension, and no latent classes are established."
-            yield f"A second factor improves {self.bic} by {self.margin(w.factors, w.leader):,.0f}{against}."
-            yield self._factor_items()
+            yield from self._second_dimension(w.without_dependent or w)
         else:
             yield from self._undecided()
 
@@ -59,12 +62,20 @@ class _Writer:
         yield "The data are consistent with one population, with no latent classes that differ in their items."
         if w.without_dependent:
             return
-        rivals = {"two classes": w.mixture, "a second dimension": w.factors}
-        losses = [
-            f"{self.margin(w.leader, fit):,.0f} than with {name}" for name, fit in rivals.items() if fit
+        yield from self._margins()
+
+    def _margins(self) -> Iterator[str]:
+        w = self.w
+        rivals = [
+            (w.mixture, w.mixture and _count(w.mixture.model.classes, "class")),
+            (w.factors, "a second factor"),
         ]
-        if losses:
-            yield f"The best one-class model's {self.bic} is lower by {listing(losses)}."
+        gains = [(self.margin(fit, w.leader), name) for fit, name in rivals if fit]
+        changes = [
+            f"{'better' if gain > 0 else 'worse'} by {abs(gain):,.0f} with {name}" for gain, name in gains
+        ]
+        if changes:
+            yield f"Against the best one-class model, {self.bic} is {listing(changes)}."
 
     def _classes(self) -> Iterator[str]:
         w, best = self.w, self.best
@@ -74,7 +85,7 @@ class _Writer:
         yield f"The data support {at_least}{_count(count)} latent classes, holding {shares} of the people."
         yield (
             f"They improve {self.bic} by {self.margin(best, w.leader):,.0f} over the best one-class model "
-            f"({w.leader.model.name}), and fit better than a second dimension ({self._vuong()})."
+            f"({self.names[w.leader.model]}), and fit better than a second dimension ({_vuong(w)})."
         )
         if w.is_style:
             yield (
@@ -99,43 +110,40 @@ class _Writer:
         if differing.empty:
             yield "No single item differs clearly between the classes once the number of comparisons is allowed for."
 
+    def _second_dimension(self, w: Weighing) -> Iterator[str]:
+        assert w.factors
+        which = "" if w is self.w else " once dependent items are set aside"
+        against = f", and fits better than latent classes ({_vuong(w)})" if w.contest else ""
+        yield "The items measure more than one dimension, and no latent classes are established."
+        yield f"A second factor improves {self.bic} by {self.margin(w.factors, w.leader):,.0f}{which}{against}."
+        params, names = w.factors.solution.params, w.factors.layout.schema.coding.items
+        slope = params.slope[0]
+        apart = params.loading - slope * np.median(params.loading / np.where(slope == 0, 1, slope))
+        apart /= np.hypot(np.hypot(slope, params.loading), 1.7)
+        order = np.argsort(-np.abs(apart))
+        top = [names[k] for k in order if apart[k] / apart[order[0]] > 0.5]
+        yield f"It sets {listing(top)} apart from the other items."
+
     def _undecided(self) -> Iterator[str]:
         w, contest = self.w, self.w.contest
-        assert w.mixture
         yield "One trait does not account for the answers, but the data cannot tell latent classes from a second dimension."
-        gains = [f"{self.margin(w.mixture, w.leader):,.0f} for {_count(w.mixture.model.classes, 'class')}"]
-        gains += [f"{self.margin(w.factors, w.leader):,.0f} for a second factor"] if w.factors else []
-        yield f"Over the best one-class model, the gain in {self.bic} is {listing(gains)}."
+        yield from self._margins()
         if contest is None:
-            yield "There are too few items to fit a second factor."
+            yield "There are too few items to fit both."
         elif (contest.spread or 0) > SPREAD_CRITICAL:
             yield (
-                f"The classes fit better ({self._vuong()}), but people also vary within them along the very "
+                f"The classes fit better ({_vuong(w)}), but people also vary within them along the very "
                 f"difference between them (likelihood ratio {contest.spread:.1f}), as if they were slices of a "
                 "continuum."
             )
         elif abs(contest.vuong) < VUONG_CRITICAL:
-            yield f"Neither fits clearly better than the other ({self._vuong()})."
-        elif not w.without_dependent:
-            closer = "classes" if contest.vuong > 0 else "factors"
-            sound = is_sound(w.mixture) or contest.vuong < 0
-            flaw = "do not pay for their parameters" if sound else "give a degenerate solution"
-            yield f"The {closer} fit more closely ({self._vuong()}), but {flaw}."
-
-    def _vuong(self) -> str:
-        assert self.w.contest
-        return f"Vuong z = {abs(self.w.contest.vuong):.1f}"
-
-    def _factor_items(self) -> str:
-        assert self.w.factors
-        params, names = self.w.factors.solution.params, self.best.layout.schema.coding.items
-        slope = params.slope[0]
-        apart = params.loading - slope * np.median(params.loading / np.where(slope == 0, 1, slope))
-        order = np.argsort(-np.abs(apart) / np.hypot(slope, 1))
-        top = [
-            k for k in order if abs(apart[k]) > abs(apart[order[0]]) / 2 and apart[k] * apart[order[0]] > 0
-        ]
-        return f"It sets {listing(names[k] for k in top)} apart from the other items."
+            yield f"Neither fits clearly better than the other ({_vuong(w)})."
+        else:
+            closer, name = (contest.classes, "classes") if contest.vuong > 0 else (contest.factors, "factors")
+            flaw = "" if w.beats_one_class(closer) else ", but do not pay for their parameters"
+            if not flaw and any(problem.is_degenerate for problem in closer.problems):
+                flaw = ", but their solution is degenerate"
+            yield f"The {name} fit more closely ({_vuong(w)}){flaw}."
 
     def dependence(self) -> Iterator[str]:
         w = self.w
@@ -146,9 +154,7 @@ class _Writer:
         yield f"Some items depend on each other beyond the trait: {'; '.join(sets[:3])}{more}."
         if reduced := w.without_dependent:
             outcome = {
-                "latent classes": "the classes survive"
-                if w.finding == "latent classes"
-                else "classes appear",
+                "latent classes": "the classes survive, and fit better than a second dimension",
                 "one population": "neither classes nor a second dimension survive",
                 "second dimension": "no classes are established, and a second dimension remains",
                 "undecided": "no classes are established, though one trait still falls short",
@@ -164,42 +170,48 @@ class _Writer:
             yield f"The bootstrap likelihood-ratio test gives {listing(results)}."
 
     def zero_class(self) -> Iterator[str]:
-        best, single = self.best, self.w.single
+        best, near = self.best, self._near(self.best)
         if best.model.zero_inflated:
             share = best.estimates.query("table == 'classes' and `class` == 0").iloc[0]
+            shares = [f.shares[ZERO_CLASS] for f in near + self._near(self.w.single) if f.model.zero_inflated]
+            low, high = f"{min(shares):.0%}", f"{max(shares):.0%}"
             yield (
                 f"A zero class, who give only the lowest answers, holds {share['estimate']:.1%} "
-                f"(95% CI {share['lower']:.1%} to {share['upper']:.1%})."
+                f"(95% CI {share['lower']:.1%} to {share['upper']:.1%}); across the plausible models that have "
+                f"one, its share {f'moves between {low} and {high}' if low != high else f'stays at {low}'}."
             )
-        if best.model.ceiling_inflated:
-            yield f"A ceiling class, who give only the highest, holds {best.shares[best.model.classes + 1]:.1%}."
-        plausible = [fit for anchor in (best, single) for fit in self._near(anchor)]
-        shares = [fit.shares.get(ZERO_CLASS, 0.0) for fit in plausible]
-        if best.model.zero_inflated:
-            positive = [share for share in shares if share > 0]
-            low, high = f"{min(positive):.0%}", f"{max(positive):.0%}"
-            moves = f"moves between {low} and {high}" if low != high else f"stays at {low}"
-            yield f"Across the plausible models that have one, its share {moves}."
-            if tails := [fit for fit in self._near(best) if not fit.model.zero_inflated]:
-                tail = self.w.explorer.best(tails)
-                yield (
-                    f"A long low tail with no zero class ({tail.model.trait}) fits about as well, within "
-                    f"{abs(self.margin(best, tail)):.1f} in {self.bic}: these data can hardly tell the two apart."
+            if others := [fit for fit in near if not fit.model.zero_inflated]:
+                other = self.w.explorer.best(others)
+                trait = (
+                    f"A long low tail ({other.model.trait})"
+                    if other.layout.density.size
+                    else "A normal trait"
                 )
-        elif rivals := [
-            f for f in self._near(best) if f.shares.get(ZERO_CLASS, 0) > 0.02 and self._zero_helps(f)
-        ]:
-            rival = self.w.explorer.best(rivals)
+                yield f"{trait} with no zero class {self._as_well(other)}"
+        elif self.w.single.model.zero_inflated:
             yield (
-                f"A zero class of {rival.shares[ZERO_CLASS]:.0%} fits about as well as a long low tail, within "
-                f"{abs(self.margin(best, rival)):.1f} in {self.bic}: these data can hardly tell the two apart."
+                f"With one class there would be a zero class of {self.w.single.shares[ZERO_CLASS]:.0%}, but beside "
+                "the latent classes none is needed."
             )
+        elif others := [
+            fit for fit in near if fit.shares.get(ZERO_CLASS, 0) > 0.02 and self._zero_helps(fit)
+        ]:
+            other = self.w.explorer.best(others)
+            yield f"No zero class is established, but one of {other.shares[ZERO_CLASS]:.0%} {self._as_well(other)}"
         elif self.w.explorer.search.sketch.extreme_share(top=False) > 0.05:
             yield "No zero class is needed."
+        if best.model.ceiling_inflated:
+            share = best.shares[best.model.classes + 1]
+            yield f"A ceiling class, who give only the highest answers, holds {share:.1%}."
+
+    def _as_well(self, other: Fitted) -> str:
+        gap = abs(self.margin(self.best, other))
+        return f"fits about as well (within {gap:.1f} in {self.bic}), so these data can hardly tell the two apart."
 
     def _zero_helps(self, fit: Fitted) -> bool:
+        """By AIC, against the same model without it."""
         plain = self.w.explorer.fits.get(fit.model.replace(zero_inflated=False))
-        return plain is not None and self.margin(fit, plain) > 0
+        return plain is not None and fit.loglik - plain.loglik > self.w.design_effect
 
     def _near(self, anchor: Fitted) -> list[Fitted]:
         peers = self.w.explorer.with_classes(anchor.model.classes)
@@ -215,10 +227,11 @@ class _Writer:
             return
         skewness, kurtosis = best.layout.density.skewness_kurtosis(best.reported.shape[0])
         normal = self.w.explorer.fits.get(best.model.replace(trait="normal"))
-        gain = f", which improves {self.bic} by {self.margin(best, normal):,.0f}" if normal else ""
+        gain = self.margin(best, normal) if normal else np.inf
         yield (
-            f"The trait is not normal{where} (skewness {skewness:.2f}, excess kurtosis {kurtosis:.2f}), and is "
-            f"modelled as {best.model.trait}{gain}."
+            f"{'There is weak evidence that the' if gain < WEAK else 'The'} trait is not normal{where} "
+            f"(skewness {skewness:.2f}, excess kurtosis {kurtosis:.2f}); it is modelled as {best.model.trait}"
+            + (f", which improves {self.bic} by {gain:,.0f}." if normal else ".")
         )
 
     def usual_analysis(self) -> Iterator[str]:
@@ -232,17 +245,14 @@ class _Writer:
             else:
                 exact = w.finding == "one population" and count < w.most
                 yield f"{opening} have claimed {'' if exact else 'at least '}{_count(count, 'class')}."
-        normal = w.one.normal
-        peers = [
-            f for f in w.explorer.with_classes(1) if f.model.family == normal.model.family and is_sound(f)
-        ]
-        better = w.single if w.single in peers else w.explorer.best([*peers, normal])
-        if better is not normal and better.model.priors == normal.model.priors and not better.model.fixed:
+        normal, better = w.one.normal, w.counterpart
+        if better and better is not normal and is_sound(better) and is_sound(normal):
             first, second = (fit.reported.slope[0] * fit.reported.sd[0] for fit in (normal, better))
-            low, middle, high = np.percentile(first / second - 1, [0, 50, 100])
+            clear = np.abs(second) > 0.2 * np.abs(second).max()  # a ratio of two flat slopes is noise
+            low, middle, high = np.percentile(first[clear] / second[clear] - 1, [0, 50, 100])
             yield (
                 f"The plain normal model's discriminations are off by a median of {middle:+.0%} "
-                f"(from {low:+.0%} to {high:+.0%}) against the best one-class model of the same family."
+                f"(from {low:+.0%} to {high:+.0%}) against those of [{self.names[better.model]}]."
             )
 
     def caveats(self) -> Iterator[str]:
@@ -256,4 +266,4 @@ class _Writer:
             yield "Only the given item family was tried, and a richer one might explain as much."
         if w.most == 1:
             yield "Latent classes were not tried."
-        yield f"Estimates and scores come from this model: {self.best.model.name}."
+        yield f"Estimates and scores come from this model: {self.names[self.best.model]}."

@@ -69,13 +69,15 @@ class Coding(BaseModel):
             notices.insert(0, f"Set aside {listing(set_aside)}: nobody's answers vary (constant or empty).")
         return coding.model_copy(update={"notices": tuple(notices)})
 
-    def encode(self, data: Responses) -> Ints:
-        """`codes[row, item]`: each answer's category from 0, or -1 for no answer."""
+    def encode(self, data: Responses, rows: Bools | None = None) -> Ints:
+        """`codes[row, item]`: each answer's category from 0, or -1 for no answer and outside `rows`."""
         codes = np.empty((len(data.values), len(self.items)), np.int8, order="F")
         moved = []
         for column, (item, typed) in enumerate(zip(self.items, self._columns(data), strict=True)):
             categories = self.categories[column]
             codes[:, column] = _positions(typed, categories)
+            if rows is not None:
+                codes[~rows, column] = -1
             for code in np.unique(typed[codes[:, column] == _UNSEEN]).tolist():
                 self._check_range(data, item, code, first(typed == code))
                 nearest = np.abs(np.subtract(categories, code)).argmin()

@@ -181,6 +181,9 @@ class Examination:
                 detail = f"a component of the trait holds {smallest:.1f} people. Try fewer components."
                 owner = self.number[c] if layout.model.own_shapes else None
                 yield Problem("empty component", detail, [("trait", owner, None, None)])
+            if layout.density.piles_up(params.shape[c]):
+                detail = "its density piles up at an end of its range. Try a zero or ceiling class, or a simpler curve."
+                yield Problem("trait on its boundary", detail)
         beyond = [
             parameter
             for parameter, value in zip(layout.table.parameters, self.solution.x, strict=True)

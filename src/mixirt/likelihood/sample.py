@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.data import (
-    NO_ANSWER,
     Coding,
     Recipe,
     Responses,
@@ -20,7 +19,6 @@ from mixirt.data import (
     group_index,
     group_levels,
 )
-from mixirt.data.table import Table
 from mixirt.errors import DataError, listing
 from mixirt.likelihood.kernel import Tree
 from mixirt.model import Model
@@ -54,9 +52,7 @@ class Schema(BaseModel):
         """New rows. A bare table is read as the fitted data were."""
         if isinstance(data, Responses):
             return data
-        table = Table(data, None)
-        items = list(self.coding.items)
-        return Responses(table.frame, items, **self.recipe.keywords(table.names))
+        return Responses(data, list(self.coding.items), recipe=self.recipe)
 
     def covariates(self, data: Responses) -> "Covariates":
         """For every row of the data, NaN or -1 where missing."""
@@ -181,14 +177,14 @@ class Sample:
         """For `model`, and for any model with the same covariates and groups or fewer."""
         columns = covariates_of(model)
         weights = data.counts * data.design.weights * data.design.inside if data.design else data.counts
-        answered = (data.values.max(axis=1) != NO_ANSWER) & (weights > 0)
+        answered = data.answered & (weights > 0)
         rows = answered & complete_rows(data, columns) & (True if within is None else within)
         if not rows.any():
             need = f" and a value for {listing(columns)}" if columns else ""
             raise DataError(f"No row has an answer{need}. Check `items` and `missing`.")
         left_out = int(data.counts[answered & ~rows].sum())
         coding = Coding.learn(data, rows)
-        codes = coding.encode(data)
+        codes = coding.encode(data, rows)
         rows &= codes.max(axis=1) >= 0
         n = int(data.counts[rows].sum())
         weights = np.where(rows, weights, 0)

@@ -75,6 +75,10 @@ class Density(ABC):
         """The share of the smallest part of the density, where it has parts."""
         return 1.0
 
+    def piles_up(self, shape: Floats) -> bool:
+        """Whether people gather at an end of the density's range, as a zero or ceiling class would."""
+        return False
+
     @property
     def lattice(self) -> Floats:
         """The nodes on which moments are taken."""

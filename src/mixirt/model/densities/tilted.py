@@ -32,6 +32,11 @@ class Tilted(Density):
         height = inside * np.exp(log_height - log_height.max())
         return height, height * (basis + tilt_derivative @ powers)
 
+    def piles_up(self, shape: Floats) -> bool:
+        mass, place = self.masses(shape, self.lattice)[0], self.lattice
+        ends = [(mass[side * place > 5].sum(), mass[abs(side * place - 4.5) < 0.5].sum()) for side in (-1, 1)]
+        return any(outer > max(2 * inner, 0.003) for outer, inner in ends)
+
     def starts(self, rng: np.random.Generator) -> Iterator[Floats]:
         # The normal is no stationary point of these curves, so it is a good start.
         yield np.zeros(self.size)
