@@ -1,0 +1,58 @@
+"""`mixirt analyze`: the main job."""
+
+from typing import Annotated
+
+import typer
+
+import mixirt as mx
+from mixirt.cli.data_options import DataOptions
+from mixirt.cli.files import Outputs
+from mixirt.cli.model_options import ClassOn, Family, TraitOn, ZeroOn, family_from
+from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Workers, names, option
+from mixirt.cli.results import FIT_FILES, fit_files, fit_result, show_with_data
+
+
+def analyze(
+    *,
+    file: DataFile,
+    data: DataOptions,
+    family: Family = None,
+    max_classes: Annotated[int, typer.Option(metavar="N", help="Stop here.", rich_help_panel="Model")] = 6,
+    trait_on: TraitOn = None,
+    class_on: ClassOn = None,
+    zero_on: ZeroOn = None,
+    bootstrap: Annotated[bool, option("Model", None, "Test the number of classes.", "--bootstrap")] = False,
+    bootstrap_draws: Annotated[int | None, option("Model", "N", "The same, in at most N draws.")] = None,
+    out: OutFolder = None,
+    as_json: AsJson = False,
+    seed: Seed = 1,
+    workers: Workers = None,
+) -> None:
+    """Are there latent classes, or is the trait just not normal?
+
+    Searches the models and prints the verdict. With --out it writes report.html, comparison.csv and, for the best model, model.json, items.csv and scores.csv.
+    """
+    answers = data.read(file)
+    outputs = Outputs(out, [*FIT_FILES, "comparison.csv"])
+    analysis = mx.analyze(
+        answers,
+        family=family_from(family),
+        max_classes=max_classes,
+        trait_on=names(trait_on),
+        class_on=names(class_on),
+        zero_on=names(zero_on),
+        bootstrap=bootstrap if bootstrap_draws is None else bootstrap_draws,
+        seed=seed,
+        workers=workers,
+    )
+    best = analysis.best
+    written = outputs.write(fit_files(best, print) | {"comparison.csv": analysis.table})
+    result = {
+        "verdict": analysis.verdict,
+        "comparison": analysis.table,
+        "usual_classes": analysis.usual_classes,
+        "differences": analysis.differences,
+        "dependent_items": analysis.dependent_items,
+        "bootstrap": analysis.bootstrap,
+    }
+    show_with_data(analysis, result | fit_result(best), best, as_json, written)

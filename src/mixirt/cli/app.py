@@ -1,0 +1,124 @@
+"""The commands, and how a run ends."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+import mixirt as mx
+from mixirt.cli import terminal
+from mixirt.cli.options import flattened
+from mixirt.cli.running import running
+from mixirt.errors import MixirtError, suggestion
+
+REFUSED, PIPE_CLOSED = 2, 141
+
+# Each is the function, or the Typer app, of that name in the module of that name.
+COMMANDS = {
+    "analyze": "Are there latent classes, or is the trait just not normal?",
+    "fit": "Fit one model by maximum likelihood.",
+    "score": "Score people with a saved model.",
+    "simulate": "Draw answers from a saved model or from given parameters.",
+    "ramsay": "Search the 25 Ramsay curves for the trait's shape.",
+    "dimensionality": "Screen the items for a second dimension.",
+    "example": "Write a simulated data set to try mixirt on.",
+}
+_SETTINGS: dict[str, Any] = {
+    "add_completion": False,
+    "context_settings": {"help_option_names": ["--help", "-h"]},
+}
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Carry out a command line, and give its exit status."""
+    try:
+        with running(arguments):
+            return _status(list(arguments) or ["--help"])
+    except (BrokenPipeError, SystemExit) as error:  # Typer and Rich exit on meeting a closed pipe
+        if not any(isinstance(cause, BrokenPipeError) for cause in (error, error.__context__)):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush would complain
+        return PIPE_CLOSED
+
+
+def _status(arguments: list[str]) -> int:
+    try:
+        status: int | None = program().main(arguments, "mixirt", standalone_mode=False)
+    except typer.TyperException as error:
+        refusal = _misuse(error)
+    except MixirtError as error:
+        refusal = terminal.in_options(str(error))
+    except MemoryError:
+        refusal = "Out of memory. Try fewer people, classes, draws or --workers."
+    else:
+        sys.stdout.flush()
+        terminal.remark([])
+        return status or 0
+    terminal.tell(f"Error: {refusal}")
+    return REFUSED
+
+
+class _Commands(TyperGroup):
+    """Only the command that is called gets built."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str, Any, list[str]]:
+        name, *rest = args
+        if name not in COMMANDS:
+            ctx.fail(f"There is no command {name!r}. {suggestion(name, COMMANDS)}")
+        return name, command(name), rest
+
+
+@cache
+def program() -> Any:
+    app = typer.Typer(cls=_Commands, rich_markup_mode=None, **_SETTINGS)
+    app.callback()(_mixirt)
+    group: Any = typer.main.get_command(app)
+    group.commands = {name: TyperCommand(name, short_help=summary) for name, summary in COMMANDS.items()}
+    return group
+
+
+@cache
+def command(name: str) -> Any:
+    found: typer.Typer | Callable[..., None] = getattr(import_module(f"mixirt.cli.{name}"), name)
+    app = typer.Typer(**_SETTINGS)
+    if isinstance(found, typer.Typer):
+        app.add_typer(found, name=name)
+        group: Any = typer.main.get_command(app)
+        return group.commands[name]
+    app.command(name)(flattened(found))
+    return typer.main.get_command(app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"mixirt {mx.__version__}")
+        raise typer.Exit
+
+
+def _mixirt(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Item response models for populations that are not one normal bell.
+
+    \b
+    To try it:
+      mixirt example --out simulated.csv
+      mixirt analyze simulated.csv --items interest:despair --id id --out results
+    """
+
+
+def _misuse(error: typer.TyperException) -> str:
+    context = getattr(error, "ctx", None)
+    message = error.format_message().rstrip(".") + "."
+    if near := getattr(error, "possibilities", None):
+        return f"{error.message}. {suggestion(getattr(error, 'option_name', ''), near)}"
+    if "unexpected extra argument" in message:
+        message += " Separate a list by commas, and put a pattern such as 'q*' in quotes."
+    return f"{message} See '{context.command_path if context else 'mixirt'} --help'."

@@ -1,0 +1,87 @@
+"""The keywords of `read` and `Responses`, as options."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import mixirt as mx
+from mixirt.cli.options import Texts, names, number, option, pairs
+from mixirt.cli.running import current
+
+if TYPE_CHECKING:
+    from mixirt.data import Coding
+    from mixirt.likelihood.sample import Schema
+
+_answers, _file, _design = (partial(option, panel) for panel in ("Answers", "File", "Survey design"))
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    items: Annotated[Texts, _answers("COLUMNS", "A list, a range a:z or a pattern 'q*'.")] = None
+    id: Annotated[str | None, _answers("COLUMN", "Identifies people in the scores.")] = None
+    missing: Annotated[Texts, _answers("CODES", "Item codes that mean no answer: 7,9.")] = None
+    codes: Annotated[Texts, _answers("CODES", "Every valid item code: 0:10.")] = None
+    reverse: Annotated[Texts, _answers("ITEMS", "Items whose highest code means least.")] = None
+    key: Annotated[Texts, _answers("KEY", "Right options: ACBD, ITEM=OPTION, or a file.")] = None
+    order: Annotated[Texts, _answers("WORDS", "Answers from low to high, or ITEMS=WORDS.")] = None
+    freq: Annotated[str | None, _answers("COLUMN", "How many people gave each row's answers.")] = None
+    long: Annotated[Texts, _answers("COLUMNS", "Long form: person, item and response.")] = None
+    categorical: Annotated[Texts, _answers("COLUMNS", "As categories; or COLUMN=REFERENCE.")] = None
+    recipe: Annotated[Path | None, _answers("FILE", "Read as this saved model's data were.")] = None
+
+    join: Annotated[Path | None, _file("FILE", "A second file, merged on --id.")] = None
+    sheet: Annotated[str | None, _file("NAME", "The workbook's sheet.")] = None
+    header: Annotated[int | None, _file("LINE", "The line that names the columns; 0 for none.")] = None
+    names: Annotated[Texts, _file("NAMES", "Column names, for a file without a header.")] = None
+    decimal: Annotated[str | None, _file("MARK", "'.' or ','. Detected by default.")] = None
+    encoding: Annotated[str | None, _file("NAME", "Of a text file. Detected by default.")] = None
+
+    weight: Annotated[str | None, _design("COLUMN", "Sampling weights.")] = None
+    strata: Annotated[str | None, _design("COLUMN", "Strata.")] = None
+    psu: Annotated[str | None, _design("COLUMN", "Primary sampling units.")] = None
+    subpopulation: Annotated[str | None, _design("COLUMN", "True for the people to analyse.")] = None
+    lone_psu: Annotated[str | None, _design("RULE", "adjust (default), average or certainty.")] = None
+    replicates: Annotated[Texts, _design("COLUMNS", "Replicate weights.")] = None
+    replicate_method: Annotated[str | None, _design("NAME", "jk1, jk2, jkn, brr, fay:RHO or sdr.")] = None
+    replicate_scale: Annotated[Texts, _design("NUMBERS", "Variance multipliers, for no method.")] = None
+
+    def read(self, file: Path, like: "Schema | None" = None) -> "mx.Responses":
+        """`like` is a saved model's schema, which supplies whatever the options leave unsaid."""
+        from mixirt.api.example import labelled
+
+        keywords = self._keywords()
+        if self.recipe:
+            like = mx.load(self.recipe).record.layout.schema
+        if like:
+            saved = {"items": list(like.coding.items), "reverse": reversed_items(like.coding)}
+            keywords = ({} if self.items else saved) | keywords | {"recipe": like.recipe}
+        data = mx.read(file, **keywords)
+        current().inputs += data.paths
+        return labelled(data)
+
+    def _keywords(self) -> dict[str, Any]:
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        # The library splits a list itself, and knows a column whose name holds a comma.
+        keywords = {name: ",".join(value) if type(value) is list else value for name, value in given.items()}
+        if self.key and "=" in keywords["key"] and not Path(keywords["key"]).is_file():
+            keywords["key"] = pairs(self.key)
+        if self.order:
+            keywords["order"] = _order(self.order)
+        if self.categorical and "=" in keywords["categorical"]:
+            parts = (name.partition("=") for name in names(self.categorical))
+            keywords["categorical"] = {column: reference or None for column, _, reference in parts}
+        if scales := [number("--replicate-scale", text) for text in names(self.replicate_scale)]:
+            keywords["replicate_scale"] = scales if scales[1:] else scales[0]
+        return keywords
+
+
+def reversed_items(coding: "Coding") -> list[str]:
+    return [item for item, codes in zip(coding.items, coding.categories, strict=True) if codes[0] > codes[1]]
+
+
+def _order(values: list[str]) -> str | list[str] | dict[str, str]:
+    """Given one to an option, answers may hold commas."""
+    if all(value.count("=") == 1 and "," in value and "," not in value.split("=")[0] for value in values):
+        return pairs(values)
+    return values if values[1:] else values[0]

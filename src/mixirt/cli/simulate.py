@@ -1,0 +1,55 @@
+"""`mixirt simulate`: answers from a model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import mixirt as mx
+from mixirt.cli.files import Outputs, read_settings
+from mixirt.cli.model_options import ModelOptions
+from mixirt.cli.options import AsJson, OutTable, Seed, option
+from mixirt.cli.results import problems_of, show_table
+from mixirt.errors import ModelError, listing
+
+_SOURCE = "A saved model.json; or parameters, in JSON or TOML or as a table like items.csv."
+
+
+def simulate(
+    *,
+    source: Annotated[Path, typer.Argument(metavar="FILE", help=_SOURCE)],
+    n: Annotated[int | None, option("Options", "N", "The number of people.", "--n", "-n")] = None,
+    covariates: Annotated[Path | None, option("Options", "FILE", "A row per person.")] = None,
+    truth: Annotated[bool, typer.Option("--truth", help="Add each person's true trait and class.")] = False,
+    model: ModelOptions,
+    out: OutTable = None,
+    as_json: AsJson = False,
+    seed: Seed = 1,
+) -> None:
+    """Draw answers from a saved model, or from a model and its parameters."""
+    outputs = Outputs.of_table(out, "simulated.csv")
+    settings = read_settings(source) if source.suffix.lower() != ".csv" else {"items": _table(source)}
+    people = None if covariates is None else _table(covariates)
+    if "format" in settings:
+        if model != ModelOptions():
+            raise ModelError(f"{source} is a saved model, which model options cannot change. Drop them.")
+        fit = mx.load(source)
+        drawn, used, problems = fit.simulate(n, seed, people), fit.model, problems_of(fit)
+    else:
+        if n is None and people is None:
+            raise ModelError("Say how many people to draw, as in --n 1000.")
+        used, problems = model.build(beneath=settings.pop("model", {})), []
+        drawn = mx.simulate(used, settings, n, seed, people)
+    table = drawn.frame
+    if truth and drawn.truth is not None:
+        table = table.join(drawn.truth.add_prefix("true_"), rsuffix="_drawn")
+    text = f"Simulated {len(table):,} people from the model [{used.name}], on {listing(drawn.items)}."
+    result = {"model": used.to_dict(), "n": len(table), "items": drawn.items, "problems": problems}
+    show_table(table, text, result, outputs, as_json)
+
+
+def _table(path: Path) -> Any:
+    from mixirt.data.files import load
+    from mixirt.data.files.layout import Layout
+
+    return load(path, Layout()).frame
