@@ -10,11 +10,11 @@ import pandas as pd
 from mixirt.api.session import DEFAULT_SEED, checked_seed, one_blas_thread, warn
 from mixirt.api.simulated import simulated
 from mixirt.api.tabled import Tabled
-from mixirt.bayes import scores
+from mixirt.bayes import export, saving, scores
 from mixirt.bayes.predictive import Predictive, predictive_check
 from mixirt.bayes.problems import WARNINGS, unsettled
 from mixirt.bayes.sampled import Sampled
-from mixirt.data import Responses
+from mixirt.data import Responses, write_text
 from mixirt.errors import DataNotice, MixirtError, ModelError
 from mixirt.estimation.problems import Problem
 from mixirt.estimation.readout import ZERO_CLASS
@@ -22,6 +22,7 @@ from mixirt.estimation.scores import Rows
 from mixirt.likelihood.layout import Layout
 from mixirt.model import Model
 from mixirt.model.spec import whole_number
+from mixirt.report import posterior_text
 
 
 class Posterior(Tabled):
@@ -149,6 +150,22 @@ class Posterior(Tabled):
         if covariates is None:
             n, covariates = record.n if n is None else n, record.sample if record.has_sample else None
         return simulated(record.layout, record.layout.unpack(x), n, seed, covariates, scale)
+
+    def to_arviz(self, log_likelihood: bool = False) -> Any:
+        """The aligned draws. With `log_likelihood`, also each person's marginal one at every draw."""
+        return export.to_arviz(self.record, log_likelihood)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """As JSON, whole or not at all. The file holds no person's answers."""
+        with one_blas_thread():
+            write_text(path, saving.dumps(self.record))
+
+    def summary(self) -> str:
+        with one_blas_thread():
+            return posterior_text.summary(self.record)
+
+    def __str__(self) -> str:
+        return self.summary()
 
     def __repr__(self) -> str:
         chains, draws = self.record.trace.loglik.shape

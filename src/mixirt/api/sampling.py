@@ -1,18 +1,23 @@
 """Sampling a model's posterior."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import pandas as pd
+
 from mixirt.api.posterior import Posterior
-from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, refuse_unknown, searching
+from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, refuse_unknown, searching, warn
 from mixirt.bayes.running import Length, run_chains, with_every_prior
-from mixirt.data import Responses
-from mixirt.errors import DataError, ModelError
+from mixirt.bayes.diagnostics import mixing
+from mixirt.bayes.sampled import Sampled
+from mixirt.errors import ConvergenceWarning, DataError, ModelError, listing
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
-from mixirt.model.spec import whole_number
+from mixirt.model.spec import MAX_CLASSES, whole_number
 
 FIRST_DRAWS, MOST_DRAWS = 1000, 8000
 _LONGEST = 1_000_000
+_CRITERIA_R_HAT = 1.05  # a mean needs less than an interval does
 
 
 def sample(
@@ -40,13 +45,73 @@ def sample(
     """
     refuse_unknown(sample, unknown)
     model, length = with_every_prior(as_model(model)), _length(chains, warmup, draws, max_draws)
-    starts = None if starts is None else whole_number("starts", starts, 1, 1000)
-    prepared = Sample.prepare(_without_design(as_responses(data)), model)
+    prepared = _prepared(data, model)
     with searching(prepared, seed, workers) as search:
-        posterior = Posterior(run_chains(search, prepared, model, length, starts))
+        posterior = Posterior(run_chains(search, prepared, model, length, _starts(starts)))
     if length.most > length.draws:
         posterior.warn_of(posterior.record.problems)
     return posterior
+
+
+def sample_table(
+    data: Any,
+    families: str | Iterable[str] = ("rasch", "2pl", "3pl"),
+    classes: int = 5,
+    *,
+    priors: str | Mapping[str, str] = "sen2016",
+    chains: int = 4,
+    draws: int = 500,
+    warmup: int = 300,
+    max_draws: int | None = None,
+    starts: int | None = None,
+    seed: int = DEFAULT_SEED,
+    workers: int | None = None,
+    **unknown: object,
+) -> pd.DataFrame:
+    """Criteria for each family with 1 to `classes` classes: by default, Sen, Cohen and Kim's Table 3.
+
+    A row holds `Posterior.criteria`, the smallest class's share, and what bears on the criteria: the larger
+    R-hat of the marginal and the conditional deviance, the chains' modes, and the divergences.
+    """
+    refuse_unknown(sample_table, unknown)
+    counts = range(1, whole_number("classes", classes, 1, MAX_CLASSES) + 1)
+    models = [
+        with_every_prior(Model(family, classes=count, priors=priors))
+        for family in ([families] if isinstance(families, str) else families)
+        for count in counts
+    ]
+    if not models:
+        raise ModelError("families must name at least one, such as 'rasch'.")
+    length, prepared = _length(chains, warmup, draws, max_draws), _prepared(data, models[0])
+    with searching(prepared, seed, workers) as search:
+        for model in models:
+            search.layout(model)  # a refusal should not wait for the models before it
+        table = pd.DataFrame([_row(run_chains(search, prepared, m, length, _starts(starts))) for m in models])
+    if doubtful := [
+        m.name for m, r_hat in zip(models, table["r_hat"], strict=True) if r_hat > _CRITERIA_R_HAT
+    ]:
+        warn(
+            f"The chains disagree on the deviance of {listing(map(repr, doubtful))}, so those criteria are "
+            "rough. Take more draws.",
+            ConvergenceWarning,
+        )
+    return table
+
+
+def _row(sampled: Sampled) -> dict[str, Any]:
+    return {
+        "family": sampled.model.family,
+        "classes": sampled.model.classes,
+        **sampled.criteria,
+        "least_share": min(sampled.shares.values()),
+        "r_hat": mixing(sampled.watched[..., -2:])["r_hat"].max(),
+        "modes": sampled.chains["mode"].max(),
+        "divergences": sampled.trace.divergent.sum(),
+    }
+
+
+def _starts(starts: int | None) -> int | None:
+    return None if starts is None else whole_number("starts", starts, 1, 1000)
 
 
 def _length(chains: int, warmup: int, draws: int | None, most: int | None) -> Length:
@@ -61,11 +126,12 @@ def _length(chains: int, warmup: int, draws: int | None, most: int | None) -> Le
     return Length(chains, warmup, draws, most or draws)
 
 
-def _without_design(data: Responses) -> Responses:
+def _prepared(data: Any, model: Model) -> Sample:
+    data = as_responses(data)
     if data.design is not None:
         raise DataError(
             "Sampling cannot take a survey design (weight, strata, psu, replicates or subpopulation): a weighted "
             "likelihood is not the probability of the sample, and its posterior intervals would be too narrow. "
             "Use fit, whose errors are design-based, or read the data without the design."
         )
-    return data
+    return Sample.prepare(data, model)

@@ -9,7 +9,7 @@ import numpy as np
 from mixirt.bayes.chain import Chain, Trace
 from mixirt.bayes.modes import find_modes
 from mixirt.bayes.problems import unsettled
-from mixirt.bayes.sampled import Run, Sampled
+from mixirt.bayes.sampled import Run, Sampled, Stopped
 from mixirt.errors import ModelError
 from mixirt.estimation.search import Search
 from mixirt.likelihood.sample import Sample
@@ -75,9 +75,9 @@ def run_chains(search: Search, sample: Sample, model: Model, length: Length, sta
         draws = min(2 * draws, length.most)
 
 
-def _reason_to_stop(faults: set[str], draws: int, length: Length) -> str | None:
+def _reason_to_stop(faults: set[str], draws: int, length: Length) -> Stopped | None:
     if not faults & {"separate modes", "poor mixing", "few effective draws"}:
-        return min(faults, default="diagnostics good")
+        return "divergences" if "divergences" in faults else "coarse grid" if faults else "diagnostics good"
     if draws >= length.most:
         return "cap"
     # Chains that merely move slowly have had a second chance to meet.

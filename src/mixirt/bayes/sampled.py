@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,8 @@ from mixirt.model import Model
 
 _MOST_FOR_LOO = 4000  # draws
 
+Stopped = Literal["fixed length", "diagnostics good", "cap", "separate modes", "divergences", "coarse grid"]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -33,7 +35,7 @@ class Run:
     warmup: int  # iterations set aside, per chain
     step_sizes: tuple[float, ...]  # [chain]
     grids: tuple[Grid, ...]  # [chain]
-    stopped: str = "fixed length"  # or 'diagnostics good', 'cap', 'separate modes', 'divergences'
+    stopped: Stopped = "fixed length"
 
 
 class Sampled:
@@ -47,7 +49,7 @@ class Sampled:
         if self._sample is None:
             raise MixirtError(
                 "This needs the answers, which a saved posterior does not hold. "
-                "Open it with them: mx.load(path).with_data(data)."
+                "Sample again with mx.sample(saved.model, data)."
             )
         return self._sample
 

@@ -1,0 +1,79 @@
+"""Posteriors as plain text."""
+
+import pandas as pd
+
+from mixirt.bayes.predictive import Predictive
+from mixirt.bayes.sampled import Sampled
+from mixirt.report.text import aligned, bullets, estimate_sections, paragraph, printable
+
+_STOPPED = {
+    "diagnostics good": "Sampling stopped because the diagnostics were good.",
+    "cap": "Sampling stopped at its cap, before the diagnostics were good.",
+    "separate modes": "Sampling stopped because the chains stay in different modes.",
+    "divergences": "Sampling stopped with divergences that smaller steps did not remove.",
+    "coarse grid": "Sampling stopped with a grid that is still too coarse.",
+    "fixed length": "The number of draws was fixed beforehand.",
+}
+
+
+def overview(sampled: Sampled) -> list[str]:
+    """Sentences on the model, the run and the criteria."""
+    chains, draws = sampled.trace.loglik.shape
+    worst, criteria = sampled.diagnostics, sampled.criteria
+    priors = "; ".join(f"{kind} {prior}" for kind, prior in sampled.layout.table.priors.items())
+    lines = [
+        f"{sampled.n:,} people, {len(sampled.layout.items)} items, {sampled.n_params} parameters",
+        f"Priors: {priors}",
+        f"{chains} chain{'s' * (chains > 1)} of {draws:,} draws after {sampled.run.warmup:,} of warm-up. "
+        + _STOPPED[sampled.run.stopped],
+        f"Largest R-hat {worst['r_hat']:.3f}   Smallest ESS {worst['ess']:,.0f} (bulk), "
+        f"{worst['ess_tail']:,.0f} (tail)   Divergences {worst['divergences']:,}",
+        "Marginal: " + "   ".join(f"{name.upper()} {criteria[name]:,.1f}" for name in ("loo", "waic", "dic")),
+        f"Given trait and class, as in BUGS: mean deviance {criteria['conditional_deviance']:,.1f} "
+        f"(± {criteria['conditional_deviance_mcse']:.1f})   AIC {criteria['conditional_aic']:,.1f}   "
+        f"BIC {criteria['conditional_bic']:,.1f}",
+    ]
+    if unreliable := criteria["loo_unreliable"]:
+        lines.append(f"LOO is unreliable for {unreliable:,} of the people (Pareto k above 0.7).")
+    return lines
+
+
+def summary(sampled: Sampled) -> str:
+    head = [printable(f"Model: {sampled.model.name}"), *map(paragraph, overview(sampled))]
+    notes = [*bullets("Problems", sampled.problems), *bullets("Notices", sampled.notices)]
+    key = "Estimates are posterior means, and standard errors are posterior SDs."
+    tables = estimate_sections(sampled.layout, sampled.means)
+    return "\n\n".join(["\n".join(head), *notes, key, *tables])
+
+
+def predictive(check: Predictive) -> str:
+    return "\n\n".join(
+        [
+            f"Sum scores: posterior predictive p = {check.sum_score_p:.3f}\n{aligned(check.sum_scores, 2)}",
+            f"Item pairs, the worst five: posterior predictive p = {check.pairs_p:.3f}\n"
+            + aligned(check.pairs.head(5)),
+        ]
+    )
+
+
+def criteria_table(table: pd.DataFrame) -> str:
+    """The rows of `sample_table`, with the number of classes that each criterion chooses."""
+    short = {
+        "conditional_aic": "cond. AIC",
+        "conditional_bic": "cond. BIC",
+        "conditional_deviance_mcse": "±",
+        "loo": "LOO",
+        "waic": "WAIC",
+        "dic": "DIC",
+    }
+    shown = table[["family", "classes", *short]].rename(columns=short)
+    shown["least share"] = table["least_share"].map("{:.3f}".format)
+    shown["R-hat"] = table["r_hat"].map("{:.2f}".format)
+    shown["modes"], shown["divergences"] = table["modes"], table["divergences"]
+    criteria = [name for name in short.values() if name != "±"]
+    chosen = shown.set_index("classes").groupby("family", sort=False)[criteria].idxmin().reset_index()
+    key = paragraph(
+        "cond. AIC and BIC use the deviance given each person's trait and class, and ± is its Monte Carlo "
+        "error. LOO, WAIC and DIC are marginal. R-hat is the larger of the two deviances'."
+    )
+    return f"{aligned(shown, 1)}\n\nClasses chosen\n{aligned(chosen)}\n\n{key}"
