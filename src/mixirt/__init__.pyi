@@ -1,4 +1,5 @@
 from . import study as study
+from .analysis.verdict import Verdict as Verdict
 from .api.analysis import Analysis as Analysis
 from .api.analysis import analyze as analyze
 from .api.comparing import compare as compare
@@ -6,12 +7,12 @@ from .api.comparing import dimensionality as dimensionality
 from .api.comparing import lrt as lrt
 from .api.comparing import ramsay_search as ramsay_search
 from .api.example import example as example
-from .api.posterior import Posterior as Posterior
-from .api.sampling import sample as sample
-from .analysis.verdict import Verdict as Verdict
 from .api.fit import Fit as Fit
 from .api.fitting import fit as fit
 from .api.fitting import load as load
+from .api.posterior import Posterior as Posterior
+from .api.sampling import sample as sample
+from .api.sampling import sample_table as sample_table
 from .api.simulated import simulate as simulate
 from .data import Responses as Responses
 from .data import read as read

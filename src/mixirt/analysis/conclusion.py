@@ -6,7 +6,7 @@ from mixirt.analysis import lrt
 from mixirt.analysis.explorer import comparison, named
 from mixirt.analysis.verdict import Findings, Verdict
 from mixirt.analysis.weighing import Weighing
-from mixirt.analysis.wording import verdict_text
+from mixirt.analysis.wording import verdict_paragraphs
 
 
 def conclude(weighing: Weighing, bootstrap_draws: int) -> Findings:
@@ -14,9 +14,10 @@ def conclude(weighing: Weighing, bootstrap_draws: int) -> Findings:
     weighing.explorer.mend()
     model, fits = weighing.best.model, named(weighing.explorer.fits.values())
     name_of = {fitted.model: name for name, fitted in fits.items()}
-    text = verdict_text(weighing, name_of, tests)
+    parts = verdict_paragraphs(weighing, name_of, tests)
+    non_normal = model.density.size > 0
     return Findings(
-        Verdict(weighing.finding, model.classes, model.zero_inflated, model.density.size > 0, text),
+        Verdict(weighing.finding, model.classes, model.zero_inflated, non_normal, " ".join(parts), parts),
         comparison(fits, weighing.explorer.criterion),
         fits,
         best=name_of[weighing.best.model],

@@ -35,7 +35,7 @@ def class_differences(fitted: Fitted) -> pd.DataFrame:
     unreliable = spoiled(labels, fitted.problems) | spoiled(labels.assign(**{"class": 1}), fitted.problems)
     se = np.where(unreliable & (spread.se != 0), np.nan, spread.se)
     lower, upper = fitted.delta.interval(spread.estimate, se)
-    table = table.assign(estimate=spread.estimate, se=se, lower=lower, upper=upper)[se != 0]
+    table = pd.DataFrame(table.assign(estimate=spread.estimate, se=se, lower=lower, upper=upper)[se != 0])
     critical = -ndtri(0.025 / max(len(table), 1))
     return table.assign(differs=table["estimate"].abs() > critical * table["se"]).reset_index(drop=True)
 

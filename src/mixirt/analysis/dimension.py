@@ -20,7 +20,7 @@ SPREAD_CRITICAL = 3.84  # the spread cannot be negative, so this is a test at 2.
 
 @dataclass(frozen=True)
 class Contest:
-    """`vuong` is positive where the classes fit the better. `spread` is a likelihood ratio, if it was needed."""
+    """`vuong` is positive where the classes fit better. `spread` is a likelihood ratio, if needed."""
 
     classes: Fitted
     factors: Fitted

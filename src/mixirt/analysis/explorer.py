@@ -20,7 +20,7 @@ from mixirt.model.nesting import reductions
 
 @dataclass(frozen=True)
 class Criterion:
-    """BIC. Under a survey design the deviance and n are divided by a mean design effect, one for all models."""
+    """BIC. Under a survey design the deviance and n are divided by one mean design effect."""
 
     n: int
     design_effect: float = 1.0

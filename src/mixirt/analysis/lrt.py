@@ -45,7 +45,8 @@ class LikelihoodRatio:
         draws = f", {self.draws} draws" if self.draws else ""
         return (
             f"[{self.null}] against [{self.alternative}]\n"
-            f"Likelihood ratio {self.statistic:.2f}{scaled} for {self.df} more parameter{'s' * (self.df > 1)}, "
+            f"Likelihood ratio {self.statistic:.2f}{scaled} for {self.df} more "
+            f"parameter{'s' * (self.df > 1)}, "
             f"p = {self.p_value:.3g} ({self.method}{draws})"
         )
 

@@ -65,7 +65,7 @@ def _correlations(tables: Floats) -> Floats:
         worse = np.where(better, inner, mirror)
         inner, value = np.where(better, mirror, inner), np.maximum(mirrored, value)
         low, high = np.where(worse < inner, worse, low), np.where(worse < inner, high, worse)
-    return inner
+    return np.asarray(inner)
 
 
 def bivariate_normal(h: Floats, k: Floats, rho: Floats) -> Floats:

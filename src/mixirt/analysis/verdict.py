@@ -1,6 +1,6 @@
 """What an analysis found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import pandas as pd
@@ -18,6 +18,7 @@ class Verdict:
     zero_inflated: bool
     non_normal: bool
     text: str
+    paragraphs: tuple[str, ...] = field(default=(), repr=False)  # `text`, topic by topic
 
     def __str__(self) -> str:
         return self.text

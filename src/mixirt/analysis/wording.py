@@ -16,7 +16,9 @@ from mixirt.model import Model
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
-def verdict_text(weighing: Weighing, names: Mapping[Model, str], bootstrap: Sequence[LikelihoodRatio]) -> str:
+def verdict_paragraphs(
+    weighing: Weighing, names: Mapping[Model, str], bootstrap: Sequence[LikelihoodRatio]
+) -> tuple[str, ...]:
     writer = _Writer(weighing, names)
     parts = (
         writer.finding(),
@@ -27,7 +29,7 @@ def verdict_text(weighing: Weighing, names: Mapping[Model, str], bootstrap: Sequ
         writer.usual_analysis(),
         writer.caveats(),
     )
-    return " ".join(sentence for part in parts for sentence in part)
+    return tuple(filter(None, map(" ".join, parts)))
 
 
 def _count(number: int, noun: str = "") -> str:
@@ -59,7 +61,9 @@ class _Writer:
 
     def _one_population(self) -> Iterator[str]:
         w = self.w
-        yield "The data are consistent with one population, with no latent classes that differ in their items."
+        yield (
+            "The data are consistent with one population, with no latent classes that differ in their items."
+        )
         if w.without_dependent:
             return
         yield from self._margins()
@@ -89,7 +93,8 @@ class _Writer:
         )
         if w.is_style:
             yield (
-                "They differ mainly in how they use the answer categories, as the gaps between thresholds are "
+                "They differ mainly in how they use the answer categories, as the gaps "
+                "between thresholds are "
                 "wider in some classes than in others on most items: a response style rather than subtypes."
             )
             return
@@ -108,14 +113,19 @@ class _Writer:
         if others := list(dict.fromkeys(differing.loc[differing["parameter"] != "location", "item"])):
             yield f"The discrimination or the spacing of thresholds differs for {listing(others)}."
         if differing.empty:
-            yield "No single item differs clearly between the classes once the number of comparisons is allowed for."
+            yield (
+                "No single item differs clearly between the classes once the number of "
+                "comparisons is allowed for."
+            )
 
     def _second_dimension(self, w: Weighing) -> Iterator[str]:
         assert w.factors
         which = "" if w is self.w else " once dependent items are set aside"
         against = f", and fits better than latent classes ({_vuong(w)})" if w.contest else ""
         yield "The items measure more than one dimension, and no latent classes are established."
-        yield f"A second factor improves {self.bic} by {self.margin(w.factors, w.leader):,.0f}{which}{against}."
+        yield (
+            f"A second factor improves {self.bic} by {self.margin(w.factors, w.leader):,.0f}{which}{against}."
+        )
         params, names = w.factors.solution.params, w.factors.layout.schema.coding.items
         slope = params.slope[0]
         apart = params.loading - slope * np.median(params.loading / np.where(slope == 0, 1, slope))
@@ -126,14 +136,18 @@ class _Writer:
 
     def _undecided(self) -> Iterator[str]:
         w, contest = self.w, self.w.contest
-        yield "One trait does not account for the answers, but the data cannot tell latent classes from a second dimension."
+        yield (
+            "One trait does not account for the answers, but the data cannot tell latent classes from "
+            "a second dimension."
+        )
         yield from self._margins()
         if contest is None:
             yield "There are too few items to fit both."
         elif (contest.spread or 0) > SPREAD_CRITICAL:
             yield (
                 f"The classes fit better ({_vuong(w)}), but people also vary within them along the very "
-                f"difference between them (likelihood ratio {contest.spread:.1f}), as if they were slices of a "
+                f"difference between them (likelihood ratio {contest.spread:.1f}), as if "
+                "they were slices of a "
                 "continuum."
             )
         elif abs(contest.vuong) < VUONG_CRITICAL:
@@ -163,7 +177,8 @@ class _Writer:
 
     def bootstrap(self, tests: Sequence[LikelihoodRatio]) -> Iterator[str]:
         results = [
-            f"p = {test.p_value:.3f} for {_count(count + 1, 'class')} against {_count(count)} ({test.draws} draws)"
+            f"p = {test.p_value:.3f} for {_count(count + 1, 'class')} against {_count(count)} "
+            f"({test.draws} draws)"
             for count, test in enumerate(tests, start=1)
         ]
         if results:
@@ -177,7 +192,8 @@ class _Writer:
             low, high = f"{min(shares):.0%}", f"{max(shares):.0%}"
             yield (
                 f"A zero class, who give only the lowest answers, holds {share['estimate']:.1%} "
-                f"(95% CI {share['lower']:.1%} to {share['upper']:.1%}); across the plausible models that have "
+                f"(95% CI {share['lower']:.1%} to {share['upper']:.1%}); across the "
+                "plausible models that have "
                 f"one, its share {f'moves between {low} and {high}' if low != high else f'stays at {low}'}."
             )
             if others := [fit for fit in near if not fit.model.zero_inflated]:
@@ -190,23 +206,30 @@ class _Writer:
                 yield f"{trait} with no zero class {self._as_well(other)}"
         elif self.w.single.model.zero_inflated:
             yield (
-                f"With one class there would be a zero class of {self.w.single.shares[ZERO_CLASS]:.0%}, but beside "
+                "With one class there would be a zero class of "
+                f"{self.w.single.shares[ZERO_CLASS]:.0%}, but beside "
                 "the latent classes none is needed."
             )
         elif others := [
             fit for fit in near if fit.shares.get(ZERO_CLASS, 0) > 0.02 and self._zero_helps(fit)
         ]:
             other = self.w.explorer.best(others)
-            yield f"No zero class is established, but one of {other.shares[ZERO_CLASS]:.0%} {self._as_well(other)}"
+            yield (
+                f"No zero class is established, but one of {other.shares[ZERO_CLASS]:.0%} "
+                f"{self._as_well(other)}"
+            )
         elif self.w.explorer.search.sketch.extreme_share(top=False) > 0.05:
             yield "No zero class is needed."
         if best.model.ceiling_inflated:
-            share = best.shares[best.model.classes + 1]
-            yield f"A ceiling class, who give only the highest answers, holds {share:.1%}."
+            ceiling = best.shares[best.model.classes + 1]
+            yield f"A ceiling class, who give only the highest answers, holds {ceiling:.1%}."
 
     def _as_well(self, other: Fitted) -> str:
         gap = abs(self.margin(self.best, other))
-        return f"fits about as well (within {gap:.1f} in {self.bic}), so these data can hardly tell the two apart."
+        return (
+            f"fits about as well (within {gap:.1f} in {self.bic}), so these data can hardly "
+            "tell the two apart."
+        )
 
     def _zero_helps(self, fit: Fitted) -> bool:
         """By AIC, against the same model without it."""
@@ -239,7 +262,8 @@ class _Writer:
         if w.most > 1:
             opening = "The usual analysis, with a normal trait and no zero class, would"
             if count == 1:
-                yield f"{opening} {'have missed the classes' if self.best.model.classes > 1 else 'also choose one class'}."
+                missed = self.best.model.classes > 1
+                yield f"{opening} {'have missed the classes' if missed else 'also choose one class'}."
             elif w.finding == "latent classes":
                 yield f"{opening} also find classes."
             else:
@@ -261,7 +285,10 @@ class _Writer:
             kinds = listing(dict.fromkeys(p.kind for p in w.leader.problems if p.is_degenerate))
             yield f"The one-class model with the lowest {self.bic} was passed over as degenerate ({kinds})."
         if self.best.has_design:
-            yield f"The comparisons allow for the survey design, with a mean design effect of {w.design_effect:.1f}."
+            yield (
+                "The comparisons allow for the survey design, with a mean design effect of "
+                f"{w.design_effect:.1f}."
+            )
         if not w.families.others and w.finding != "one population":
             yield "Only the given item family was tried, and a richer one might explain as much."
         if w.most == 1:

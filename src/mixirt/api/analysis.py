@@ -65,7 +65,7 @@ class Analysis(AnalysisViews):
         best = self.best.record
         notes = [*text.bullets("Problems", best.problems), *text.bullets("Notices", best.notices)]
         table = text.comparison(self.record.table, self.record.best)
-        return "\n\n".join([text.paragraph(self.verdict.text), table, *notes])
+        return "\n\n".join([*map(text.paragraph, self.verdict.paragraphs), table, *notes])
 
     def __repr__(self) -> str:
         return f"<Analysis of {len(self.fits)} models: {self.verdict.finding}; best: {self.record.best}>"

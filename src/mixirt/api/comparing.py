@@ -86,13 +86,15 @@ def lrt(
         and np.array_equal(first.codes, second.codes)
     ):
         raise ModelError(
-            f"The two fits are not of the same people, items and weights ({inner.n:,} and {outer.n:,} people). "
+            f"The two fits are not of the same people, items and weights ({inner.n:,} and "
+            f"{outer.n:,} people). "
             "If a covariate is missing for some, leave those rows out of both."
         )
     with searching(replace(second, notices=()), seed, workers) as search:
         if not ratios.is_nested(inner, outer):
             raise ModelError(
-                f"[{inner.model.name}] is not nested in [{outer.model.name}], so their likelihood ratio is no "
+                f"[{inner.model.name}] is not nested in [{outer.model.name}], so their "
+                "likelihood ratio is no "
                 "test. Compare them by BIC with mx.compare."
             )
         outer = ratios.not_below(inner, outer, search)
@@ -111,7 +113,10 @@ class RamsaySearch:
     def __repr__(self) -> str:
         columns = ["order", "breaks", "n_params", "loglik", "aic", "bic", "skewness", "kurtosis", "problems"]
         table = self.table[columns + ["design_bic"] * self.best.record.has_design]
-        best = f"Best by BIC: {self.best.model.trait}. Order 2 with 2 breaks is the normal. Kurtosis is excess kurtosis."
+        best = (
+            f"Best by BIC: {self.best.model.trait}. Order 2 with 2 breaks is the normal. Kurtosis "
+            "is excess kurtosis."
+        )
         return f"{text.aligned(table, digits=2)}\n\n{text.paragraph(best)}"
 
 
@@ -141,7 +146,7 @@ def ramsay_search(
         table = table.merge(
             pd.DataFrame(shapes, columns=["trait", "order", "breaks", "skewness", "kurtosis"])
         )
-        best = explorer.best(list(filter(is_sound, fits.values())) or fits.values())
+        best = explorer.best([fitted for fitted in fits.values() if is_sound(fitted)] or fits.values())
     wrapped = {name: Fit(fitted) for name, fitted in by_name.items()}
     return RamsaySearch(table, wrapped, wrapped[best.model.trait])
 
@@ -151,7 +156,8 @@ class Dimensionality(Screen):
         dominant = "reaches" if self.first_share >= DOMINANT_SHARE else "falls short of"
         eigenvalues = ", ".join(f"{value:.2f}" for value in self.eigenvalues[:5])
         words = (
-            f"The items {'pass' if self.unidimensional else 'fail'} the screen for one dimension. Two factors "
+            f"The items {'pass' if self.unidimensional else 'fail'} the screen for one "
+            "dimension. Two factors "
             f"against one: likelihood ratio {self.statistic:.2f} on {self.df} degrees of freedom, "
             f"p = {self.p_value:.2g}. The first eigenvalues are {eigenvalues}; the first holds "
             f"{self.first_share:.1%} of the variance, which {dominant} the 20% rule. The rotated factors "

@@ -13,7 +13,7 @@ from mixirt.errors import MixirtError
 from mixirt.estimation.delta import Delta
 from mixirt.estimation.information import Uncertainty, uncertainty_of
 from mixirt.estimation.problems import Examination, Problem, spoiled
-from mixirt.estimation.readout import Readout, class_numbers, density_at
+from mixirt.estimation.readout import Readout, class_numbers, density_at, usual_range
 from mixirt.estimation.scale import Scale
 from mixirt.estimation.search import Solution
 from mixirt.likelihood.layout import Layout
@@ -159,8 +159,7 @@ class Fitted:
     def density(self, theta: Floats | None = None) -> pd.DataFrame:
         """Each class's trait density with a pointwise 95% band."""
         if theta is None:
-            reach = 6 * np.abs(self.reported.sd)
-            theta = np.linspace((self.reported.mean - reach).min(), (self.reported.mean + reach).max(), 481)
+            theta = usual_range(self.scale, self.reported)
         spread = self.delta.of(lambda _, reported: density_at(self.scale, reported, theta).ravel())
         lower, upper = self.delta.interval(spread.estimate, spread.se, "log")
         # Far out in a tail the logarithm's error explodes, and the plain interval is the tighter.

@@ -82,7 +82,7 @@ def from_item_table(items: pd.DataFrame) -> dict[str, Any]:
     )
     classes = [wide.loc[number].loc[names] for number in wide.index.unique("class")]
     steps = sorted(
-        (name for name in wide if name.startswith((LOCATION, "threshold"))), key=lambda s: (len(s), s)
+        (name for name in wide.columns if name.startswith((LOCATION, "threshold"))), key=lambda s: (len(s), s)
     )
     given = {key: [table[key].fillna(0) for table in classes] for key in (SLOPE, "guessing") if key in wide}
     thresholds = [[row[np.isfinite(row)] for row in table[steps].to_numpy()] for table in classes]
@@ -97,7 +97,7 @@ def _locations(given: Mapping[str, Any], n_classes: int) -> Floats:
         values = (
             np.array(given[LOCATION], float)[..., None].tolist() if LOCATION in given else given["thresholds"]
         )
-        by_class = values if np.ndim(values[0][0] if np.iterable(values[0]) else 0) else [values]
+        by_class = values if np.iterable(values[0]) and np.ndim(next(iter(values[0]))) else [values]
         rows = [[np.array(row, float).reshape(-1) for row in items] for items in by_class]
         longest = max(len(row) for row in rows[0])
         padded = np.array(
@@ -109,9 +109,9 @@ def _locations(given: Mapping[str, Any], n_classes: int) -> Floats:
         if not all(len(row) and np.isfinite(row).all() for items in rows for row in items):
             raise ValueError
         return np.broadcast_to(padded, (n_classes, *padded.shape[1:])).copy()
-    except (ValueError, TypeError, IndexError, KeyError):
+    except (ValueError, TypeError, IndexError, KeyError, StopIteration):
         raise ModelError(
-            "'difficulty' takes a number per item and 'thresholds' a list of numbers per item, either once or "
+            "'difficulty' takes a number per item and 'thresholds' a list per item, either once or "
             f"for each of the {n_classes} classes."
         ) from None
 
@@ -182,7 +182,7 @@ def _shapes(layout: Layout, given: Any) -> Floats:
     """From the names of `fit.trait`: one mapping for all classes, or a list with one each."""
     density = layout.density
     names = list(density.parameters(np.zeros(density.size))) if density.size else []
-    shapes = []
+    shapes: list[Floats] = []
     for named in [given] if isinstance(given, Mapping) else given:
         if not isinstance(named, Mapping) or set(named) != set(names):
             raise ModelError(f"For {density}, 'trait' must give {listing(names, most=9)}.")

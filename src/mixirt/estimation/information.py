@@ -13,6 +13,7 @@ from mixirt.likelihood.sample import Sample
 # Every x is a logit, a slope or a logarithm, so one threshold serves: below it, the standard error along a
 # direction would exceed 22.
 BLIND_BELOW = 2e-3
+_FAINT = 0.5
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,31 @@ def design_variance(sample: Sample, values: Floats) -> Floats:
     return survey.variance_of_totals(design, by_row)
 
 
-def uncertainty_of(likelihood: Likelihood, x: Floats, sample: Sample) -> Uncertainty:
+def _curvatures(likelihood: Likelihood, x: Floats) -> tuple[Floats, Floats]:
+    """The information's eigenvalues and eigenvectors[parameter, k].
+
+    The grid's own error, and standing just beside a ridge that bends, each lend a flat direction some
+    curvature. So the faintest are measured again on a finer grid, one Newton step nearer the top.
+    """
     values, vectors = np.linalg.eigh(np.nan_to_num(observed_information(likelihood, x)))
-    seen = values > max(BLIND_BELOW, 1e-8 * sample.n)
+    if (faint := values < _FAINT).any():
+        firm, loose, fine = vectors[:, ~faint], vectors[:, faint], likelihood.refined().refined()
+        step = np.nan_to_num(firm @ (fine.objective(x)[1] @ firm / values[~faint]))
+        if np.abs(step).max() < 0.05:
+            origin = np.zeros(faint.sum())
+            again = np.nan_to_num(jacobian(lambda t: fine.objective(x + step + loose @ t)[1], origin))
+            values[faint], turn = np.linalg.eigh(-(loose.T @ again + again.T @ loose) / 2)
+            vectors[:, faint] = loose @ turn
+    return values, vectors
+
+
+def uncertainty_of(likelihood: Likelihood, x: Floats, sample: Sample) -> Uncertainty:
+    values, vectors = _curvatures(likelihood, x)
+    # Where only a penalty holds the shape of a density, as in an empty tail, that is by design.
+    held = np.zeros(len(x))
+    for which, _ in likelihood.layout.table.quadratics:
+        held += (vectors[which] ** 2).sum(axis=0)
+    seen = values > np.where(held > 0.9, 1e-6, max(BLIND_BELOW, 1e-8 * sample.n))
     inverse, blind = vectors[:, seen] / values[seen] @ vectors[:, seen].T, vectors[:, ~seen].T
     if sample.data.design is None:
         return Uncertainty(inverse, blind, len(x))

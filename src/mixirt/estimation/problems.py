@@ -14,6 +14,7 @@ from mixirt.estimation.scale import Scale
 from mixirt.estimation.search import GRID_TOLERANCE, Solution
 from mixirt.likelihood.layout import SLOPE_FENCE
 from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.resolution import choose_grid
 from mixirt.likelihood.table import Parameter
 
 WARNINGS: dict[str, type[errors.FitWarning]] = {
@@ -182,7 +183,10 @@ class Examination:
                 owner = self.number[c] if layout.model.own_shapes else None
                 yield Problem("empty component", detail, [("trait", owner, None, None)])
             if layout.density.piles_up(params.shape[c]):
-                detail = "its density piles up at an end of its range. Try a zero or ceiling class, or a simpler curve."
+                detail = (
+                    "its density piles up at an end of its range. Try a zero or ceiling class, "
+                    "or a simpler curve."
+                )
                 yield Problem("trait on its boundary", detail)
         beyond = [
             parameter
@@ -216,7 +220,10 @@ class Examination:
                     found += [table.parameters[k] for k in table.source[which[1:]][(variance > 25) & large]]
         if found:
             names = listing(dict.fromkeys(f"'{parameter.name}'" for parameter in found))
-            detail = f"the effect {names} has no finite estimate: the covariate separates. Merge levels or drop it."
+            detail = (
+                f"the effect {names} has no finite estimate: the covariate separates. Merge "
+                "levels or drop it."
+            )
             effects = [parameter.name.split(" on ", 1) for parameter in found]
             targets = [
                 ("effects", None, on.split()[0], name) for on, term in effects for name in (term, "Intercept")
@@ -228,9 +235,13 @@ class Examination:
         x, rng = self.solution.x, np.random.default_rng(0)
         if len(self.likelihood.patterns) <= len(x):
             return 0
-        scores = pattern_scores(self.likelihood, np.clip(x, -2, 2) + rng.normal(0, 0.5, len(x)))
+        point, patterns = np.clip(x, -2, 2) + rng.normal(0, 0.5, len(x)), self.likelihood.patterns
+        grid = choose_grid(self.layout, patterns, point).finer().finer().finer()
+        scores = pattern_scores(Likelihood(self.layout, patterns, grid), point)
+        penalised = [k for which, _ in self.layout.table.quadratics for k in which]
+        scores = np.delete(scores, penalised, axis=1)
         sizes = np.linalg.svd(scores / (np.linalg.norm(scores, axis=0) + 1e-3), compute_uv=False)
-        return int(np.count_nonzero(sizes < 1e-7))
+        return int(np.count_nonzero(sizes < 1e-4))
 
     def _is_explained(self, parameter: Parameter, known: list[Problem]) -> bool:
         kinds = {problem.kind for problem in known}
@@ -247,7 +258,9 @@ class Examination:
 
     def _label(self, parameter: Parameter) -> str:
         owner = self._owner(parameter)
-        return " ".join(filter(None, (parameter.item, parameter.name, owner and f"in class {owner}")))
+        return " ".join(
+            filter(None, (parameter.item, parameter.name, f"in class {owner}" if owner else None))
+        )
 
     def _places(self, places: list[tuple[int, str]]) -> str:
         by_class = self.layout.n_classes > 1

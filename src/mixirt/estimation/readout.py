@@ -133,6 +133,13 @@ def density_at(scale: Scale, reported: Params, theta: Floats) -> Floats:
     return np.array(rows)
 
 
+def usual_range(scale: Scale, reported: Params) -> Floats:
+    """Points that span six SDs around every class's mean, and any tail that reaches farther."""
+    reach = [max(6, *np.abs(scale.layout.density.reach(shape, 1e-5))) for shape in reported.shape]
+    half = np.abs(reported.sd) * reach
+    return np.linspace((reported.mean - half).min(), (reported.mean + half).max(), 481)
+
+
 def _as_given(logits: Floats, terms: Terms) -> Floats:
     """An intercept and slopes for centred and scaled terms, restated for the terms in the user's units."""
     count = len(terms.names)

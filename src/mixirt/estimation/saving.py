@@ -94,7 +94,8 @@ def loads(content: Any, source: str) -> Fitted:
         raise MixirtError(f"{source} is not a model saved by mixirt.")
     if content.get("version") != VERSION:
         raise MixirtError(
-            f"{source} has format version {json.dumps(content.get('version'))}, but this mixirt reads version "
+            f"{source} has format version {json.dumps(content.get('version'))}, but this "
+            "mixirt reads version "
             f"{VERSION}. Upgrade mixirt."
         )
     try:

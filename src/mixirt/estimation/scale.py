@@ -49,7 +49,8 @@ class Scale:
         """unit[class] and origin[class], in reported order: the reported trait is unit · θ + origin."""
         params, layout = self._uncentred(params), self.layout
         ties, scale = layout.identification, layout.model.scale
-        unit, origin = np.ones(layout.n_classes), np.zeros(layout.n_classes)
+        unit: Floats = np.ones(layout.n_classes)
+        origin: Floats = np.zeros(layout.n_classes)
         if scale == "raw":
             unit = unit if ties.unit_is_fixed else 1 / params.sd
             return unit, -unit * params.mean

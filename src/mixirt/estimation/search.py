@@ -29,7 +29,8 @@ SAME_MAXIMUM = 0.05
 _ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
 _THREADS_PAY = 400_000  # visits × points per pass; below this, threads only queue for the interpreter
 
-Task, Result = TypeVar("Task"), TypeVar("Result")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -254,8 +255,7 @@ class Search:
         layout = climb.likelihood.layout
         self._settle(climb, _EXACT, effort.most_iterations)
         while True:
-            grid = climb.likelihood.grid
-            finer = Likelihood(layout, self.patterns, grid.finer())
+            grid, finer = climb.likelihood.grid, climb.likelihood.refined()
             loglik = finer.loglik(climb.x)
             error = abs(loglik - climb.expected.loglik)
             if error < GRID_TOLERANCE or finer.grid.spacing < FINEST_SPACING or len(finer.grid) > 4000:

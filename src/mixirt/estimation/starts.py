@@ -42,7 +42,8 @@ class Sketch:
     def slopes(self) -> Floats:
         values, vectors = self._components
         loading = vectors[0] * np.sqrt(values[0]) * (1 if vectors[0].sum() >= 0 else -1)
-        loading = np.clip(loading, -0.85, 0.85)
+        # Items that no booklet links to the rest load 0, and a slope of 0 would be a saddle for them.
+        loading = np.clip(np.where(np.abs(loading) < 0.1, 0.2, loading), -0.85, 0.85)
         slopes: Floats = 1.7 * loading / np.sqrt(1 - loading**2)
         return slopes
 
@@ -187,7 +188,7 @@ def _split(start: Params, parent: Params, turn: int, sketch: Sketch, rng: np.ran
         start.cut[-1] = first + (start.cut[-1] - first) / factor
         start.cut[old] = first + (start.cut[old] - first) * factor
         return "stretched thresholds"
-    shift = rng.normal(0, 1.0 if way == "random" else 0.3, n_items)
+    shift = (1.0 if way == "random" else 0.3) * rng.standard_normal(size=int(n_items))
     if way == "contrast":
         shift += rng.choice([-1, 1]) * sketch.contrast(turn // 4 + turn % 4 + (n_parents - 1) * (turn == 0))
     if way == "level":

@@ -100,7 +100,8 @@ class Layout:
         size = sum(parameter.kind not in uncounted for parameter in self.table.parameters)
         if n_items < least or size > cells:
             raise ModelError(
-                f"Too few items to identify the model ({self.model.name}): it has {size} parameters and needs "
+                f"Too few items to identify the model ({self.model.name}): it has {size} "
+                "parameters and needs "
                 f"at least {max(least, n_items + 1)} items that vary, but has {n_items}. "
                 "Add items, or choose a simpler model."
             )

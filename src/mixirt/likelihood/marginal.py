@@ -49,6 +49,9 @@ class Likelihood:
         self.masses = Masses(layout, grid, patterns.profiles)
         self._pieces = list(self._cut(len(patterns)))
 
+    def refined(self) -> "Likelihood":
+        return Likelihood(self.layout, self.patterns, self.grid.finer())
+
     @_quietly
     def expect(self, x: Floats) -> Expectation:
         slots, natural, stretch = self.layout.table.expand(x)

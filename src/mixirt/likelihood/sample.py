@@ -113,7 +113,7 @@ class Patterns:
     @classmethod
     def collapse(cls, codes: Ints, sizes: Ints, weight: Floats, covariates: Covariates) -> Self:
         """The result is in a canonical order, so the order of the rows changes nothing."""
-        profile = np.zeros(len(codes), np.int64)
+        profile: Ints = np.zeros(len(codes), np.int64)
         for column in covariates.columns.T:
             if column.min() < column.max():
                 level, levels = pd.factorize(column, sort=True)
@@ -131,7 +131,7 @@ class Patterns:
         codes = codes[example]
         return cls(
             codes,
-            np.bincount(of_row, weight),
+            _totals(of_row, weight),
             profile[example],
             covariates[_examples(profile)],
             sizes,
@@ -147,13 +147,13 @@ class Patterns:
 
     @cached_property
     def profile_weight(self) -> Floats:
-        return np.bincount(self.profile, self.weight)
+        return _totals(self.profile, self.weight)
 
     @cached_property
     def category_counts(self) -> list[Floats]:
         """Per item, the weight of each category."""
         columns = zip(self.codes.T, self.sizes, strict=True)
-        return [np.bincount(answers + 1, self.weight, size + 1)[1:] for answers, size in columns]
+        return [_totals(answers + 1, self.weight, size + 1)[1:] for answers, size in columns]
 
     @cached_property
     def most_answers(self) -> int:
@@ -229,6 +229,10 @@ class Sample:
 
 def covariates_of(model: Model) -> list[str]:
     return [*model.trait_on, *model.class_on, *model.zero_on, *filter(None, [model.groups])]
+
+
+def _totals(bins: Ints, weight: Floats, size: int = 0) -> Floats:
+    return np.bincount(bins, weight, size).astype(float, copy=False)
 
 
 def _ranks(keys: Ints) -> Ints:

@@ -138,6 +138,7 @@ def _checked(plan: ItemPlan) -> ItemPlan:
         values = [plan.fixed[name] for name in plan.locations if name in plan.fixed]
         if len(values) < len(plan.locations) or values != sorted(set(values)):
             raise ModelError(
-                f"Fix all thresholds of {plan.name!r} ({listing(plan.locations)}) in increasing order, or none."
+                f"Fix all thresholds of {plan.name!r} ({listing(plan.locations)}) in "
+                "increasing order, or none."
             )
     return plan

@@ -107,7 +107,7 @@ def _wide(items: pd.DataFrame) -> pd.DataFrame:
     columns = sorted(
         dict.fromkeys(items["parameter"]), key=lambda name: int(name[10:]) if "threshold" in name else 0
     )
-    return wide.loc[items["item"].unique(), columns].reset_index()
+    return wide.reindex(index=items["item"].unique(), columns=columns).reset_index()
 
 
 def _cell(value: object, digits: int) -> str:

@@ -92,9 +92,18 @@ class Density(ABC):
         return mass, (derivative - derivative.sum(axis=1, keepdims=True) * mass) / total
 
     def at(self, shape: Floats, points: Floats) -> Floats:
-        """The density itself, anywhere. Its logarithm is interpolated, which is exact to about 1e-4."""
-        log_density = np.log(self.masses(shape, LATTICE)[0] / LATTICE_STEP + 1e-300)
-        return np.exp(np.interp(points, LATTICE, log_density, left=-np.inf, right=-np.inf))
+        """The density itself, anywhere, by a cubic through the four nearest points of the lattice."""
+        height = np.pad(self.masses(shape, LATTICE)[0] / LATTICE_STEP, 4)
+        place, t = np.divmod(np.clip((points - LATTICE[0]) / LATTICE_STEP + 4, 1, len(height) - 3), 1)
+        before, left, right, after = (height[place.astype(int) + step] for step in range(-1, 3))
+        bend = (2 - t) * (before - 2 * left + right) + (1 + t) * (left - 2 * right + after)
+        density: Floats = np.maximum(left + t * (right - left) - t * (1 - t) * bend / 6, 0)
+        return density
+
+    def reach(self, shape: Floats, tail: float) -> tuple[float, float]:
+        """The points beyond which `tail` of the mass lies on each side."""
+        low, high = LATTICE[np.searchsorted(np.cumsum(self.masses(shape, LATTICE)[0]), [tail, 1 - tail])]
+        return float(low), float(high)
 
     def skewness_kurtosis(self, shape: Floats) -> tuple[float, float]:
         """Kurtosis is excess kurtosis."""
@@ -103,7 +112,7 @@ class Density(ABC):
 
     def draw(self, shape: Floats, n: int, rng: np.random.Generator) -> Floats:
         mass, _ = self.masses(shape, LATTICE)
-        return np.interp(rng.random(n), np.cumsum(mass), LATTICE + LATTICE_STEP / 2)
+        return np.asarray(np.interp(rng.random(n), np.cumsum(mass), LATTICE + LATTICE_STEP / 2))
 
     def _require(self, name: str, value: int, low: int, high: int) -> None:
         if not isinstance(value, int | np.integer) or not low <= value <= high:

@@ -43,7 +43,8 @@ class Histogram(Tilted):
 
     def basis(self, nodes: Floats) -> Floats:
         free = np.delete(self._centres, [0, self.points // 2, -1])
-        return np.maximum(1 - np.abs(nodes - free[:, None]) * (self.points - 1) / 12, 0)
+        hats: Floats = np.maximum(1 - np.abs(nodes - free[:, None]) * (self.points - 1) / 12, 0)
+        return hats
 
     def parameters(self, shape: Floats) -> dict[str, float]:
         mass, _ = self.masses(shape, _POINTS)

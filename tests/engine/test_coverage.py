@@ -1,0 +1,52 @@
+"""95% intervals cover the truth 92-98% of the time, averaged over each kind of parameter."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mixirt as mx
+
+SLOPES, PLACES = np.resize([0.8, 1.1, 1.5], 20), np.linspace(-1.5, 1.5, 20)
+SHIFT = 1.5 * np.resize([1, 0, -1, 0, 0], 20)
+CASES = {
+    "zero-inflated": (
+        mx.Model("2pl", zero_inflated=True),
+        {"discrimination": [SLOPES[:10]], "difficulty": [PLACES[::2]], "zero_share": 0.3},
+        {"share": [0.3]},
+    ),
+    "two classes": (
+        mx.Model("2pl", classes=2),
+        {
+            "discrimination": [SLOPES] * 2,
+            "difficulty": [PLACES, PLACES + SHIFT],
+            "shares": [0.6, 0.4],
+            "mean": [0, 0.4],
+        },
+        {"share": [0.6], "mean": [0.4], "sd": [1.0]},
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", CASES)
+def test_intervals_cover(case):
+    model, params, others = CASES[case]
+    truths = {name: np.ravel(params[name]) for name in ("discrimination", "difficulty")} | others
+    covered = []
+    for seed in range(400):
+        fit = mx.fit(model, mx.simulate(model, params, 4000, seed), starts=2, workers=1)
+        table = pd.concat(
+            [fit.items, fit.trait.query("`class` == 2"), fit.classes[:1].assign(parameter="share")]
+        )
+        rows = dict(list(table.groupby("parameter")))
+        covered.append(
+            {
+                name: rows[name]
+                .eval("lower <= @truth <= upper", local_dict={"truth": np.array(truth)})
+                .mean()
+                for name, truth in truths.items()
+            }
+        )
+    coverage = pd.DataFrame(covered).mean()
+    print(f"\n{case}: {coverage.round(3).to_dict()}")
+    assert coverage.between(0.92, 0.98).all()

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from kinds import KINDS, data_for
+from scipy.special import log_softmax, logsumexp
+
+from mixirt.estimation.information import jacobian
+from mixirt.estimation.starts import Sketch, from_margins
+from mixirt.likelihood.kernel import Sweep
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.resolution import choose_grid
+from mixirt.likelihood.sample import Covariates, Patterns, Sample
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(
+    items=st.integers(1, 60),
+    rows=st.integers(1, 400),
+    width=st.sampled_from([8, 24, 64]),
+    extremity=st.sampled_from([1, 10, 100]),
+    missing=st.sampled_from([0, 0.3, 0.9]),
+    seed=st.integers(0, 1000),
+)
+@example(items=500, rows=60, width=32, extremity=1, missing=0, seed=0)
+@example(items=500, rows=60, width=32, extremity=100, missing=0.3, seed=0)
+@example(items=8, rows=6000, width=16, extremity=100, missing=0, seed=0)
+def test_kernel_agrees_with_plain_log_space_numpy(items, rows, width, extremity, missing, seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(2, 7, items)
+    codes = np.where(rng.random((rows, items)) < missing, -1, rng.integers(sizes, size=(rows, items)))
+    log_prob = [
+        log_softmax(rng.normal(0, extremity, (size, width)).clip(-300, 300), axis=0) for size in sizes
+    ]
+    group, weight = rng.integers(min(rows, 3), size=rows), rng.exponential(size=rows)
+    group = np.unique(group, return_inverse=True)[1]
+    mass = rng.dirichlet(np.ones(width), group.max() + 1) * (np.arange(width) != 3)
+
+    with np.errstate(divide="ignore"):
+        joint = np.log(mass[group])
+    for answers, table in zip(codes.T, log_prob, strict=True):
+        joint += np.where(answers[:, None] < 0, 0, table[answers])
+    loglik = logsumexp(joint, axis=1)
+    posterior = np.exp(joint - loglik[:, None])
+    chosen = np.vstack(
+        [answers == np.arange(size)[:, None] for answers, size in zip(codes.T, sizes, strict=True)]
+    )
+
+    none = np.empty((rows, 0))
+    patterns = Patterns.collapse(codes.astype(np.int8), sizes, weight, Covariates(none, none, none, group))
+    sweep, found = Sweep(patterns.tree, np.exp(np.vstack(log_prob)), True), np.empty((len(patterns), width))
+    by_pattern, people = sweep.run(slice(0, len(patterns)), patterns.profile, mass, patterns.weight, found)
+
+    np.testing.assert_allclose(by_pattern[patterns.of_row], loglik, rtol=1e-11, atol=1e-11)
+    np.testing.assert_allclose(found[patterns.of_row], posterior, atol=1e-9)
+    np.testing.assert_allclose(
+        people, (group == np.arange(len(mass))[:, None]) * weight @ posterior, atol=1e-8
+    )
+    np.testing.assert_allclose(sweep.counts(), chosen * weight @ posterior, atol=1e-8)
+
+
+EXTRA = {
+    "own shapes": ("class covariates", {"trait": "ramsay:3,3", "own_shapes": True, "ceiling_inflated": True}),
+    "shared difficulties": ("classes", {"shared": ["difficulty"], "trait": "mixture:2,free"}),
+    "priors": (
+        "zero and ceiling",
+        {"priors": {"discrimination": "lognormal:0,1", "difficulty": "normal:0,2"}},
+    ),
+    "spread": ("class covariates", {"second_factor": {"item1": 0.5, "item4": -1}, "trait": "histogram"}),
+}
+
+
+@pytest.mark.parametrize("name", [*KINDS, *EXTRA])
+def test_gradient_is_exact_and_packing_round_trips(name):
+    kind, changes = EXTRA.get(name, (name, {}))
+    model = KINDS[kind][0].replace(**changes)
+    sample = Sample.prepare(data_for(kind), model)
+    layout = Layout(model, sample.schema)
+    x = layout.pack(from_margins(layout, Sketch(sample.patterns)))
+    x += np.random.default_rng(0).normal(0, 0.3, len(x))
+    likelihood = Likelihood(layout, sample.patterns, choose_grid(layout, sample.patterns, x))
+    numeric = jacobian(lambda at: np.array([likelihood.objective(at)[0]]), x)[0]
+    np.testing.assert_allclose(likelihood.objective(x)[1], numeric, rtol=1e-6, atol=1e-4)
+    np.testing.assert_allclose(layout.pack(layout.unpack(x)), x, atol=1e-9)
