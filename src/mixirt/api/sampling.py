@@ -7,8 +7,8 @@ import pandas as pd
 
 from mixirt.api.posterior import Posterior
 from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, refuse_unknown, searching, warn
-from mixirt.bayes.running import Length, run_chains, with_every_prior
 from mixirt.bayes.diagnostics import mixing
+from mixirt.bayes.running import Length, run_chains, with_every_prior
 from mixirt.bayes.sampled import Sampled
 from mixirt.errors import ConvergenceWarning, DataError, ModelError, listing
 from mixirt.likelihood.sample import Sample
@@ -28,6 +28,7 @@ def sample(
     draws: int | None = None,
     warmup: int = 400,
     max_draws: int | None = None,
+    max_depth: int = 8,
     starts: int | None = None,
     seed: int = DEFAULT_SEED,
     workers: int | None = None,
@@ -40,11 +41,12 @@ def sample(
             If given without `max_draws`, exactly that many, and diagnostics wait until they are asked for.
         warmup: iterations per chain that tune the sampler and are then set aside.
         max_draws: the cap per chain; 8,000 by default.
+        max_depth: a draw takes fewer than 2 ** max_depth steps. A low value costs efficiency, not accuracy.
         starts: climbs in the search for the modes that the chains start around.
         workers: processes; by default one per core. The result does not depend on it.
     """
     refuse_unknown(sample, unknown)
-    model, length = with_every_prior(as_model(model)), _length(chains, warmup, draws, max_draws)
+    model, length = with_every_prior(as_model(model)), _length(chains, warmup, draws, max_draws, max_depth)
     prepared = _prepared(data, model)
     with searching(prepared, seed, workers) as search:
         posterior = Posterior(run_chains(search, prepared, model, length, _starts(starts)))
@@ -63,6 +65,7 @@ def sample_table(
     draws: int = 500,
     warmup: int = 300,
     max_draws: int | None = None,
+    max_depth: int = 8,
     starts: int | None = None,
     seed: int = DEFAULT_SEED,
     workers: int | None = None,
@@ -82,7 +85,7 @@ def sample_table(
     ]
     if not models:
         raise ModelError("families must name at least one, such as 'rasch'.")
-    length, prepared = _length(chains, warmup, draws, max_draws), _prepared(data, models[0])
+    length, prepared = _length(chains, warmup, draws, max_draws, max_depth), _prepared(data, models[0])
     with searching(prepared, seed, workers) as search:
         for model in models:
             search.layout(model)  # a refusal should not wait for the models before it
@@ -114,7 +117,7 @@ def _starts(starts: int | None) -> int | None:
     return None if starts is None else whole_number("starts", starts, 1, 1000)
 
 
-def _length(chains: int, warmup: int, draws: int | None, most: int | None) -> Length:
+def _length(chains: int, warmup: int, draws: int | None, most: int | None, depth: int) -> Length:
     if most is not None:
         most = whole_number("max_draws", most, 20, _LONGEST)
     if draws is None:
@@ -123,7 +126,7 @@ def _length(chains: int, warmup: int, draws: int | None, most: int | None) -> Le
     if most and most < draws:
         raise ModelError(f"max_draws ({most:,}) cannot be below draws ({draws:,}).")
     chains, warmup = whole_number("chains", chains, 1, 64), whole_number("warmup", warmup, 20, _LONGEST)
-    return Length(chains, warmup, draws, most or draws)
+    return Length(chains, warmup, draws, most or draws, whole_number("max_depth", depth, 1, 12))
 
 
 def _prepared(data: Any, model: Model) -> Sample:

@@ -15,7 +15,6 @@ from mixirt.likelihood.resolution import FINEST_SPACING
 GRID_TOLERANCE = 0.05  # for the SD, over draws, of the change in log-likelihood on a finer grid
 _DISPERSION = 1.5  # of a start around its mode, in posterior SDs
 _REVIEWS = (0.15, 0.3, 0.5, 0.8)  # when in the warm-up the metric and the grid are revised
-_DEEPEST = 8
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,8 @@ class Trace:
 
 
 class Chain:
-    def __init__(self, mode: Mode, rng: np.random.Generator) -> None:
-        self.target, self.rng = Target(mode.likelihood), rng
+    def __init__(self, mode: Mode, rng: np.random.Generator, deepest: int) -> None:
+        self.target, self.rng, self._deepest = Target(mode.likelihood), rng, deepest
         self.root = self._root_at_mode = mode.root
         centre = self.target.position_of(mode.x)
         offset = _DISPERSION * self.root @ rng.standard_normal(len(centre))
@@ -65,7 +64,7 @@ class Chain:
         return self
 
     def _draw(self) -> None:
-        move = transition(self.target, self.point, self.root, self.step, _DEEPEST, self.rng)
+        move = transition(self.target, self.point, self.root, self.step, self._deepest, self.rng)
         self.point = move.point
         x, expected = move.point.by_product
         self.kept.append(
@@ -74,7 +73,7 @@ class Chain:
 
     def _warm(self) -> None:
         # While the metric is poor, long trajectories cost much and teach little more than short ones.
-        deepest = min(4 + len(self._visited) // 100, 6)
+        deepest = min(4 + len(self._visited) // 100, 6, self._deepest)
         move = transition(self.target, self.point, self.root, self._tuner.step, deepest, self.rng)
         self._tuner.learn(move.acceptance)
         self.point, self.step, self.warmup_left = move.point, self._tuner.settled, self.warmup_left - 1

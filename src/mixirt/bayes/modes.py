@@ -12,7 +12,6 @@ from mixirt.arrays import Floats
 from mixirt.bayes.target import Target
 from mixirt.errors import MixirtError
 from mixirt.estimation.climb import Climb
-from mixirt.estimation.information import jacobian
 from mixirt.estimation.search import Effort, Search
 from mixirt.estimation.starts import embedded, from_margins, grown
 from mixirt.likelihood.layout import Layout
@@ -26,7 +25,8 @@ from mixirt.model.nesting import reductions
 NEGLIGIBLE = 7.0
 _MOST_WEIGHED = 4
 _LEAST_CURVATURE = 0.3
-_TOLERANCE, _MOST_ITERATIONS, _SAME_HEIGHT = 0.01, 150, 0.3
+_NUDGE = 1e-5
+_TOLERANCE, _MOST_ITERATIONS, _SAME_HEIGHT, _SAME_SHARE = 0.01, 150, 0.3, 0.01
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,10 @@ class Mode:
     def root(self) -> Floats:
         """`root @ root.T` is the covariance of the normal that fits here, in the sampler's coordinates."""
         target = Target(self.likelihood)
-        hessian = jacobian(lambda position: target(position).gradient, target.position_of(self.x))
+        centre = target(target.position_of(self.x))
+        # One-sided differences are good enough for a metric, at half the cost.
+        nudged = centre.position + _NUDGE * np.eye(len(self.x))
+        hessian = np.array([target(position).gradient - centre.gradient for position in nudged]) / _NUDGE
         values, vectors = np.linalg.eigh(np.nan_to_num(hessian + hessian.T) / 2)
         root: Floats = vectors / np.sqrt(np.maximum(np.abs(values), _LEAST_CURVATURE))
         return root
@@ -83,10 +86,12 @@ def _climb(search: Search, layout: Layout, params: Params) -> Climb:
 
 
 def _distinct(climbs: list[Climb]) -> Iterator[Climb]:
-    last = np.inf
-    for climb in sorted(climbs, key=lambda climb: -climb.value):
-        if -np.inf < climb.value < last - _SAME_HEIGHT:
-            last = climb.value
+    """The highest first. Two modes may be equally high by chance, so the shares must agree too."""
+    seen: list[tuple[float, Floats]] = []
+    for climb in sorted((c for c in climbs if np.isfinite(c.value)), key=lambda climb: -climb.value):
+        shares = np.sort(climb.expected.people) / climb.expected.people.sum()
+        if all(v - climb.value > _SAME_HEIGHT or np.abs(s - shares).max() > _SAME_SHARE for v, s in seen):
+            seen.append((climb.value, shares))
             yield climb
 
 

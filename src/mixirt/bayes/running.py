@@ -28,6 +28,7 @@ class Length:
     warmup: int
     draws: int
     most: int
+    depth: int  # a trajectory has fewer than 2 ** depth steps
 
 
 def with_every_prior(model: Model) -> Model:
@@ -48,7 +49,7 @@ def run_chains(search: Search, sample: Sample, model: Model, length: Length, sta
     modes = find_modes(search, model, starts)
     layout = modes[0].likelihood.layout
     streams = np.random.default_rng(search.seed).spawn(length.chains)
-    chains = [Chain(modes[k % len(modes)], rng) for k, rng in enumerate(streams)]
+    chains = [Chain(modes[k % len(modes)], rng, length.depth) for k, rng in enumerate(streams)]
     workers = min(search.workers or os.cpu_count() or 1, length.chains)
     if length.chains * (length.warmup + length.draws) < _PROCESSES_PAY:
         workers = 1
