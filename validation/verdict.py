@@ -164,7 +164,7 @@ def summarise(results):
         pooled = own.iloc[:, 5:-1].sum().to_dict()
         own = pd.concat([own, pd.DataFrame([{"Items": "all"} | pooled], dtype=object)]).drop(columns="Truth")
         print(f"\n{part}\n\n| {' | '.join(own.columns)} |\n|{'---|' * own.shape[1]}")
-        for row in own.fillna("").itertuples(index=False):
+        for row in own.astype(object).fillna("").itertuples(index=False):
             print(f"| {' | '.join(map(str, row))} |")
 
 

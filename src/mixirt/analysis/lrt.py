@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from mixirt.arrays import Bools, Floats
 from mixirt.errors import ModelError
 from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.information import jacobian, observed_information
+from mixirt.estimation.information import jacobian
 from mixirt.estimation.search import Effort, Search, Solution
 from mixirt.estimation.simulation import draw_answers, draw_people
 from mixirt.estimation.starts import embedded
@@ -51,12 +51,17 @@ class LikelihoodRatio:
         )
 
 
+def added_priors(inner: Fitted, outer: Fitted) -> list[str]:
+    """The kinds of parameter whose prior keeps the larger model away from the smaller."""
+    return sorted(outer.layout.table.priors.keys() - inner.layout.table.priors.keys())
+
+
 def is_nested(inner: Fitted, outer: Fitted) -> bool:
     """Whether `outer` can mimic `inner` at a point picked at random, and so everywhere."""
     if inner.n_params >= outer.n_params or inner.layout.n_classes > outer.layout.n_classes:
         return False
-    if outer.layout.priors.keys() - inner.layout.priors.keys():
-        return False  # a prior keeps the larger model away from the smaller
+    if added_priors(inner, outer):
+        return False
     x = inner.solution.x + np.random.default_rng(0).normal(0, 0.1, inner.n_params)
     logliks = []
     for fitted, at in ((inner, x), (outer, _embedding(inner, outer)(x))):
@@ -109,7 +114,8 @@ def asymptotic(inner: Fitted, outer: Fitted) -> LikelihoodRatio:
         method = "Rao-Scott F"
     if at_zero:
         p_value, method = p_value / 2 if gain > 1e-3 else 1.0, f"{method}, halved for a share on its boundary"
-    return LikelihoodRatio(inner.model.name, outer.model.name, gain / scaling, df, p_value, method, scaling)
+    names = inner.model.description, outer.model.description
+    return LikelihoodRatio(*names, gain / scaling, df, p_value, method, scaling)
 
 
 def _design_effects(inner: Fitted, outer: Fitted) -> Floats:
@@ -117,7 +123,8 @@ def _design_effects(inner: Fitted, outer: Fitted) -> Floats:
     if any(problem.is_degenerate for problem in outer.problems):
         return np.array([outer.effective_params / outer.n_params])
     tested = null_space(jacobian(_embedding(inner, outer), inner.solution.x).T, rcond=1e-6)
-    naive = np.linalg.pinv(observed_information(outer.likelihood, outer.solution.x), hermitian=True)
+    naive = outer.uncertainty.inverse_information
+    assert naive is not None
     ratio = np.linalg.solve(tested.T @ naive @ tested, tested.T @ outer.uncertainty.covariance @ tested)
     return np.linalg.eigvals(ratio).real
 
@@ -138,7 +145,7 @@ def bootstrap(inner: Fitted, outer: Fitted, most: int, search: Search) -> Likeli
         clearly_above = beyond >= 5 and bdtrc(beyond - 1, draws, LEVEL) < _CLEAR / 5
         if clearly_above or bdtr(beyond, draws, LEVEL) < _CLEAR:
             break
-    names, df = (inner.model.name, outer.model.name), outer.n_params - inner.n_params
+    names, df = (inner.model.description, outer.model.description), outer.n_params - inner.n_params
     return LikelihoodRatio(
         *names, observed, df, (1 + beyond) / (1 + draws), "bootstrap", scaling, tuple(simulated)
     )

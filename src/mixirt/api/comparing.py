@@ -15,7 +15,7 @@ from mixirt.analysis.one_class import Families
 from mixirt.api.fit import Fit
 from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, bootstrap_draws, searching
 from mixirt.data import Responses, complete_rows
-from mixirt.errors import ModelError
+from mixirt.errors import ModelError, listing
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.search import Effort
 from mixirt.likelihood.sample import Sample, covariates_of
@@ -78,22 +78,22 @@ def lrt(
     if not (isinstance(null, Fit) and isinstance(alternative, Fit)):
         raise ModelError("lrt takes two results of mx.fit: the smaller model's, then the larger one's.")
     inner, outer = sorted((null.record, alternative.record), key=lambda fitted: fitted.n_params)
-    first, second = inner.sample, outer.sample
-    same = np.array_equal(first.rows, second.rows) and np.allclose(first.weights, second.weights)
-    if not (
-        same
-        and first.schema.coding.items == second.schema.coding.items
-        and np.array_equal(first.codes, second.codes)
-    ):
+    second = outer.sample
+    if not inner.sample.same_people(second):
         raise ModelError(
-            f"The two fits are not of the same people, items and weights ({inner.n:,} and "
+            f"The two fits are not of the same people, items and design ({inner.n:,} and "
             f"{outer.n:,} people). "
             "If a covariate is missing for some, leave those rows out of both."
         )
     with searching(replace(second, notices=()), seed, workers) as search:
+        if priors := ratios.added_priors(inner, outer):
+            raise ModelError(
+                f"The prior on {listing(priors)} keeps [{outer.model.name}] away from [{inner.model.name}], "
+                "so their likelihood ratio is no test. Fit both with priors='none'."
+            )
         if not ratios.is_nested(inner, outer):
             raise ModelError(
-                f"[{inner.model.name}] is not nested in [{outer.model.name}], so their "
+                f"[{inner.model.description}] is not nested in [{outer.model.description}], so their "
                 "likelihood ratio is no "
                 "test. Compare them by BIC with mx.compare."
             )

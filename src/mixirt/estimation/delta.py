@@ -22,6 +22,8 @@ class Spread:
     estimate: Floats
     root: Floats  # [estimate, k]: root @ root.T is the covariance
     unknown: Bools  # it depends on a direction in which the data say next to nothing
+    gradient: Floats  # [estimate, parameter]
+    unit: Floats | float = 1.0  # the size of a natural change in each
 
     @property
     def covariance(self) -> Floats:
@@ -30,7 +32,8 @@ class Spread:
     @property
     def se(self) -> Floats:
         se = np.linalg.norm(self.root, axis=1)
-        return np.where(self.unknown, np.nan, np.where(se < 1e-9, 0, se))  # a constant, but for rounding
+        constant = se < 1e-9 * self.unit  # but for rounding
+        return np.where(self.unknown, np.nan, np.where(constant, 0, se))
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Delta:
     x: Floats
     uncertainty: Uncertainty
 
-    def of(self, quantity: Quantity) -> Spread:
+    def of(self, quantity: Quantity, unit: Floats | float = 1.0) -> Spread:
         size, layout = len(self.x), self.scale.layout
         lines = self._median_lines
 
@@ -60,7 +63,8 @@ class Delta:
         root = np.hstack([derivative[:, :size] @ self._root, derivative[:, size:]])
         unseen = ((derivative[:, :size] @ self.uncertainty.blind.T) ** 2).sum(axis=1) / BLIND_BELOW
         estimate = quantity(self.x, self.scale.report(layout.unpack(self.x)))
-        return Spread(estimate, root, unseen > (root**2).sum(axis=1) + 1e-12)
+        unknown = unseen > (root**2).sum(axis=1) + 1e-12 * unit**2
+        return Spread(estimate, root, unknown, derivative[:, :size], unit)
 
     def interval(self, estimate: Floats, se: Floats, link: object = "identity") -> tuple[Floats, Floats]:
         """95%, symmetric on the scale of `link`: 'identity', 'log' or 'logit', for all or for each."""

@@ -140,7 +140,7 @@ class Fitted:
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """Every reported number. One that a problem spoils has no standard error and no interval."""
-        spread, table = self.delta.of(self.readout.values), self.readout.labels
+        spread, table = self.delta.of(self.readout.values, self.readout.units), self.readout.labels
         se = np.where(spoiled(table, self.problems) & (spread.se != 0), np.nan, spread.se)
         se[spoiled(table, [p for p in self.problems if p.kind == "share on its boundary"])] = np.nan
         lower, upper = self.delta.interval(spread.estimate, se, table["link"].to_numpy())

@@ -22,6 +22,7 @@ class Uncertainty:
     blind: Floats  # [direction, parameter]: where the data say next to nothing
     effective_params: float
     degrees_of_freedom: float = np.inf
+    inverse_information: Floats | None = None  # the covariance without the design; a saved fit lacks it
 
 
 def jacobian(function: Callable[[Floats], Floats], x: Floats, step: float = 1e-5) -> Floats:
@@ -81,9 +82,9 @@ def uncertainty_of(likelihood: Likelihood, x: Floats, sample: Sample) -> Uncerta
     seen = values > np.where(held > 0.9, 1e-6, max(BLIND_BELOW, 1e-8 * sample.n))
     inverse, blind = vectors[:, seen] / values[seen] @ vectors[:, seen].T, vectors[:, ~seen].T
     if sample.data.design is None:
-        return Uncertainty(inverse, blind, len(x))
+        return Uncertainty(inverse, blind, len(x), inverse_information=inverse)
     variance = design_variance(sample, pattern_scores(likelihood, x)[sample.patterns.of_row])
     # A blind direction is still a parameter, and is charged as an average one.
     effective = float(np.sum(inverse * variance)) * len(x) / max(seen.sum(), 1)
     freedom = survey.degrees_of_freedom(sample.data.design, sample.rows)
-    return Uncertainty(inverse @ variance @ inverse, blind, effective, freedom)
+    return Uncertainty(inverse @ variance @ inverse, blind, effective, freedom, inverse)

@@ -218,6 +218,8 @@ class Examination:
                     variance = np.diag(np.linalg.inv(matrix + 1e-9 * np.eye(len(which))))[1:]
                     large = np.abs(self.expected.slots[which[1:]]) > 0.3
                     found += [table.parameters[k] for k in table.source[which[1:]][(variance > 25) & large]]
+        unbounded = [f"trait on {term}" for term in self._terms_with_an_extreme_level()]
+        found += [parameter for parameter in table.parameters if parameter.name in unbounded]
         if found:
             names = listing(dict.fromkeys(f"'{parameter.name}'" for parameter in found))
             detail = (
@@ -229,6 +231,20 @@ class Examination:
                 ("effects", None, on.split()[0], name) for on, term in effects for name in (term, "Intercept")
             ]
             yield Problem("separation", detail, targets)
+
+    def _terms_with_an_extreme_level(self) -> Iterator[str]:
+        """The trait has no finite mean in a level where all give the lowest answers, or the highest."""
+        terms, patterns = self.layout.schema.trait_terms, self.likelihood.patterns
+        for column in terms.columns if self.layout.model.trait_on else ():
+            own = [k for k, name in enumerate(terms.names) if column in (name, name.rpartition("[")[0])]
+            levels, level = np.unique(patterns.profiles.trait[:, own], axis=0, return_inverse=True)
+            if len(levels) > len(own) + 1:
+                continue  # a measurement
+            for top in (False, True):
+                others = np.bincount(level[patterns.profile], ~patterns.extreme(top))
+                for values in levels[others == 0]:
+                    # The reference level spoils every comparison; any other, only its own.
+                    yield from (terms.names[k] for k in np.array(own)[(values > 0) | (values < 0).all()])
 
     def _rank_lacking(self) -> int:
         """At a point picked at random, only the model's structure can make the scores collinear."""

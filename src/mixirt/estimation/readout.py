@@ -39,6 +39,15 @@ class Readout:
         parts = self._parts(x, self.layout.unpack(x))
         return pd.DataFrame([label for _, labels in parts for label in labels], columns=LABELS)
 
+    @property
+    def units(self) -> Floats:
+        """The size of a natural change in each value: for an effect, 1 per SD of its term."""
+        schema, labels = self.layout.schema, self.labels
+        parts = schema.trait_terms, schema.class_terms, schema.zero_terms
+        per_sd = {name: 1 / sd for terms in parts for name, sd in zip(terms.names, terms.spread, strict=True)}
+        rows = zip(labels["table"], labels["parameter"], strict=True)
+        return np.array([per_sd.get(name, 1.0) if table == "effects" else 1.0 for table, name in rows])
+
     def _parts(self, x: Floats, reported: Params) -> Iterator[Part]:
         yield self._items(reported)
         yield self.class_shares(x)

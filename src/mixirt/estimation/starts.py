@@ -55,9 +55,7 @@ class Sketch:
 
     def extreme_share(self, top: bool) -> float:
         """Of those who give only the lowest answers, or only the highest."""
-        codes = self.patterns.codes
-        extreme = ((codes < 0) | (codes == top * (self.patterns.sizes - 1))).all(axis=1)
-        return float(np.average(extreme, weights=self.patterns.weight))
+        return float(np.average(self.patterns.extreme(top), weights=self.patterns.weight))
 
 
 def from_margins(layout: Layout, sketch: Sketch) -> Params:

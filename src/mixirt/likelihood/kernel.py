@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixirt.arrays import Floats, Ints
-from mixirt.compiled import compiled
+from mixirt.compiled import compiled, compiled_unlocked
 from mixirt.likelihood.lanes import WIDTH, load, plus, splat, store, times, total
 
 # Above this, whatever underflowed on the way is negligible. Below it the row is redone in logarithms.
@@ -124,7 +124,7 @@ def _branch(by_item: Ints, sizes: Ints, block: Ints, parent: Ints, cell: Ints, r
     return n_nodes
 
 
-@compiled
+@compiled_unlocked
 def _multiply_down(parent: Ints, cell: Ints, prob: Floats, products: Floats, sums: Floats) -> None:
     width = prob.shape[1]
     for at in range(0, width, WIDTH):
@@ -137,7 +137,7 @@ def _multiply_down(parent: Ints, cell: Ints, prob: Floats, products: Floats, sum
         store(sums, at, splat(0.0))
 
 
-@compiled
+@compiled_unlocked
 def _add_up(parent: Ints, cell: Ints, sums: Floats, counts: Floats) -> None:
     width = counts.shape[1]
     for node in range(len(parent) - 1, 0, -1):
@@ -148,7 +148,7 @@ def _add_up(parent: Ints, cell: Ints, sums: Floats, counts: Floats) -> None:
             store(counts, own + at, plus(load(counts, own + at), people))
 
 
-@compiled
+@compiled_unlocked
 def _add_down(parent: Ints, cell: Ints, log_prob: Floats) -> Floats:
     logs = np.zeros((len(parent), log_prob.shape[1]))
     for node in range(1, len(parent)):
@@ -157,7 +157,7 @@ def _add_down(parent: Ints, cell: Ints, log_prob: Floats) -> Floats:
     return logs
 
 
-@compiled
+@compiled_unlocked
 def _visit(
     leaves: Ints, bounds: Ints, products: Floats, logs: Floats, sums: Floats,
     group: Ints, mass: Floats, weight: Floats, start: int,

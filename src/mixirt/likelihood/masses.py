@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixirt.arrays import Floats, Ints
-from mixirt.compiled import compiled
+from mixirt.compiled import compiled, compiled_unlocked
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.sample import Covariates
@@ -126,7 +126,7 @@ def _stencil(shift: Floats, profile: int, c: int) -> tuple[int, int, tuple[float
     )
 
 
-@compiled
+@compiled_unlocked
 def _spread(share: Floats, shift: Floats, table: Floats, place: Ints, weight: Floats, width: int) -> Floats:
     mass = np.zeros((len(share), width))
     n_nodes, n_classes = len(place), shift.shape[1]
@@ -149,7 +149,7 @@ def _spread(share: Floats, shift: Floats, table: Floats, place: Ints, weight: Fl
     return mass
 
 
-@compiled
+@compiled_unlocked
 def _gather(
     share: Floats, shift: Floats, table: Floats, place: Ints, mass: Floats, people: Floats,
     by_class: Floats, by_shift: Floats, by_table: Floats,

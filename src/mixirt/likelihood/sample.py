@@ -155,6 +155,12 @@ class Patterns:
         columns = zip(self.codes.T, self.sizes, strict=True)
         return [_totals(answers + 1, self.weight, size + 1)[1:] for answers, size in columns]
 
+    def extreme(self, top: bool) -> Bools:
+        """[pattern]: it holds only the lowest answers, or only the highest."""
+        end = (top * (self.sizes - 1)).astype(np.int8)
+        extreme: Bools = ((self.codes < 0) | (self.codes == end)).all(axis=1)
+        return extreme
+
     @cached_property
     def most_answers(self) -> int:
         return int(np.count_nonzero(self.codes >= 0, axis=1).max())
@@ -199,6 +205,7 @@ class Sample:
             groups=group_levels(data, model.groups, rows) if model.groups else (),
         )
         patterns = Patterns.collapse(codes[rows], schema.sizes, weights[rows], schema.covariates(data)[rows])
+        _refuse_terms_of_the_groups(schema, patterns.profiles)
         dropped = [f"Left out {left_out:,} people with a missing covariate."] if left_out else []
         return cls(data, schema, rows, weights, patterns, n, (*data.notices, *coding.notices, *dropped))
 
@@ -216,6 +223,19 @@ class Sample:
         )
         return replace(self, schema=schema, patterns=patterns)
 
+    def same_people(self, other: Self) -> bool:
+        """With the same answers and the same design."""
+        designs = [vars(sample.data.design) if sample.data.design else {} for sample in (self, other)]
+        parts = designs[0].keys() - {"weights", "replicates"}  # whose scale does not matter
+        return (
+            np.array_equal(self.rows, other.rows)
+            and np.allclose(self.weights, other.weights)
+            and self.schema.coding.items == other.schema.coding.items
+            and np.array_equal(self.codes, other.codes)
+            and designs[0].keys() == designs[1].keys()
+            and all(np.array_equal(designs[0][part], designs[1][part]) for part in parts)
+        )
+
     @property
     def codes(self) -> Ints:
         """[fitted row, item]"""
@@ -229,6 +249,20 @@ class Sample:
 
 def covariates_of(model: Model) -> list[str]:
     return [*model.trait_on, *model.class_on, *model.zero_on, *filter(None, [model.groups])]
+
+
+def _refuse_terms_of_the_groups(schema: Schema, profiles: Covariates) -> None:
+    if not schema.groups:
+        return
+    for terms, values in ((schema.trait_terms, profiles.trait), (schema.zero_terms, profiles.zero)):
+        known = (profiles.group[:, None] == np.arange(len(schema.groups))).astype(float)
+        for name, term in zip(terms.names, values.T, strict=True):
+            if np.abs(term - known @ np.linalg.lstsq(known, term)[0]).max() < 1e-7:
+                raise DataError(
+                    f"Covariate {name!r} is collinear with the groups {schema.group_column!r}, which already "
+                    "have their own mean and zero share. Leave it out."
+                )
+            known = np.column_stack([known, term])
 
 
 def _totals(bins: Ints, weight: Floats, size: int = 0) -> Floats:

@@ -150,6 +150,14 @@ class Model:
         }
         return ", ".join(part for part, present in parts.items() if present)
 
+    @property
+    def description(self) -> str:
+        """The name, with covariates and fixed values."""
+        covariates = {"trait": self.trait_on, "class": self.class_on, "zero class": self.zero_on}
+        parts = [f"{part} on {' + '.join(columns)}" for part, columns in covariates.items() if columns]
+        fixed = [f"{name} = {value:g}" for name, value in self.fixed.items()]
+        return ", ".join([self.name, *parts, *(fixed if len(fixed) < 4 else [f"{len(fixed)} fixed values"])])
+
     def replace(self, **changes: Any) -> Self:
         """A changed copy. Covariates of a part that the change removes go with it."""
         options = self.to_dict()

@@ -55,7 +55,7 @@ def comparison(table: pd.DataFrame, best: str) -> str:
 def summary(fitted: Fitted) -> str:
     criteria, starts = fitted.criteria, fitted.solution.starts
     head = [
-        printable(f"Model: {fitted.model.name}"),
+        paragraph(f"Model: {fitted.model.description}"),
         f"{fitted.n:,} people, {len(fitted.layout.items)} items, {fitted.n_params} parameters",
         f"Log-likelihood {fitted.loglik:,.2f}   "
         + "   ".join(f"{name.upper()} {value:,.1f}" for name, value in criteria.items()),
@@ -68,7 +68,7 @@ def summary(fitted: Fitted) -> str:
     if len(starts) > 1:
         reached = sum(start.loglik > fitted.loglik - 2 * SAME_MAXIMUM for start in starts)
         head.append(f"Best value reached by {max(reached, 1)} of {len(starts)} starts")
-    if len(fitted.shares) > 1:
+    if len(fitted.shares) > 1 and not fitted.layout.groups:
         head.append(f"Entropy {fitted.classification.entropy:.3f}")
     notes = [*bullets("Problems", fitted.problems), *bullets("Notices", fitted.notices)]
     return "\n\n".join(["\n".join(head), *notes, *estimate_sections(fitted.layout, fitted.estimates)])
@@ -77,13 +77,15 @@ def summary(fitted: Fitted) -> str:
 def estimate_sections(layout: Layout, estimates: pd.DataFrame) -> list[str]:
     sections = []
     classes = tables.classes(estimates, layout.groups)
-    if len(classes) > 1:
+    if layout.groups:
+        sections.append(f"Groups\n{aligned(tables.groups(estimates, layout.groups))}")
+    elif len(classes) > 1:
         names = {0: "zero", layout.n_classes + 1: "ceiling"}
         classes["class"] = [names.get(number, str(number)) for number in classes["class"]]
         sections.append(f"Classes\n{aligned(classes)}")
-    if layout.groups:
-        sections.append(f"Groups\n{aligned(tables.groups(estimates, layout.groups))}")
     trait = tables.trait(estimates)
+    if layout.groups:
+        trait = trait[~trait["parameter"].isin(["mean", "sd"])]
     if len(trait := trait[trait["se"] != 0]):
         if not layout.model.own_shapes:
             trait = trait[trait["parameter"].isin(["mean", "sd"]) | (trait["class"] == 1)]
@@ -91,10 +93,16 @@ def estimate_sections(layout: Layout, estimates: pd.DataFrame) -> list[str]:
     if len(effects := tables.effects(estimates)):
         sections.append(f"Covariate effects (slopes on the trait, log odds on classes)\n{aligned(effects)}")
     if len(odds := tables.odds_ratios(estimates)):
-        sections.append(f"Odds ratios\n{aligned(odds)}")
-    for number, items in tables.items(estimates).groupby("class"):
-        title = f"Items, class {number}" if layout.n_classes > 1 else "Items"
-        sections.append(f"{title}: estimate (standard error)\n{aligned(_wide(items))}")
+        # A covariate in small units, such as dollars, has an odds ratio within a hair of 1.
+        narrowest = (odds["upper"] - odds["lower"]).clip(1e-12, 1).fillna(1).min()
+        sections.append(f"Odds ratios\n{aligned(odds, max(3, 1 - math.floor(math.log10(narrowest))))}")
+    by_class = [_wide(items) for _, items in tables.items(estimates).groupby("class")]
+    owners = [f"group {group}" for group in layout.groups] or [f"class {k + 1}" for k in range(len(by_class))]
+    if all(items.equals(by_class[0]) for items in by_class):
+        sections.append(f"Items: estimate (standard error)\n{aligned(by_class[0])}")
+    else:
+        for owner, items in zip(owners, by_class, strict=True):
+            sections.append(f"Items, {printable(owner)}: estimate (standard error)\n{aligned(items)}")
     if estimates["se"].isna().any():
         sections.append("A (!) or a blank error marks an estimate that a problem above makes unreliable.")
     return sections
@@ -114,6 +122,6 @@ def _cell(value: object, digits: int) -> str:
     if value is None or value is pd.NA or value != value:
         return ""
     if isinstance(value, float):
-        tiny_or_huge = 1e-9 < abs(value) < 10**-digits or abs(value) > 1e9
+        tiny_or_huge = 1e-15 < abs(value) < 10**-digits or abs(value) > 1e9
         return f"{value:.1e}" if tiny_or_huge and digits > 2 else f"{round(value, digits) + 0:,.{digits}f}"
     return printable(str(value))
