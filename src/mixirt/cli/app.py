@@ -24,6 +24,7 @@ COMMANDS = {
     "fit": "Fit one model by maximum likelihood.",
     "score": "Score people with a saved model.",
     "simulate": "Draw answers from a saved model or from given parameters.",
+    "study": "Run a simulation study, or one of the two papers'.",
     "ramsay": "Search the 25 Ramsay curves for the trait's shape.",
     "dimensionality": "Screen the items for a second dimension.",
     "example": "Write a simulated data set to try mixirt on.",

@@ -23,7 +23,8 @@ def draw_trait(text: str, n: int, rng: np.random.Generator, standardise: bool = 
 
     Args:
         text: "normal" or "normal:MEAN,SD"; "fleishman:SKEWNESS,KURTOSIS" (excess kurtosis);
-            "uniform:LOW,HIGH"; "gamma:SHAPE" or "gamma:SHAPE,SCALE"; "normals:SHARE,MEAN,SD;SHARE,MEAN,SD".
+            "uniform:LOW,HIGH"; "gamma:SHAPE" or "gamma:SHAPE,SCALE"; "normals:SHARE,MEAN,SD;SHARE,MEAN,SD";
+            "lognormal:MEAN,SD" (of the logarithm); "beta:A,B"; "levels:SHARE,SHARE" (the values 0, 1, ...).
     """
     trait = parse_trait(text)
     theta = trait.draw(n, rng)
@@ -34,7 +35,7 @@ def draw_trait(text: str, n: int, rng: np.random.Generator, standardise: bool = 
 def parse_trait(text: str) -> Trait:
     name, _, arguments = (part.strip() for part in text.partition(":"))
     if name not in _KINDS:
-        raise ModelError(f"There is no generating trait {name!r}. {suggestion(name, _KINDS)}")
+        raise ModelError(f"There is no distribution {name!r}. {suggestion(name, _KINDS)}")
     build, usage = _KINDS[name]
     try:
         numbers = [float(word) for word in arguments.replace(";", ",").split(",")] if arguments else []
@@ -45,8 +46,17 @@ def parse_trait(text: str) -> Trait:
     except (ValueError, TypeError):
         trait = None
     if trait is None:
-        raise ModelError(f"The trait {text!r} must be written {usage}.")
+        raise ModelError(f"The distribution {text!r} must be written {usage}.")
     return trait
+
+
+def tabulated(theta: Floats, density: Floats) -> Trait:
+    """A density given by its heights. It is flat between neighbouring points."""
+    mass = np.diff(theta) * (density[1:] + density[:-1])
+    mass, middle = mass / mass.sum(), (theta[1:] + theta[:-1]) / 2
+    mean, below = float(mass @ middle), np.append(0, np.cumsum(mass))
+    variance = mass @ ((middle - mean) ** 2 + np.diff(theta) ** 2 / 12)
+    return Trait(lambda n, rng: np.interp(rng.random(n), below, theta), mean, float(np.sqrt(variance)))
 
 
 def fleishman_coefficients(skewness: float, kurtosis: float) -> tuple[float, float, float]:
@@ -68,8 +78,8 @@ def fleishman_coefficients(skewness: float, kurtosis: float) -> tuple[float, flo
         if np.abs(misses(solution)).max() < 1e-8 and b + 3 * d > 0:
             return float(b), float(c), float(d)
     raise ModelError(
-        f"Fleishman's method cannot reach skewness {skewness:g} with excess kurtosis {kurtosis:g}. It needs a "
-        "kurtosis from about 1.6 × skewness² − 1.15 up to about 100. Change the pair, or use 'normals'."
+        f"Fleishman's method cannot reach skewness {skewness:g} with excess kurtosis {kurtosis:g}. It needs "
+        "a kurtosis from about 1.6 × skewness² − 1.15 up to about 100. Change the pair, or use 'normals'."
     )
 
 
@@ -93,6 +103,28 @@ def _gamma(shape: float, scale: float = 1) -> Trait | None:
     return Trait(lambda n, rng: rng.gamma(shape, scale, n), shape * scale, shape**0.5 * scale)
 
 
+def _lognormal(mean: float, sd: float) -> Trait | None:
+    if not 0 < sd < 10 or abs(mean) > 100:
+        return None
+    middle = float(np.exp(mean + sd**2 / 2))
+    return Trait(lambda n, rng: rng.lognormal(mean, sd, n), middle, middle * float(np.expm1(sd**2)) ** 0.5)
+
+
+def _beta(a: float, b: float) -> Trait | None:
+    if min(a, b) <= 0:
+        return None
+    return Trait(lambda n, rng: rng.beta(a, b, n), a / (a + b), (a * b / (a + b + 1)) ** 0.5 / (a + b))
+
+
+def _levels(*given: float) -> Trait | None:
+    if len(given) < 2 or min(given) <= 0 or abs(sum(given) - 1) > 0.011:
+        return None
+    shares, values = np.array(given) / sum(given), np.arange(len(given))
+    mean = float(shares @ values)
+    sd = float(np.sqrt(shares @ (values - mean) ** 2))
+    return Trait(lambda n, rng: rng.choice(values, n, p=shares), mean, sd)
+
+
 def _normals(*numbers: float) -> Trait | None:
     shares, means, sds = np.reshape(numbers, (-1, 3)).T
     if min(*shares, *sds) <= 0 or abs(shares.sum() - 1) > 0.011:
@@ -112,5 +144,8 @@ _KINDS: dict[str, tuple[Callable[..., Trait | None], str]] = {
     "fleishman": (_fleishman, "'fleishman:SKEWNESS,KURTOSIS'"),
     "uniform": (_uniform, "'uniform:LOW,HIGH', with LOW below HIGH"),
     "gamma": (_gamma, "'gamma:SHAPE' or 'gamma:SHAPE,SCALE', both above 0"),
+    "lognormal": (_lognormal, "'lognormal:MEAN,SD', of the logarithm, with SD between 0 and 10"),
+    "beta": (_beta, "'beta:A,B', both above 0"),
+    "levels": (_levels, "'levels:SHARE,SHARE', with shares that sum to 1"),
     "normals": (_normals, "'normals:SHARE,MEAN,SD;SHARE,MEAN,SD', with shares that sum to 1 and SDs above 0"),
 }

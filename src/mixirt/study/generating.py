@@ -1,0 +1,129 @@
+"""Drawing one replication's data set."""
+
+import zlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixirt.analysis.dimensionality import DOMINANT_SHARE
+from mixirt.analysis.polychoric import polychoric
+from mixirt.api.comparing import dimensionality
+from mixirt.arrays import Floats
+from mixirt.data import Responses, group_levels
+from mixirt.errors import MixirtError, ModelError, listing
+from mixirt.estimation.given import given_params
+from mixirt.estimation.readout import class_numbers
+from mixirt.estimation.scale import Scale
+from mixirt.estimation.simulation import draw_answers, draw_people
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.sample import Sample, covariates_of
+from mixirt.likelihood.shares import Shares
+from mixirt.model import Model, Params
+from mixirt.study.item_values import with_item_values
+from mixirt.study.plan import Condition
+from mixirt.study.seeds import stream
+from mixirt.study.spec import DataSpec
+from mixirt.study.traits import Trait, parse_trait, tabulated
+
+MOST_REDRAWS = 100
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A data set and the truth behind it. Classes are numbered in the spec's order."""
+
+    data: Responses
+    layout: Layout
+    params: Params
+    shares: dict[int, float]  # by class number, averaged over the covariates
+    redraws: int = 0
+
+    @property
+    def checksum(self) -> int:
+        return zlib.crc32(self.data.frame[list(self.data.items)].fillna(-1).to_numpy(np.int8).tobytes())
+
+
+def generate(condition: Condition, replication: int) -> Drawn:
+    for redraws in range(MOST_REDRAWS + 1):
+        drawn = draw(condition, replication, redraws)
+        if not condition.data.screen or _passes_screen(drawn.data):
+            return replace(drawn, redraws=redraws)
+    raise MixirtError(f"{MOST_REDRAWS + 1} data sets in a row failed the screen for one dimension.")
+
+
+def draw(condition: Condition, replication: int, attempt: int = 0) -> Drawn:
+    """Before any screen."""
+    spec, model = condition.data, condition.model
+    rng = stream(condition.seed_for(replication, "data", attempt))
+    people = _covariates(spec, model, rng)
+    everyone = np.ones(spec.n, bool)
+    groups = group_levels(people, model.groups, everyone) if model.groups else ()
+    # Drawn once, item values depend on the seed alone, so that conditions and studies can share them.
+    item_seed = condition.seed_for(replication, "items") if spec.redraw_params else condition.seed
+    layout, params = given_params(model, with_item_values(spec, item_seed), groups)
+    trait, terms = _own_trait(spec, layout), layout.schema.covariates(people)
+    if trait and not spec.standardise:
+        params = replace(params, mean=params.mean + params.sd * trait.mean, sd=params.sd * trait.sd)
+    drawn = draw_people(layout, replace(params, sd=0 * params.sd) if trait else params, terms, rng)
+    if trait:
+        sd = np.append(params.sd, np.zeros(layout.n_special))[drawn.member]
+        drawn = replace(drawn, theta=drawn.theta + sd * (trait.draw(spec.n, rng) - trait.mean) / trait.sd)
+    items = list(layout.schema.coding.items)
+    if both := set(items) & set(spec.covariates):
+        raise ModelError(f"{listing(both)} cannot name both an item and a covariate.")
+    answers = pd.DataFrame(draw_answers(layout, params, drawn, rng), columns=items)
+    if spec.missing:
+        answers = answers.mask(rng.random(answers.shape) < spec.missing)
+    frame = answers.join(people.frame[list(spec.covariates)])
+    data = Responses(frame, items, codes=range(int(layout.schema.sizes.max())))
+    numbers = class_numbers(Scale(layout, tuple(range(layout.n_classes))))
+    second = {"theta_2": drawn.second} if model.second_factor else {}
+    data.truth = pd.DataFrame({"theta": drawn.theta, **second, "class": numbers[drawn.member]})
+    slots = np.concatenate([getattr(params, name).ravel() for name in layout.slots])
+    shares = Shares(layout, terms).forward(slots)[0].mean(axis=0)
+    return Drawn(data, layout, params, dict(zip(numbers.tolist(), shares.tolist(), strict=True)))
+
+
+def _covariates(spec: DataSpec, model: Model, rng: np.random.Generator) -> Responses:
+    """They are read through `Responses`, which wants an item."""
+    if lacking := [column for column in covariates_of(model) if column not in spec.covariates]:
+        raise ModelError(
+            f'The model depends on {listing(lacking)}. Add covariates = {{{lacking[0]} = "normal"}}.'
+        )
+    columns: dict[str, Any] = {
+        name: parse_trait(text).draw(spec.n, rng) for name, text in spec.covariates.items()
+    }
+    return Responses(pd.DataFrame(columns | {"_answer": np.zeros(spec.n, int)}), ["_answer"])
+
+
+def _own_trait(spec: DataSpec, layout: Layout) -> Trait | None:
+    if spec.trait is None:
+        return None
+    if layout.density.size:
+        raise ModelError(
+            f"The trait is given twice: as trait, and as the model's {layout.density}. Keep one."
+        )
+    if isinstance(spec.trait, str):
+        return parse_trait(spec.trait)
+    theta: Floats = np.array(spec.trait.get("theta", []))
+    density: Floats = np.array(spec.trait.get("density", []))
+    if not (
+        len(spec.trait) == 2
+        and 2 <= len(theta) == len(density)
+        and (np.diff(theta) > 0).all()
+        and density.min() >= 0 < density.sum()
+    ):
+        raise ModelError(
+            "A trait's table holds theta (increasing) and density (as long, and never negative)."
+        )
+    return tabulated(theta, density)
+
+
+def _passes_screen(data: Responses) -> bool:
+    """A dominant first eigenvalue settles it, and spares the fit of two factors."""
+    matrix = polychoric(Sample.prepare(data, Model("graded")).patterns)
+    if np.isfinite(matrix).all() and np.linalg.eigvalsh(matrix)[-1] >= DOMINANT_SHARE * len(matrix):
+        return True
+    return dimensionality(data, workers=1).unidimensional

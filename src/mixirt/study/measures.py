@@ -1,0 +1,149 @@
+"""What many replications say of one condition, each number with its Monte Carlo error."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Floats
+from mixirt.study import recovery
+from mixirt.study.replication import Record
+
+NEARLY_EMPTY = 0.01  # of the population, as in Wall, Park & Moustaki
+_RESAMPLES = 200
+_EXACT = 1e-9
+
+Records = Mapping[int, Record]  # one fit's, by replication
+
+
+class Measure(NamedTuple):
+    measure: str
+    of: str
+    value: float
+    mcse: float
+    number: int | None  # the count behind a share
+    replications: int
+
+
+def measures(records: Records) -> Iterator[Measure]:
+    """A failed fit counts in `failed`, and in nothing else."""
+    yield _share("failed", "", ["error" in record for record in records.values()])
+    good = [record for record in records.values() if "error" not in record]
+    if any(record["redraws"] for record in good):
+        yield _mean("mean", "redraws", [record["redraws"] for record in good])
+    named = [record.get("criteria", {}) | record["values"] for record in good]
+    for name in dict.fromkeys(name for values in named for name in values):
+        yield from _of_value(name, [values[name] for values in named if not pd.isna(values.get(name))])
+    if any("least_share" in values for values in named):
+        yield _share("nearly_empty", "", [values.get("least_share", 1) < NEARLY_EMPTY for values in named])
+    for kind in sorted({kind for record in good for kind in record.get("problems", ())}):
+        yield _share("problem", kind, [kind in record.get("problems", ()) for record in good])
+    table = estimates(records)
+    for kind, rows in table.groupby(table["parameter"].map(recovery.kind_of), sort=False):
+        yield from _of_recovery(str(kind), rows)
+
+
+def selections(rivals: Mapping[str, Records]) -> Iterator[tuple[str, Measure]]:
+    """How often each criterion is lowest for each fit, where no rival failed. A tie goes to the first."""
+    scores: dict[str, dict[str, dict[int, float]]] = {}  # by criterion, fit and replication
+    for fit, records in rivals.items():
+        for replication, record in records.items():
+            for criterion, value in record.get("criteria", {}).items():
+                scores.setdefault(criterion, {}).setdefault(fit, {})[replication] = value
+    never_fitted = [fit for fit, records in rivals.items() if all("error" in r for r in records.values())]
+    for criterion, by_fit in scores.items():
+        table = pd.DataFrame(by_fit).reindex(columns=[*by_fit, *never_fitted]).dropna()
+        if len(table.columns) > 1:
+            winners = table.to_numpy().argmin(axis=1)
+            for position, fit in enumerate(by_fit):
+                yield fit, _share("chosen", criterion, winners == position)
+
+
+def estimates(records: Records) -> pd.DataFrame:
+    rows = [[number, *row] for number, record in records.items() for row in record.get("estimates", ())]
+    return pd.DataFrame(rows, columns=["replication", *recovery.COLUMNS])
+
+
+def by_parameter(records: Records) -> pd.DataFrame:
+    """A row per parameter. `bias` keeps its sign here."""
+    table = estimates(records)
+    error = table["estimate"] - table["truth"]
+    table = table.assign(error=error, squared=error**2, covered=_covered(table))
+    found = table.groupby(["class", "item", "parameter"], sort=False).agg(
+        truth=("truth", "mean"),
+        mean=("estimate", "mean"),
+        median=("estimate", "median"),
+        bias=("error", "mean"),
+        bias_mcse=("error", "sem"),
+        mse=("squared", "mean"),
+        mse_mcse=("squared", "sem"),
+        coverage=("covered", "mean"),
+        coverage_mcse=("covered", "sem"),
+        replications=("error", "count"),
+    )
+    return found[found["mse"] > _EXACT**2].reset_index()
+
+
+def _of_value(name: str, values: list[Any]) -> Iterator[Measure]:
+    if all(isinstance(value, bool) for value in values):
+        yield _share("share", name, values)
+    elif any(isinstance(value, str) for value in values):
+        for level in sorted(set(map(str, values))):
+            yield _share("share", f"{name}={level}", [str(value) == level for value in values])
+    else:
+        yield _mean("mean", name, values)
+        yield _resampled("median", name, np.array(values, float), np.median)
+
+
+def _of_recovery(kind: str, rows: pd.DataFrame) -> Iterator[Measure]:
+    rows = rows.assign(error=rows["estimate"] - rows["truth"], covered=_covered(rows))
+    if not (rows["error"].abs() > _EXACT).any():
+        return  # fixed at its true value, like a Rasch item's discrimination
+    wide = rows.pivot(
+        index="replication", columns=["class", "item", "parameter"], values=["error", "covered"]
+    )
+    error = wide["error"].to_numpy()  # [replication, parameter]
+    whole = not np.isnan(error).any()
+    mean, median = (np.mean, np.median) if whole else (np.nanmean, np.nanmedian)
+    yield _resampled("bias", kind, error, lambda e: mean(np.abs(mean(e, axis=0))))
+    # The absolute value of a mean error is above 0 by chance alone.
+    floor = math.sqrt(2 / math.pi) * float(wide["error"].sem().mean())
+    yield Measure("bias_floor", kind, floor, math.nan, None, len(error))
+    yield _resampled("median_bias", kind, error, lambda e: mean(np.abs(median(e, axis=0))))
+    yield (mse := _mean("mse", kind, (wide["error"] ** 2).mean(axis=1).dropna()))
+    yield mse._replace(measure="rmse", value=mse.value**0.5, mcse=mse.mcse / (2 * mse.value**0.5))
+    if rows["covered"].notna().any():
+        # An item's intervals in one data set are not independent of the others', so data sets are the units.
+        yield _mean("coverage", kind, wide["covered"].mean(axis=1).dropna())
+        lacking = rows["lower"].isna().groupby(rows["replication"]).mean()
+        if lacking.any():
+            yield _mean("no_interval", kind, lacking)
+
+
+def _covered(rows: pd.DataFrame) -> "pd.Series[float]":
+    """NaN where there is no interval, or the value is fixed."""
+    inside = (rows["lower"] <= rows["truth"]) & (rows["truth"] <= rows["upper"])
+    return inside.astype(float).where(rows["upper"] - rows["lower"] > _EXACT)
+
+
+def _share(measure: str, of: str, hits: Any) -> Measure:
+    number, total = int(np.sum(hits)), len(hits)
+    share = number / total if total else math.nan
+    return Measure(measure, of, share, math.sqrt(share * (1 - share) / max(total, 1)), number, total)
+
+
+def _mean(measure: str, of: str, values: Any) -> Measure:
+    series = pd.Series(values, dtype=float)
+    return Measure(
+        measure, of, float(series.mean()), float(series.std()) / len(series) ** 0.5, None, len(series)
+    )
+
+
+def _resampled(measure: str, of: str, values: Floats, statistic: Callable[[Floats], Any]) -> Measure:
+    """The error is the bootstrap's, over replications."""
+    rng, total = np.random.default_rng(0), len(values)
+    again = [statistic(values[rng.integers(total, size=total)]) for _ in range(_RESAMPLES * (total > 1))]
+    error = float(np.std(again, ddof=1)) if again else math.nan
+    return Measure(measure, of, float(statistic(values)), error, None, total)

@@ -1,0 +1,188 @@
+"""One replication: draw its data, do each fit, and keep all that a summary could need."""
+
+import io
+import math
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, redirect_stderr
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import mixirt
+from mixirt.api.analysis import Analysis
+from mixirt.api.fit import Fit
+from mixirt.api.posterior import Posterior
+from mixirt.api.session import one_blas_thread
+from mixirt.bayes.diagnostics import mixing
+from mixirt.data import Responses
+from mixirt.errors import MixirtError, MixirtWarning
+from mixirt.likelihood.layout import Layout
+from mixirt.study import recovery
+from mixirt.study.generating import Drawn, generate
+from mixirt.study.plan import METHODS, Condition
+
+Function = Callable[[Responses], Any]
+Record = dict[str, Any]
+
+_SCORE_DRAWS = 50
+
+
+@dataclass(frozen=True)
+class Task:
+    condition: Condition
+    replication: int
+    fits: tuple[str, ...]  # those not yet stored
+    functions: Mapping[str, Function]
+
+
+def replicate(task: Task) -> tuple[str, int, dict[str, Record]]:
+    """The condition's name, the replication, and a record per fit. A failure is a record too."""
+    condition, replication, records = task.condition, task.replication, {}
+    with one_blas_thread(), _quietly():
+        try:
+            drawn = generate(condition, replication)
+        except MixirtError as error:
+            return condition.name, replication, {name: {"error": f"No data: {error}"} for name in task.fits}
+        shared = {"checksum": drawn.checksum, "redraws": drawn.redraws, "mixirt": mixirt.__version__}
+        for name in task.fits:
+            began = time.thread_time()
+            try:
+                record = _record(task, name, drawn)
+            except MemoryError:
+                raise  # the machine's failure, not the fit's: it must not be stored
+            except Exception as error:
+                record = {"error": f"{type(error).__name__}: {error}"}
+            records[name] = record | shared | {"seconds": round(time.thread_time() - began, 3)}
+    return condition.name, replication, records
+
+
+def fitted(condition: Condition, replication: int, name: str, data: Responses) -> Any:
+    """The `Fit`, `Posterior` or `Analysis` that the spec asks for."""
+    planned = condition.fits[name]
+    options = planned.options | {"seed": condition.seed_for(replication, "fit", name), "workers": 1}
+    if "family" in options:
+        options["family"] = condition.family(options["family"])
+    model = [] if planned.method == "analyze" else [condition.fitted_model(planned)]
+    return METHODS[planned.method](*model, data, **options)
+
+
+def _record(task: Task, name: str, drawn: Drawn) -> Record:
+    condition = task.condition
+    if name in task.functions:
+        # It gets a copy of its own, so whatever it does to the data touches no other fit.
+        result, brief = task.functions[name](generate(condition, task.replication).data), False
+    else:
+        result, brief = fitted(condition, task.replication, name, drawn.data), condition.fits[name].brief
+    for kind, describe in ((Fit, _of_fit), (Posterior, _of_posterior), (Analysis, _of_analysis)):
+        if isinstance(result, kind):
+            return describe(result, drawn, condition.link, brief)  # type: ignore[arg-type]
+    named = result if isinstance(result, Mapping | pd.Series) else {"result": result}
+    return {"values": {str(key): _storable(key, value) for key, value in named.items()}}
+
+
+def _of_fit(fit: Fit, drawn: Drawn, link: str, brief: bool) -> Record:
+    record = fit.record
+    if brief:
+        values = record.readout.values(record.solution.x, record.reported)
+        estimates = record.readout.labels.assign(estimate=values, lower=np.nan, upper=np.nan)
+    else:
+        estimates = record.estimates
+    return _beside_truth(
+        {
+            "criteria": record.criteria,
+            "values": {"loglik": fit.loglik, "n_params": fit.n_params, "converged": fit.converged},
+            "problems": sorted({p.kind for p in (record.evident_problems if brief else record.problems)}),
+        },
+        drawn, record.layout, estimates, fit.score, link, brief,
+    )  # fmt: skip
+
+
+def _of_posterior(posterior: Posterior, drawn: Drawn, link: str, brief: bool) -> Record:
+    record = posterior.record
+    found = dict(record.conditional if brief else record.criteria)
+    names = ("loo", "waic", "dic", "conditional_aic", "conditional_bic")
+    criteria = {name: found.pop(name) for name in names if name in found}
+    found |= {
+        "conditional_deviance_r_hat": float(mixing(record.trace.conditional_deviance[..., None])["r_hat"][0]),
+        "mean_deviance": -2 * float(record.trace.loglik.mean()),
+        "divergences": int(record.trace.divergent.sum()),
+    }
+    described: Record = {"criteria": criteria, "values": found}
+    if not brief:
+        found |= record.diagnostics | {"converged": posterior.converged}
+        described["problems"] = sorted({problem.kind for problem in record.problems})
+    return _beside_truth(
+        described,
+        drawn,
+        record.layout,
+        record.means,
+        lambda: posterior.score(draws=_SCORE_DRAWS),
+        link,
+        brief,
+    )
+
+
+def _of_analysis(analysis: Analysis, drawn: Drawn, link: str, brief: bool) -> Record:
+    """The verdict, and the model that it chose as if that had been fitted alone."""
+    record, verdict, table = _of_fit(analysis.best, drawn, link, brief), analysis.verdict, analysis.table
+    del record["criteria"]
+    record["values"] |= {
+        "finding": verdict.finding,
+        "classes": str(verdict.classes),
+        "zero_inflated": verdict.zero_inflated,
+        "non_normal": verdict.non_normal,
+        "usual_classes": str(analysis.usual_classes),
+        "best": analysis.record.best,
+    }
+    return record | {"bic_by_model": dict(zip(table["model"], table["bic"].round(2), strict=True))}
+
+
+def _beside_truth(
+    record: Record,
+    drawn: Drawn,
+    layout: Layout,
+    estimates: pd.DataFrame,
+    score: Callable[[], pd.DataFrame],
+    link: str,
+    brief: bool,
+) -> Record:
+    comparable = layout.n_classes == drawn.layout.n_classes
+    scores = score() if not brief or (comparable and layout.n_classes > 1) else None
+    match = recovery.matched(drawn, layout, estimates, scores, link) if comparable else None
+    if scores is not None:
+        record["values"]["score_correlation"] = recovery.score_correlation(drawn, scores, match)
+    if (least := _least_share(estimates)) < 1:
+        record["values"]["least_share"] = least
+    return record | {"estimates": recovery.recovered(drawn, estimates, match)}
+
+
+def _least_share(estimates: pd.DataFrame) -> float:
+    """The part of the whole population in the smallest class or component."""
+    shares = estimates[estimates["table"] == "classes"].set_index("class")["estimate"]
+    components = estimates[(estimates["table"] == "trait") & estimates["parameter"].str.startswith("share_")]
+    least = min([*shares, *(components["estimate"] * components["class"].map(shares))])
+    return 1.0 if math.isclose(least, 1) else float(least)
+
+
+def _storable(name: object, value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is not None and not isinstance(value, Real | str):
+        raise TypeError(
+            f"{name!r} is a {type(value).__name__}. Return numbers, texts or truth values, by name."
+        )
+    return value if value is None or isinstance(value, int | str) else float(value)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Problems are in the records, and the study has its own progress line."""
+    on_terminal = sys.stderr and sys.stderr.isatty()
+    with warnings.catch_warnings(), redirect_stderr(io.StringIO()) if on_terminal else nullcontext():
+        warnings.simplefilter("ignore", MixirtWarning)
+        yield

@@ -1,0 +1,163 @@
+"""Running a study: whatever its folder lacks."""
+
+import hashlib
+import inspect
+import marshal
+import warnings
+from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from mixirt.api.session import refuse_unknown, warn
+from mixirt.data import Responses
+from mixirt.errors import FitWarning, MixirtWarning, ModelError, listing
+from mixirt.model.spec import whole_number
+from mixirt.study import executors
+from mixirt.study.generating import draw, generate
+from mixirt.study.loading import Source, read_spec
+from mixirt.study.plan import Condition, Selection, check_selection, conditions_of, is_selected, located
+from mixirt.study.progress import counting
+from mixirt.study.replication import Function, Task, fitted
+from mixirt.study.results import Results
+from mixirt.study.spec import MOST_REPLICATIONS, Spec
+from mixirt.study.store import Store
+
+
+def run(
+    spec: Source,
+    out: str | PathLike[str],
+    *,
+    replications: int | None = None,
+    functions: Mapping[str, Function] | None = None,
+    variant: str | None = None,
+    only: Selection | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    plots: bool = True,
+    **unknown: object,
+) -> Results:
+    """Run a study, or go on with it, and write `summary.csv` in `out`.
+
+    Args:
+        spec: a shipped study's name, a TOML file, or a mapping laid out like one.
+        replications: per condition, in place of the spec's number. It may be raised later.
+        functions: by name, functions of a data set. Each returns numbers or texts by name, or a `Fit`,
+            `Posterior` or `Analysis`, which is summarised like the spec's own.
+        variant: one of the spec's variants.
+        only: run just these levels or fits for now, as in {"n": 600, "fit": ["normal"]}.
+        workers: processes on this machine; by default one per core. The results do not depend on it.
+        scheduler: a Dask scheduler's address, a cluster or a client, to use in place of this machine.
+        plots: write them beside the tables.
+    """
+    refuse_unknown(run, unknown)
+    study, functions = read_spec(spec, variant), _checked(functions or {})
+    count = study.replications if replications is None else replications
+    count = whole_number("replications", count, 1, MOST_REPLICATIONS)
+    workers = None if workers is None else whole_number("workers", workers, 1, 4096)
+    if scheduler is not None and workers:
+        raise ModelError(
+            "workers counts this machine's cores, and a scheduler has its own. Give one or the other."
+        )
+    wanted = _wanted(study, functions, dict(only or {}))
+    store = Store.begin(Path(out).expanduser(), study, {name: _digest(f) for name, f in functions.items()})
+    stored = store.stored()
+    # By replication, so that a study stopped early has all its conditions equally far along.
+    tasks = [
+        Task(condition, replication, lacking, functions)
+        for replication in range(1, count + 1)
+        for condition, names in wanted
+        if (lacking := tuple(name for name in names if (condition.name, replication, name) not in stored))
+    ]
+    outcomes = (
+        executors.locally(tasks, workers) if scheduler is None else executors.on_cluster(tasks, scheduler)
+    )
+    with closing(outcomes), counting(study.name, len(tasks), count * len(wanted)) as advance:
+        for name, replication, records in outcomes:
+            store.add(name, replication, records)
+            advance(sum("error" in record for record in records.values()))
+    results = Results(store, count)
+    results.write(plots)
+    if len(failures := results.failures):
+        first = failures["error"].iloc[0]
+        warn(f"{len(failures):,} fits failed, and are listed in failures.csv. The first: {first}", FitWarning)
+    return results
+
+
+def replay(
+    spec: Source,
+    condition: Selection | None = None,
+    replication: int = 1,
+    fit: str | None = None,
+    *,
+    variant: str | None = None,
+) -> Any:
+    """One replication's data, with `.truth`; or, given a fit's name, its `Fit`, `Posterior` or `Analysis`.
+
+    Args:
+        condition: a level of each factor, as in {"n": 600, "trait": "skewed"}.
+    """
+    conditions, selection = conditions_of(read_spec(spec, variant)), dict(condition or {})
+    check_selection(selection, _levels(conditions))
+    chosen, *others = (one for one in conditions if is_selected(one.labels, selection))
+    if others:
+        factors = [f for f, level in chosen.labels.items() if any(o.labels[f] != level for o in others)]
+        raise ModelError(f"Name one condition: give a level of {listing(factors)}, such as [{chosen.name}].")
+    replication = whole_number("replication", replication, 1, MOST_REPLICATIONS)
+    if fit is not None:
+        check_selection({"fit": fit}, {"fit": chosen.fits})
+    data: Responses = generate(chosen, replication).data
+    return data if fit is None else fitted(chosen, replication, fit, data)
+
+
+def _wanted(
+    study: Spec, functions: Mapping[str, Function], only: dict[str, Any]
+) -> list[tuple[Condition, list[str]]]:
+    """The conditions to run, each with its fits. A mistake in any is refused now, not hours into the run."""
+    if both := study.fits.keys() & functions.keys():
+        raise ModelError(f"{listing(both)} names both a fit and a function. Rename one.")
+    if not study.fits and not functions:
+        raise ModelError("The spec fits nothing. Add a table such as [fits.normal], or give functions.")
+    conditions = conditions_of(study)
+    check_selection(only, _levels(conditions) | {"fit": [*study.fits, *functions]})
+    with warnings.catch_warnings(action="ignore", category=MixirtWarning):
+        for condition in conditions:
+            rehearse(condition)
+    chosen = [
+        (one, [name for name in (*one.fits, *functions) if is_selected(one.labels | {"fit": name}, only)])
+        for one in conditions
+    ]
+    return [(condition, names) for condition, names in chosen if names]
+
+
+def rehearse(condition: Condition) -> None:
+    where = f" of [{condition.name}]" if condition.labels else ""
+    with located(f"the data{where}"):
+        draw(condition, 1)
+    for name, planned in condition.fits.items():
+        with located(f"fits.{name}{where}"):
+            condition.fitted_model(planned)
+
+
+def _levels(conditions: list[Condition]) -> dict[str, list[str]]:
+    return {f: list(dict.fromkeys(one.labels[f] for one in conditions)) for f in conditions[0].labels}
+
+
+def _checked(functions: Any) -> dict[str, Function]:
+    if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):
+        raise ModelError("functions must map names to functions of a data set, as in {'alpha': alpha}.")
+    return {str(name): function for name, function in functions.items()}
+
+
+def _digest(function: Any) -> str:
+    """Of its own code. What it calls or reads elsewhere cannot be followed."""
+    if isinstance(function, partial):
+        return _digest(function.func) + repr((function.args, function.keywords))
+    try:
+        code = inspect.getsource(function).encode()
+    except (OSError, TypeError):
+        inner = getattr(function, "__code__", None)
+        code = marshal.dumps((inner.co_code, inner.co_names)) if inner else type(function).__name__.encode()
+    return hashlib.sha256(code).hexdigest()
