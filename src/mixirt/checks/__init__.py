@@ -1,0 +1,1 @@
+"""How well a fitted model accounts for the answers."""

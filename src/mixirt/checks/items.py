@@ -1,0 +1,121 @@
+"""Item fit: each answer against its probability given the person's other answers and covariates.
+
+An answer is read as steps: at step k, those who reached category k go on or stop. Given the other answers the
+steps are independent coin tosses, whichever items a person was asked. People are banded by their chance of
+going on, and the bands' residuals, less what the item's own parameters could absorb, make a chi-square.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Floats, Ints
+from mixirt.checks.points import Points
+from mixirt.checks.significance import ChiSquare, adjusted, bands, chi_square, holm, outside, reach
+from mixirt.errors import listing
+
+LEAST_VARIANCE = 4.0  # of a band's count, as from 16 people with even chances
+_SPARE_BANDS = 8  # per step, beyond those that the item's parameters use up
+_SLICES, _PER_LOGIT = 2000, 100  # bands are made of thin slices of the log odds, so one pass will do
+
+
+def item_table(points: Points) -> tuple[pd.DataFrame, list[str]]:
+    tallies = [_Tally(points, item) for item in range(len(points.names))]
+    for rows, posterior in points.posteriors():
+        for tally in tallies:
+            tally.add(rows, posterior)
+    tests = [tally.test() for tally in tallies]
+    p = np.array([test.p for test in tests])
+    table = pd.DataFrame(
+        {"item": points.names, "people": points.forms.weight @ points.forms.answered}
+    ).assign(chi2=[test.statistic for test in tests], df=[test.df for test in tests], p=p, p_holm=holm(p))
+    notes = []
+    if np.isnan(p).any():
+        notes.append(
+            f"No test for {listing(points.names[np.isnan(p)])}: too few people, or too few distinct patterns "
+            "of other answers, for the number of parameters."
+        )
+    return table.assign(**_sizes_of_misfit(points)), notes
+
+
+class _Tally:
+    """One item's residual, variance and derivatives, summed by step and slice."""
+
+    def __init__(self, points: Points, item: int) -> None:
+        self._points, self._item, cells = points, item, points.cells(item)
+        self._prob = points.prob[cells]
+        own = points.prob_by_own[points.own[:, item] >= 0, cells]
+        curves = np.concatenate([self._prob[None], own]).swapaxes(0, 1)
+        self._reached = np.cumsum(curves[::-1], axis=0)[::-1]  # [category, value and derivatives, point]
+        self._sums = np.zeros((len(self._prob) - 1, 2 + len(own), _SLICES))
+        self._kept: list[
+            tuple[int, Ints, Ints, Floats]
+        ] = []  # for a design: step, patterns, slices, residuals
+
+    def add(self, rows: slice, posterior: Floats) -> None:
+        for step, patterns, residual, chance, slopes in self._steps(rows, posterior):
+            log_odds = np.log(chance / (1 - chance))
+            place = np.clip(log_odds * _PER_LOGIT + _SLICES / 2, 0, _SLICES - 1).astype(np.int16)
+            weight = self._points.patterns.weight[patterns]
+            for sums, values in zip(
+                self._sums[step], [residual, chance * (1 - chance), *slopes], strict=True
+            ):
+                sums += np.bincount(place, weight * values, _SLICES)
+            if self._points.fitted.has_design:
+                self._kept.append((step, patterns.astype(np.int32), place, residual))
+
+    def _steps(self, rows: slice, posterior: Floats) -> Iterator[tuple[int, Ints, Floats, Floats, Floats]]:
+        codes = self._points.patterns.codes[rows, self._item]
+        chose = [np.flatnonzero(codes == category) for category in range(len(self._prob))]
+        table = self._reached.reshape(-1, posterior.shape[1])
+        # Dividing by the answer's own probability leaves the posterior given the other answers, unnormalised.
+        parts = [(table / prob) @ posterior[who].T for who, prob in zip(chose, self._prob, strict=True)]
+        reached, who = np.hstack(parts).reshape(*self._reached.shape[:2], -1), np.concatenate(chose)
+        start = 0
+        for step in range(len(chose) - 1):
+            here, beyond = reached[step, :, start:], reached[step + 1, :, start:]
+            chance = np.clip(beyond[0] / here[0], 1e-12, 1 - 1e-12)
+            slopes = (beyond[1:] - chance * here[1:]) / here[0]
+            yield step, rows.start + who[start:], (codes[who[start:]] > step) - chance, chance, slopes
+            start += len(chose[step])
+
+    def test(self) -> ChiSquare:
+        steps, parameters = len(self._sums), self._sums.shape[1] - 2
+        band, count = np.empty((steps, _SLICES), np.intp), 0
+        for step, sums in enumerate(self._sums):
+            band[step] = count + bands(sums[1], LEAST_VARIANCE, _SPARE_BANDS - (-parameters // steps))
+            count = band[step, -1] + 1
+        totals = np.array([np.bincount(band.ravel(), sums.ravel()) for sums in self._sums.swapaxes(0, 1)])
+        used = totals[1] >= LEAST_VARIANCE
+        sd = np.sqrt(totals[1, used])
+        basis = reach((totals[2:, used] / sd).T)
+        residual, df = outside(basis, totals[0, used] / sd), len(sd) - basis.shape[1]
+        if df < 1 or not self._kept:
+            return chi_square(residual @ residual, df)
+        values = np.zeros((len(self._points.patterns), count))
+        for step, patterns, place, own in self._kept:
+            values[patterns, band[step, place]] = own
+        covariance = self._points.variance_of_totals(values[:, used]) / np.outer(sd, sd)
+        covariance = outside(basis, outside(basis, covariance).T)
+        return adjusted(residual @ residual, covariance, self._points.design_freedom, df)
+
+
+def _sizes_of_misfit(points: Points) -> dict[str, Floats]:
+    """From the answers shared out over the points by each person's posterior, special classes aside."""
+    ordinary = points.likelihood.curves.n_ordinary
+    counts, prob = points.likelihood.expect(points.x).counts[:, :ordinary], points.prob[:, :ordinary]
+    people = points.by_item(counts)  # [item, point]
+    gaps = counts / np.maximum(people, 1e-300)[points.item] - prob
+    score = points.category[:, None]
+    squares = (score - points.by_item(score * prob)[points.item]) ** 2
+    seen, variance, total = (
+        points.by_item(counts * squares),
+        points.by_item(prob * squares),
+        people.sum(axis=1),
+    )
+    return {
+        "rmsd": np.sqrt((people * points.by_item(gaps**2)).sum(axis=1) / (total * points.sizes)),
+        "infit": seen.sum(axis=1) / (people * variance).sum(axis=1),
+        "outfit": (seen / variance).sum(axis=1) / total,
+    }

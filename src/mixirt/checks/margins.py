@@ -1,0 +1,234 @@
+"""The first- and second-order margins of one known group, or of everyone: residuals and their covariance.
+
+A margin is the product of two features. Either it counts one category of an item, and its second feature is
+the constant 1, or it multiplies two items' centred scores. It is summed over those who answered them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import orth
+
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.checks.points import Points, distinct_rows
+from mixirt.checks.significance import bands
+
+LEAST_PEOPLE = 20  # who answered both items, for a pair to count
+_STRATA = 5
+_ROWS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Each [item, item], over the people who answered both: the first's score, its square, the product."""
+
+    score: Floats
+    square: Floats
+    product: Floats
+
+    def covariance(self, people: Floats) -> Floats:
+        return self.product / people - self.score * self.score.T / people**2
+
+    def correlation(self, people: Floats) -> Floats:
+        """NaN where an item does not vary."""
+        variance = self.square / people - (self.score / people) ** 2
+        sd = np.sqrt(np.where(variance > 1e-10, variance, np.nan))
+        correlation: Floats = self.covariance(people) / (sd * sd.T)
+        return correlation
+
+
+@dataclass(frozen=True)
+class _Stratum:
+    """People alike enough in their covariates that which items they answered says no more of their trait."""
+
+    answered: Bools  # [form, item and the constant]
+    weight: Floats  # [form]
+    mass: Floats  # [point]
+    mass_products: Floats  # [point, point], averaged over people
+    mass_by_common: Floats  # [common parameter, point]
+
+
+class Margins:
+    """The features are each cell's indicator, then each item's centred score, then the constant."""
+
+    def __init__(self, points: Points, group: int) -> None:
+        self.points, forms = points, points.forms
+        inside = points.patterns.profiles.group == group
+        self._forms = np.flatnonzero(inside[forms.profile])
+        self._patterns = np.flatnonzero(inside[points.patterns.profile])
+        weight = points.patterns.profile_weight * inside
+        mass = weight @ points.mass / weight.sum()
+        self._used = np.flatnonzero(mass > 0)
+        self.mass, self.prob = mass[self._used], points.prob[:, self._used]
+        n_cells, self._n_items = len(points.item), len(points.sizes)
+        self._item = np.concatenate([points.item, np.arange(self._n_items + 1)])  # [feature]
+        self._center = points.by_item(points.category * (self.prob @ self.mass))
+        self._score = points.category - self._center[points.item]  # [cell]
+        self._scores = slice(n_cells, -1)
+        self._means = self._features(self.prob, 1)  # [feature, point]
+        self._squares = points.by_item(self._score[:, None] ** 2 * self.prob)  # [item, point]
+        self._within = np.maximum(self._squares - self._means[self._scores] ** 2, 0)
+        self.within_sd = np.sqrt(self._within @ self.mass)  # [item], given the trait and class
+        self.people, self.expected, expected_counts = self._expect()
+        self.observed, observed_counts = self._observe()
+        self._surplus = observed_counts - expected_counts  # [cell]
+        self.paired = np.triu(self.people >= LEAST_PEOPLE, 1)
+
+    def select(self, items: Ints, pairs: Bools) -> tuple[Ints, Ints]:
+        """The two features of each margin: every category of `items`, then the chosen pairs[item, item]."""
+        points, n_cells = self.points, len(self.points.item)
+        items = items[np.diag(self.people)[items] >= LEAST_PEOPLE]
+        cells = np.flatnonzero(np.isin(points.item, items) & (points.category > 0))
+        first, second = (n_cells + items[k] for k in np.nonzero((pairs & self.paired)[np.ix_(items, items)]))
+        return np.append(cells, first), np.append(np.full(len(cells), len(self._item) - 1), second)
+
+    def items_of(self, features: Ints) -> Ints:
+        """The constant's item is one past the last."""
+        return self._item[features]
+
+    def residuals(self, left: Ints, right: Ints) -> Floats:
+        single = left < len(self._surplus)
+        pair = self._item[left[~single]], self._item[right[~single]]
+        return np.append(
+            self._surplus[left[single]], self.observed.product[pair] - self.expected.product[pair]
+        )
+
+    def pattern_residuals(self, left: Ints, right: Ints) -> Floats:
+        """[pattern, margin], zero for other groups' patterns."""
+        points, means = self.points, self._means[left] * self._means[right]
+        residuals = np.zeros((len(points.patterns), len(left)))
+        for rows in np.array_split(self._patterns, len(self._patterns) // _ROWS_AT_ONCE + 1):
+            codes = np.pad(points.patterns.codes[rows], ((0, 0), (0, 1)))
+            first, second = codes[:, self._item[left]], codes[:, self._item[right]]
+            single = np.count_nonzero(left < len(points.item))
+            center = self._center[self._item[left[single:]]], self._center[self._item[right[single:]]]
+            values = np.hstack(
+                [
+                    first[:, :single] == points.category[left[:single]],
+                    (first[:, single:] - center[0]) * (second[:, single:] - center[1]),
+                ]
+            )
+            profiles, place = np.unique(points.patterns.profile[rows], return_inverse=True)
+            values -= (points.mass[np.ix_(profiles, self._used)] @ means.T)[place]
+            residuals[rows] = values * ((first >= 0) & (second >= 0))
+        return residuals
+
+    def null(self, left: Ints, right: Ints) -> tuple[Floats, Floats]:
+        """The residuals' covariance at known parameters, and the expected's derivative[margin, parameter]."""
+        points, count = self.points, len(left)
+        first, second, means = self._item[left], self._item[right], self._means[left] * self._means[right]
+        own, (by_own, by_common) = np.pad(points.own, ((0, 0), (0, 1)), constant_values=-1), self._slopes
+        covariance, derivative = np.zeros((count, count)), np.zeros((count, len(points.x) + 1))
+        for stratum in self._strata:
+            together = _together(stratum, first, second)
+            between = (means * stratum.mass - means @ stratum.mass_products) @ means.T
+            covariance += together * (between + self._given_points(left, right, stratum.mass))
+            people = np.diag(together)
+            derivative[:, points.common] += people[:, None] * (means @ stratum.mass_by_common.T)
+            for moved, still in ((left, right), (right, left)):
+                partner = people[:, None] * self._means[still] * stratum.mass
+                for turn, slopes in zip(own, by_own, strict=True):  # padding goes to the spare last column
+                    derivative[np.arange(count), turn[self._item[moved]]] += np.vecdot(slopes[moved], partner)
+                for parameter, slopes in zip(points.common, by_common, strict=True):
+                    derivative[:, parameter] += np.vecdot(slopes[moved], partner)
+        return covariance, derivative[:, :-1]
+
+    def _given_points(self, left: Ints, right: Ints, mass: Floats) -> Floats:
+        """The mean covariance given the point. Only margins that share an item have any."""
+        first, second = self._item[left], self._item[right]
+        covariance = np.zeros((len(left), len(left)))
+        for item in np.unique(np.append(first, second[second < self._n_items])).tolist():
+            cells, sharing = self.points.cells(item), np.flatnonzero((first == item) | (second == item))
+            own = np.where(first[sharing] == item, left[sharing], right[sharing])
+            partner = self._means[left[sharing] + right[sharing] - own]
+            value = np.where(
+                own[:, None] < cells.stop,
+                own[:, None] == np.arange(cells.start, cells.stop),
+                self._score[cells],
+            )  # [margin, category]
+            root = (value[..., None] - self._means[own, None]) * np.sqrt(self.prob[cells] * mass)
+            root = (root * partner[:, None]).reshape(len(sharing), -1)
+            covariance[sharing[:, None], sharing] += root @ root.T
+        pairs = np.flatnonzero(second < self._n_items)
+        covariance[pairs, pairs] += (self._within[first[pairs]] * self._within[second[pairs]]) @ mass
+        return covariance
+
+    def _features(self, prob: Floats, constant: float) -> Floats:
+        scores = self.points.by_item(self._score[:, None] * prob)
+        return np.vstack([prob, scores, np.full(prob.shape[1], constant)])
+
+    @cached_property
+    def _slopes(self) -> tuple[list[Floats], list[Floats]]:
+        """The derivatives of the features' means[feature, point], by own and by common parameters."""
+        by_own, by_common = (
+            [self._features(slope[:, self._used], 0) for slope in slopes]
+            for slopes in (self.points.prob_by_own, self.points.prob_by_common)
+        )
+        return by_own, by_common
+
+    @cached_property
+    def _strata(self) -> list[_Stratum]:
+        points, forms = self.points, self.points.forms
+        answered, profile, weight = (
+            part[self._forms] for part in (forms.answered, forms.profile, forms.weight)
+        )
+        mass, of_profile = points.mass[:, self._used], np.zeros(len(points.mass), np.intp)
+        if not answered.all():
+            order = np.argsort(mass @ self._means[self._scores].sum(axis=0), kind="stable")
+            of_profile[order] = bands(np.bincount(profile, weight, len(mass))[order], 1, _STRATA)
+        members = [of_profile[profile] == stratum for stratum in np.unique(of_profile[profile])]
+        shares = np.array([np.bincount(profile[m], weight[m], len(mass)) / weight[m].sum() for m in members])
+        slopes = points.mass_by_common(shares)[..., self._used].swapaxes(0, 1)
+        answered = np.pad(answered, ((0, 0), (0, 1)), constant_values=True)
+        return [
+            _Stratum(answered[m], weight[m], share @ mass, _products(mass, share), slope)
+            for m, share, slope in zip(members, shares, slopes, strict=True)
+        ]
+
+    def _expect(self) -> tuple[Floats, Sums, Floats]:
+        """Each person's own mass counts. Masses differ in few ways, so a short basis stands for them."""
+        points, forms, size = self.points, self.points.forms, self._n_items
+        profiles, place = np.unique(forms.profile[self._forms], return_inverse=True)
+        mass = points.mass[np.ix_(profiles, self._used)]
+        basis = orth(mass.T if len(mass) < len(self._used) else mass.T @ mass, rcond=1e-14).T
+        answered, of_form = distinct_rows(forms.answered[self._forms])
+        weight, flags, means = forms.weight[self._forms], answered.astype(float), self._means[self._scores]
+        sums, counts = np.zeros((3, size, size)), np.zeros(len(points.item))
+        for shape in basis:
+            people = flags.T * np.bincount(of_form, weight * (mass @ shape)[place]) @ flags
+            sums[0] += people * (means @ shape)[:, None]
+            sums[1] += people * (self._squares @ shape)[:, None]
+            sums[2] += people * (means * shape @ means.T)
+            counts += np.diag(people)[points.item] * (self.prob @ shape)
+        return flags.T * np.bincount(of_form, weight) @ flags, Sums(*sums), counts
+
+    def _observe(self) -> tuple[Sums, Floats]:
+        patterns, size = self.points.patterns, self._n_items
+        sums, counts = np.zeros((3, size, size)), np.zeros(len(self.points.item))
+        for rows in np.array_split(self._patterns, len(self._patterns) // _ROWS_AT_ONCE + 1):
+            codes, weight = patterns.codes[rows], patterns.weight[rows, None]
+            answered = (codes >= 0).astype(float)
+            score = (codes - self._center) * answered
+            weighted = score * weight
+            sums += [weighted.T @ answered, (weighted * score).T @ answered, weighted.T @ score]
+            cells = self.points.lowest + np.maximum(codes, 0)
+            counts += np.bincount(cells.ravel(), (weight * answered).ravel(), len(counts))
+        return Sums(*sums), counts
+
+
+def _products(mass: Floats, share: Floats) -> Floats:
+    held = share > 0
+    return mass[held].T * share[held] @ mass[held]
+
+
+def _together(stratum: _Stratum, first: Ints, second: Ints) -> Floats:
+    """[margin, margin]: the people who answered every item of both."""
+    items, place = np.unique([first, second], return_inverse=True)
+    answered, of_form = distinct_rows(stratum.answered[:, items])
+    root, together = np.sqrt(np.bincount(of_form, stratum.weight)), np.zeros((len(first), len(first)))
+    for start in range(0, len(root), 2048):
+        part = np.ascontiguousarray(answered[start : start + 2048].T)
+        flags = (part[place[0]] & part[place[1]]) * root[start : start + 2048]
+        together += flags @ flags.T
+    return together

@@ -1,0 +1,84 @@
+"""Local dependence: what two items share beyond the trait and class."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Floats, Ints
+from mixirt.checks.leftover import Leftover
+from mixirt.checks.margins import Margins
+from mixirt.checks.overall import MOST_MARGINS, OverallFit
+from mixirt.checks.significance import MOST_VALUES, holm, two_sided
+
+LEAST_EXPECTED = 5  # people in the rarest corner of a pair's table
+_MOST_DESIGN_WORK = 100_000_000  # rows times margins, over all blocks
+
+
+@np.errstate(all="ignore")
+def pair_table(overall: OverallFit) -> tuple[pd.DataFrame, list[str]]:
+    groups, points = overall.groups, overall.groups[0].points
+    people, surplus, unit, rarest = np.zeros((4, len(points.names), len(points.names)))
+    for margins in groups:
+        counted = margins.people * margins.paired
+        gap = margins.observed.covariance(margins.people) - margins.expected.covariance(margins.people)
+        people += counted
+        surplus += counted * np.where(margins.paired, gap, 0)
+        unit += counted * np.outer(margins.within_sd, margins.within_sd)
+        rarest += counted * _rarest_corner(margins)
+    first, second = pairs = np.nonzero(people)
+    every_z, notes = _pair_z(overall)
+    z, sparse = every_z[pairs], rarest[pairs] < LEAST_EXPECTED
+    if absorbed := np.count_nonzero(np.isnan(z) & ~sparse) * (not notes):
+        notes.append(f"No test for {_pairs(absorbed)} that the model's parameters can fit exactly.")
+    if sparse.any():
+        notes.append(
+            f"No test for {_pairs(sparse.sum())} where fewer than {LEAST_EXPECTED} people are expected to "
+            "give some combination of low and high answers."
+        )
+    z[sparse] = np.nan
+    p = two_sided(z, points.design_freedom)
+    table = pd.DataFrame({"item_1": points.names[first], "item_2": points.names[second]}).assign(
+        people=people[pairs], residual=surplus[pairs] / unit[pairs], z=z, p=p, p_holm=holm(p)
+    )
+    return table.sort_values("residual", key=lambda r: -r.abs(), kind="stable", ignore_index=True), notes
+
+
+def _pair_z(overall: OverallFit) -> tuple[Floats, list[str]]:
+    """[item, item]. On a long test each pair is judged among the items of two blocks."""
+    groups, points = overall.groups, overall.groups[0].points
+    z = np.full((len(points.names), len(points.names)), np.nan)
+    if overall.uses_every_pair:
+        pairs, z.flat[pairs] = overall.leftover.pair_z()
+        return z, []
+    blocks = np.array_split(np.arange(len(z)), max(len(z) // (5 * max(points.layout.model.classes, 2)), 2))
+    sets = [np.append(*two) for two in combinations(blocks, 2)]
+    if points.fitted.has_design and _too_much(groups, sets):
+        return z, [
+            "Pairs of items have no tests: too many items and survey rows to correct them for the design."
+        ]
+    for items in sets:
+        pairs, values = Leftover(groups, items, np.ones(z.shape, bool)).pair_z()
+        z.flat[pairs] = np.where(np.isnan(z.flat[pairs]), values, z.flat[pairs])
+    return z, []
+
+
+def _too_much(groups: Sequence[Margins], sets: list[Ints]) -> bool:
+    rows = len(groups[0].points.fitted.sample.rows)
+    sizes = [sum(len(margins.select(items, margins.paired)[0]) for margins in groups) for items in sets]
+    return max(sizes) > min(MOST_MARGINS, 2 * MOST_VALUES / rows) or rows * sum(sizes) > _MOST_DESIGN_WORK
+
+
+def _rarest_corner(margins: Margins) -> Floats:
+    """[item, item]: the least likely of four combinations, with each item split as evenly as can be."""
+    points = margins.points
+    splits = (np.cumsum(margins.prob[points.cells(item)], axis=0)[:-1] for item in range(len(points.names)))
+    low = np.array([below[np.abs(below @ margins.mass - 0.5).argmin()] for below in splits])
+    corners = [one * margins.mass @ other.T for one in (low, 1 - low) for other in (low, 1 - low)]
+    rarest: Floats = np.min(corners, axis=0)
+    return rarest
+
+
+def _pairs(count: int) -> str:
+    return f"{count:,} pair{'s' * (count != 1)} of items"

@@ -1,0 +1,153 @@
+"""Every check of one fit, each computed on first use."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property, wraps
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Floats
+from mixirt.checks.curves import curve_table
+from mixirt.checks.items import item_table
+from mixirt.checks.margins import Margins
+from mixirt.checks.overall import Overall, OverallFit
+from mixirt.checks.pairs import pair_table
+from mixirt.checks.persons import LEAST_ANSWERS, person_fit
+from mixirt.checks.points import Points
+from mixirt.checks.precision import Precision
+from mixirt.checks.significance import ChiSquare
+from mixirt.checks.sum_scores import AllZero, SumScores
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.scores import Rows
+
+LEVEL = 0.05
+
+Value = TypeVar("Value")
+
+
+def _part(compute: Callable[["Checks"], Value]) -> "cached_property[Value]":
+    @wraps(compute)
+    def guarded(checks: "Checks") -> Value:
+        with checks.guard():
+            return compute(checks)
+
+    return cached_property(guarded)
+
+
+class Checks:
+    """A number that cannot be given is NaN, and `notes` says why. The work is done inside `guard`."""
+
+    def __init__(
+        self, fitted: Fitted, guard: Callable[[], AbstractContextManager[object]] = nullcontext
+    ) -> None:
+        self.fitted, self.guard, self._sample = fitted, guard, fitted.sample
+
+    @_part
+    def overall(self) -> Overall:
+        """M2, or C2 if any item is ordinal, with RMSEA and SRMSR."""
+        return self._overall.result
+
+    @_part
+    def sum_scores(self) -> pd.DataFrame:
+        """The people observed and expected at each sum of the items that they answered."""
+        return self._sum_scores.table
+
+    @_part
+    def sum_score_test(self) -> ChiSquare:
+        return self._sum_scores.test
+
+    @_part
+    def all_zero(self) -> AllZero:
+        return self._sum_scores.all_zero
+
+    @_part
+    def items(self) -> pd.DataFrame:
+        """A test of each item's curves, and the size of its misfit."""
+        return self._items[0]
+
+    @_part
+    def pairs(self) -> pd.DataFrame:
+        """Each pair's residual correlation and its test, the largest first."""
+        return self._pairs[0]
+
+    @_part
+    def curves(self) -> pd.DataFrame:
+        """Observed and expected category shares in bands of each class's trait."""
+        return curve_table(self._points)
+
+    @_part
+    def persons(self) -> pd.DataFrame:
+        """A row for every input row. A low `lz`, with a small `p`, marks an unlikely pattern of answers."""
+        sample = self._sample
+        answered = np.zeros(len(sample.rows), int)
+        answered[sample.rows] = np.count_nonzero(sample.patterns.codes >= 0, axis=1)[sample.patterns.of_row]
+        lz, p = (values[sample.patterns.of_row] for values in self._persons)
+        table = Rows(sample.data, sample.rows, answered, sample.patterns).table({"lz": lz, "p": p})
+        return table[[*table.columns.drop(["lz", "p"]), "lz", "p"]]
+
+    @_part
+    def person_misfit(self) -> float:
+        """Of the people who have a `p`, the share below 0.05."""
+        p, weight = self._persons[1], self._sample.patterns.weight
+        tested = weight @ ~np.isnan(p)
+        return float(weight @ (p < LEVEL) / tested) if tested else math.nan
+
+    @_part
+    def reliability(self) -> pd.DataFrame:
+        return self._precision.reliability()
+
+    @_part
+    def score_table(self) -> pd.DataFrame:
+        """The trait and class of someone of whom only the sum of all the items is known."""
+        return self._precision.score_table
+
+    @_part
+    def notes(self) -> dict[str, list[str]]:
+        """By part: what could not be given, and why."""
+        notes = {
+            "overall": self._overall.notes,
+            "sum_scores": self._sum_scores.notes,
+            "items": self._items[1],
+            "pairs": self._pairs[1],
+            "persons": [],
+            "reliability": self._precision.notes,
+        }
+        if untested := round(self._sample.patterns.weight @ np.isnan(self._persons[1])):
+            special = " or are likelier in the zero or ceiling class" * bool(self.fitted.layout.n_special)
+            notes["persons"].append(
+                f"No person fit for the {untested / self.fitted.n:.1%} who gave fewer than {LEAST_ANSWERS} "
+                f"answers{special}."
+            )
+        return {part: sentences for part, sentences in notes.items() if sentences}
+
+    @cached_property
+    def _points(self) -> Points:
+        return Points(self.fitted)
+
+    @cached_property
+    def _overall(self) -> OverallFit:
+        groups = np.unique(self._sample.patterns.profiles.group).tolist()
+        return OverallFit([Margins(self._points, group) for group in groups])
+
+    @cached_property
+    def _pairs(self) -> tuple[pd.DataFrame, list[str]]:
+        return pair_table(self._overall)
+
+    @cached_property
+    def _items(self) -> tuple[pd.DataFrame, list[str]]:
+        return item_table(self._points)
+
+    @cached_property
+    def _sum_scores(self) -> SumScores:
+        return SumScores(self._points)
+
+    @cached_property
+    def _persons(self) -> tuple[Floats, Floats]:
+        return person_fit(self._points)
+
+    @cached_property
+    def _precision(self) -> Precision:
+        return Precision(self._points)

@@ -1,0 +1,85 @@
+"""From residuals to p-values."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc, stdtr
+
+from mixirt.arrays import Floats, Ints
+
+# Under a design each person's residuals are held at once. This many, people times residuals, take 160 MB.
+MOST_VALUES = 20_000_000
+
+
+@dataclass(frozen=True)
+class ChiSquare:
+    """`statistic` times `scale` is the plain sum of squares. All is NaN where there is no test."""
+
+    statistic: float = math.nan
+    df: float = math.nan
+    p: float = math.nan
+    scale: float = math.nan
+
+
+def chi_square(squares: float, df: int) -> ChiSquare:
+    return ChiSquare(float(squares), df, float(chdtrc(df, squares)), 1.0) if df > 0 else ChiSquare()
+
+
+def adjusted(squares: float, covariance: Floats, freedom: float, most_df: int) -> ChiSquare:
+    """A sum of squares of residuals with this covariance, matched to a chi-square in mean and variance.
+
+    That is Satterthwaite's adjustment, or Rao and Scott's second-order one. A covariance from few PSUs
+    (`freedom`) overstates the variance, which is undone as for a Wishart matrix, and the test is then an F.
+    """
+    mean, spread = float(np.trace(covariance)), float(np.sum(covariance**2))
+    if most_df < 1 or not mean > 1e-3:
+        return ChiSquare()
+    if 1 < freedom < math.inf:
+        spread = (spread - mean**2 / freedom) * freedom**2 / ((freedom - 1) * (freedom + 2))
+    df = mean**2 / min(max(spread, mean**2 / most_df), mean**2)
+    statistic = squares * df / mean
+    p = chdtrc(df, statistic) if freedom == math.inf else fdtrc(df, df * freedom, statistic / df)
+    return ChiSquare(float(statistic), df, float(p), mean / df)
+
+
+def two_sided(z: Floats, freedom: float) -> Floats:
+    p: Floats = 2 * stdtr(min(freedom, 1e12), -np.abs(z))
+    return p
+
+
+def reach(derivative: Floats) -> Floats:
+    """An orthonormal basis[residual, k] of the directions in which the parameters can move the residuals.
+
+    What lies outside them owes nothing to how the parameters were estimated, priors and weights included.
+    """
+    if not derivative.size:
+        return np.zeros((len(derivative), 0))
+    vectors, values, _ = np.linalg.svd(derivative, full_matrices=False)
+    basis: Floats = vectors[:, values > 1e-7 * values[0]]
+    return basis
+
+
+def outside(basis: Floats, values: Floats) -> Floats:
+    """values[residual, ...] less their part along `basis`."""
+    return values - basis @ (basis.T @ values)
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's adjustment over those that are not NaN."""
+    count = np.count_nonzero(~np.isnan(p))
+    order, result = np.argsort(p)[:count], np.full(len(p), np.nan)
+    result[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(count, 0, -1)), 1)
+    return result
+
+
+def bands(size: Floats, least: float, most: int) -> Ints:
+    """Each entry's band: at most `most` runs of about equal total size, none smaller than `least`."""
+    below, band, taken = np.cumsum(size), np.zeros(len(size), np.intp), 0.0
+    for left in range(most, 1, -1):
+        last = int(np.searchsorted(below, taken + max((below[-1] - taken) / left, least)))
+        if last >= len(size) or below[-1] - below[last] < least:
+            break
+        band[last + 1 :] += 1
+        taken = below[last]
+    return band

@@ -1,0 +1,135 @@
+"""A fit's checks as plain text."""
+
+import math
+
+import pandas as pd
+
+from mixirt.checks.result import LEVEL, Checks
+from mixirt.errors import listing
+from mixirt.report.text import aligned, bullets, printable
+
+SIZEABLE_RMSD = 0.05
+SIZEABLE_RESIDUAL = 0.2
+_MOST_ITEMS, _MOST_PAIRS = 30, 5
+
+
+def findings(checks: Checks) -> list[str]:
+    """What the checks say, a sentence or two for each."""
+    parts = (_overall, _sum_scores, _items, _pairs, _persons)
+    return [sentence for part in parts if (sentence := part(checks))]
+
+
+def summary(checks: Checks) -> str:
+    fitted, items, title = checks.fitted, checks.items, "Items"
+    head = [printable(f"Checks of: {fitted.model.name}"), f"{fitted.n:,} people, {len(items)} items"]
+    if fitted.has_design:
+        head.append("Tests are corrected for the survey design")
+    if len(items) > _MOST_ITEMS:
+        items = items.sort_values(["p", "rmsd"], ascending=[True, False]).head(_MOST_ITEMS // 2)
+        title = f"The {len(items)} items with the smallest p"
+    sections = ["\n".join(head), *bullets("Findings", findings(checks)), f"{title}\n{_table(items)}"]
+    if len(checks.pairs):
+        sections.append(
+            f"Pairs with the largest residual correlations\n{_table(checks.pairs.head(_MOST_PAIRS))}"
+        )
+    sections.append(f"Reliability\n{aligned(checks.reliability)}")
+    notes = [note for sentences in checks.notes.values() for note in sentences]
+    return "\n\n".join([*sections, *bullets("Notes", notes)])
+
+
+def _overall(checks: Checks) -> str:
+    fit = checks.overall
+    srmsr = "" if math.isnan(fit.srmsr) else f"SRMSR {fit.srmsr:.3f}"
+    if math.isnan(fit.p):
+        return srmsr and f"Overall: {srmsr}."
+    verdict = "departs from the data by more than chance" if fit.p < LEVEL else "is not rejected"
+    rmsea = f"RMSEA {fit.rmsea:.3f}, 90% interval {fit.rmsea_lower:.3f} to {fit.rmsea_upper:.3f}"
+    sizes = "; ".join(filter(None, [rmsea, srmsr]))
+    return f"Overall, the model {verdict} ({_test(fit.name, fit.statistic, fit.df, fit.p)}). {sizes}."
+
+
+def _sum_scores(checks: Checks) -> str:
+    test, zero = checks.sum_score_test, checks.all_zero
+    sentences = []
+    if not math.isnan(test.p):
+        verdict = "differ from those expected" if test.p < LEVEL else "agree with those expected"
+        sentences.append(
+            f"The sum scores {verdict} ({_test('chi-square', test.statistic, test.df, test.p)})."
+        )
+    if max(zero.observed, zero.expected) >= 0.0005:
+        tested = "" if math.isnan(zero.p) else f" ({_p(zero.p)})"
+        sentences.append(
+            f"{zero.observed:.1%} gave the lowest answer to every item, against {zero.expected:.1%} "
+            f"expected{tested}."
+        )
+    return " ".join(sentences)
+
+
+def _items(checks: Checks) -> str:
+    items = checks.items.sort_values("rmsd", ascending=False)
+    tested, flagged = items["p"].count(), items[items["p_holm"] < LEVEL]
+    if not tested:
+        return ""
+    if flagged.empty:
+        return f"None of the {tested:,} items tested misfits, allowing for the number of tests."
+    sizeable = flagged.loc[flagged["rmsd"] > SIZEABLE_RMSD, "item"]
+    size = (
+        f"RMSD exceeds {SIZEABLE_RMSD} for {listing(sizeable)}."
+        if len(sizeable)
+        else f"The largest RMSD among them is {flagged['rmsd'].max():.3f}."
+    )
+    return f"Misfit beyond chance in {len(flagged):,} of {tested:,} items: {listing(flagged['item'])}. {size}"
+
+
+def _pairs(checks: Checks) -> str:
+    pairs = checks.pairs
+    if pairs.empty:
+        return ""
+    tested, flagged = pairs["p"].count(), pairs[pairs["p_holm"] < LEVEL]
+    if not tested:
+        return f"The largest residual correlation is that of {_named(pairs.head(1))}."
+    if flagged.empty:
+        return f"None of the {tested:,} pairs of items tested is dependent, allowing for the number of tests."
+    sizeable = flagged[flagged["residual"].abs() > SIZEABLE_RESIDUAL]
+    size = (
+        f"The residual correlation exceeds {SIZEABLE_RESIDUAL} in size for {_named(sizeable)}."
+        if len(sizeable)
+        else f"The largest residual correlation among them is that of {_named(flagged.head(1))}."
+    )
+    return f"Dependence beyond chance in {len(flagged):,} of {tested:,} pairs of items. {size}"
+
+
+def _persons(checks: Checks) -> str:
+    if math.isnan(share := checks.person_misfit):
+        return ""
+    return (
+        f"{share:.1%} of people gave an unlikely pattern of answers (p < {LEVEL}); up to 5% would by chance."
+    )
+
+
+def _named(pairs: pd.DataFrame) -> str:
+    rows = zip(pairs["item_1"], pairs["item_2"], pairs["residual"], strict=True)
+    return listing((f"{first} with {second} ({residual:.2f})" for first, second, residual in rows), most=4)
+
+
+def _test(name: str, statistic: float, df: float, p: float) -> str:
+    return f"{name} = {statistic:,.1f}, df = {round(df, 1):,g}, {_p(p)}"
+
+
+def _p(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def _table(table: pd.DataFrame) -> str:
+    shown = table.assign(people=table["people"].round().astype(int))
+    digits = {"chi2": 1, "df": 1, "z": 1, "infit": 2, "outfit": 2}
+    for name in shown.select_dtypes(float):
+        cells = ["" if math.isnan(value) else f"{value:.{digits.get(name, 3)}f}" for value in shown[name]]
+        if name.startswith("p"):
+            cells = [
+                "<0.001" if value < 0.001 else cell for value, cell in zip(shown[name], cells, strict=True)
+            ]
+        width = max(map(len, [name, *cells]))
+        shown[name] = [cell.rjust(width) for cell in cells]
+        shown = shown.rename(columns={name: name.rjust(width)})
+    return aligned(shown)
