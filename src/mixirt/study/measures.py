@@ -101,7 +101,7 @@ def _of_recovery(kind: str, rows: pd.DataFrame) -> Iterator[Measure]:
     rows = rows.assign(error=rows["estimate"] - rows["truth"], covered=_covered(rows))
     if not (rows["error"].abs() > _EXACT).any():
         return  # fixed at its true value, like a Rasch item's discrimination
-    wide = rows.pivot(
+    wide: Any = rows.pivot(
         index="replication", columns=["class", "item", "parameter"], values=["error", "covered"]
     )
     error = wide["error"].to_numpy()  # [replication, parameter]

@@ -1,6 +1,6 @@
 """A spec's conditions, crossed and checked, each with the fits that it gets."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from inspect import signature
@@ -24,7 +24,7 @@ COLUMNS = (
 )  # fmt: skip
 _NOT_OPTIONS = ("model", "data", "seed", "workers", "start", "unknown")
 
-Selection = Mapping[str, Label | list[Label]]
+Selection = Mapping[str, Label | Sequence[Label]]
 
 
 @dataclass(frozen=True)

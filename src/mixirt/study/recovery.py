@@ -99,6 +99,7 @@ def _truth(
         return
     c, unit, origin = match.true_class[number - 1], match.unit[number - 1], match.origin[number - 1]
     if table == "items" and (truth := _item_truth(drawn, c, item, parameter)) is not None:
+        lines: dict[str, tuple[float, float]]
         lines = {"discrimination": (unit, 0), "guessing": (1, 0), "discrimination_2": (1, 0)}
         yield c + 1, parameter, truth, *lines.get(parameter, (1 / unit, -origin / unit))
     elif table == "classes" and len(match.true_class) > 1 and not drawn.layout.groups:
