@@ -1,7 +1,43 @@
-"""How a `Fit` is checked and shown."""
+"""How a `Fit` is shown."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from mixirt.api.plotted import Plotted
+from mixirt.api.session import one_blas_thread
 from mixirt.estimation.fitted import Fitted
+from mixirt.report.explanations import NORMAL_MODEL, fit_normal_counterpart
+from mixirt.report.portrait import Portrait
+
+if TYPE_CHECKING:
+    from mixirt.report.page.blocks import Page
 
 
-class FitViews:
+class FitViews(Plotted):
     record: Fitted
+
+    @cached_property
+    def _portrait(self) -> Portrait:
+        return Portrait(self.record, "This model")
+
+    @cached_property
+    def _reference(self) -> Portrait | None:
+        with one_blas_thread():
+            normal = fit_normal_counterpart(self.record)
+        return normal and Portrait(normal, NORMAL_MODEL, is_reference=True)
+
+    def _sum_scores(self) -> list[tuple[Portrait, pd.DataFrame]]:
+        return []
+
+    def _page(self, command: str | None) -> "Page":
+        from mixirt.report.page.pages import fit_page
+
+        return fit_page(self.record, self._beside(), command)
+
+    def _repr_html_(self) -> str:
+        from mixirt.report.page.notebook import result_html
+
+        with one_blas_thread():
+            return result_html(self.record)

@@ -1,0 +1,136 @@
+"""The figures that every kind of result offers. Matplotlib is imported when one is asked for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from mixirt.api.session import one_blas_thread
+from mixirt.errors import MixirtError, ModelError
+from mixirt.model.spec import Names
+from mixirt.report.item_curves import ItemCurves
+from mixirt.report.portrait import Portrait
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from mixirt.report.page.blocks import Page
+
+
+class Plotted(ABC):
+    """Each `plot_` method draws on `ax`, or on a new figure, and returns the axes.
+
+    `against` gives the models to draw beside this one: a result, a list of them, or a mapping from labels to
+    them. By default it is the same items on a plain normal trait. `items` picks and orders the items to show.
+    """
+
+    @property
+    @abstractmethod
+    def _portrait(self) -> Portrait: ...
+
+    @property
+    def _reference(self) -> Portrait | None:
+        """The normal model to hold this one against."""
+        return None
+
+    @abstractmethod
+    def _page(self, command: str | None) -> "Page": ...
+
+    @abstractmethod
+    def _sum_scores(self) -> list[tuple[Portrait, pd.DataFrame]]: ...
+
+    def report(self, path: str | PathLike[str], command: str | None = None) -> None:
+        """Write one self-contained HTML file. `command`, if given, is recorded under Methods."""
+        from mixirt.report.page import rendering
+
+        record = self._portrait.record
+        rendering.check_target(path, record.sample.data.paths if record.has_sample else ())
+        with one_blas_thread():
+            rendering.write(self._page(None if command is None else str(command)), path)
+
+    def plot_density(self, ax: "Axes | None" = None) -> "Axes":
+        """The fitted trait with its 95% band, against the normal, and the shares of all classes."""
+        from mixirt.report.figures import trait
+
+        return trait.density(self._portrait, ax)
+
+    def plot_sum_scores(self, ax: "Axes | None" = None) -> "Axes":
+        """Observed and expected sum scores."""
+        from mixirt.report.figures import trait
+
+        return trait.sum_scores(self._sum_scores(), ax)
+
+    def plot_item(self, item: str, ax: "Axes | None" = None) -> "Axes":
+        """One item's curves, with the observed answers as points."""
+        from mixirt.report.figures import trait
+
+        own = self._portrait
+        return trait.item(ItemCurves(own).panel(own.position(item)), ax)
+
+    def plot_profiles(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
+        """Each class's difficulties, or mean thresholds."""
+        from mixirt.report.figures import by_item
+
+        return by_item.profiles(self._portrait, ax, self._portrait.chosen(items))
+
+    def plot_mean_answers(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
+        """Each class's expected answer to each item, counted from 0."""
+        from mixirt.report.figures import by_item
+
+        return by_item.mean_answers(self._portrait, ax, self._portrait.chosen(items))
+
+    def plot_discriminations(
+        self, ax: "Axes | None" = None, *, against: Any = None, items: Names | None = None
+    ) -> "Axes":
+        """The discriminations with their 95% intervals, beside those of other models."""
+        from mixirt.report.figures import by_item
+
+        return by_item.discriminations(self._beside(against), ax, self._portrait.chosen(items))
+
+    def plot_severities(
+        self, ax: "Axes | None" = None, *, against: Any = None, items: Names | None = None
+    ) -> "Axes":
+        """The difficulties or thresholds, beside those of other models."""
+        from mixirt.report.figures import by_item
+
+        return by_item.severities(self._beside(against), ax, self._portrait.chosen(items))
+
+    def plot_parameters(
+        self, ax: Any = None, *, against: Any = None, items: Names | None = None
+    ) -> "tuple[Axes, Axes]":
+        """Discriminations and severities in two panels, so `ax` is a pair of axes."""
+        from mixirt.report.figures import by_item
+
+        return by_item.parameters(self._beside(against), ax, self._portrait.chosen(items))
+
+    def plot_information(self, ax: "Axes | None" = None, *, against: Any = None) -> "Axes":
+        """Test information along the trait, for each class."""
+        from mixirt.report.figures import trait
+
+        return trait.information(self._beside(against), ax)
+
+    def _beside(self, against: Any = None) -> list[Portrait]:
+        """The models of a figure, with this one last."""
+        own = self._portrait
+        if against is None:
+            return [self._reference, own] if self._reference else [own]
+        if isinstance(against, Mapping):
+            others = [replace(self._other(other), name=str(label)) for label, other in against.items()]
+        else:
+            several = isinstance(against, Iterable) and not isinstance(against, str)
+            others = [self._other(other) for other in (against if several else [against])]
+        if any(set(own.item_names).isdisjoint(other.item_names) for other in others):
+            raise ModelError(
+                "A model in `against` has no item in common with this one. Give fits of the same items."
+            )
+        label = next((other.name for other in others if other.record is own.record), own.record.model.name)
+        return [*(other for other in others if other.record is not own.record), replace(own, name=label)]
+
+    def _other(self, other: object) -> Portrait:
+        if not isinstance(other, Plotted):
+            raise MixirtError(f"`against` takes results of mx.fit or mx.sample, not {type(other).__name__}.")
+        record = other._portrait.record
+        return Portrait(record, record.model.name)

@@ -1,0 +1,68 @@
+"""An analysis's many models, boiled down to the best of each rival explanation."""
+
+import pandas as pd
+
+from mixirt.analysis.explorer import is_sound
+from mixirt.analysis.verdict import Findings
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.search import Search
+from mixirt.model import Model
+
+NORMAL_MODEL = "Normal model"
+
+
+def explanation(model: Model) -> str:
+    if model.second_factor:
+        return "Second dimension"
+    if model.classes > 1:
+        return f"{model.classes} latent classes"
+    skewed = model.density.size > 0
+    if model.zero_inflated:
+        return "Zero class, non-normal" if skewed else "Zero class"
+    if model.ceiling_inflated:
+        return "Ceiling class"
+    return "Non-normal trait" if skewed else "Normal trait"
+
+
+def explanations(findings: Findings) -> pd.DataFrame:
+    """The comparison table's rows for each explanation's lowest BIC. The chosen model stands for its own."""
+    table, fits = findings.table, findings.fits
+    table = table.assign(
+        explanation=[explanation(fits[name].model) for name in table["model"]],
+        chosen=table["model"] == findings.best,
+        sound=[is_sound(fits[name]) for name in table["model"]],
+    )
+    firsts = table.sort_values("chosen", ascending=False, kind="stable").drop_duplicates("explanation")
+    return firsts.sort_index(ignore_index=True)
+
+
+def normal_counterpart(findings: Findings) -> Fitted | None:
+    """The chosen model's item family on a plain normal trait, so that their parameters mean the same."""
+    best = findings.fits[findings.best]
+    if (plain := _on_a_normal_trait(best.model)) == best.model:
+        return None
+    by_model = {fitted.model: fitted for fitted in findings.fits.values()}
+    tried = (plain, plain.replace(priors="default"), findings.fits[findings.normal].model)
+    return next(by_model[model] for model in tried if model in by_model)
+
+
+def fit_normal_counterpart(fitted: Fitted) -> Fitted | None:
+    """The same for a lone fit. One class on a normal trait has one maximum, so one start serves."""
+    if not fitted.has_sample or (plain := _on_a_normal_trait(fitted.model)) == fitted.model:
+        return None
+    sample = fitted.sample
+    search = Search(sample.schema, sample.patterns, fitted.seed, workers=1)
+    return Fitted(search.fit(plain, 1), sample, fitted.seed) if search.allows(plain) else None
+
+
+def _on_a_normal_trait(model: Model) -> Model:
+    return model.replace(classes=1, trait="normal", zero_inflated=False, ceiling_inflated=False)
+
+
+def best_classes(findings: Findings) -> Fitted | None:
+    """The chosen model if it has classes, or else the best two-class rival, preferably a sound one."""
+    if (best := findings.fits[findings.best]).model.classes > 1:
+        return best
+    ranked = (findings.fits[name] for name in findings.table["model"])
+    rivals = [fitted for fitted in ranked if fitted.model.classes == 2 and not fitted.model.second_factor]
+    return next(filter(is_sound, rivals), rivals[0] if rivals else None)

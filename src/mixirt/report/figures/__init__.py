@@ -1,0 +1,1 @@
+"""Matplotlib figures. Each function draws on the `ax` that it is given, or on a new one, and returns it."""

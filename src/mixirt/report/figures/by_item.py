@@ -1,0 +1,213 @@
+"""Figures with a value for each item: a row per item while they fit a page, and a scatter beyond that."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from mixirt.arrays import Floats
+from mixirt.errors import MixirtError
+from mixirt.report.figures import canvas
+from mixirt.report.figures.canvas import Target, axes, legend, line, literal, marks, rules
+from mixirt.report.figures.trait import looks
+from mixirt.report.item_curves import ItemCurves
+from mixirt.report.looks import FAINT, MUTED, RULE, Look, look
+from mixirt.report.portrait import Portrait
+
+_TALLEST = 7.0  # inches of rows
+_NAMED = 3  # points in a scatter
+_BOUNDS = ["estimate", "lower", "upper"]
+
+Items = list[str] | None
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    look: Look
+    table: pd.DataFrame  # item, parameter, estimate, lower, upper
+
+
+def has_rows(portraits: Sequence[Portrait], joined: bool = False) -> bool:
+    series = 1 if joined else sum(portrait.layout.n_classes for portrait in portraits)
+    return _rows_height(len(portraits[-1].item_names), series) <= _TALLEST
+
+
+def discriminations(portraits: Sequence[Portrait], target: Target = None, items: Items = None) -> Axes:
+    series = _series(portraits, lambda table: table[table["parameter"] == "discrimination"])
+    return _draw(portraits, series, "Discrimination", target, items)
+
+
+def severities(portraits: Sequence[Portrait], target: Target = None, items: Items = None) -> Axes:
+    ordinal = portraits[-1].layout.has_step.shape[1] > 1
+    label = "Severity (thresholds)" if ordinal else "Severity (difficulty)"
+    return _draw(portraits, _series(portraits, _locations), label, target, items)
+
+
+def parameters(portraits: Sequence[Portrait], pair: Any = None, items: Items = None) -> tuple[Axes, Axes]:
+    if pair is None:
+        series = sum(portrait.layout.n_classes for portrait in portraits)
+        rows = _rows_height(len(items or portraits[-1].item_names), series)
+        height = rows + 1.1 if items or has_rows(portraits) else canvas.WIDTH
+        pair = [canvas.dressed(ax) for ax in canvas.new_figure(None, 2 * canvas.WIDTH, height).subplots(1, 2)]
+    elif np.shape(pair) != (2,):
+        raise MixirtError("plot_parameters draws two panels, so `ax` must be two Matplotlib Axes.")
+    return discriminations(portraits, pair[0], items), severities(portraits, pair[1], items)
+
+
+def profiles(portrait: Portrait, target: Target = None, items: Items = None) -> Axes:
+    """Each class's difficulties or mean thresholds."""
+
+    def mean_location(table: pd.DataFrame) -> pd.DataFrame:
+        means = _locations(table).groupby("item", sort=False)["estimate"].mean().reset_index()
+        return means.assign(parameter="", lower=np.nan, upper=np.nan)
+
+    label = "Mean threshold" if portrait.layout.has_step.shape[1] > 1 else "Difficulty"
+    return _draw([portrait], _series([portrait], mean_location), label, target, items, joined=True)
+
+
+def mean_answers(portrait: Portrait, target: Target = None, items: Items = None) -> Axes:
+    blank = pd.DataFrame({"item": portrait.item_names, "parameter": "", "lower": np.nan, "upper": np.nan})
+    series = [
+        Series(portrait.series_name(index + 1, 1), look(index), blank.assign(estimate=means))
+        for index, means in enumerate(ItemCurves(portrait).mean_answers().T)
+    ]
+    label = "Mean answer" if portrait.layout.has_step.shape[1] > 1 else "Share giving the higher answer"
+    return _draw([portrait], series, label, target, items, joined=True)
+
+
+def _locations(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["parameter"].str.startswith(("difficulty", "threshold"))]
+
+
+def _series(portraits: Sequence[Portrait], pick: Callable[[pd.DataFrame], pd.DataFrame]) -> list[Series]:
+    among = sum(not portrait.is_reference for portrait in portraits)
+    return [
+        Series(portrait.series_name(k, among), own[k - 1], pick(portrait.items[portrait.items["class"] == k]))
+        for portrait, own in zip(portraits, looks(portraits), strict=True)
+        for k in portrait.class_numbers
+    ]
+
+
+def _rows_height(items: int, series: int) -> float:
+    return items * max(0.2, 0.08 * series + 0.06)
+
+
+def _draw(
+    portraits: Sequence[Portrait], series: list[Series], label: str, target: Target, items: Items,
+    joined: bool = False,
+) -> Axes:  # fmt: skip
+    if items or has_rows(portraits, joined):
+        items = items or portraits[-1].item_names
+        ax = axes(target, max(_rows_height(len(items), 1 if joined else len(series)) + 1.0, 2.6))
+        entries = _rows(ax, series, items, joined)
+        ax.set_xlabel(label)
+    elif len(series) > 1:
+        ax = axes(target, 3.9)
+        entries = _against_first(ax, series, label)
+    else:
+        ax, entries = axes(target), []
+        _ranked(ax, series[0], label)
+    legend(ax, entries if len(entries) > 1 else [])
+    return ax
+
+
+def _limits(tables: Sequence[pd.DataFrame]) -> tuple[float, float]:
+    """One runaway estimate or huge interval must not squash the rest."""
+    values = np.concatenate([table[_BOUNDS].to_numpy(float) for table in tables])
+    low, high = np.nanquantile(values[:, 0], [0.1, 0.9], method="nearest")
+    reach = 1.5 * max(high - low, 1.0)
+    inside = values[(low - reach <= values[:, 0]) & (values[:, 0] <= high + reach)]
+    spare = max(0.3 * np.ptp(inside[:, 0]), 0.3)
+    low = max(np.nanmin(inside), inside[:, 0].min() - spare)
+    high = min(np.nanmax(inside), inside[:, 0].max() + spare)
+    margin = 0.05 * (high - low) or 0.5
+    return low - margin, high + margin
+
+
+def _dots(ax: Axes, x: Floats, y: Floats, own: Look, size: float) -> Any:
+    """A value beyond the axes, whose limits must be set, becomes an arrow at their edge."""
+    (left, right), (bottom, top) = ax.get_xlim(), sorted(ax.get_ylim())
+    beyond = {"<": x < left, ">": x > right, "v": y < bottom, "^": y > top}
+    for arrow, which in beyond.items():
+        if which.any():
+            place = np.clip(x[which], left, right), np.clip(y[which], bottom, top)
+            style = marks(own, 8) | {"marker": {"<": 4, ">": 5, "^": 6, "v": 7}[arrow]}
+            ax.plot(*place, linestyle="none", clip_on=False, **style)
+    return ax.plot(x, y, linestyle="none", **marks(own, size))[0]
+
+
+def _rows(ax: Axes, series: list[Series], items: list[str], joined: bool) -> list[tuple[Any, str]]:
+    row_of = {item: row for row, item in enumerate(items)}
+    tables = [one.table.assign(row=one.table["item"].map(row_of)).dropna(subset="row") for one in series]
+    ax.set_yticks(range(len(items)), [literal(item, 22) for item in items])
+    ax.set(xlim=_limits(tables), ylim=(len(items) - 0.5, -0.5))
+    ax.tick_params(axis="y", length=0)
+    step, entries = 0 if joined else min(0.72 / len(series), 0.3), []
+    for index, (one, table) in enumerate(zip(series, tables, strict=True)):
+        table = table.sort_values("row", kind="stable")
+        x, y = table["estimate"].to_numpy(), table["row"].to_numpy() + step * (index - (len(series) - 1) / 2)
+        if joined:
+            (thread,) = ax.plot(x, y, **line(one.look) | {"linewidth": 1.1})
+        elif table["row"].duplicated().any():
+            ends = pd.Series(x).groupby(y).agg(["min", "max"])
+            ax.hlines(ends.index, ends["min"], ends["max"], color=one.look.colour, linewidth=0.7, alpha=0.55)
+        elif table["lower"].notna().any():
+            ax.hlines(y, table["lower"], table["upper"], color=one.look.colour, linewidth=1.1)
+        dots = _dots(ax, x, y, one.look, 4.5)
+        entries.append(((thread, dots) if joined else dots, one.label))
+    if not joined:
+        edges = np.arange(len(items) - 1) + 0.5
+        ax.hlines(edges, 0, 1, transform=ax.get_yaxis_transform(), color=RULE, linewidth=0.8, zorder=0)
+    rules(ax, "both" if joined else "x")
+    return entries
+
+
+def _against_first(ax: Axes, series: list[Series], label: str) -> list[tuple[Any, str]]:
+    first, others = series[0], series[1:]
+    limits = _limits([one.table.assign(lower=np.nan, upper=np.nan) for one in series])
+    ax.set(xlim=limits, ylim=limits, xlabel=f"{label}: {literal(first.label, 24)}")
+    ax.set_ylabel(label if len(others) > 1 else literal(others[0].label, 36))
+    ax.plot(limits, limits, color=MUTED, linewidth=0.8)
+    pairs = [first.table.merge(one.table, on=["item", "parameter"]) for one in others]
+    entries = [
+        (_dots(ax, pair["estimate_x"].to_numpy(), pair["estimate_y"].to_numpy(), one.look, 3.5), one.label)
+        for one, pair in zip(others, pairs, strict=True)
+    ]
+    every = pd.concat(pairs).eval("gap = abs(estimate_y - estimate_x)")
+    farthest = every.sort_values("gap", ascending=False, kind="stable").drop_duplicates("item").head(_NAMED)  # type: ignore[call-overload]
+    _name(ax, farthest["item"], farthest["estimate_x"], farthest["estimate_y"])
+    rules(ax, "both")
+    return entries
+
+
+def _ranked(ax: Axes, one: Series, label: str) -> None:
+    table = one.table
+    order = table.groupby("item", sort=False)["estimate"].mean().rank(method="first")
+    rank = table["item"].map(order).to_numpy()
+    ax.set(xlim=(-0.02 * len(order), 1.02 * len(order) + 1), ylim=_limits([table]))
+    ax.set(xlabel="Items, from lowest to highest", ylabel=label)
+    ax.vlines(rank, table["lower"], table["upper"], color=FAINT, linewidth=1)
+    _dots(ax, rank, table["estimate"].to_numpy(), one.look, 2.5)
+    ends = table.assign(rank=rank).sort_values(["rank", "estimate"]).iloc[[0, -1]]
+    _name(ax, ends["item"], ends["rank"], ends["estimate"])
+    rules(ax, "y")
+
+
+def _name(ax: Axes, names: Any, xs: Any, ys: Any) -> None:
+    """Names beside their points, but for one that would overprint another."""
+    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    placed: list[tuple[float, float]] = []
+    for name, x, y in zip(names, xs, ys, strict=True):
+        across, up = np.clip([(x - left) / (right - left), (y - bottom) / (top - bottom)], 0, 1)
+        if all(abs(across - a) > 0.3 or abs(up - b) > 0.05 for a, b in placed):
+            placed.append((across, up))
+            side = 1 if across < 0.5 else -1
+            ax.annotate(
+                literal(name, 22), (across, up), (14 * side, 0), "axes fraction", "offset points", va="center",
+                ha="left" if side > 0 else "right", fontsize="small", color=MUTED,
+                arrowprops={"arrowstyle": "-", "color": MUTED, "linewidth": 0.5, "shrinkA": 1},
+            )  # fmt: skip

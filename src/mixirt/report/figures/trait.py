@@ -1,0 +1,154 @@
+"""Figures along the trait or the sum score."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from mixirt.report.figures.canvas import Target, axes, legend, line, literal, marks, rules
+from mixirt.report.item_curves import ItemCurves, Panel
+from mixirt.report.looks import FAINT, INK, MUTED, REFERENCE, Look, look
+from mixirt.report.portrait import Portrait
+
+TRAIT = "Trait (θ)"
+MOSTLY_ANSWERED = 0.9
+
+
+def density(portrait: Portrait, target: Target = None) -> Axes:
+    ax = axes(target)
+    theta, several = portrait.theta, portrait.layout.n_classes > 1
+    entries: list[tuple[Any, str]] = []
+    total, top = np.zeros(len(theta)), 0.0
+    for index, (height, lower, upper) in enumerate(portrait.shares[:, None, None] * portrait.densities()):
+        ax.fill_between(theta, lower, upper, color=look(index).colour, alpha=0.2, linewidth=0)
+        name = portrait.class_name(index + 1) if several else "Fitted trait"
+        entries.append((*ax.plot(theta, height, **line(look(index))), name))
+        total += height
+        top = max(top, min(np.nan_to_num(upper).max(), 1.4 * height.max()))
+    if portrait.has_one_scale and (several or portrait.layout.density.size):
+        if several:
+            entries.append((*ax.plot(theta, total, color=INK, linewidth=1), "Together"))
+        normal = _matching_normal(portrait, theta)
+        entries.append((*ax.plot(theta, normal, **line(REFERENCE)), "Normal"))
+        top = max(top, normal.max())
+    has_strip = len(portrait.record.shares) > 1
+    top = 1.04 * max(top, total.max())
+    ax.set(xlim=theta[[0, -1]], ylim=(0, top * (1.17 if has_strip else 1)), xlabel=TRAIT, ylabel="Density")
+    if has_strip:
+        ax.set_yticks([tick for tick in ax.get_yticks() if tick <= top])
+        entries += _share_strip(ax, portrait)
+    legend(ax, entries)
+    return ax
+
+
+def _matching_normal(portrait: Portrait, theta: Any) -> Any:
+    """With the mean and SD of all classes together."""
+    means, sds = np.mean([(draw.centre, np.abs(draw.params.sd)) for draw in portrait.draws], axis=0)
+    mean = portrait.shares @ means
+    variance = portrait.shares @ (sds**2 + (means - mean) ** 2)
+    return np.exp(-0.5 * (theta - mean) ** 2 / variance) / np.sqrt(2 * np.pi * variance)
+
+
+def _share_strip(ax: Axes, portrait: Portrait) -> list[tuple[Any, str]]:
+    """The zero and ceiling classes have no place on the trait, so all the shares get a bar of their own."""
+    left, entries = 0.0, []
+    for number, share in sorted(portrait.record.shares.items()):
+        on_trait = number in portrait.class_numbers
+        colour = look(number - 1).colour if on_trait else INK if number == 0 else MUTED
+        piece = Rectangle(
+            (left, 0.91), share, 0.09, facecolor=colour, edgecolor="white", transform=ax.transAxes
+        )
+        ax.add_artist(piece)
+        name, percent = portrait.class_name(number), f"{share:.0%}" if share >= 0.01 else f"{share:.1%}"
+        # About 46 characters fit across the axes.
+        if text := next((text for text in (f"{name} {percent}", percent) if len(text) < 46 * share), None):
+            ax.text(
+                left + share / 2, 0.952, literal(text), color="white", fontsize="small", fontweight="bold",
+                ha="center", va="center", transform=ax.transAxes,
+            )  # fmt: skip
+        if not on_trait and text in (None, percent):
+            entries.append((piece, f"{name} {percent}"))
+        left += share
+    return entries
+
+
+def sum_scores(shown: Sequence[tuple[Portrait, pd.DataFrame]], target: Target = None) -> Axes:
+    """Each table has `score`, `observed`, `expected`, and perhaps `lower` and `upper`."""
+    ax, observed = axes(target), shown[-1][1]
+    people, few = observed["observed"].sum(), len(observed) <= 45
+    score, share = observed["score"].to_numpy(), observed["observed"].to_numpy() / people
+    bars: Any = (
+        ax.bar(score, share, width=0.86, color=FAINT)
+        if few
+        else ax.stairs(share, np.append(score, score[-1] + 1) - 0.5, fill=True, color=FAINT)
+    )
+    entries, last = [(bars, "Observed")], 0
+    for (portrait, table), (own,) in zip(shown, looks([p for p, _ in shown], by_class=False), strict=True):
+        if "lower" in table:
+            bounds = table[["lower", "upper"]].to_numpy().T / people
+            ax.fill_between(table["score"], *bounds, color=own.colour, alpha=0.2, linewidth=0)
+        style = line(own) | (marks(own, 3.5) if few else {})
+        name = portrait.name if len(shown) > 1 else "Expected"
+        entries.append((*ax.plot(table["score"], table["expected"] / people, **style), name))
+        last = max(last, table.loc[(table["observed"] > 0) | (table["expected"] > 0.5), "score"].max())
+    ax.set(xlim=(score[0] - 0.7, last + 0.7), ylim=(0, None), xlabel="Sum score", ylabel="Share of people")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if share.max() > 0.045 else 1))
+    rules(ax, "y")
+    legend(ax, entries)
+    return ax
+
+
+def information(portraits: Sequence[Portrait], target: Target = None) -> Axes:
+    """Where many answers are missing, as with booklets, each item counts by the share who answered it."""
+    ax, theta, entries = axes(target), portraits[-1].theta, []
+    among = sum(not portrait.is_reference for portrait in portraits)
+    for portrait, own in zip(portraits, looks(portraits), strict=True):
+        for index, curve in enumerate(usual_information(portrait, theta)):
+            entries.append(
+                (*ax.plot(theta, curve, **line(own[index])), portrait.series_name(index + 1, among))
+            )
+    label = "Information per person" if is_sparse(portraits[-1]) else "Test information"
+    ax.set(xlim=theta[[0, -1]], ylim=(0, None), xlabel=TRAIT, ylabel=label)
+    rules(ax, "y")
+    legend(ax, entries if len(entries) > 1 else [])
+    return ax
+
+
+def is_sparse(portrait: Portrait) -> bool:
+    return bool(portrait.answered.mean() < MOSTLY_ANSWERED)
+
+
+def usual_information(portrait: Portrait, theta: Any) -> Any:
+    """[class, theta]"""
+    weight = portrait.answered if is_sparse(portrait) else np.ones(len(portrait.answered))
+    return np.tensordot(weight, ItemCurves(portrait).information(theta), 1)
+
+
+def item(panel: Panel, target: Target = None) -> Axes:
+    ax, entries = axes(target), []
+    for index, curve in enumerate(panel.curves):
+        (drawn,) = ax.plot(panel.theta, curve.height, **line(look(index)))
+        (points,) = ax.plot(*curve.points.T, linestyle="none", clip_on=False, **marks(look(index), 4.5))
+        entries.append(((drawn, points) if len(curve.points) else drawn, curve.label))
+    ylabel = f"{literal(panel.item, 24)}: {panel.quantity.lower()}"
+    ax.set(xlim=panel.theta[[0, -1]], ylim=(-0.02 * panel.top, 1.02 * panel.top), xlabel=TRAIT, ylabel=ylabel)
+    rules(ax, "y")
+    legend(ax, entries if len(entries) > 1 else [])
+    return ax
+
+
+def looks(portraits: Sequence[Portrait], by_class: bool = True) -> list[list[Look]]:
+    """Per model, a look for each class. The reference is grey, so that a class keeps its colour throughout."""
+    taken, found = 0, []
+    for portrait in portraits:
+        count = portrait.layout.n_classes if by_class else 1
+        is_grey = portrait.is_reference and count == 1
+        found.append([REFERENCE] if is_grey else [look(taken + k) for k in range(count)])
+        taken += 0 if is_grey else count
+    return found

@@ -1,0 +1,1 @@
+"""The HTML report: sections made of plain blocks, and the templates that set them."""

@@ -1,0 +1,131 @@
+"""The tables that compare models."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from mixirt.analysis.verdict import Findings
+from mixirt.estimation.fitted import Fitted
+from mixirt.report.explanations import explanations
+from mixirt.report.page.blocks import Block, Cell, Fold, Row, Table, Text, number, p_value, percent
+from mixirt.report.page.estimates import estimate, folded, item_cell
+from mixirt.report.portrait import Portrait
+
+
+def comparison_blocks(findings: Findings) -> Iterator[Block]:
+    from mixirt.report.figures.comparison import comparison
+    from mixirt.report.page.rendering import figure
+
+    caption = "Shorter is better, and a gap above 10 is strong evidence."
+    best = explanations(findings)
+    caption += " A † marks a degenerate solution." * (not best["sound"].all())
+    if best.loc[best["chosen"], "delta_bic"].item() > 0:
+        caption += " The chosen model is the simplest sound one that agrees with the verdict, so it need not come first."
+    yield Row([figure("The rival explanations", caption, comparison, findings), rivals(findings)])
+    yield from _bootstrap(findings)
+    yield every_model(findings)
+
+
+def rivals(findings: Findings) -> Table:
+    best = explanations(findings)
+    rows: list[list[Cell | str]] = [
+        [
+            Cell(row["explanation"] + " †" * (not row["sound"]), row["model"]),
+            str(row["n_params"]),
+            number(row["delta_bic"], 1),
+        ]
+        for row in best.to_dict("records")
+    ]
+    head = ["Explanation and model", "Parameters", _delta_title(best)]
+    return Table("The best model of each kind", head, rows, marked=best.index[best["chosen"]].tolist())
+
+
+def every_model(findings: Findings) -> Fold:
+    table = findings.table
+    by_design = "design_bic" in table
+    columns = {"loglik": "Log-likelihood"}
+    columns |= {"design_aic": "Design AIC", "bic": "BIC"} if by_design else {"aic": "AIC", "bic": "BIC"}
+    columns |= {"delta_bic": _delta_title(table)}
+    rows: list[list[Cell | str]] = [
+        [
+            Cell(row["model"], row["problems"] and f"† {row['problems']}"),
+            str(row["n_params"]),
+            *(number(row[column], 1) for column in columns),
+            percent(row["zero_share"]) if findings.fits[row["model"]].model.zero_inflated else "",
+        ]
+        for row in table.to_dict("records")
+    ]
+    note = "The chosen model is in bold. A † names what is wrong with a solution."
+    note += " BIC is the plain one; the ranking is by the design BIC." * by_design
+    marked = table.index[table["model"] == findings.best].tolist()
+    head = ["Model", "Parameters", *columns.values(), "Zero class"]
+    return Fold(f"All {len(rows)} models", [Table("Every model tried", head, rows, note, marked=marked)])
+
+
+def _delta_title(table: pd.DataFrame) -> str:
+    return "Δ design BIC" if "design_bic" in table else "ΔBIC"
+
+
+def _bootstrap(findings: Findings) -> Iterator[Block]:
+    rows = [
+        [
+            Cell(test.alternative, f"against {test.null}"),
+            number(test.statistic, 1),
+            str(test.draws),
+            p_value(test.p_value),
+        ]
+        for test in findings.bootstrap
+    ]
+    if rows:
+        yield Table("Bootstrap likelihood-ratio tests", ["Model", "Likelihood ratio", "Draws", "p"], rows)  # type: ignore[arg-type]
+
+
+def criteria(fits: Sequence[Fitted]) -> Table:
+    """The last is the model reported on."""
+    by_design = fits[-1].has_design
+    rows = [
+        [
+            fitted.model.name,
+            str(fitted.n_params),
+            *(number(value, 1) for value in (fitted.loglik, *fitted.criteria.values())),
+            *([number(fitted.effective_params, 1), number(fitted.design_aic, 1)] if by_design else []),
+        ]
+        for fitted in fits
+    ]
+    head = ["Model", "Parameters", "Log-likelihood", *map(str.upper, fits[-1].criteria)]
+    note = "Lower criteria are better." * (len(fits) > 1)
+    if by_design:
+        head += ["Effective parameters", "Design AIC"]
+        note += " Only the design AIC allows for the survey design."
+    return Table(
+        "Likelihood and criteria", head, rows, note.strip(), marked=[len(fits) - 1] * (len(fits) > 1)
+    )
+
+
+def differences(portrait: Portrait, table: pd.DataFrame) -> Iterator[Block]:
+    """The items that differ clearly from class 1."""
+    table = table[table["differs"]]
+    if table.empty:
+        yield Text("No single item differs clearly between the classes.")
+        return
+    columns = table[["class", "parameter"]].drop_duplicates().sort_values(["class", "parameter"])
+    cells = {(row[0], row[1], row[2]): estimate(row) for row in table.itertuples(index=False)}
+    pairs = list(columns.itertuples(index=False, name=None))
+    items = [item for item in portrait.item_names if item in set(table["item"])]
+    for start in range(0, len(pairs), 6):
+        shown = pairs[start : start + 6]
+        yield folded(
+            Table(
+                "Clear differences from class 1",
+                ["Item", *(f"Class {k}: {aspect}" for k, aspect in shown)],
+                [
+                    [item_cell(portrait, item), *(cells.get((k, item, a), "") for k, a in shown)]
+                    for item in items
+                ],
+                "Each cell gives the difference on the common scale, its standard error and its 95% interval. Only "
+                "those that stand after Bonferroni's correction are shown. Location is the difficulty or the mean "
+                "threshold"
+                + ", and spacing the mean gap between thresholds" * any(a == "spacing" for _, a in shown)
+                + ".",
+            )
+        )

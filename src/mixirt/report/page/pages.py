@@ -1,0 +1,103 @@
+"""The three reports: which sections each has, and in what order."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import pandas as pd
+
+from mixirt.analysis.differences import class_differences
+from mixirt.analysis.verdict import Findings
+from mixirt.bayes.predictive import Predictive
+from mixirt.bayes.sampled import Sampled
+from mixirt.estimation.fitted import Fitted
+from mixirt.report.explanations import best_classes
+from mixirt.report.page import chains, comparing, pictures, summaries
+from mixirt.report.page.blocks import Block, Page, Row, Section, Text
+from mixirt.report.page.estimates import estimate_blocks
+from mixirt.report.page.methods import methods, model_title
+from mixirt.report.portrait import Portrait
+
+_NO_ANSWERS = Text("Checks need the answers, and a saved result holds none.")
+
+SumScores = Sequence[tuple[Portrait, pd.DataFrame]]
+
+
+def analysis_page(findings: Findings, portraits: Sequence[Portrait], command: str | None) -> Page:
+    """`portraits` are the normal model, unless it was chosen, and then the chosen model."""
+    chosen = portraits[-1]
+    profiles = _profiles(chosen)
+    if findings.verdict.finding == "undecided" and (rival := best_classes(findings)):
+        profiles = _doubtful_profiles(rival)
+    sections = [
+        _section("comparison", "Model comparison", comparing.comparison_blocks(findings)),
+        *_model_sections(portraits, [], profiles, []),
+        _section("methods", "Methods", methods(chosen, findings, command)),
+    ]
+    opening = [*summaries.verdict_blocks(findings, chosen), *summaries.warning(chosen)]
+    return Page("Verdict", summaries.about(chosen), summaries.headline(findings.verdict), opening, sections)
+
+
+def fit_page(fitted: Fitted, portraits: Sequence[Portrait], command: str | None) -> Page:
+    own = portraits[-1]
+    fits = [portrait.record for portrait in portraits if isinstance(portrait.record, Fitted)]
+    title = "Model comparison" if len(fits) > 1 else "Likelihood"
+    sections = [
+        _section("comparison", title, [comparing.criteria(fits)]),
+        *_model_sections(portraits, [], _profiles(own), []),
+        _section("methods", "Methods", methods(own, None, command)),
+    ]
+    opening = [*summaries.fit_blocks(fitted, own), *summaries.warning(own)]
+    return Page("Fit", summaries.about(own), model_title(fitted.layout), opening, sections)
+
+
+def posterior_page(sampled: Sampled, check: Predictive | None, command: str | None) -> Page:
+    own = Portrait(sampled)
+    scores, checks = ([(own, check.sum_scores)], chains.predictive(check)) if check else ([], ())
+    sections = [
+        _section("convergence", "Convergence", chains.convergence(sampled)),
+        _section("comparison", "Criteria", [chains.criteria(sampled)]),
+        *_model_sections([own], scores, _profiles(own), checks),
+        _section("methods", "Methods", methods(own, None, command)),
+    ]
+    opening = [*summaries.posterior_blocks(sampled, own), *summaries.warning(own)]
+    return Page("Posterior", summaries.about(own), model_title(sampled.layout), opening, sections)
+
+
+def _section(anchor: str, title: str, blocks: Iterable[Block]) -> Section:
+    return Section(anchor, title, list(blocks))
+
+
+def _model_sections(
+    portraits: Sequence[Portrait], scores: SumScores, profiles: Iterable[Block], checks: Iterable[Block]
+) -> list[Section]:
+    own = portraits[-1]
+    figures = [pictures.density(own), *([pictures.sum_scores(scores)] if scores else [])]
+    problems = list(summaries.problem_blocks(own))
+    if not own.record.problems:
+        problems.insert(0, Text("No problem was found in the estimation."))
+    kind = "group" if own.layout.groups else "class"
+    sections = [
+        _section("trait", "Trait and sum scores" if scores else "Trait", [Row(figures)]),
+        _section("curves", "Item curves", pictures.item_curves(own)),
+        _section("profiles", f"Item profiles by {kind}", profiles),
+        _section("parameters", "Item parameters", pictures.parameters(portraits)),
+        _section("information", "Test information", [pictures.information(portraits)]),
+        _section("estimates", "Tables of estimates", estimate_blocks(own)),
+        _section("checks", "Checks", list(checks) or [_NO_ANSWERS]),
+        _section("problems", "Problems", problems),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def _profiles(portrait: Portrait) -> Iterator[Block]:
+    if portrait.layout.n_classes > 1:
+        yield pictures.profiles(portrait)
+        if isinstance(portrait.record, Fitted) and portrait.has_one_scale:
+            yield from comparing.differences(portrait, class_differences(portrait.record))
+
+
+def _doubtful_profiles(rival: Fitted) -> Iterator[Block]:
+    yield Text(
+        f"These classes are not established. They come from a rival to the chosen model [{rival.model.name}], and "
+        "show where one trait falls short. Items that set the classes apart might as well mark a second dimension."
+    )
+    yield pictures.profiles(Portrait(rival, is_reference=True))

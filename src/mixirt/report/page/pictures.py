@@ -1,0 +1,147 @@
+"""The sections that are mostly figures."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from mixirt.estimation.fitted import Fitted
+from mixirt.report.figures import by_item, trait
+from mixirt.report.item_curves import ItemCurves
+from mixirt.report.page.blocks import Block, Figure, Fold, Gallery, Row, Table, Text, number
+from mixirt.report.page.estimates import LONG, MOST_COLUMNS
+from mixirt.report.page.rendering import figure
+from mixirt.report.portrait import Portrait
+
+_SCATTER = "Each point is an item's value. Points on the line agree, and the farthest from it are named."
+_ARROWS = " An arrowhead stands for a value beyond the axis."
+
+
+def density(portrait: Portrait) -> Figure:
+    layout = portrait.layout
+    several, is_shaped = layout.n_classes > 1, layout.density.size > 0
+    sentences = {
+        "The model takes the trait to be normal.": not (several or is_shaped),
+        "Each curve's area is its class's share of the people on the trait.": several,
+        "Shading is a pointwise 95% band for the shape.": several or is_shaped,
+        "The dashed grey normal has the same mean and SD.": portrait.has_one_scale and (several or is_shaped),
+        "Each class has a scale of its own, so their places cannot be compared.": not portrait.has_one_scale,
+        "The bar on top divides all the people.": len(portrait.record.shares) > 1,
+        "The zero class gives only the lowest answers, and has no place on the trait.": layout.model.zero_inflated,
+        "The ceiling class gives only the highest.": layout.model.ceiling_inflated,
+        "It is drawn for people with the sample's average covariates.": layout.model.trait_on,
+    }
+    caption = " ".join(sentence for sentence, applies in sentences.items() if applies)
+    return figure("The fitted trait", caption, trait.density, portrait)
+
+
+def sum_scores(shown: Sequence[tuple[Portrait, pd.DataFrame]]) -> Figure:
+    portrait, table = shown[-1]
+    caption = "Bars are the data and lines are what a model expects. Each item counts from 0"
+    caption += (
+        ", and a person's sum is over the items that they answered."
+        if portrait.answered.min() < 1 - 1e-9
+        else "."
+    )
+    caption += " Shading holds 95% of the data sets simulated from the posterior." * ("lower" in table)
+    return figure("Observed and expected sum scores", caption, trait.sum_scores, shown)
+
+
+def item_curves(portrait: Portrait) -> Iterator[Block]:
+    curves = ItemCurves(portrait)
+    panels = [curves.panel(item) for item in range(len(portrait.item_names))]
+    keys = {tuple(curve.label for curve in panel.curves) for panel in panels}
+    key = max(keys, key=len)
+    if len(keys) > 1:
+        key = tuple(f"{k + 1} or more above the lowest answer" for k in range(len(key)))
+    if portrait.layout.has_step.shape[1] == 1:
+        title = "The chance of the higher answer along the trait"
+    elif portrait.layout.n_classes > 1:
+        title = "The mean answer along the trait, counted from 0"
+    else:
+        title = "The chance of each answer or a higher one along the trait"
+    caption = (
+        "Points are the observed answers, with each person spread over the trait by their posterior. That draws "
+        "them toward the curves, so a visible gap is worth a look. The checks give tests."
+        if portrait.record.has_sample
+        else "A saved result holds no answers, so there are no observed points."
+    ) + " Curves are averaged over the second factor." * bool(portrait.layout.model.second_factor)
+    gallery = Gallery(title, caption, panels, portrait.labels, key)
+    yield Fold(f"The curves of all {len(panels)} items", [gallery]) if len(panels) > 2 * LONG else gallery
+
+
+def profiles(portrait: Portrait) -> Row:
+    has_rows = by_item.has_rows([portrait], joined=True)
+    reading = (
+        "Where the lines part, an item is harder for one class than for another at the same level of the trait."
+        if portrait.has_one_scale
+        else "Each class has a scale of its own, so compare the shapes of the profiles and not their levels."
+    )
+    mixed = "What each class answers on average. This mixes a class's level on the trait with its own item curves."
+    return Row(
+        [
+            figure(
+                "Item locations by class",
+                (reading if has_rows else _SCATTER) + _ARROWS,
+                by_item.profiles,
+                portrait,
+            ),
+            figure("Mean answers by class", mixed, by_item.mean_answers, portrait),
+        ]
+    )
+
+
+def parameters(portraits: Sequence[Portrait]) -> Iterator[Block]:
+    chosen = portraits[-1]
+    if len(portraits) > 1:
+        yield Text(
+            "The normal model has the same kind of items, but takes everyone to come from one normal bell. Each "
+            f"model is on its own scale: the normal model's is set by everyone, and the other's by {_who(chosen)}."
+        )
+    kind = "confidence" if isinstance(chosen.record, Fitted) else "posterior"
+    bars = f"Bars are 95% {kind} intervals."
+    steps = "A line joins each item's thresholds." if chosen.layout.has_step.shape[1] > 1 else bars
+    if not by_item.has_rows(portraits):
+        bars = steps = _SCATTER if len(portraits) > 1 or chosen.layout.n_classes > 1 else bars
+    figures = [
+        figure(
+            "Severities",
+            f"How much of the trait an answer takes. {steps}{_ARROWS}",
+            by_item.severities,
+            portraits,
+        )
+    ]
+    if (chosen.items.loc[chosen.items["parameter"] == "discrimination", "se"] != 0).any():
+        caption = f"How sharply an item tells people apart. {bars}"
+        figures.insert(0, figure("Discriminations", caption, by_item.discriminations, portraits))
+    yield Row(figures)
+
+
+def _who(portrait: Portrait) -> str:
+    if portrait.layout.n_classes > 1:
+        return portrait.class_name(1) if portrait.has_one_scale else "each class"
+    return "the people on the trait" if portrait.layout.n_special else "everyone too"
+
+
+def information(portraits: Sequence[Portrait]) -> Row:
+    chosen = portraits[-1]
+    caption = "The higher the curve, the more precisely the items measure there."
+    if trait.is_sparse(chosen):
+        caption += (
+            f" People answered {chosen.answered.sum():.0f} of the {len(chosen.answered)} items on average, so each "
+            "item counts by the share who answered it."
+        )
+    step = np.ceil(np.ptp(chosen.theta) / 9)
+    theta = step * np.arange(np.ceil(chosen.theta[0] / step), chosen.theta[-1] / step)
+    errors = 1 / np.sqrt(trait.usual_information(chosen, theta)[: MOST_COLUMNS - 2] + 1e-12)
+    names = [chosen.class_name(k + 1) for k in range(len(errors))] if len(errors) > 1 else ["Standard error"]
+    table = Table(
+        "Standard error of measurement",
+        ["Trait (θ)", *names],
+        [
+            [number(at, 0), *(number(se) if se < 100 else "> 100" for se in row)]
+            for at, row in zip(theta, errors.T, strict=True)
+        ],
+        "One over the square root of the information.",
+    )
+    return Row([figure("Test information", caption, trait.information, portraits), table])

@@ -1,0 +1,170 @@
+"""A fit or a posterior, seen alike by every figure and table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Floats
+from mixirt.bayes.sampled import Sampled
+from mixirt.errors import MixirtError, ModelError, suggestion
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.readout import ZERO_CLASS
+from mixirt.estimation.scale import Scale
+from mixirt.likelihood.grid import Grid
+from mixirt.likelihood.layout import Layout
+from mixirt.model import Params
+from mixirt.model.densities import LATTICE
+from mixirt.model.items import required
+from mixirt.model.spec import Names
+from mixirt.report import tables
+
+_DRAWS = 60  # enough for a mean curve to settle within a line's width
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One value of the parameters."""
+
+    scale: Scale
+    x: Floats
+
+    @cached_property
+    def params(self) -> Params:
+        """On the reported scale."""
+        return self.scale.report(self.scale.layout.unpack(self.x))
+
+    @cached_property
+    def centre(self) -> Floats:
+        """[class]: the mean trait at the sample's average covariates."""
+        layout = self.scale.layout
+        shift = self.params.trait_slope @ layout.schema.trait_terms.center if layout.model.trait_on else 0
+        centre: Floats = self.params.mean + shift
+        return centre
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """A fit is one draw and a posterior is several, so any curve is a mean over `draws`."""
+
+    record: Fitted | Sampled
+    name: str = "Model"  # in a legend beside other models
+    is_reference: bool = False  # drawn in grey, with no intervals
+
+    @property
+    def layout(self) -> Layout:
+        return self.record.layout
+
+    @property
+    def item_names(self) -> list[str]:
+        return [item.name for item in self.layout.items]
+
+    @property
+    def class_numbers(self) -> range:
+        return range(1, self.layout.n_classes + 1)
+
+    @property
+    def is_plain(self) -> bool:
+        """One normal bell, and nothing else."""
+        layout = self.layout
+        return layout.n_classes == 1 and not (layout.n_special or layout.density.size)
+
+    @property
+    def has_one_scale(self) -> bool:
+        return self.layout.n_classes == 1 or self.layout.model.scale not in ("raw", "sum-zero")
+
+    @property
+    def grid(self) -> Grid:
+        return self.record.solution.grid if isinstance(self.record, Fitted) else self.record.grid
+
+    @cached_property
+    def draws(self) -> list[Draw]:
+        record = self.record
+        if isinstance(record, Fitted):
+            return [Draw(record.scale, record.solution.x)]
+        return [Draw(*drawn) for drawn in record.draws(_DRAWS)]
+
+    @cached_property
+    def items(self) -> pd.DataFrame:
+        record = self.record
+        if self.is_reference and isinstance(record, Fitted) and record.has_sample:
+            values = record.readout.values(
+                record.solution.x, record.reported
+            )  # spares the information matrix
+            return tables.items(record.readout.labels.assign(estimate=values, lower=np.nan, upper=np.nan))
+        return tables.items(record.estimates)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """[class]: among the people outside the zero and ceiling classes."""
+        shares = np.array([self.record.shares[number] for number in self.class_numbers]) + 1e-12
+        normalised: Floats = shares / shares.sum()
+        return normalised
+
+    @cached_property
+    def answered(self) -> Floats:
+        """[item]: the share of people who answered it. A saved result does not know, and says all."""
+        if not self.record.has_sample:
+            return np.ones(len(self.layout.items))
+        patterns = self.record.sample.patterns
+        return np.array([counts.sum() for counts in patterns.category_counts]) / patterns.weight.sum()
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """The variable labels of an SPSS, Stata or SAS file, where they add to the name."""
+        labels = self.record.sample.data.labels if self.record.has_sample else {}
+        return {name: labels[name] for name in self.item_names if labels.get(name, name) not in (name, "")}
+
+    @cached_property
+    def theta(self) -> Floats:
+        """Even steps over all but the outermost thousandths of the people, and at least 3.3 SDs either way."""
+        places, masses = [], []
+        for draw in self.draws:
+            for centre, sd, shape, share in zip(
+                draw.centre, draw.params.sd, draw.params.shape, self.shares, strict=True
+            ):
+                places.append(centre + sd * LATTICE)
+                masses.append(share * self.layout.density.masses(shape, LATTICE)[0])
+        place, mass = np.concatenate(places), np.concatenate(masses) / len(self.draws)
+        low, high = np.quantile(place, [0.001, 0.999], weights=mass, method="inverted_cdf")
+        middle = mass @ place
+        reach = 3.3 * np.sqrt(mass @ (place - middle) ** 2)
+        return np.linspace(min(low, middle - reach), max(high, middle + reach), 161)
+
+    def densities(self) -> Floats:
+        """[class, density | lower | upper, theta], at the average covariates rather than at zero."""
+        shift = np.mean([draw.centre - draw.params.mean for draw in self.draws], axis=0)
+        shifts, which = np.unique(shift, return_inverse=True)
+        table = self.record.density((self.theta - shifts[:, None]).ravel())
+        values = table[["density", "lower", "upper"]].to_numpy().reshape(len(shift), len(shifts), -1, 3)
+        own: Floats = values[np.arange(len(shift)), which].swapaxes(1, 2)
+        return own
+
+    def class_name(self, number: int) -> str:
+        if number not in self.class_numbers:
+            return "Zero class" if number == ZERO_CLASS else "Ceiling class"
+        if self.layout.groups:
+            return f"Group {self.layout.groups[number - 1]}"
+        return f"Class {number}" if self.layout.n_classes > 1 else "On the trait"
+
+    def series_name(self, number: int, among: int) -> str:
+        """What a legend calls one class of this model, when it shows `among` models."""
+        if self.layout.n_classes == 1:
+            return self.name
+        return self.class_name(number) if among == 1 else f"{self.name}: {self.class_name(number)}"
+
+    def position(self, item: str) -> int:
+        if item not in self.item_names:
+            raise ModelError(f"The model has no item {item!r}. {suggestion(item, self.item_names)}")
+        return self.item_names.index(item)
+
+    def chosen(self, items: Names | None) -> list[str] | None:
+        """The items that names, ranges or patterns stand for, in the order given."""
+        if items is None:
+            return None
+        selectors = [items] if isinstance(items, str) else map(str, items)
+        names = [name for selector in selectors for name in required(selector, self.item_names, "items")]
+        if not names:
+            raise MixirtError("`items` is empty. Name at least one item, or leave it out.")
+        return list(dict.fromkeys(names))
