@@ -1,7 +1,148 @@
 """What a `Fit` can be asked about its population: prevalence, tests, and relations to other variables."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from mixirt.api.session import one_blas_thread, refuse_unknown, searching, warn
+from mixirt.errors import DataNotice, FitWarning, ModelError
 from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.problems import Problem
+from mixirt.inference import wald
+from mixirt.model.spec import Names, one_of
+
+if TYPE_CHECKING:
+    from mixirt.api.three_step import ThreeStep
+
+Result = TypeVar("Result")
 
 
 class FitInference:
     record: Fitted
+
+    if TYPE_CHECKING:
+
+        def warn_of(self, problems: list[Problem]) -> list[Problem]: ...
+
+    def prevalence(
+        self, above: float | Iterable[float], by: str | None = None, *, on: str = "theta", **unknown: object
+    ) -> pd.DataFrame:
+        """The share of the population above a severity. The zero class is below every one.
+
+        Args:
+            above: one severity or several.
+            by: a column of groups. It need not be in the model.
+            on: 'theta', the scale of `items` and `score`; or 'score', the expected sum of the items, each
+                counted from 0.
+        """
+        from mixirt.inference import prevalence
+        from mixirt.inference.severity import Severity
+
+        refuse_unknown(self.prevalence, unknown)
+        severity = Severity.checked(self.record.layout, self.record.solution.grid, above, on)
+        with one_blas_thread():
+            table, notices = prevalence.of_fit(self._with_answers(), severity, by)
+        return noticed(table, notices)
+
+    def wald(
+        self,
+        what: Names | pd.DataFrame,
+        *,
+        on: str | None = None,
+        equal: bool = False,
+        value: Any = 0.0,
+        contrast: Any = None,
+        **unknown: object,
+    ) -> wald.Wald:
+        """Test that some estimates are all 0, with the design's covariance if there is one.
+
+        Args:
+            what: covariates or terms by name, or rows of `items`, `classes`, `trait`, `effects` or `groups`.
+            on: for names, only their effects on 'trait', 'class' or 'zero'.
+            equal: test instead that the estimates equal each other.
+            value: in place of 0; one number, or one for each restriction.
+            contrast: a weight for each estimate, in one row or several. Each row's weighted sum is tested.
+        """
+        refuse_unknown(self.wald, unknown)
+        with one_blas_thread():
+            record = self._with_answers()
+            if not isinstance(what, pd.DataFrame):
+                rows = wald.effects_of(record, _names("what", what), on)
+            elif on is None:
+                rows = wald.rows_of(record, what)
+            else:
+                raise ModelError("on goes with covariates' names. With a table, select the rows yourself.")
+            if equal and (contrast is not None or len(rows) < 2):
+                raise ModelError("equal=True needs two or more estimates, and no contrast.")
+            if contrast is None:
+                contrast = np.diff(np.eye(len(rows)), int(bool(equal)), axis=0)
+            return wald.wald(record, rows, contrast, value)
+
+    def three_step(
+        self,
+        predictors: Names = (),
+        outcomes: Names = (),
+        *,
+        method: str | None = None,
+        allow_for_trait: bool = False,
+        **unknown: object,
+    ) -> "ThreeStep":
+        """Relate the fitted classes, the zero class among them, to other columns without changing them.
+
+        Args:
+            predictors: of class membership, all in one regression.
+            outcomes: each one's mean in each class, or the share of each of its levels.
+            method: 'ml' or 'bch'. By default ML for predictors and BCH for outcomes.
+            allow_for_trait: let the columns go with the trait within classes too, as a quadratic. It uses BCH.
+        """
+        from mixirt.api.three_step import ThreeStep
+        from mixirt.inference.three_step import METHODS, ThirdStep
+
+        refuse_unknown(self.three_step, unknown)
+        predictors, outcomes = _names("predictors", predictors), _names("outcomes", outcomes)
+        if not predictors + outcomes:
+            raise ModelError("three_step needs some columns: give predictors, outcomes or both.")
+        method = None if method is None else one_of("method", method, METHODS)
+        with one_blas_thread():
+            related = ThirdStep(self._with_answers(), method, bool(allow_for_trait)).run(predictors, outcomes)
+        for problem in related.problems:
+            warn(problem, FitWarning)
+        return noticed(ThreeStep(**vars(related)), related.notices)
+
+    def dif(self, anchors: Names = (), **unknown: object) -> pd.DataFrame:
+        """A likelihood-ratio test per item of whether it works differently between the known groups.
+
+        Args:
+            anchors: the items taken to work alike. By default those in the model's `shared`; if it names
+                none, they are searched for.
+        """
+        from mixirt.analysis.dif import ItemTests
+
+        refuse_unknown(self.dif, unknown)
+        with searching(replace(self.record.sample, notices=()), self.record.seed, 1) as search:
+            tests = ItemTests(self._with_answers(), search)
+            table = tests.table(_names("anchors", anchors))
+        return noticed(table, tests.notices)
+
+    def _with_answers(self) -> Fitted:
+        """The record, after any warnings. A loaded fit is refused, as it holds no answers."""
+        _ = self.record.sample
+        self.warn_of(self.record.problems)
+        return self.record
+
+
+def noticed(result: Result, notices: list[str]) -> Result:
+    for notice in notices:
+        warn(notice, DataNotice)
+    return result
+
+
+def _names(option: str, names: object) -> list[str]:
+    if names is None or isinstance(names, str):
+        return [names] if names else []
+    if not isinstance(names, Iterable) or isinstance(names, pd.Series | pd.DataFrame | np.ndarray):
+        raise ModelError(f"{option} takes a name or a list of names, not {type(names).__name__}.")
+    return list(dict.fromkeys(map(str, names)))

@@ -1,0 +1,143 @@
+"""Whether each item works differently between known groups, by likelihood-ratio tests against anchor items."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixirt.analysis.lrt import LEVEL, LikelihoodRatio, asymptotic
+from mixirt.arrays import Floats
+from mixirt.errors import ModelError, listing
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.search import Effort, Search
+from mixirt.model.items import TRAIT_KINDS, required
+
+Anchors = frozenset[str]
+
+
+@dataclass
+class ItemTests:
+    """An anchor is alike in all groups, and every other item is free in each."""
+
+    fitted: Fitted
+    search: Search
+    notices: list[str] = field(default_factory=list)
+    _fits: dict[Anchors, Fitted] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        layout = self.fitted.layout
+        if not layout.groups:
+            raise ModelError("dif compares known groups. Fit a model with groups='COLUMN' first.")
+        self.items = [item.name for item in layout.items]
+        self.testable = [item.name for item in layout.items if set(item.parameters) - set(item.fixed)]
+        if not self.testable:
+            raise ModelError("Every item's parameters are fixed, so none can differ between the groups.")
+
+    def table(self, selectors: Sequence[str]) -> pd.DataFrame:
+        anchors = self._given(selectors) or self._purified()
+        rows = [self._row(item, anchors) for item in self.items]
+        table = pd.DataFrame(rows).reindex(columns=_COLUMNS)
+        if untested := table["item"][table["p_value"].isna()].tolist():
+            self.notices.append(
+                f"There is no test of {listing(untested)}: an item must be free, be answered in every group, "
+                "leave another as anchor, and give fits that converge."
+            )
+        return table.assign(p_holm=holm(table["p_value"])).astype({"df": "Int64"})
+
+    def _given(self, selectors: Sequence[str]) -> Anchors:
+        """Those named, or else those that the model shares if it does not share them all."""
+        if selectors:
+            return frozenset(
+                item for selector in selectors for item in required(selector, self.items, "anchors")
+            )
+        plans = self.fitted.layout.items
+        shared = frozenset(item.name for item in plans if {"discrimination", "difficulty"} <= item.shared)
+        return shared if len(shared) < len(plans) else frozenset()
+
+    def _purified(self) -> Anchors:
+        """Free the items that differ most, one at a time: as anchors they would make sound items look bad."""
+        anchors, fewest = frozenset(self.items), (len(self.items) + 1) // 2
+        while True:
+            before, candidates = anchors, [item for item in self.testable if item in anchors]
+            for item in sorted(candidates, key=lambda item: -self._excess(item, before)):
+                test = self._test(item, anchors)
+                if test is None or test.p_value > LEVEL / len(anchors.intersection(self.testable)):  # Holm
+                    break
+                if len(anchors) == fewest:
+                    self.notices.append(
+                        "More than half of the items seem to differ, so the groups' common scale is in doubt. "
+                        "The half that differ least serve as anchors; name others in `anchors`."
+                    )
+                    return anchors
+                anchors -= {item}
+            if anchors == before:
+                return anchors
+
+    def _excess(self, item: str, anchors: Anchors) -> float:
+        """The likelihood ratio in SDs of its null distribution. It needs no information matrix."""
+        if not (pair := self._pair(item, anchors)):
+            return -np.inf
+        df = pair[1].n_params - pair[0].n_params
+        return float((2 * (pair[1].loglik - pair[0].loglik) - df) / np.sqrt(2 * df))
+
+    def _test(self, item: str, anchors: Anchors) -> LikelihoodRatio | None:
+        return asymptotic(*pair) if (pair := self._pair(item, anchors)) else None
+
+    def _pair(self, item: str, anchors: Anchors) -> tuple[Fitted, Fitted] | None:
+        """The fits with the item alike and with it free."""
+        if item not in self.testable or item not in self._asked_of_all or not anchors - {item}:
+            return None
+        base = self._fit(anchors, self.fitted)
+        alike, free = self._fit(anchors | {item}, base), self._fit(anchors - {item}, base)
+        return (alike, free) if alike.solution.converged and free.solution.converged else None
+
+    @cached_property
+    def _asked_of_all(self) -> set[str]:
+        patterns = self.fitted.sample.patterns
+        answered = pd.DataFrame(patterns.codes >= 0, columns=self.items)
+        everywhere = answered.groupby(patterns.profiles.group[patterns.profile]).any().all()
+        return set(everywhere.index[everywhere])
+
+    def _fit(self, anchors: Anchors, near: Fitted) -> Fitted:
+        if anchors not in self._fits:
+            kept = [entry for entry in self.fitted.model.shared if entry in TRAIT_KINDS]
+            tied = [item for item in self.items if item in anchors or item not in self._asked_of_all]
+            layout = self.search.layout(self.fitted.model.replace(shared=kept + tied))
+            start = [("the nearest fit", near.solution.params)]
+            solution = self.search.climb_from(layout, [], Effort.exactly(1), start)
+            self._fits[anchors] = Fitted(solution, self.fitted.sample, self.fitted.seed)
+        return self._fits[anchors]
+
+    def _row(self, item: str, anchors: Anchors) -> dict[str, Any]:
+        row = {"item": item, "anchor": item in anchors}
+        if not (pair := self._pair(item, anchors)):
+            return row
+        test, gaps = asymptotic(*pair), _score_gaps(pair[1], self.items.index(item))
+        farthest = int(np.abs(gaps[1:]).argmax()) + 1
+        row |= {name: getattr(test, name) for name in ("statistic", "df", "scaling", "p_value")}
+        return row | {"group": self.fitted.layout.groups[farthest], "score_difference": gaps[farthest]}
+
+
+_COLUMNS = ["item", "anchor", "statistic", "df", "scaling", "p_value", "p_holm", "group", "score_difference"]
+
+
+def _score_gaps(free: Fitted, position: int) -> Floats:
+    """[group]: its mean score on the item, less what the first group's curves would give the same people."""
+    layout, likelihood, params = free.layout, free.likelihood, free.solution.params.copy()
+    for values in (params.slope, params.cut, params.extra):
+        values[:, position] = values[0, position]
+    own, sizes = likelihood.expect(free.solution.x), layout.schema.sizes
+    first_groups = likelihood.curves.forward(layout.table.expand(layout.pack(params))[0])[0]
+    cells = sizes[:position].sum() + np.arange(sizes[position]), slice(likelihood.curves.n_ordinary)
+    people = own.counts[cells].sum(axis=0).reshape(layout.n_classes, -1)
+    gap = np.array([0, *layout.schema.coding.steps[position]]) @ (own.prob - first_groups)[cells]
+    gaps: Floats = (people * gap.reshape(people.shape)).sum(axis=1) / people.sum(axis=1)
+    return gaps
+
+
+def holm(p_values: pd.Series) -> pd.Series:
+    ranked = p_values.dropna().sort_values()
+    return (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1)

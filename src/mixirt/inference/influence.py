@@ -1,0 +1,58 @@
+"""Errors of estimates that depend both on the people directly and on the fitted parameters."""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from mixirt.arrays import Bools, Floats
+from mixirt.estimation import survey
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.information import BLIND_BELOW, design_variance, jacobian
+from mixirt.likelihood.sample import Sample
+
+
+def covariance_of(fitted: Fitted, direct: Floats, gradient: Floats) -> Floats:
+    """Of estimates whose error is Σ weight · direct[fitted row, k] + gradient[k, parameter] · (error of x).
+
+    The same people make both errors, so each person's two parts are added before any variance is taken.
+    An estimate that rests on a direction in which the data say next to nothing gets NaN.
+    """
+    sample, x, uncertainty = fitted.sample, fitted.solution.x, fitted.uncertainty
+    assert uncertainty.inverse_information is not None
+    # Only the scores along these few directions are needed.
+    directions, mixing = np.linalg.qr(uncertainty.inverse_information @ gradient.T)
+    scores = jacobian(
+        lambda step: fitted.likelihood.pattern_logliks(x + directions @ step), np.zeros(len(mixing))
+    )
+    covariance = _variance_of_totals(sample, direct + (scores @ mixing)[sample.patterns.of_row])
+    unknown = ((gradient @ uncertainty.blind.T) ** 2).sum(axis=1) / BLIND_BELOW > np.diag(covariance) + 1e-12
+    return blanked(covariance, unknown | (not fitted.solution.converged))
+
+
+def blanked(covariance: Floats, unknown: Bools) -> Floats:
+    return np.where(unknown | unknown[:, None], np.nan, covariance)
+
+
+def interval(estimate: Floats, se: Floats, freedom: Floats | float) -> Floats:
+    """The lower and upper ends, at 95%."""
+    margin = stdtrit(np.minimum(freedom, 1e12), 0.975) * se
+    return np.array([estimate - margin, estimate + margin])
+
+
+def degrees_of_freedom(sample: Sample, members: Bools) -> float:
+    """The design's, for some of the fitted rows. It is 0 if they all lie in one PSU."""
+    if (design := sample.data.design) is None:
+        return np.inf
+    rows = sample.rows.copy()
+    rows[rows] = members
+    if design.clustered and len(np.unique(design.psu[rows])) < 2:
+        return 0
+    return survey.degrees_of_freedom(design, rows)
+
+
+def _variance_of_totals(sample: Sample, values: Floats) -> Floats:
+    weights = sample.weights[sample.rows]
+    values = values - np.average(values, axis=0, weights=weights)  # under a prior, scores do not sum to 0
+    if sample.data.design is not None:
+        return design_variance(sample, values)
+    covariance: Floats = (values.T * weights) @ values
+    return covariance

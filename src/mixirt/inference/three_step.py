@@ -1,0 +1,212 @@
+"""Three-step analysis: fitted classes are related to predictors and outcomes, and are not changed by them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from mixirt.arrays import Bools, Floats
+from mixirt.data import Terms, complete_rows
+from mixirt.errors import DataError, ModelError, listing
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.readout import ZERO_CLASS
+from mixirt.inference.assignment import Assignment, confusion
+from mixirt.inference.influence import blanked, degrees_of_freedom, interval
+from mixirt.inference.relations import Categories, Means, Membership, Normals, Relation
+from mixirt.inference.third_step import Bch, Estimated, MaximumLikelihood, Regression, Step, estimate
+from mixirt.inference.wald import Wald
+
+METHODS: dict[str, type[Step]] = {"ml": MaximumLikelihood, "bch": Bch}
+TRAIT_LEVEL = 0.01
+_ESTIMATES = ["estimate", "se", "lower", "upper"]
+
+
+@dataclass(frozen=True)
+class Related:
+    effects: pd.DataFrame  # log odds, laid out as in a fit with class_on and zero_on
+    means: pd.DataFrame  # each outcome's mean in each class, or the share of each of its levels
+    tests: pd.DataFrame  # per variable: that it is unrelated to the classes, and to the trait within them
+    assignment: pd.DataFrame  # a row per true class: the share of it that is assigned to each class
+    problems: list[str]
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class _Variables:
+    """All the predictors together, or one outcome."""
+
+    terms: Terms
+    rows: Bools  # [fitted row]
+    values: Floats  # [used row, term], in the user's units
+    freedom: float
+    n: int
+
+    @property
+    def standardised(self) -> Floats:
+        return (self.values - self.terms.center) / self.terms.spread
+
+    def positions(self, column: str) -> list[int]:
+        levels = self.terms.levels
+        owners = [c for c in self.terms.columns for _ in range(len(levels[c]) - 1 if c in levels else 1)]
+        return [position for position, owner in enumerate(owners) if owner == column]
+
+
+class ThirdStep:
+    def __init__(self, fitted: Fitted, method: str | None, allow_for_trait: bool) -> None:
+        if allow_for_trait and method == "ml":
+            raise ModelError("allow_for_trait needs method='bch'.")
+        self.fitted, self.allow_for_trait = fitted, allow_for_trait
+        self.method = "bch" if allow_for_trait else method
+        self.assignment = Assignment(fitted)
+        self.assigned, self.count = self.assignment.at(fitted.solution.x), len(self.assignment.numbers)
+        self.width = len(self.assigned.products) if allow_for_trait else self.count
+        if np.linalg.cond(self.assigned.products[: self.width, : self.width]) > 1e7:
+            raise ModelError("The answers cannot tell these classes apart. Fit a model with fewer.")
+        self.tests: list[dict[str, Any]] = []
+        self.problems: list[str] = []
+        self.notices: list[str] = []
+
+    def run(self, predictors: Sequence[str], outcomes: Sequence[str]) -> Related:
+        together = [self._read(predictors)] if predictors else []
+        apart = [self._read([outcome]) for outcome in outcomes]
+        steps = [self._step(v, self.method or "ml", self._membership(v)) for v in together]
+        steps += [self._step(v, self.method or "bch", self._distribution(v)) for v in apart]
+        checks = [
+            Regression(
+                Means(v.standardised), step.rows, step.pattern, step.weight, self.count, self.count + 1
+            )
+            for v, step in zip(together + apart, steps, strict=True)
+        ]
+        found = estimate(self.fitted, self.assignment, steps + checks)
+        results = list(zip(together + apart, found[: len(steps)], found[len(steps) :], strict=True))
+        effects = [self._effects(*result) for result in results[: len(together)]]
+        means = [self._means(*result) for result in results[len(together) :]]
+        errors = pd.DataFrame(confusion(self.assigned.products, self.count), *[self.assignment.numbers] * 2)
+        return Related(
+            _stacked(effects, ["on", "class", "term", *_ESTIMATES, "p_value"]),
+            _stacked(means, ["outcome", "level", "class", *_ESTIMATES]),
+            pd.DataFrame(self.tests),
+            errors.sort_index().sort_index(axis=1).rename_axis(index="class", columns="assigned"),
+            self.problems,
+            self.notices,
+        )
+
+    def _read(self, names: Sequence[str]) -> _Variables:
+        sample, data = self.fitted.sample, self.fitted.sample.data
+        columns = list(dict.fromkeys(data.table.find(name, "three_step") for name in names))
+        if items := [repr(column) for column in columns if column in sample.schema.coding.items]:
+            raise DataError(f"The classes were found from {listing(items)}. Relate them to other columns.")
+        terms = Terms.learn(data, columns, sample.rows, sample.weights)
+        rows = sample.rows & complete_rows(data, columns)
+        n = int(data.counts[rows].sum())
+        if n < sample.n:
+            self.notices.append(f"Left out {sample.n - n:,} people without a value for {listing(columns)}.")
+        used = rows[sample.rows]
+        return _Variables(terms, used, terms.matrix(data)[rows], degrees_of_freedom(sample, used), n)
+
+    def _step(self, variables: _Variables, method: str, relation: Relation) -> Step:
+        sample, rows = self.fitted.sample, variables.rows
+        pattern, weight = self.assignment.patterns.of_row[rows], sample.weights[sample.rows][rows]
+        return METHODS[method](relation, rows, pattern, weight, self.count, self.width)
+
+    def _membership(self, variables: _Variables) -> Relation:
+        return Membership(np.insert(variables.standardised, 0, 1, axis=1), self.assignment.n_classes)
+
+    def _distribution(self, outcome: _Variables) -> Relation:
+        values = _indicators(outcome) if _is_discrete(outcome) else outcome.standardised
+        if self.method != "ml":
+            return Means(values)
+        return (Categories if _is_discrete(outcome) else Normals)(values, self.count)
+
+    def _effects(self, predictors: _Variables, found: Estimated, check: Estimated) -> pd.DataFrame:
+        terms, turns = predictors.terms, self.assignment.numbers[1:]
+        position = np.arange(len(found.values)).reshape(len(turns), -1)[:, 1:]  # [turn, term]
+        for column in terms.columns:
+            own = np.eye(len(found.values))[position[:, predictors.positions(column)].ravel()]
+            self._test(predictors, column, "predictor", _combined(found, own), check)
+        as_given = np.diag(np.append(1, 1 / np.array(terms.spread)))
+        as_given[0, 1:] = -np.array(terms.center) / terms.spread
+        special = {ZERO_CLASS: "zero", self.assignment.n_classes + 1: "ceiling"}
+        labels = [(special.get(k, "class"), k, term) for k in turns for term in ("Intercept", *terms.names)]
+        table = pd.DataFrame(labels, columns=["on", "class", "term"])
+        table[_ESTIMATES] = _columns(_combined(found, np.kron(np.eye(len(turns)), as_given)), predictors)
+        ratio = np.abs(table["estimate"] / table["se"]).to_numpy()
+        return table.assign(p_value=2 * stdtr(min(predictors.freedom, 1e12), -ratio))
+
+    def _means(self, outcome: _Variables, found: Estimated, check: Estimated) -> pd.DataFrame:
+        terms, name = outcome.terms, outcome.terms.columns[0]
+        size, classes = len(found.values) // self.count, np.eye(self.count)
+        gaps = np.kron(np.diff(classes, axis=0), np.eye(size)[-len(terms.names) :])
+        self._test(outcome, name, "outcome", _combined(found, gaps), check)
+        levels, offset, weights = terms.levels.get(name, ("",)), 0.0, np.eye(size)
+        if name not in terms.levels:
+            discrete = _is_discrete(outcome)
+            offset = 0.0 if discrete else terms.center[0]
+            weights = np.unique(outcome.values)[None] if discrete else np.array([terms.spread])
+        labels = [(name, level, k) for k in self.assignment.numbers for level in levels]
+        table = pd.DataFrame(labels, columns=["outcome", "level", "class"])
+        table[_ESTIMATES] = _columns(_combined(found, np.kron(classes, weights), offset), outcome)
+        if not table["estimate"].round(9).between(outcome.values.min(), outcome.values.max()).all():
+            self.problems.append(
+                f"An estimate for {name!r} lies outside its possible range, as BCH's can in a class that is "
+                "small or poorly separated."
+            )
+        return table.sort_values("class", kind="stable")
+
+    def _test(self, variables: _Variables, column: str, role: str, gaps: Estimated, check: Estimated) -> None:
+        slopes = np.eye(len(check.values))[-len(variables.terms.names) :][variables.positions(column)]
+        test, trait = (
+            Wald.of(part.values, part.covariance, variables.freedom)
+            for part in (gaps, _combined(check, slopes))
+        )
+        method = self.method or ("ml" if role == "predictor" else "bch")
+        self.tests.append(
+            {"variable": column, "role": role, "method": method, "n": variables.n}
+            | asdict(test)
+            | {"trait_p_value": trait.p_value}
+        )
+        if np.isnan(gaps.covariance).any():
+            other = "ml" if method == "bch" else "bch"
+            self.problems.append(
+                f"There is no finite estimate for {column!r}: it or another predictor separates the classes, or "
+                f"a class is too small. Merge levels, drop it, or try method={other!r}."
+                if role == "predictor"
+                else f"There is no sound estimate for {column!r}: it hardly varies in a class. Try method={other!r}."
+            )
+        if trait.p_value < TRAIT_LEVEL and not self.allow_for_trait:
+            one_step = ", or fit in one step with it in trait_on too" * (role == "predictor")
+            self.problems.append(
+                f"{column!r} also goes with the trait within classes (p = {trait.p_value:.2g}), and the three "
+                f"steps mistake that for a difference between classes. Use allow_for_trait=True{one_step}."
+            )
+
+
+def _is_discrete(outcome: _Variables) -> bool:
+    return bool(outcome.terms.levels) or len(np.unique(outcome.values)) == 2
+
+
+def _indicators(outcome: _Variables) -> Floats:
+    """[used row, level], the reference level first."""
+    later = outcome.values == outcome.values.max()
+    return np.column_stack([~later.any(axis=1), later]).astype(float)
+
+
+def _combined(found: Estimated, weights: Floats, offset: float = 0.0) -> Estimated:
+    """weights @ values + offset. An unknown error spoils only the combinations that use it."""
+    unknown = weights[:, np.isnan(np.diag(found.covariance))].any(axis=1)
+    covariance = weights @ np.nan_to_num(found.covariance) @ weights.T
+    return Estimated(weights @ found.values + offset, blanked(covariance, unknown))
+
+
+def _columns(found: Estimated, variables: _Variables) -> Floats:
+    se = np.sqrt(np.maximum(np.diag(found.covariance), 0))
+    return np.column_stack([found.values, se, *interval(found.values, se, variables.freedom)])
+
+
+def _stacked(tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    if tables:
+        return pd.concat(tables, ignore_index=True)
+    return pd.DataFrame(columns=columns).astype(dict.fromkeys(_ESTIMATES, float))

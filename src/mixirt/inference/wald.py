@@ -1,0 +1,144 @@
+"""Wald tests of linear hypotheses on reported estimates."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, fdtrc
+
+from mixirt.arrays import Floats, Ints
+from mixirt.errors import ModelError, listing, suggestion
+from mixirt.estimation.fitted import Fitted
+from mixirt.model.spec import one_of
+
+EFFECTS_ON = ("trait", "class", "zero", "ceiling")
+
+
+@dataclass(frozen=True)
+class Wald:
+    """`statistic` is chi-square on `df`; under a survey design, F on `df` and `denominator_df`."""
+
+    statistic: float
+    df: int
+    denominator_df: float
+    p_value: float
+
+    @classmethod
+    def of(cls, values: Floats, covariance: Floats, design_df: float = np.inf) -> "Wald":
+        """That `values` are all 0. NaN if their covariance is unknown or singular.
+
+        A covariance from few PSUs is itself noisy, which the F of Korn and Graubard (1990) allows for.
+        """
+        df = len(values)
+        denominator = design_df - df + 1
+        se = np.sqrt(np.diag(covariance))
+        if not (denominator > 0 and (se > 0).all()):
+            return cls(np.nan, df, max(denominator, 0), np.nan)
+        correlation = covariance / np.outer(se, se)
+        if np.linalg.eigvalsh(correlation)[0] < 1e-12:
+            return cls(np.nan, df, denominator, np.nan)
+        statistic = float(values / se @ np.linalg.solve(correlation, values / se))
+        if design_df == np.inf:
+            return cls(statistic, df, np.inf, float(chdtrc(df, statistic)))
+        statistic *= denominator / (design_df * df)
+        return cls(statistic, df, denominator, float(fdtrc(df, denominator, statistic)))
+
+    def __str__(self) -> str:
+        by_design = self.denominator_df < np.inf
+        name = f"F({self.df}, {self.denominator_df:,.0f})" if by_design else f"chi-square({self.df})"
+        return f"{'Design-adjusted ' * by_design}Wald {name} = {self.statistic:.2f}, p = {self.p_value:.3g}"
+
+
+def effects_of(fitted: Fitted, names: list[str], on: str | None) -> Ints:
+    """The rows of `fitted.estimates` that hold the effects of these covariates, or of single terms."""
+    table = fitted.estimates.query("table == 'effects' and parameter != 'Intercept'")
+    if on is not None:
+        table = table[table["item"] == one_of("on", on, EFFECTS_ON)]
+    if table.empty:
+        raise ModelError(
+            f"The model has no covariate effects{f' on {on!r}' * (on is not None)}. Add trait_on, class_on or "
+            "zero_on, or give wald some rows of a table such as fit.items."
+        )
+    columns = [
+        c for c in fitted.layout.schema.covariate_columns if table["parameter"].str.startswith(c).any()
+    ]
+    terms, rows = table["parameter"].str.casefold(), []
+    for name in names:
+        if not (found := (terms == name.casefold()) | terms.str.startswith(f"{name.casefold()}[")).any():
+            raise ModelError(f"The model has no effect of {name!r}. {suggestion(name, columns)}")
+        rows += table.index[found].tolist()
+    return np.array(list(dict.fromkeys(rows)))
+
+
+def rows_of(fitted: Fitted, chosen: pd.DataFrame) -> Ints:
+    """The rows of `fitted.estimates` behind some rows of one of the fit's public tables."""
+    labels = chosen.rename(columns={"on": "item", "term": "parameter"})
+    if "share" in chosen:
+        labels = labels.assign(parameter="share")
+    elif "group" in chosen:
+        labels["class"] = chosen["group"].map({name: k + 1 for k, name in enumerate(fitted.layout.groups)})
+    keys = labels.reindex(columns=["class", "item", "parameter"], fill_value="")
+    known = fitted.estimates[keys.columns].itertuples(index=False, name=None)
+    position = {key: row for row, key in enumerate(known)}
+    rows = [position.get(key, -1) for key in keys.itertuples(index=False, name=None)]
+    if not rows or -1 in rows:
+        raise ModelError(
+            "wald takes one or more rows of this fit's items, classes, trait, effects or groups, with all "
+            "their columns, as in fit.items.query(\"parameter == 'discrimination'\")."
+        )
+    return np.array(rows)
+
+
+def wald(fitted: Fitted, rows: Ints, contrast: Any, value: Any) -> Wald:
+    """That contrast[restriction, row] @ estimates = value. Restrictions that the model implies are dropped."""
+    chosen = fitted.estimates.iloc[rows]
+    contrast, value = _checked(contrast, value, len(rows))
+    if (spoiled := chosen["se"].isna() & contrast.any(axis=0)).any():
+        names = (" ".join(filter(None, label)) for label in chosen[spoiled][["item", "parameter"]].to_numpy())
+        raise ModelError(
+            f"There is no standard error for {listing(dict.fromkeys(names))}: see the fit's problems. "
+            "Leave those out, or compare two fits with lrt."
+        )
+    se = chosen["se"].fillna(0).to_numpy()
+    unit = np.abs(contrast) @ se  # so that dollars and logits are judged alike
+    unit[unit == 0] = 1
+    gap = (contrast @ chosen["estimate"].to_numpy() - value) / unit
+    contrast = contrast * (se > 0) / unit[:, None]
+
+    spread = fitted.delta.of(lambda x, reported: fitted.readout.values(x, reported)[rows])
+    # The rank is the model's, not the design's: a covariance from few PSUs is singular for its own reasons.
+    dependence = np.hstack([spread.gradient, spread.root[:, fitted.n_params :]])
+    sizes = np.abs(contrast) @ np.linalg.norm(dependence, axis=1)
+    sizes[sizes == 0] = 1
+    axes, lengths, _ = np.linalg.svd(contrast @ dependence / sizes[:, None], full_matrices=False)
+    free = axes[:, lengths > 1e-6]
+    if not free.size or np.abs(gap / sizes - free @ (free.T @ (gap / sizes))).max() > 1e-4 / sizes.min():
+        raise ModelError(
+            "The model fixes these values or ties them together, so they cannot be tested as stated. "
+            "Choose estimates that are free."
+        )
+    basis, freedom = free.T / sizes, fitted.uncertainty.degrees_of_freedom
+    root = basis @ contrast @ spread.root
+    result = Wald.of(basis @ gap, root @ root.T, freedom)
+    if np.isnan(result.p_value):
+        raise ModelError(
+            f"The data cannot test {result.df} restrictions at once"
+            + f" on the design's {freedom:,.0f} degrees of freedom" * bool(freedom < np.inf)
+            + ". Test fewer, or compare two fits with lrt."
+        )
+    return result
+
+
+def _checked(contrast: Any, value: Any, count: int) -> tuple[Floats, Floats]:
+    try:
+        matrix = np.array(contrast, float, ndmin=2)
+        values = np.broadcast_to(np.array(value, float), len(matrix))
+        if matrix.shape[1:] == (count,) and len(matrix) and np.isfinite(matrix.sum() + values.sum()):
+            return matrix, values
+    except (TypeError, ValueError):
+        pass
+    raise ModelError(
+        f"contrast needs a number for each of the {count} estimates, in one row or several, and value is one "
+        "number or one for each restriction."
+    )

@@ -1,0 +1,244 @@
+"""Coverage, error rates and bias in informative, clustered samples whose truth is known.
+
+    python validation/survey.py OUT.jsonl [--only PART] [--workers 2]
+
+Each result is appended as it comes, and the same command goes on where it stopped. The samples are drawn in
+plain NumPy by survey_samples.py, not by mixirt's own simulator. It prints the tables of docs/surveys.md.
+"""
+
+import argparse
+import json
+import warnings
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy.optimize import minimize
+from scipy.special import chdtrc
+from survey_samples import Population
+
+import mixirt as mx
+
+DESIGN = {"weight": "weight", "strata": "stratum", "psu": "psu"}
+ZERO = mx.Model("graded", zero_inflated=True)
+SYMPTOMS = Population(zero=(-1.0, 0.4, -0.6), trait=(0.25, 0.3))
+# Each with its model, and the number of the class whose odds and mean are estimated
+RELATED = {
+    "zero class": (Population(zero=(-0.7, 0.5, -0.6), outcome=(1, 0)), ZERO, 0),
+    "two classes": (
+        Population(items=16, steps=1, second=(-0.7, 0.5, -0.6), shift=2.0, outcome=(1, 0)),
+        mx.Model("2pl", classes=2, shared=["discrimination"]),
+        2,
+    ),
+    "zero class, and trait": (Population(zero=(-0.7, 0.5, -0.6), trait=(0.25, 0), outcome=(1, 0.4)), ZERO, 0),
+}
+
+
+def read(frame, design=DESIGN):
+    return mx.Responses(frame, "q*", **design)
+
+
+def fit(model, data):
+    return mx.fit(model, data, workers=1)
+
+
+def judged(name, rows, truth):
+    """One result for some estimates: their mean error, and the share of their intervals that cover."""
+    covered = (rows["lower"] <= truth) & (truth <= rows["upper"])
+    return {"name": name, "error": np.mean(rows["estimate"] - truth), "covered": covered.mean()}
+
+
+def coverage(rng, number):
+    frame, truth = SYMPTOMS.sample(rng), SYMPTOMS
+    model = ZERO.replace(trait_on=["x", "female"], zero_on=["x", "female"])
+    for label, design in {"": DESIGN, ", design ignored": {}}.items():
+        found = fit(model, read(frame, design))
+        items, effects = found.items, found.effects
+        slopes = items["parameter"] == "discrimination"
+        zero = found.classes.rename(columns={"share": "estimate"})[:1]
+        yield judged(f"Discriminations{label}", items[slopes], truth.slopes)
+        yield judged(f"Thresholds{label}", items[~slopes], truth.thresholds.ravel())
+        yield judged(f"Slopes on the trait{label}", effects[effects["on"] == "trait"], np.array(truth.trait))
+        yield judged(
+            f"Log odds of the zero class{label}", effects[effects["on"] == "zero"], np.array(truth.zero)
+        )
+        yield judged(f"Zero share{label}", zero, truth.census["zero"].mean())
+
+
+def prevalence(rng, number):
+    """The model knows nothing of the groups."""
+    frame, census = SYMPTOMS.sample(rng), SYMPTOMS.census
+    found, theta = fit(ZERO, read(frame)), census["theta"].mask(census["zero"])
+    cases = {
+        "theta": (1.5, (theta - theta.mean()) / theta.std() > 1.5),
+        "score": (8, theta > SYMPTOMS.trait_at_score(8)),
+    }
+    for on, (cut, above) in cases.items():
+        table, by_group = found.prevalence(cut, by="female", on=on), above.groupby(census["female"]).mean()
+        gap = table[2:].filter(like="difference").set_axis(["estimate", "lower", "upper"], axis=1)
+        yield judged(f"{on} above {cut} ({above.mean():.3f}), overall", table[:1], above.mean())
+        yield judged(f"{on} above {cut}, by group", table[1:], by_group.to_numpy())
+        yield judged(
+            f"{on} above {cut}, difference ({by_group[1] - by_group[0]:.3f})", gap, np.diff(by_group)
+        )
+    counted = np.average(found.score()["theta"] > 1.5, weights=frame["weight"])
+    yield {"name": "theta above 1.5, by counting scores", "error": counted - cases["theta"][1].mean()}
+
+
+def three_step(rng, number):
+    for case, (population, model, marked) in RELATED.items():
+        frame = population.sample(rng)
+        found = mx.fit(model, read(frame), starts=3, workers=1)
+        methods = {"ML": {"method": "ml"}, "BCH": {"method": "bch"}}
+        if any(population.trait):
+            methods["allow_for_trait"] = {"allow_for_trait": True}
+        census = population.census
+        mean = census["y"][census["zero"] | census["second"]].mean()
+        for name, options in methods.items():
+            result = found.three_step(["x", "female"], "y", **options)
+            yield judged(f"{case}; {name}; log odds", result.effects.query("term == 'x'"), 0.5)
+            yield judged(f"{case}; {name}; mean", result.means[result.means["class"] == marked], mean)
+        yield {
+            "name": f"{case}; warned of the trait",
+            "rejected": (result.tests["trait_p_value"] < 0.01).mean(),
+        }
+        modal = (found.score()["class"] == marked).to_numpy()
+        if modal.any():
+            yield {"name": f"{case}; modal; log odds", "error": logistic_slope(frame, modal) - 0.5}
+            error = np.average(frame["y"], weights=frame["weight"] * modal) - mean
+            yield {"name": f"{case}; modal; mean", "error": error}
+
+
+def logistic_slope(frame, member):
+    terms, weights = frame[["x", "female"]].assign(intercept=1).to_numpy(), frame["weight"].to_numpy()
+    sign = np.where(member, -1, 1)
+    return minimize(
+        lambda b: np.average(np.logaddexp(0, sign * (terms @ b)), weights=weights), np.zeros(3)
+    ).x[0]
+
+
+def tests(rng, number):
+    """Every null hypothesis is true."""
+    data = read(Population(steps=1, equal_slopes=True).sample(rng))
+    rasch, plain = fit("rasch", data), fit("2pl", data)
+    region, zero = (
+        fit(mx.Model("2pl", **more), data) for more in ({"trait_on": "region"}, {"zero_inflated": 1})
+    )
+    nulls = {
+        "a covariate, 3 df": (plain, region, region.wald("region")),
+        "equal slopes, 7 df": (rasch, plain, plain.wald(plain.items[::2], equal=True)),
+        "no zero class": (plain, zero, None),
+    }
+    for name, (null, alternative, wald) in nulls.items():
+        ratio = mx.lrt(null, alternative, workers=1)
+        unscaled = chdtrc(ratio.df, ratio.statistic * ratio.scaling) / (1 if wald else 2)
+        p_values = {"scaled LRT": ratio.p_value, "unscaled LRT": unscaled} | (
+            {"Wald": wald.p_value} if wald else {}
+        )
+        yield from ({"name": f"{name}; {test}", "rejected": p < 0.05} for test, p in p_values.items())
+
+
+def bootstrap(rng, number):
+    data = read(Population(steps=1, equal_slopes=True, people=40).sample(rng))
+    one, two = (mx.fit(mx.Model("rasch", classes=k), data, starts=4, workers=1) for k in (1, 2))
+    ratio = mx.lrt(one, two, bootstrap=39, workers=1)
+    yield {"name": "one class against two; scaled bootstrap", "rejected": ratio.p_value <= 0.05}
+
+
+def dif(rng, number):
+    differing = 2 * (number % 2)
+    population = Population(zero=(-1.0, 0, -0.6), trait=(0, 0.3), differing=differing)
+    table = fit(ZERO.replace(groups="female"), read(population.sample(rng))).dif()
+    case, sound = f"{differing} items differ", table[differing:]
+    yield {"name": f"{case}; a sound item, by p_value", "rejected": (sound["p_value"] < 0.05).mean()}
+    yield {"name": f"{case}; any sound item, by p_holm", "rejected": (sound["p_holm"] < 0.05).any()}
+    if differing:
+        yield {
+            "name": f"{case}; those items, by p_holm",
+            "rejected": (table["p_holm"][:differing] < 0.05).mean(),
+        }
+
+
+def false_classes(rng, number):
+    cases = {
+        "binary, normal": Population(items=10, steps=1),
+        "binary, skewed, zero class": Population(items=10, steps=1, skewed=True, zero=(-1.0, 0, 0)),
+        "graded, skewed": Population(skewed=True),
+        "binary, skewed, 10,000 people": Population(items=10, steps=1, skewed=True, people=200),
+        "two true classes": Population(items=16, steps=1, second=(-0.5, 0, 0), shift=2.0),
+    }
+    case, population = list(cases.items())[number % len(cases)]
+    analysis = mx.analyze(read(population.sample(rng)), workers=1)
+    table, verdict = analysis.table, analysis.verdict
+    claims = {
+        "latent classes": verdict.finding == "latent classes",
+        "one population": verdict.finding == "one population",
+        "zero class": verdict.zero_inflated,
+        "classes by plain AIC": table["classes"][table["aic"].idxmin()] > 1,
+        "classes by plain BIC": table["classes"][table["bic"].idxmin()] > 1,
+    }
+    yield from ({"name": f"{case}; {claim}", "rejected": made} for claim, made in claims.items())
+
+
+REPLICATIONS = {
+    coverage: 400,
+    prevalence: 400,
+    three_step: 200,
+    tests: 600,
+    bootstrap: 60,
+    dif: 200,
+    false_classes: 125,
+}
+
+
+def run(part, number):
+    rng = np.random.default_rng([2015, zlib.crc32(part.__name__.encode()), number])
+    with warnings.catch_warnings(action="ignore", category=mx.MixirtWarning):
+        return {"part": part.__name__, "number": number, "results": list(part(rng, number))}
+
+
+def summarise(lines):
+    table = pd.DataFrame([{"part": line["part"]} | result for line in lines for result in line["results"]])
+    table = table.reindex(columns=["part", "name", "error", "covered", "rejected"]).astype(
+        {"rejected": float}
+    )
+    for part, own in table.groupby("part", sort=False):
+        by_name = own.groupby("name", sort=False)
+        summary = {
+            "samples": by_name.size(),
+            "bias": by_name["error"].mean(),
+            "its error": by_name["error"].sem(),
+            "SD": by_name["error"].std(),
+            "coverage": by_name["covered"].mean(),
+            "rate": by_name["rejected"].mean(),
+        }
+        print(f"\n{part}\n{pd.DataFrame(summary).dropna(axis=1, how='all').round(4).to_string(na_rep='')}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--only", nargs="*", choices=[part.__name__ for part in REPLICATIONS])
+    parser.add_argument("--most", type=int, default=10**6, help="a cap on each part's replications")
+    parser.add_argument("--workers", type=int, default=2)
+    options = parser.parse_args()
+    with options.out.open("a+") as file:
+        file.seek(0)
+        lines = [json.loads(line) for line in file]
+        done = {(line["part"], line["number"]) for line in lines}
+        tasks = (
+            delayed(run)(part, number)
+            for part, count in REPLICATIONS.items()
+            for number in range(min(count, options.most))
+            if (part.__name__, number) not in done and part.__name__ in (options.only or [part.__name__])
+        )
+        for line in Parallel(options.workers, return_as="generator")(tasks):
+            print(json.dumps(line, default=float), file=file, flush=True)
+            lines.append(line)
+    summarise(lines)
+
+
+if __name__ == "__main__":
+    main()
