@@ -5,6 +5,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 
+import mixirt as mx
 from mixirt.data import NO_ANSWER, Terms, read
 from mixirt.errors import DataError
 
@@ -43,7 +44,7 @@ TEXTS = {
     "capitals": lambda f: as_csv(f.rename(columns=str.upper)),
     "1.0 for 1": lambda f: as_csv(f.astype(dict.fromkeys(ITEMS, float))),
     "title": lambda f: "Wave 1, final\nRows,200\n\n" + as_csv(f),
-    "empty rows": lambda f: as_csv(f).replace("\n007", "\n\n,,,,,,,,,,\n007") + ",,,\n\n",
+    "empty rows": lambda f: as_csv(f).replace("\n007", "\n\n\n007") + ",,,,,,,,,,\n,,,\n\n",
     "empty columns": lambda f: "".join(f",{line},\n" for line in as_csv(f).splitlines()),
     "row numbers": lambda f: as_csv(f, index=True),
     "a note over two lines": lambda f: as_csv(f.assign(note="one\ntwo")),
@@ -99,6 +100,29 @@ def test_numbers_as_column_names(saved):
 def test_an_empty_row_among_items_alone_is_a_person(saved):
     data = read(saved("a,b\n0,1\n,\nNA,.\n1,0\n"))
     assert (len(data.frame), data.n) == (4, 2)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "sav"])
+@pytest.mark.parametrize("design", [{}, {"weight": "weight"}, {"strata": "stratum", "psu": "psu"}])
+def test_an_empty_row_keeps_its_place_and_changes_nothing(people, tmp_path, suffix, design):
+    spaced = people.reindex([-1, *range(7), -1, *range(7, 200), -1]).reset_index(drop=True)
+    spaced["id"] = spaced["id"].fillna("")
+    (WRITERS | {"csv": lambda f, path: f.to_csv(path, index=False)})[suffix](spaced, tmp_path / f"a.{suffix}")
+    fits = [
+        mx.fit("graded", data)
+        for data in (read(tmp_path / f"a.{suffix}", ITEMS, **design), mx.Responses(people, ITEMS, **design))
+    ]
+    pd.testing.assert_frame_equal(fits[0].items, fits[1].items)
+    scores = fits[0].score()
+    np.testing.assert_allclose(scores.drop(index=[0, 8]).theta, fits[1].score().theta)
+
+
+def test_empty_rows_are_no_answers_in_long_form_and_no_unmatched_rows(saved):
+    assert read(saved("id,item,resp\n1,a,0\n1,b,1\n,,\n2,a,1\n2,b,1\n")).values.tolist() == [[0, 1], [1, 1]]
+    data = read(
+        saved("id,a,b\n1,0,1\n,,\n2,1,1\n"), "a,b", id="id", join=saved("id,x\n2,5\n,\n1,6\n", "x.csv")
+    )
+    assert "2 rows matched, 0 rows of data.csv have no match, and 0 of x.csv" in data.notices[0]
 
 
 def test_messages_give_the_line(people, saved):

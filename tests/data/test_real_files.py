@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mixirt.data import NO_ANSWER, read
+from mixirt.data import NO_ANSWER, Coding, read
 from mixirt.errors import DataError
 
 
@@ -37,6 +37,21 @@ def test_files_that_need_no_keywords(shared, name, shape):
     data = read(shared / "data" / name)
     assert data.values.shape == shape
     assert set(np.unique(data.values)) - {NO_ANSWER} == {0, 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "items"),
+    [
+        ("bfi", "A1:O5"),
+        ("nhanes2011_2018_phq9", "interest:self_harm"),
+        ("nhanes2017_physical_function", "money:push_pull"),
+        ("promis_anxiety", "R*"),
+        ("timss2011_g8_aus_twn", "M*"),
+    ],
+)
+def test_real_end_categories_are_not_taken_for_missing_codes(shared, name, items):
+    data = read(shared / f"data/{name}.csv", items)
+    assert not [notice for notice in Coding.learn(data, data.answered).notices if "may not belong" in notice]
 
 
 def test_the_sat12_key_gives_the_published_scores(shared):

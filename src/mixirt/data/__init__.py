@@ -1,12 +1,12 @@
 """From a file or a table to checked answers, covariates and a survey design."""
 
-from mixirt.data.answers import NO_ANSWER
 from mixirt.data.coding import Coding
 from mixirt.data.covariates import Terms, complete_rows, group_index, group_levels
 from mixirt.data.design import Design
 from mixirt.data.reading import read
 from mixirt.data.recipe import Recipe
 from mixirt.data.responses import Responses
+from mixirt.data.whole_numbers import NO_ANSWER
 from mixirt.data.writing import write_csv, write_text
 
 __all__ = [

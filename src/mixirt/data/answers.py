@@ -10,9 +10,9 @@ from mixirt.data.cells import TRUTHS, Cell, distinct, first, folded, meaning, sh
 from mixirt.data.recipe import Recipe
 from mixirt.data.strays import stray_codes
 from mixirt.data.table import Table
+from mixirt.data.whole_numbers import NO_ANSWER, copy_whole_numbers, tally
 from mixirt.errors import DataError, listing, suggestion
 
-NO_ANSWER = -(2**15)
 MAX_ITEMS = 5_000
 MAX_CATEGORIES = 101
 
@@ -27,7 +27,11 @@ def read_answers(table: Table, items: list[str], recipe: Recipe) -> Ints:
         raise DataError(f"{len(items):,} items are selected; the limit is {MAX_ITEMS:,}. Select fewer.")
     values = np.empty((len(table.frame), len(items)), np.int16, order="F")
     typed: dict[str, Counter[int]] = {}  # how often each number was typed, in the items that hold numbers
+    copied = copy_whole_numbers([table.frame[item] for item in items], values)
     for column, item in enumerate(items):
+        if column in copied and (counted := _as_typed(table, item, values[:, column], recipe)):
+            typed[item] = counted
+            continue
         cells, positions = distinct(table.frame[item])
         cells = _without_missing(table, item, cells, positions, recipe)
         values[:, column] = np.array(_codes(table, item, cells, positions, recipe), np.int16)[positions]
@@ -36,9 +40,21 @@ def read_answers(table: Table, items: list[str], recipe: Recipe) -> Ints:
     if not recipe.codes:
         for keyed in (False, True):  # options and scores are different scales
             _refuse_strays(
-                table, {i: tally for i, tally in typed.items() if (i in recipe.key) == keyed}, recipe
+                table, {i: counted for i, counted in typed.items() if (i in recipe.key) == keyed}, recipe
             )
     return values
+
+
+def _as_typed(table: Table, item: str, codes: Ints, recipe: Recipe) -> Counter[int] | None:
+    """Blank the missing codes and tally the rest; None for an item that must be read cell by cell."""
+    if item in recipe.key or item in recipe.order or item in table.source.value_labels:
+        return None
+    counted = tally(codes)
+    for code in counted.keys() & set(map(meaning, recipe.missing)):
+        np.putmask(codes, codes == code, NO_ANSWER)
+        del counted[code]
+    is_valid = len(counted) <= MAX_CATEGORIES and (not recipe.codes or counted.keys() <= set(recipe.codes))
+    return counted if is_valid else None
 
 
 def _without_missing(
@@ -67,7 +83,7 @@ def _codes(table: Table, item: str, cells: list[Cell], positions: Ints, recipe: 
             if row == 0 and isinstance(cell, str) and any(isinstance(other, float) for other in cells):
                 remedy = f"If that row is a second header, of labels or units, delete it. {remedy}"
             raise table.refusal(item, row, holds, remedy) from None
-    if (count := len(set(codes)) - 1) > MAX_CATEGORIES:
+    if (count := len(set(codes) - {NO_ANSWER})) > MAX_CATEGORIES:
         raise DataError(
             f"Column {item!r} has {count:,} different values; an item may have {MAX_CATEGORIES}. "
             "Leave it out of `items`, or group its values."
@@ -114,11 +130,11 @@ def _check_number(number: float, recipe: Recipe) -> None:
 
 
 def _tally(cells: list[Cell], positions: Ints) -> Counter[int]:
-    tally: Counter[int] = Counter()
+    counted: Counter[int] = Counter()
     for cell, count in zip(cells, np.bincount(positions + 1)[1:].tolist(), strict=False):
         if isinstance(cell, float):
-            tally[int(cell)] += count
-    return tally
+            counted[int(cell)] += count
+    return counted
 
 
 def _refuse_strays(table: Table, typed: Mapping[str, Counter[int]], recipe: Recipe) -> None:

@@ -10,11 +10,12 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from mixirt.arrays import Bools, Ints
-from mixirt.data.answers import NO_ANSWER, span
+from mixirt.data.answers import span
 from mixirt.data.cells import first
-from mixirt.data.direction import opposed_items
+from mixirt.data.direction import agreement, off_scale_codes
 from mixirt.data.responses import Responses
 from mixirt.data.table import match
+from mixirt.data.whole_numbers import NO_ANSWER, tally
 from mixirt.errors import DataError, DataNotice, listing
 
 _UNSEEN = -2
@@ -42,7 +43,10 @@ class Coding(BaseModel):
     @classmethod
     def learn(cls, data: Responses, rows: Bools) -> Self:
         """The coding of the rows that enter a fit."""
-        seen = {item: _chosen(data.values[:, column][rows]) for column, item in enumerate(data.items)}
+        fitted = slice(None) if rows.all() else rows
+        seen = {
+            item: sorted(tally(typed[fitted])) for item, typed in zip(data.items, data.values.T, strict=True)
+        }
         used = {item: codes for item, codes in seen.items() if len(codes) > 1}
         set_aside = tuple(item for item in seen if item not in used)
         if not used:
@@ -72,13 +76,13 @@ class Coding(BaseModel):
     def encode(self, data: Responses, rows: Bools | None = None) -> Ints:
         """`codes[row, item]`: each answer's category from 0, or -1 for no answer and outside `rows`."""
         codes = np.empty((len(data.values), len(self.items)), np.int8, order="F")
+        outside = np.flatnonzero([] if rows is None else ~rows)
         moved = []
         for column, (item, typed) in enumerate(zip(self.items, self._columns(data), strict=True)):
             categories = self.categories[column]
             codes[:, column] = _positions(typed, categories)
-            if rows is not None:
-                codes[~rows, column] = -1
-            for code in np.unique(typed[codes[:, column] == _UNSEEN]).tolist():
+            codes[outside, column] = -1
+            for code in sorted(tally(typed[codes[:, column] == _UNSEEN])):
                 self._check_range(data, item, code, first(typed == code))
                 nearest = np.abs(np.subtract(categories, code)).argmin()
                 codes[typed == code, column] = nearest
@@ -116,21 +120,30 @@ class Coding(BaseModel):
             raise data.table.refusal(item, row, f"the code {code}", remedy)
 
     def _direction_notices(self, data: Responses, rows: Bools) -> list[str]:
-        sample = np.flatnonzero(rows)
-        sample = sample[:: 1 + len(sample) * len(self.items) // 500_000]  # plenty to tell a sign
-        columns = zip(self._columns(data), self.categories, strict=True)
-        codes = np.column_stack([_positions(typed[sample], categories) for typed, categories in columns])
-        opposed = [self.items[column] for column in opposed_items(codes, data.counts[sample])]
-        if not opposed:
+        if len(self.items) < 3:
             return []
-        return [
-            f"{listing(opposed, most=12)} {'run' if opposed[1:] else 'runs'} against the other items. "
-            "An item worded the other way round belongs in `reverse`; for a scored item, check the key."
-        ]
-
-
-def _chosen(typed: Ints) -> list[int]:
-    return sorted(code for code in pd.unique(typed).tolist() if code != NO_ANSWER)
+        sample = np.flatnonzero(rows)
+        sample = sample[:: 1 + len(sample) // max(5000, 200_000 // len(self.items))]  # plenty to tell a sign
+        values, counts = np.array([typed[sample] for typed in self._columns(data)]).T, data.counts[sample]
+        z = agreement(values, counts)
+        recipe, notices = data.recipe, []
+        judged = np.array([item not in recipe.key and item not in recipe.order for item in self.items])
+        suspects, edge = off_scale_codes(values, counts, np.sign(z), judged & (not recipe.codes))
+        if suspects:
+            subject, them = ("codes", "them") if suspects[1:] else ("code", "it")
+            notices.append(
+                f"The {subject} {listing(suspects)} may not belong to the scale: on the other items, people "
+                f"who gave {them} are more like everyone else than like those who gave {edge}. A code for "
+                "no answer belongs in `missing`. If all are answers, list them in `codes`."
+            )
+        z *= [-1 if item in data.reverse else 1 for item in self.items]
+        majority = -1 if (z < 0).sum() > (z > 0).sum() else 1
+        if opposed := [self.items[column] for column in np.flatnonzero(z * majority < -3)]:
+            notices.append(
+                f"{listing(opposed, most=12)} {'run' if opposed[1:] else 'runs'} against the other items. "
+                "An item worded the other way round belongs in `reverse`; for a scored item, check the key."
+            )
+        return notices
 
 
 def _positions(typed: Ints, categories: tuple[int, ...]) -> Ints:

@@ -91,7 +91,7 @@ def design_notices(table: Table, roles: dict[str, str], design: Design) -> list[
 
 def amounts(table: Table, name: str, what: str) -> Floats:
     """A column of weights or counts."""
-    numbers = table.numbers(name)
+    numbers = np.where(table.empty_rows, 0, table.numbers(name))
     if (bad := ~(np.isfinite(numbers) & (numbers >= 0))).any():
         number = float(numbers[row := first(bad)])
         holds = "a missing value" if np.isnan(number) else f"the {what} {shown(number)}"
@@ -110,13 +110,14 @@ def pattern_counts(table: Table, name: str) -> Floats:
 
 def _units(table: Table, name: str, what: str) -> Ints:
     _, units = table.levels(name)
+    units[table.empty_rows] = units[first(~table.empty_rows)]  # so that they add no stratum and no PSU
     if (units < 0).any():
         raise table.refusal(name, first(units < 0), f"no {what}", "Fill it in, or remove the row.")
     return units
 
 
 def _members(table: Table, name: str) -> Bools:
-    flags = table.numbers(name)
+    flags = np.where(table.empty_rows, 0, table.numbers(name))
     if (bad := ~np.isin(flags, (0, 1))).any():
         flag = flags[row := first(bad)]
         remedy = "A subpopulation column is true or false (1 or 0) in every row."

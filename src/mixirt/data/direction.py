@@ -1,33 +1,90 @@
-"""Finding items that run against the others."""
+"""Finding items that run against the others, and end codes that do not continue the scale."""
+
+from collections import Counter
 
 import numpy as np
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.data.whole_numbers import NO_ANSWER, tally
 
 
-def opposed_items(codes: Ints, counts: Floats) -> list[int]:
-    """The columns of `codes[row, item]` that clearly fall as the majority of the items rise."""
-    if codes.shape[1] < 3:
-        return []
-    people = (codes >= 0) * counts[:, None]  # [row, item]
-    answers = np.maximum(people.sum(axis=0), 1)
-    scores = np.where(codes >= 0, codes - (people * codes).sum(axis=0) / answers, 0)
-    scores /= np.sqrt((people * scores**2).sum(axis=0) / answers + 1e-12)
+def agreement(values: Ints, counts: Floats) -> Floats:
+    """`[item]`: the z statistic of its correlation with the other items, each of those turned to agree."""
+    scores = _standardised(values, values != NO_ANSWER, counts)
+    squares = scores**2
+    plain, cubes, fourths = counts @ squares, squares * scores, counts @ squares**2
 
-    def agreement(signs: Floats) -> Floats:
-        """`[item]`: the z statistic of its correlation with the signed sum of the other items."""
-        products = scores * ((scores @ signs)[:, None] - scores * signs)
-        z: Floats = counts @ products / np.sqrt(counts @ products**2 + 1e-12)
+    def given(signs: Floats) -> Floats:
+        total = scores @ signs  # [row]; an item's own part is taken out below
+        products = (counts * total) @ scores - signs * plain
+        spread = (counts * total**2) @ squares - 2 * signs * ((counts * total) @ cubes) + fourths
+        z: Floats = products / np.sqrt(np.maximum(spread, 0) + 1e-6)
         return z
 
     # When half the items are reversed their plain sum says nothing, so turn the worst round one by one.
-    signs = np.ones(codes.shape[1])
+    signs = np.ones(values.shape[1])
+    z = given(signs)
     for _ in range(min(len(signs), 30)):
-        signed = agreement(signs) * signs
-        if signed.min() >= -2:
+        if (z * signs).min() >= -2:
             break
-        signs[signed.argmin()] *= -1
-    z = agreement(signs)
-    if (z < 0).sum() > (z > 0).sum():
-        z = -z
-    return np.flatnonzero(z < -3).tolist()
+        signs[(z * signs).argmin()] *= -1
+        z = given(signs)
+    return z
+
+
+def off_scale_codes(values: Ints, counts: Floats, signs: Floats, judged: Bools) -> tuple[list[int], int]:
+    """End codes of the `judged` items whose people are more like everyone than like those a code further in.
+
+    That is how "don't know" behaves when its code adjoins the scale. The code further in comes second.
+    """
+    chosen = {int(item): tally(values[:, item]) for item in np.flatnonzero(judged)}
+    pooled = sum(chosen.values(), Counter[int]())
+    ends = [
+        (end, sorted(pooled)[::end][-depth - 1 :])
+        for depth in (1, 2)
+        for end in (1, -1)
+        if len(pooled) > depth + 1
+    ]
+    # A missing code upsets the scores by which the other end is judged, so the rarer codes go first.
+    for end, (edge, *suspects) in sorted(ends, key=lambda pair: sum(pooled[code] for code in pair[1][1:])):
+        edges = {
+            item: within[::end][-1]
+            for item, codes in chosen.items()
+            if 1 < len(within := sorted(codes.keys() - suspects)) < len(codes)
+        }
+        are_few = 3 * sum(pooled[code] for code in suspects) < pooled.total()
+        if are_few and _fall_back(values, counts, signs, np.isin(values, suspects) & judged, edges, end):
+            return sorted(suspects), edge
+    return [], 0
+
+
+def _fall_back(
+    values: Ints, counts: Floats, signs: Floats, is_suspect: Bools, edges: dict[int, int], end: int
+) -> bool:
+    """Whether suspect answers go with rest scores under half as extreme as those at each item's edge."""
+    trusted = (values != NO_ANSWER) & ~is_suspect
+    scores = _standardised(values, trusted, counts) * signs
+    total, answered = scores.sum(axis=1), trusted.sum(axis=1)
+    at_edge = beyond = variance = 0.0
+    for item, edge in edges.items():
+        others = answered - trusted[:, item]
+        rest = end * signs[item] * (total - scores[:, item]) / np.maximum(others, 1)
+        people = counts * (others > 0)
+        suspect, near = people * is_suspect[:, item], people * (values[:, item] == edge)
+        if (n := suspect.sum()) and near.any():
+            at_edge += n * (near @ rest) / near.sum()
+            beyond += suspect @ rest
+            spread = max(people @ rest**2 / people.sum(), (suspect + near) @ rest**2 / (n + near.sum()))
+            variance += spread * n * (1 + n / near.sum())
+    error = np.sqrt(variance)
+    return bool(at_edge > 2 * error and beyond < at_edge / 2 and at_edge - beyond > 4 * error)
+
+
+def _standardised(values: Ints, used: Bools, counts: Floats) -> Floats:
+    """`[row, item]`, and 0 where not `used`."""
+    answers = np.maximum(counts @ used, 1)
+    scores: Floats = (values * used).astype(float)
+    scores -= counts @ scores / answers
+    scores *= used
+    scores /= np.sqrt(counts @ scores**2 / answers + 1e-12)
+    return scores

@@ -16,6 +16,7 @@ BACKGROUND = re.compile(
     re.IGNORECASE,
 )
 MOST_ANSWERS = 15
+ROWS_SEEN = 5000
 
 
 def guess_items(table: Table, taken: Collection[str], missing: Collection[str], worded: bool) -> list[str]:
@@ -40,11 +41,11 @@ def _main_runs(runs: list[list[str]]) -> list[list[str]]:
 def _looks_like_item(table: Table, name: str, dropped: set[str], worded: bool) -> bool:
     if BACKGROUND.fullmatch(name):
         return False
-    cells, positions = distinct(table.frame[name])
+    cells, positions = distinct(table.frame[name].iloc[:: 1 + len(table.frame) // ROWS_SEEN])
     answers = {cell for cell in cells if shown(cell).casefold() not in dropped}
     numbers = {cell for cell in answers if isinstance(cell, float)}
     words = {shown(cell).casefold() for cell in answers - numbers}
-    if len(numbers) + len(words) > MOST_ANSWERS or len(answers) == len(positions) > MOST_ANSWERS // 2:
+    if len(numbers) + len(words) > MOST_ANSWERS or len(answers) == (positions >= 0).sum() > MOST_ANSWERS // 2:
         return False
     if numbers:  # a stray word or code among small numbers is reported later, with its row
         return sum(number.is_integer() and abs(number) <= MOST_ANSWERS for number in numbers) * 2 >= len(

@@ -37,9 +37,10 @@ def joined(main: Source, extra: Source, id: str) -> Source:
                 f"Both files have a column {name!r}, and they disagree in {left.row_label(first(differs))}. "
                 "Rename or remove one of the two."
             )
-    unused = len(known) - len(np.unique(rows[found]))
+    unmatched = np.count_nonzero(~found & ~left.empty_rows)
+    unused = np.count_nonzero(~right.empty_rows) - len(np.unique(rows[found]))
     notice = (
-        f"Joined {extra_name} on {left.id}: {found.sum():,} rows matched, {(~found).sum():,} rows of "
+        f"Joined {extra_name} on {left.id}: {found.sum():,} rows matched, {unmatched:,} rows of "
         f"{main_name} have no match, and {unused:,} of {extra_name} are not used."
     )
     return Source(

@@ -6,13 +6,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from mixirt.data.cells import first
 from mixirt.data.files import load
 from mixirt.data.files.layout import Layout
 from mixirt.data.joining import joined
 from mixirt.data.long_form import long_columns
 from mixirt.data.options import as_texts
 from mixirt.data.responses import Responses, refuse_unknown
-from mixirt.data.table import LINE, Selection, Source, Table
+from mixirt.data.table import Selection, Source, Table
 from mixirt.errors import DataError
 
 File = str | PathLike[str]
@@ -49,7 +50,7 @@ def read(
     common = Layout(id=id, decimal=decimal, encoding=encoding)
     source = load(_path(path), replace(common, sheet=sheet, header=header, names=as_texts(names)))
     if join is not None or any(map(keywords.get, COLUMN_KEYWORDS)) or _has_other_columns(source, items):
-        source = _without_empty_rows(source)
+        source = _without_empty_end(source)
     if join is not None:
         if id is None:
             raise DataError("`join` matches the files' rows on a column that both have: name it in `id`.")
@@ -78,9 +79,7 @@ def _has_other_columns(source: Source, items: Selection | None) -> bool:
         return True
 
 
-def _without_empty_rows(source: Source) -> Source:
-    """Beside an id or a covariate, a wholly empty row is spacing; among items alone it is a person."""
-    if source.frame.index.name != LINE:
-        return source
-    filled = source.frame.notna().any(axis="columns")
-    return source if filled.all() else replace(source, frame=source.frame[filled])
+def _without_empty_end(source: Source) -> Source:
+    """Spreadsheets leave empty rows under a table. Among items alone, they could be people."""
+    end = len(source.frame) - first(~Table(source).empty_rows[::-1])
+    return replace(source, frame=source.frame.iloc[:end])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixirt.arrays import Bools
 from mixirt.data import options
-from mixirt.data.answers import NO_ANSWER, read_answers, span
+from mixirt.data.answers import read_answers, span
 from mixirt.data.cells import first
 from mixirt.data.design import design_notices, pattern_counts, read_design
 from mixirt.data.item_guess import guess_items
@@ -17,6 +17,7 @@ from mixirt.data.long_form import long_columns, widened
 from mixirt.data.recipe import Recipe
 from mixirt.data.table import Selection, Table
 from mixirt.data.totals import refuse_totals_row
+from mixirt.data.whole_numbers import NO_ANSWER, tally
 from mixirt.errors import DataError, listing, suggestion
 
 Code = int | float | str
@@ -77,7 +78,7 @@ class Responses:
         recipe = recipe or Recipe()
         long = long_columns(table, long or recipe.keywords(table.names)["long"])
         if long:
-            wide, long_items = widened(table, *long)
+            wide, long_items = widened(table.without_empty_rows(), *long)
             table, items = Table(wide, id or long[0]), long_items if items is None else items
         saved = recipe.keywords(table.names)
         table.id = id = table.id or saved["id"]
@@ -119,6 +120,8 @@ class Responses:
         self.values = read_answers(table, self.items, self.recipe)  # [row, item], not reversed
         self.answered: Bools = self.values.max(axis=1) != NO_ANSWER  # [row]
         self.counts = np.ones(len(self.frame)) if freq is None else pattern_counts(table, self.roles["freq"])
+        if len(self.items) < len(table.names) and not self.answered.all():
+            self.counts = self.counts * ~table.empty_rows  # beside other columns, such a row is spacing
         self.design = read_design(
             table, self.roles, self.counts, replicates, replicate_method, replicate_scale, lone_psu
         )
@@ -143,7 +146,7 @@ class Responses:
         return self.table.row_label(row)
 
     def __repr__(self) -> str:
-        codes = [code for code in pd.unique(self.values.ravel("K")).tolist() if code != NO_ANSWER]
+        codes = {code for typed in self.values.T for code in tally(typed)}
         lines = [
             f"{self.n:,} people with answers, in {len(self.frame):,} rows",
             f"{len(self.items)} items: {listing(self.items, most=12)}",

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints
 from mixirt.data.cells import NON_ANSWER, TRUTHS, distinct, first, folded, shown
 from mixirt.errors import DataError, listing, suggestion
 
@@ -84,11 +85,29 @@ class Table:
             raise DataError(f"Column {start!r} comes after {stop!r} ({role}). Write '{stop}:{start}'.")
         return self.names[low : high + 1]
 
+    @cached_property
+    def empty_rows(self) -> Bools:
+        """`[row]`: whether every cell is empty."""
+        rows = np.arange(len(self.frame))
+        for _, column in self.frame.items():
+            cells = column.iloc[rows]
+            rows = rows[cells.isna().to_numpy() | cells.isin([""]).to_numpy()]
+            if not rows.size:
+                break
+        return np.bincount(rows, minlength=len(self.frame)) > 0
+
+    def without_empty_rows(self) -> "Table":
+        return Table(replace(self.source, frame=self.source.frame[~self.empty_rows]), self.id)
+
     def row_label(self, row: int) -> str:
-        place = f"{'line' if self._places.name == LINE else 'index'} {self._places[row]}"
+        places = []
+        if self._places.name == LINE:
+            places.append(f"line {self._places[row]}")
+        elif not self.source.paths:
+            places.append(f"index {self._places[row]}")
         if self.id is not None and pd.notna(person := self.frame[self.id].iloc[row]):
-            place += f", {self.id} {shown(person) if isinstance(person, float) else person}"
-        return f"row {row + 1} ({place})"
+            places.append(f"{self.id} {shown(person) if isinstance(person, float) else person}")
+        return f"row {row + 1}" + f" ({', '.join(places)})" * bool(places)
 
     def refusal(self, name: str, row: int, holds: str, remedy: str) -> DataError:
         return DataError(f"Column {name!r} has {holds} in {self.row_label(row)}. {remedy}")
