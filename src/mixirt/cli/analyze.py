@@ -9,7 +9,8 @@ from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Outputs
 from mixirt.cli.model_options import ClassOn, Family, TraitOn, ZeroOn, family_from
 from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Workers, names, option
-from mixirt.cli.results import FIT_FILES, fit_files, fit_result, show_with_data
+from mixirt.cli.questions import Questions
+from mixirt.cli.results import FIT_FILES, finish
 
 
 def analyze(
@@ -17,12 +18,17 @@ def analyze(
     file: DataFile,
     data: DataOptions,
     family: Family = None,
-    max_classes: Annotated[int, typer.Option(metavar="N", help="Stop here.", rich_help_panel="Model")] = 6,
+    max_classes: Annotated[
+        int, typer.Option(metavar="N", help="The most to try.", rich_help_panel="Model")
+    ] = 6,
     trait_on: TraitOn = None,
     class_on: ClassOn = None,
     zero_on: ZeroOn = None,
-    bootstrap: Annotated[bool, option("Model", None, "Test the number of classes.", "--bootstrap")] = False,
-    bootstrap_draws: Annotated[int | None, option("Model", "N", "The same, in at most N draws.")] = None,
+    bootstrap: Annotated[
+        bool, option("Model", None, "Test the number of classes by bootstrap.", "--bootstrap")
+    ] = False,
+    bootstrap_draws: Annotated[int | None, option("Model", "N", "That test, in at most N draws.")] = None,
+    questions: Questions,
     out: OutFolder = None,
     as_json: AsJson = False,
     seed: Seed = 1,
@@ -30,10 +36,11 @@ def analyze(
 ) -> None:
     """Are there latent classes, or is the trait just not normal?
 
-    Searches the models and prints the verdict. With --out it writes report.html, comparison.csv and, for the best model, model.json, items.csv and scores.csv.
+    Searches the models and prints the verdict. With --out it writes report.html, comparison.csv and,
+    for the best model, model.json, items.csv and scores.csv.
     """
     answers = data.read(file)
-    outputs = Outputs(out, [*FIT_FILES, "comparison.csv"])
+    outputs = Outputs(out, [*FIT_FILES, "comparison.csv", *questions.files(answers)])
     analysis = mx.analyze(
         answers,
         family=family_from(family),
@@ -45,8 +52,6 @@ def analyze(
         seed=seed,
         workers=workers,
     )
-    best = analysis.best
-    written = outputs.write(fit_files(best, print) | {"comparison.csv": analysis.table})
     result = {
         "verdict": analysis.verdict,
         "comparison": analysis.table,
@@ -55,4 +60,4 @@ def analyze(
         "dependent_items": analysis.dependent_items,
         "bootstrap": analysis.bootstrap,
     }
-    show_with_data(analysis, result | fit_result(best), best, as_json, written)
+    finish(analysis, result, outputs, as_json, questions.asked())

@@ -6,13 +6,15 @@ import tempfile
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mixirt.cli.running import current
 from mixirt.errors import MixirtError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Content: TypeAlias = "pd.DataFrame | Callable[[Path], object]"  # a table, or a function that writes to a path
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -52,26 +54,32 @@ class Outputs:
             raise MixirtError(f"The output is CSV, so --out cannot be {out}. Try {out.with_suffix('.csv')}.")
         return cls(out.parent, [out.name])
 
-    def write(self, contents: Mapping[str, "pd.DataFrame | Callable[[Path], object]"]) -> list[Path]:
-        """By name, a table or a function that writes to a path. No file appears until all are ready."""
+    def write(self, contents: Mapping[str, Content]) -> list[Path]:
+        """No file appears until all are ready."""
+        from mixirt.api.session import progress
         from mixirt.data import write_csv
 
         if self.folder is None:
             return []
+        paths = [path for path in self.paths if path.name in contents]
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".mixirt-", dir=self.folder) as drafts:
-                for path in self.paths:
+            with (
+                tempfile.TemporaryDirectory(prefix=".mixirt-", dir=self.folder) as drafts,
+                progress() as show,
+            ):
+                for path in paths:
+                    show(f"Writing {path.name}")
                     content, draft = contents[path.name], Path(drafts, path.name)
                     if callable(content):
                         content(draft)
                     else:
                         write_csv(content, draft)
-                for path in self.paths:
+                for path in paths:
                     Path(drafts, path.name).replace(path)
         except OSError as error:
             raise self._refusal(error) from None
-        return self.paths
+        return paths
 
     def _refusal(self, error: OSError) -> MixirtError:
         return MixirtError(f"Cannot write in {self.folder}: {error.strerror or error}. Choose another --out.")

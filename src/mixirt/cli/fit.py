@@ -1,5 +1,6 @@
 """`mixirt fit`: one model."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,8 +8,10 @@ import mixirt as mx
 from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Outputs
 from mixirt.cli.model_options import ModelOptions
-from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Workers, option
-from mixirt.cli.results import FIT_FILES, fit_files, fit_result, show_with_data
+from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Texts, Workers, names, option
+from mixirt.cli.questions import Questions, item_tests
+from mixirt.cli.results import FIT_FILES, finish
+from mixirt.errors import ModelError
 
 
 def fit(
@@ -16,6 +19,11 @@ def fit(
     file: DataFile,
     data: DataOptions,
     model: ModelOptions,
+    questions: Questions,
+    dif: Annotated[
+        bool, option("After the fit", None, "Test each item between the --groups.", "--dif")
+    ] = False,
+    anchors: Annotated[Texts, option("After the fit", "ITEMS", "Taken to work alike, for --dif.")] = None,
     out: OutFolder = None,
     as_json: AsJson = False,
     starts: Annotated[int | None, option("Options", "N", "By default, until the best value recurs.")] = None,
@@ -28,7 +36,9 @@ def fit(
     With --out it writes report.html, model.json, items.csv and scores.csv.
     """
     answers = data.read(file)
-    outputs = Outputs(out, FIT_FILES)
-    fitted = mx.fit(model.build(answers), answers, starts=starts, start=start, seed=seed, workers=workers)
-    written = outputs.write(fit_files(fitted, print))
-    show_with_data(fitted, fit_result(fitted), fitted, as_json, written)
+    outputs = Outputs(out, [*FIT_FILES, *questions.files(answers), *["dif.csv"] * dif])
+    wanted = model.build(answers)
+    if (anchors and not dif) or (dif and not wanted.groups):
+        raise ModelError("To test the items between known groups, give both --groups COLUMN and --dif.")
+    fitted = mx.fit(wanted, answers, starts=starts, start=start, seed=seed, workers=workers)
+    finish(fitted, {}, outputs, as_json, questions.asked() + [partial(item_tests, names(anchors))] * dif)

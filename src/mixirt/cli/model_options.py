@@ -81,6 +81,7 @@ def family_from(values: Texts) -> str | dict[str, str] | None:
 
 def _usual_family(data: "mx.Responses") -> str | Mapping[str, str]:
     from mixirt.analysis.one_class import Families
-    from mixirt.likelihood.sample import Sample
+    from mixirt.data import Coding
+    from mixirt.likelihood.sample import Schema
 
-    return Families.suited_to(Sample.prepare(data, mx.Model("graded")).schema).usual
+    return Families.suited_to(Schema(coding=Coding.learn(data, data.answered))).usual

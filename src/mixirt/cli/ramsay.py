@@ -5,7 +5,7 @@ from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Outputs
 from mixirt.cli.model_options import ModelOptions
 from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Workers
-from mixirt.cli.results import FIT_FILES, fit_files, fit_result, show_with_data
+from mixirt.cli.results import FIT_FILES, finish
 from mixirt.errors import ModelError
 
 
@@ -28,6 +28,4 @@ def ramsay(
     answers = data.read(file)
     outputs = Outputs(out, [*FIT_FILES, "comparison.csv"])
     search = mx.ramsay_search(answers, model.build(answers), seed=seed, workers=workers)
-    best = search.best
-    written = outputs.write(fit_files(best, print) | {"comparison.csv": search.table})
-    show_with_data(search, {"comparison": search.table} | fit_result(best), best, as_json, written)
+    finish(search, {"comparison": search.table}, outputs, as_json)

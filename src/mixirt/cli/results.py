@@ -1,7 +1,7 @@
 """Data and fits as the commands print and write them."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,27 +9,29 @@ from typing import TYPE_CHECKING, Any
 import mixirt as mx
 from mixirt.cli import terminal
 from mixirt.cli.data_options import reversed_items
-from mixirt.cli.files import Outputs
+from mixirt.cli.files import Content, Outputs
+from mixirt.cli.questions import Answer
 from mixirt.cli.running import current
-from mixirt.errors import listing
+from mixirt.errors import MixirtError, listing
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mixirt.api.comparing import RamsaySearch
     from mixirt.data import Coding
 
-FIT_FILES = ("model.json", "items.csv", "scores.csv")
+FIT_FILES = ("report.html", "model.json", "items.csv", "scores.csv")
 _STATISTICS = ("n", "n_params", "loglik", "aic", "bic", "sabic", "entropy", "converged", "zero_share")
 _DESIGN_ROLES = ("weight", "strata", "psu", "subpopulation")
 
 
 def data_used(data: "mx.Responses", coding: "Coding", people: int) -> dict[str, Any]:
     """Which items, how many rows and which codes went into a result."""
-    from mixirt.data import NO_ANSWER
+    from mixirt.data.whole_numbers import tally
 
     design = {role: column for role, column in data.roles.items() if role in _DESIGN_ROLES}
-    columns = [item not in coding.set_aside for item in data.items]
-    codes = {code for values in data.values.T[columns] for code in set(values.tolist())} - {NO_ANSWER}
+    columns = zip(data.items, data.values.T, strict=True)
+    codes = {code for item, values in columns if item not in coding.set_aside for code in tally(values)}
     return {
         "files": data.paths,
         "rows": len(data.frame),
@@ -48,8 +50,9 @@ def data_text(used: dict[str, Any]) -> str:
     from mixirt.report.text import paragraph
 
     codes = span(used["codes"]) + ", scored by the key" * bool(used["keyed"])
+    files = listing(path.name for path in used["files"])
     lines = {
-        "Data:     ": f"{listing(used['files'])}: {used['rows']:,} rows; {used['people']:,} people used",
+        "Data:     ": f"{files}: {used['rows']:,} rows; {used['people']:,} people used",
         "Items:    ": f"{listing(used['items'], most=40)} ({len(used['items'])} in all)",
         "Codes:    ": codes + f"; no answer: {listing(used['missing'], 12)}" * bool(used["missing"]),
         "Reversed: ": listing(used["reversed"], most=40),
@@ -92,7 +95,7 @@ def fit_result(fit: "mx.Fit") -> dict[str, Any]:
     }
 
 
-def fit_files(fit: "mx.Fit", report: Callable[..., object]) -> dict[str, Callable[[Path], object]]:
+def fit_files(fit: "mx.Fit | mx.Posterior", report: Callable[..., object]) -> dict[str, Content]:
     from mixirt.data import write_csv
 
     return {
@@ -103,12 +106,40 @@ def fit_files(fit: "mx.Fit", report: Callable[..., object]) -> dict[str, Callabl
     }
 
 
-def show_with_data(
-    text: object, result: dict[str, Any], fit: "mx.Fit", as_json: bool, written: list[Path]
+def finish(
+    found: "mx.Fit | mx.Analysis | RamsaySearch",
+    result: dict[str, Any],
+    outputs: Outputs,
+    as_json: bool,
+    questions: Iterable[Callable[["mx.Fit"], Answer]] = (),
 ) -> None:
-    """End a command that fitted something."""
+    """End a command that fitted something. A question that the fit cannot answer loses no other result."""
+    fit = found if isinstance(found, mx.Fit) else found.best
     used = data_used(fit.record.sample.data, fit.record.layout.schema.coding, fit.n)
-    terminal.show(f"{data_text(used)}\n\n{text}", {"data": used} | result, as_json, written, fit.notices)
+    texts, result = [data_text(used), str(found)], {"data": used} | result | fit_result(fit)
+    contents = fit_files(fit, getattr(found, "report", fit.report))
+    if "comparison" in result:
+        contents["comparison.csv"] = result["comparison"]
+    refusals = []
+    for question in questions:
+        try:
+            answer = question(fit)
+        except MixirtError as refusal:
+            refusals.append(refusal)
+            continue
+        texts.append(answer.text)
+        result |= answer.tables | answer.figures
+        contents |= {f"{name}.csv": table for name, table in answer.tables.items()}
+    if not outputs.paths:
+        texts.append("Add --out DIR to write the report, the item table and the scores.")
+    try:
+        written = outputs.write(contents)
+    except Exception:  # a full disk, say: what was found is still printed
+        terminal.show("\n\n".join(texts), result, as_json, [], fit.notices)
+        raise
+    terminal.show("\n\n".join(texts), result, as_json, written, fit.notices)
+    if refusals:
+        raise MixirtError(" ".join(map(str, refusals)))
 
 
 def csv_text(table: "pd.DataFrame") -> str:

@@ -48,9 +48,16 @@ def announcing_compilation() -> Iterator[None]:
         announced = False
 
         def on_start(self, started: Any) -> None:
-            if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("mixirt."):
+            function = started.data["dispatcher"]
+            if not self.announced and function.py_func.__module__.startswith("mixirt."):
                 self.announced = True
-                print("Compiling for this machine: up to about 20 s, and only this once.", file=sys.stderr)
+                is_kept = function.stats.cache_path is not None
+                later = (
+                    "Later runs skip this."
+                    if is_kept
+                    else "To keep the result, set NUMBA_CACHE_DIR to a writable folder."
+                )
+                print(f"Compiling for this machine, which takes up to about 20 s. {later}", file=sys.stderr)
 
         def on_end(self, ended: Any) -> None:
             pass

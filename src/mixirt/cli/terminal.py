@@ -41,9 +41,9 @@ def show(
         remark([], shown=json.dumps([notices, content.get("problems")], ensure_ascii=False))
         return
     if written:
-        files = listing([path.name for path in written], most=9)
+        files = listing([path.name for path in written], most=20)
         text += f"\n\nWrote {files} in {written[0].parent}" if written[1:] else f"\n\nWrote {written[0]}"
-    say(text.strip("\n"), sys.stdout)
+    say(in_options(text.strip("\n")), sys.stdout)
     remark(notices, shown=text)
 
 
