@@ -34,7 +34,7 @@ def pair_table(overall: OverallFit) -> tuple[pd.DataFrame, list[str]]:
         notes.append(f"No test for {_pairs(absorbed)} that the model's parameters can fit exactly.")
     if sparse.any():
         notes.append(
-            f"No test for {_pairs(sparse.sum())} where fewer than {LEAST_EXPECTED} people are expected to "
+            f"No test for {_pairs(int(sparse.sum()))} where fewer than {LEAST_EXPECTED} people are expected to "
             "give some combination of low and high answers."
         )
     z[sparse] = np.nan
@@ -50,7 +50,8 @@ def _pair_z(overall: OverallFit) -> tuple[Floats, list[str]]:
     groups, points = overall.groups, overall.groups[0].points
     z = np.full((len(points.names), len(points.names)), np.nan)
     if overall.uses_every_pair:
-        pairs, z.flat[pairs] = overall.leftover.pair_z()
+        pairs, values = overall.leftover.pair_z()
+        z.flat[pairs] = values
         return z, []
     blocks = np.array_split(np.arange(len(z)), max(len(z) // (5 * max(points.layout.model.classes, 2)), 2))
     sets = [np.append(*two) for two in combinations(blocks, 2)]

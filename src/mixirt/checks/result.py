@@ -18,12 +18,14 @@ from mixirt.checks.pairs import pair_table
 from mixirt.checks.persons import LEAST_ANSWERS, person_fit
 from mixirt.checks.points import Points
 from mixirt.checks.precision import Precision
+from mixirt.checks.s_x2 import s_x2_notes, s_x2_table
 from mixirt.checks.significance import ChiSquare
 from mixirt.checks.sum_scores import AllZero, SumScores
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.scores import Rows
 
 LEVEL = 0.05
+_FEW_GAPS = 0.02
 
 Value = TypeVar("Value")
 
@@ -69,6 +71,11 @@ class Checks:
         return self._items[0]
 
     @_part
+    def s_x2(self) -> pd.DataFrame:
+        """The customary item test, among the people who answered every item."""
+        return s_x2_table(self._points)
+
+    @_part
     def pairs(self) -> pd.DataFrame:
         """Each pair's residual correlation and its test, the largest first."""
         return self._pairs[0]
@@ -84,14 +91,14 @@ class Checks:
         sample = self._sample
         answered = np.zeros(len(sample.rows), int)
         answered[sample.rows] = np.count_nonzero(sample.patterns.codes >= 0, axis=1)[sample.patterns.of_row]
-        lz, p = (values[sample.patterns.of_row] for values in self._persons)
+        lz, p = self._persons
         table = Rows(sample.data, sample.rows, answered, sample.patterns).table({"lz": lz, "p": p})
         return table[[*table.columns.drop(["lz", "p"]), "lz", "p"]]
 
     @_part
     def person_misfit(self) -> float:
         """Of the people who have a `p`, the share below 0.05."""
-        p, weight = self._persons[1], self._sample.patterns.weight
+        p, weight = self._persons[1], self._sample.weights[self._sample.rows]
         tested = weight @ ~np.isnan(p)
         return float(weight @ (p < LEVEL) / tested) if tested else math.nan
 
@@ -111,15 +118,22 @@ class Checks:
             "overall": self._overall.notes,
             "sum_scores": self._sum_scores.notes,
             "items": self._items[1],
+            "s_x2": s_x2_notes(self._points),
             "pairs": self._pairs[1],
             "persons": [],
             "reliability": self._precision.notes,
         }
-        if untested := round(self._sample.patterns.weight @ np.isnan(self._persons[1])):
+        forms = self._points.forms
+        if (gaps := 1 - np.average(forms.answered.mean(axis=1), weights=forms.weight)) > _FEW_GAPS:
+            notes["missing"] = [
+                f"{gaps:.0%} of the answers are missing. The tests take the gaps to be unrelated to the trait, "
+                "beyond the model's covariates and groups, as in booklets. Skip rules can show as misfit."
+            ]
+        if untested := int(self._sample.data.counts[self._sample.rows] @ np.isnan(self._persons[1])):
             special = " or are likelier in the zero or ceiling class" * bool(self.fitted.layout.n_special)
             notes["persons"].append(
-                f"No person fit for the {untested / self.fitted.n:.1%} who gave fewer than {LEAST_ANSWERS} "
-                f"answers{special}."
+                f"No person fit for {untested:,} of {self.fitted.n:,} people, who gave fewer than "
+                f"{LEAST_ANSWERS} answers{special}."
             )
         return {part: sentences for part, sentences in notes.items() if sentences}
 
@@ -146,7 +160,9 @@ class Checks:
 
     @cached_property
     def _persons(self) -> tuple[Floats, Floats]:
-        return person_fit(self._points)
+        """lz and p, for each fitted row."""
+        lz, p = (values[self._sample.patterns.of_row] for values in person_fit(self._points))
+        return lz, p
 
     @cached_property
     def _precision(self) -> Precision:

@@ -53,6 +53,7 @@ def reach(derivative: Floats) -> Floats:
 
     What lies outside them owes nothing to how the parameters were estimated, priors and weights included.
     """
+    derivative = derivative[:, derivative.any(axis=0)]
     if not derivative.size:
         return np.zeros((len(derivative), 0))
     vectors, values, _ = np.linalg.svd(derivative, full_matrices=False)
@@ -73,11 +74,12 @@ def holm(p: Floats) -> Floats:
     return result
 
 
-def bands(size: Floats, least: float, most: int) -> Ints:
-    """Each entry's band: at most `most` runs of about equal total size, none smaller than `least`."""
+def bands(size: Floats, least: float, most: int | None = None) -> Ints:
+    """Each entry's band, a run of total size `least` or more. With `most`, up to so many, about equal."""
     below, band, taken = np.cumsum(size), np.zeros(len(size), np.intp), 0.0
-    for left in range(most, 1, -1):
-        last = int(np.searchsorted(below, taken + max((below[-1] - taken) / left, least)))
+    for left in range(most or len(size), 1, -1):
+        fair = (below[-1] - taken) / left if most else 0
+        last = int(below.searchsorted(taken + max(fair, least)))
         if last >= len(size) or below[-1] - below[last] < least:
             break
         band[last + 1 :] += 1

@@ -33,7 +33,7 @@ def summary(checks: Checks) -> str:
             f"Pairs with the largest residual correlations\n{_table(checks.pairs.head(_MOST_PAIRS))}"
         )
     sections.append(f"Reliability\n{aligned(checks.reliability)}")
-    notes = [note for sentences in checks.notes.values() for note in sentences]
+    notes = [note for part, sentences in checks.notes.items() if part != "s_x2" for note in sentences]
     return "\n\n".join([*sections, *bullets("Notes", notes)])
 
 

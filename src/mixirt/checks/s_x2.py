@@ -1,0 +1,82 @@
+"""S-X2 (Orlando & Thissen 2000; Kang & Chen 2008): each item's answers at each sum score."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Floats, Ints
+from mixirt.checks.points import Points
+from mixirt.checks.precision import with_item
+from mixirt.checks.significance import bands, chi_square
+
+LEAST_COMPLETE = 0.8  # below this share the parameters owe too much to other people for the usual df
+_LEAST_EXPECTED = 1.0
+
+
+def s_x2_table(points: Points) -> pd.DataFrame:
+    complete = points.patterns.codes.min(axis=1) >= 0
+    rows = np.full((len(points.names), 3), np.nan)
+    if _enough(points):
+        codes, weight = points.patterns.codes[complete], points.patterns.weight[complete]
+        mass = np.bincount(points.patterns.profile[complete], weight, len(points.mass)) @ points.mass
+        total = codes.sum(axis=1, dtype=np.intp)
+        for item, rest in _without_each(points, mass[None], np.arange(len(points.names))):
+            prob = points.prob[points.cells(item)]
+            joint = np.column_stack([np.pad(rest @ p, (k, len(prob) - 1 - k)) for k, p in enumerate(prob)])
+            observed = np.bincount(total * len(prob) + codes[:, item], weight, joint.size).reshape(
+                joint.shape
+            )
+            expected = joint * (observed.sum(axis=1) / np.maximum(joint.sum(axis=1), 1e-300))[:, None]
+            squares, cells = _pearson(_inner(observed), _inner(expected))
+            test = chi_square(squares, cells - int(np.count_nonzero(points.own[:, item] >= 0)))
+            rows[item] = test.statistic, test.df, np.nan if points.fitted.has_design else test.p
+    return pd.DataFrame({"item": points.names}).join(pd.DataFrame(rows, columns=["s_x2", "df", "p"]))
+
+
+def s_x2_notes(points: Points) -> list[str]:
+    if not _enough(points):
+        return [f"There is no S-X2: fewer than {LEAST_COMPLETE:.0%} of people answered every item."]
+    return ["S-X2 has no p-values under a survey design."] if points.fitted.has_design else []
+
+
+def _enough(points: Points) -> bool:
+    forms = points.forms
+    return bool(forms.weight @ forms.answered.all(axis=1) >= LEAST_COMPLETE * forms.weight.sum())
+
+
+def _without_each(points: Points, joint: Floats, items: Ints) -> Iterator[tuple[int, Floats]]:
+    """Each of `items`, and joint[score, point] with the rest of them taken in. Halving shares the work."""
+    if len(items) == 1:
+        yield int(items[0]), joint
+        return
+    halves = np.array_split(items, 2)
+    for kept, taken in (halves, halves[::-1]):
+        longer = joint
+        for item in taken:
+            longer = with_item(longer, points.category[points.cells(item)], points.prob[points.cells(item)])
+        yield from _without_each(points, longer, kept)
+
+
+def _inner(table: Floats) -> Floats:
+    """[score, category] less the two end scores. One that rules out a category joins its neighbour."""
+    top, highest = table.shape[1] - 1, len(table) - 1
+    row = np.clip(np.arange(1, highest), top, max(highest - top, top)) - top
+    return _merged(table[1:-1], row)
+
+
+def _pearson(observed: Floats, expected: Floats) -> tuple[float, int]:
+    """The statistic and its free cells, from [score, category], with sparse neighbours merged."""
+    below = np.cumsum(expected, axis=1)
+    informative = np.minimum(below[:, :-1], below[:, -1:] - below[:, :-1]).max(axis=1)
+    band = bands(informative, _LEAST_EXPECTED)
+    seen, due = (_merged(table, band) for table in (observed, expected))
+    for row in np.flatnonzero(due.min(axis=1) < _LEAST_EXPECTED):
+        categories = bands(due[row], _LEAST_EXPECTED)
+        seen[row], due[row] = (np.bincount(categories, table[row], due.shape[1]) for table in (seen, due))
+    used = due > 0
+    return np.sum((seen - due)[used] ** 2 / due[used]), int(used.sum() - used.any(axis=1).sum())
+
+
+def _merged(table: Floats, row: Ints) -> Floats:
+    return np.column_stack([np.bincount(row, column) for column in table.T])
