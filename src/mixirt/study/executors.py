@@ -1,5 +1,6 @@
 """Where the replications run: in this process, on this machine's cores, or on a Dask cluster."""
 
+import re
 from collections.abc import Generator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from itertools import islice
@@ -57,6 +58,14 @@ def on_cluster(tasks: Sequence[Task], scheduler: Any) -> Outcomes:
         running.clear()
         if client is not scheduler:
             client.close()
+
+
+def check_address(address: str) -> None:
+    """Without a host, Dask would guess one, or start a cluster of its own that listens to the network."""
+    if not re.fullmatch(r"((tcp|tls|wss?|ucxx?)://)?([\w.-]+|\[[\w:.%]+]):\d+", address):
+        raise MixirtError(
+            f"scheduler must be a host and port, such as tcp://127.0.0.1:8786, not {address!r}."
+        )
 
 
 def _connected(distributed: Any, scheduler: Any) -> Any:

@@ -62,7 +62,7 @@ def replicate(task: Task) -> tuple[str, int, dict[str, Record]]:
     return condition.name, replication, records
 
 
-def fitted(condition: Condition, replication: int, name: str, data: Responses) -> Any:
+def fitted(condition: Condition, replication: int, name: str, data: Any) -> Any:
     """The `Fit`, `Posterior` or `Analysis` that the spec asks for."""
     planned = condition.fits[name]
     options = planned.options | {"seed": condition.seed_for(replication, "fit", name), "workers": 1}

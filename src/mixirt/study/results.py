@@ -52,7 +52,9 @@ class Results:
     @cached_property
     def replications(self) -> pd.DataFrame:
         """A row per condition, fit and replication."""
-        return self._by_fit(lambda records: pd.DataFrame(map(_flat, records, records.values())))
+        return self._by_fit(
+            lambda records: pd.DataFrame(_flat(*pair, self.factors) for pair in records.items())
+        )
 
     @cached_property
     def failures(self) -> pd.DataFrame:
@@ -130,12 +132,13 @@ def _summary(condition: Condition, fits: Fits) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_SUMMARY).astype({"count": float})
 
 
-def _flat(replication: int, record: dict[str, Any]) -> dict[str, Any]:
+def _flat(replication: int, record: dict[str, Any], factors: list[str]) -> dict[str, Any]:
+    """A value whose name is taken gets an underscore."""
     own = {name: record.get(name) for name in ("error", "redraws", "checksum", "seconds")}
     bics = {f"bic: {model}": bic for model, bic in record.get("bic_by_model", {}).items()}
     values = record.get("criteria", {}) | record.get("values", {}) | bics
     return {"replication": replication, **own, "problems": "; ".join(record.get("problems", ()))} | {
-        name + "_" * (name in (*own, "replication", "problems", "fit")): value
+        name + "_" * (name in (*own, "replication", "problems", "fit", *factors)): value
         for name, value in values.items()
     }
 

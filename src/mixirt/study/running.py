@@ -16,10 +16,11 @@ from mixirt.data import Responses
 from mixirt.errors import FitWarning, MixirtWarning, ModelError, listing
 from mixirt.model.spec import whole_number
 from mixirt.study import executors
-from mixirt.study.generating import draw, generate
+from mixirt.study.generating import generate
 from mixirt.study.loading import Source, read_spec
-from mixirt.study.plan import Condition, Selection, check_selection, conditions_of, is_selected, located
+from mixirt.study.plan import Condition, Selection, check_selection, conditions_of, is_selected
 from mixirt.study.progress import counting
+from mixirt.study.rehearsal import rehearse
 from mixirt.study.replication import Function, Task, fitted
 from mixirt.study.results import Results
 from mixirt.study.spec import MOST_REPLICATIONS, Spec
@@ -61,6 +62,8 @@ def run(
         raise ModelError(
             "workers counts this machine's cores, and a scheduler has its own. Give one or the other."
         )
+    if isinstance(scheduler, str):
+        executors.check_address(scheduler)
     wanted = _wanted(study, functions, dict(only or {}))
     store = Store.begin(Path(out).expanduser(), study, {name: _digest(f) for name, f in functions.items()})
     stored = store.stored()
@@ -130,15 +133,6 @@ def _wanted(
         for one in conditions
     ]
     return [(condition, names) for condition, names in chosen if names]
-
-
-def rehearse(condition: Condition) -> None:
-    where = f" of [{condition.name}]" if condition.labels else ""
-    with located(f"the data{where}"):
-        draw(condition, 1)
-    for name, planned in condition.fits.items():
-        with located(f"fits.{name}{where}"):
-            condition.fitted_model(planned)
 
 
 def _levels(conditions: list[Condition]) -> dict[str, list[str]]:
