@@ -1,4 +1,4 @@
-"""Whether each item works differently between known groups, by likelihood-ratio tests against anchor items."""
+"""Whether each item works differently between known groups, by likelihood ratios against anchor items."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -68,7 +68,7 @@ class ItemTests:
                     break
                 if len(anchors) == fewest:
                     self.notices.append(
-                        "More than half of the items seem to differ, so the groups' common scale is in doubt. "
+                        "Most of the items seem to differ, so the groups' common scale is in doubt. "
                         "The half that differ least serve as anchors; name others in `anchors`."
                     )
                     return anchors

@@ -96,7 +96,7 @@ class FitInference:
             predictors: of class membership, all in one regression.
             outcomes: each one's mean in each class, or the share of each of its levels.
             method: 'ml' or 'bch'. By default ML for predictors and BCH for outcomes.
-            allow_for_trait: let the columns go with the trait within classes too, as a quadratic. It uses BCH.
+            allow_for_trait: let the columns go with the trait within classes too. It uses BCH.
         """
         from mixirt.api.three_step import ThreeStep
         from mixirt.inference.three_step import METHODS, ThirdStep

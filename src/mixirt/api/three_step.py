@@ -20,7 +20,7 @@ class ThreeStep(Related):
         )
         means = self.means.drop(columns=["level"] * (not self.means["level"].any()))
         sections = {
-            "Log odds of the zero class (0) against the rest, and of the others against class 1": self.effects,
+            "Log odds of the zero class against the rest, and of others against class 1": self.effects,
             "Odds ratios": self.odds_ratios,
             "Outcomes by class": means,
             "Wald tests of no relation to the classes, and to the trait within them": tests,

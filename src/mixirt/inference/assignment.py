@@ -70,13 +70,13 @@ def confusion(products: Floats, count: int) -> Floats:
 def _check(fitted: Fitted) -> None:
     if fitted.layout.groups:
         raise ModelError(
-            "three_step is for latent classes, and known groups are not latent. Fit the model without groups, "
-            "or name the predictors in zero_on."
+            "three_step is for latent classes, and known groups are not latent. Fit the model without "
+            "groups, or name the predictors in zero_on."
         )
     if len(fitted.shares) < 2:
         raise ModelError(
-            "three_step needs two or more classes, and this model has one. Add zero_inflated=True or classes=2; "
-            "to relate the trait itself to covariates, use trait_on."
+            "three_step needs two or more classes, and this model has one. Add zero_inflated=True or "
+            "classes=2; to relate the trait itself to covariates, use trait_on."
         )
     for problem in fitted.evident_problems:
         if problem.kind in ("empty class", "share on its boundary"):

@@ -40,7 +40,7 @@ class Severity:
         on, highest = one_of("on", on, SCALES), sum(steps[-1] for steps in layout.schema.coding.steps)
         if on == "score" and not ((cuts > 0) & (cuts < highest)).all():
             raise ModelError(
-                f"An expected score lies between 0 and {highest}, each item counted from 0, so above must too."
+                f"With on='score', above must lie between 0 and {highest}: each item counts from 0."
             )
         if on == "theta" and layout.n_classes > 1 and layout.model.scale == "raw":
             raise ModelError(
@@ -76,7 +76,7 @@ class Severity:
         return scores
 
     def _where_above(self, curve: CubicSpline, cut: float) -> Floats:
-        """[node]: weights that integrate a cubic spline through the nodes over where `curve` exceeds `cut`."""
+        """[node]: weights that integrate a cubic spline through the nodes where `curve` exceeds `cut`."""
         axis = self.grid.axis
         edges = np.concatenate([axis[:1], curve.solve(cut, extrapolate=False), axis[-1:]])
         areas = np.diff(self._area(edges), axis=0)  # [stretch, node]

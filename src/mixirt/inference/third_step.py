@@ -1,4 +1,4 @@
-"""Estimating equations that relate assigned classes to a variable, and errors that allow for all three steps."""
+"""Equations that relate assigned classes to a variable, and errors that allow for all three steps."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

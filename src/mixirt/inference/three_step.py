@@ -22,6 +22,10 @@ from mixirt.inference.wald import Wald
 METHODS: dict[str, type[Step]] = {"ml": MaximumLikelihood, "bch": Bch}
 TRAIT_LEVEL = 0.01
 _ESTIMATES = ["estimate", "se", "lower", "upper"]
+_CAUSES = {
+    "predictor": "it or another predictor separates the classes. Merge levels, drop it",
+    "outcome": "it hardly varies in some class. Merge its values into categories",
+}
 
 
 @dataclass(frozen=True)
@@ -171,15 +175,12 @@ class ThirdStep:
         if np.isnan(gaps.covariance).any():
             other = "ml" if method == "bch" else "bch"
             self.problems.append(
-                f"There is no finite estimate for {column!r}: it or another predictor separates the classes, or "
-                f"a class is too small. Merge levels, drop it, or try method={other!r}."
-                if role == "predictor"
-                else f"There is no sound estimate for {column!r}: it hardly varies in a class. Try method={other!r}."
+                f"There is no sound estimate for {column!r}: {_CAUSES[role]}, or try method={other!r}."
             )
         if trait.p_value < TRAIT_LEVEL and not self.allow_for_trait:
             one_step = ", or fit in one step with it in trait_on too" * (role == "predictor")
             self.problems.append(
-                f"{column!r} also goes with the trait within classes (p = {trait.p_value:.2g}), and the three "
+                f"{column!r} also goes with the trait within classes (p = {trait.p_value:.2g}), and three "
                 f"steps mistake that for a difference between classes. Use allow_for_trait=True{one_step}."
             )
 

@@ -53,12 +53,16 @@ class Wald:
 def effects_of(fitted: Fitted, names: list[str], on: str | None) -> Ints:
     """The rows of `fitted.estimates` that hold the effects of these covariates, or of single terms."""
     table = fitted.estimates.query("table == 'effects' and parameter != 'Intercept'")
+    if not names:
+        raise ModelError(
+            "wald needs at least one covariate's name, or some rows of a table such as fit.items."
+        )
     if on is not None:
         table = table[table["item"] == one_of("on", on, EFFECTS_ON)]
     if table.empty:
         raise ModelError(
-            f"The model has no covariate effects{f' on {on!r}' * (on is not None)}. Add trait_on, class_on or "
-            "zero_on, or give wald some rows of a table such as fit.items."
+            f"The model has no covariate effects{f' on {on!r}' * (on is not None)}. Add trait_on, "
+            "class_on or zero_on, or give wald some rows of a table such as fit.items."
         )
     columns = [
         c for c in fitted.layout.schema.covariate_columns if table["parameter"].str.startswith(c).any()
@@ -91,7 +95,7 @@ def rows_of(fitted: Fitted, chosen: pd.DataFrame) -> Ints:
 
 
 def wald(fitted: Fitted, rows: Ints, contrast: Any, value: Any) -> Wald:
-    """That contrast[restriction, row] @ estimates = value. Restrictions that the model implies are dropped."""
+    """That contrast[restriction, row] @ estimates = value. Those that the model implies are dropped."""
     chosen = fitted.estimates.iloc[rows]
     contrast, value = _checked(contrast, value, len(rows))
     if (spoiled := chosen["se"].isna() & contrast.any(axis=0)).any():

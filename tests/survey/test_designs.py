@@ -1,0 +1,129 @@
+"""Weights, strata, PSUs and replicates, from the data through to every kind of result."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.linalg import hadamard
+from scipy.stats import t
+from survey_cases import DESIGN, ZERO, base, fit, outputs, people, plain, read
+
+import mixirt as mx
+
+
+def assert_same(first, second):
+    np.testing.assert_allclose(outputs(first), outputs(second), rtol=2e-3, atol=2e-4)
+
+
+def test_errors_equal_those_from_refitting_with_each_stratum_reweighted():
+    """With two PSUs a stratum, the variance sums the squared derivatives by a shift of weight between them."""
+    frame, model, step = people(strata=5), ZERO.replace(trait_on="female"), 0.1
+    whole = fit(model, read(frame))
+
+    def shifted(stratum, by):
+        weight = frame["weight"] * (1 + by * (frame["stratum"] == stratum) * (2 * frame["psu"] - 1))
+        return outputs(fit(model, read(frame.assign(weight=weight)), start=whole, starts=1))[:, 0]
+
+    slopes = [(shifted(stratum, step) - shifted(stratum, -step)) / (2 * step) for stratum in range(5)]
+    np.testing.assert_allclose(outputs(whole)[:, 1], np.linalg.norm(slopes, axis=0), rtol=0.03)
+
+
+def test_weights_times_ten_thousand_change_nothing():
+    scaled = fit(data=read(people().assign(weight=people()["weight"] * 10_000)))
+    assert_same(scaled, base())
+    for name in ("n", "loglik", "aic", "bic", "design_aic", "effective_params", "entropy"):
+        assert getattr(scaled, name) == pytest.approx(getattr(base(), name), rel=1e-6)
+
+
+def test_zero_weights_are_left_out_and_still_scored():
+    kept = people().index % 5 > 0
+    zeroed = fit(data=read(people().assign(weight=people()["weight"] * kept)))
+    assert zeroed.n == kept.sum()
+    assert_same(zeroed, fit(data=read(people()[kept])))
+    assert zeroed.score()["theta"].notna().sum() == len(kept)
+
+
+@pytest.mark.parametrize("bad", [-1, np.nan, np.inf])
+def test_a_bad_weight_is_refused_by_row(bad):
+    with pytest.raises(mx.DataError, match=r"'weight'.* row 8\b"):
+        read(people().assign(weight=people()["weight"].mask(people().index == 7, bad)))
+
+
+def test_counts_are_people_and_weights_are_not():
+    frame = people().assign(times=1 + people().index % 3)
+    repeated = frame.loc[frame.index.repeat(frame["times"])]
+    counted, weighted = fit(data=plain(frame, freq="times")), fit(data=plain(frame, weight="times"))
+    assert (counted.n, weighted.n) == (len(repeated), len(frame))
+    pd.testing.assert_frame_equal(
+        counted.prevalence(1, "region"), fit(data=plain(repeated)).prevalence(1, "region")
+    )
+    assert_same(fit(data=read(frame, freq="times")), fit(data=read(repeated)))
+    np.testing.assert_allclose(weighted.items["estimate"], counted.items["estimate"], atol=1e-3)
+    assert (weighted.items["se"] > 1.2 * counted.items["se"]).all()
+
+
+def test_a_subpopulation_keeps_the_psus_that_it_misses():
+    frame = people().assign(inside=(people()["stratum"] > 3) | (people()["psu"] == 0))
+    within = fit(data=read(frame, subpopulation="inside"))
+    assert_same(within, fit(data=read(frame.assign(weight=frame["weight"] * frame["inside"]))))
+    cut = fit(data=read(frame[frame["inside"]], lone_psu="certainty"))
+    np.testing.assert_allclose(cut.items["estimate"], within.items["estimate"], atol=1e-3)
+    assert (cut.items["se"] < within.items["se"]).all()
+
+
+@pytest.mark.parametrize("method", ["jkn", "brr", "fay:0.3"])
+def test_replicate_weights_reproduce_the_design_they_were_made_from(method):
+    frame = people()
+    stratum, side = frame["stratum"].to_numpy(), 2 * frame[["psu"]].to_numpy() - 1
+    if method == "jkn":
+        signs, keywords = np.hstack([np.eye(10), -np.eye(10)]), {}
+    else:
+        signs = hadamard(16)[1:11] * (1 if method == "brr" else 0.7)
+        keywords = {"strata": None, "psu": None}
+    replicates = pd.DataFrame(frame[["weight"]].to_numpy() * (1 + side * signs[stratum])).add_prefix("rep")
+    data = read(frame.join(replicates), replicates="rep*", replicate_method=method, **keywords)
+    assert_same(fit(data=data), base())
+
+
+def test_a_lone_psu_is_named_with_its_rule():
+    frame = people().query("stratum != 3 or psu == 0")
+    cautious, bold = fit(data=read(frame)), fit(data=read(frame, lone_psu="certainty"))
+    assert "only one PSU in stratum 3" in str(cautious)
+    assert (cautious.items["se"] > bold.items["se"]).all()
+
+
+def test_intervals_use_the_designs_degrees_of_freedom():
+    items = base().items
+    np.testing.assert_allclose(items["upper"] - items["estimate"], t.ppf(0.975, 10) * items["se"])
+    assert base().design_aic == pytest.approx(-2 * base().loglik + 2 * base().effective_params)
+    assert "10 degrees of freedom" in str(base())
+
+
+def test_the_scaled_ratio_agrees_with_wald_and_needs_one_design():
+    larger = fit(ZERO.replace(trait_on="income"))
+    ratio, wald = mx.lrt(base(), larger), larger.wald("income")
+    assert ratio.statistic == pytest.approx(wald.statistic, rel=0.05)
+    assert ratio.p_value == pytest.approx(wald.p_value, rel=0.05)
+    assert "income" in str(ratio)
+    with pytest.raises(mx.ModelError, match="design"):
+        mx.lrt(fit(data=plain(weight="weight")), larger)
+
+
+def test_copying_everyone_within_their_psu_adds_no_evidence():
+    """Plain criteria take the copies for new people, and so find classes that are not there."""
+    frame = people().assign(copies=60)
+    analysis = mx.analyze(read(frame, freq="copies"), family="2pl", max_classes=2, workers=1)
+    table = analysis.table
+    assert table["classes"][table["bic"].idxmin()] == 2
+    assert (analysis.verdict.finding, analysis.best.model.classes) == ("one population", 1)
+
+    one, two = (fit(mx.Model("rasch", classes=k), read(frame[:300], freq="copies"), starts=2) for k in (1, 2))
+    assert mx.lrt(one, two, bootstrap=19, workers=1).scaling > 40
+
+
+def test_wall_et_als_table_for_nhanes(shared):
+    data = mx.read(shared / "data" / "nhanes2011_2018_phq9.csv", items="interest:self_harm", **DESIGN)
+    zero = mx.Model("graded", zero_inflated=True)
+    models = {"normal": "graded", "two": zero, "three": zero.replace(trait="mixture:2")}
+    table = mx.compare(models, data, workers=1)
+    assert table[["model", "n_params"]].to_numpy().tolist() == [["three", 39], ["two", 37], ["normal", 36]]
+    assert (table["effective_params"] > 1.5 * table["n_params"]).all()

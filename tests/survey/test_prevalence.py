@@ -1,0 +1,156 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import brentq
+from scipy.special import expit
+from scipy.stats import norm
+from survey_cases import PLACES, SLOPES, ZERO, base, fit, people, plain, read
+
+import mixirt as mx
+from mixirt.cli.app import run
+
+
+def test_equals_a_sum_over_a_very_fine_grid():
+    found, frame, theta = base(), people(), np.arange(-7.9995, 8, 0.001)
+    a, b = found.items["estimate"].to_numpy().reshape(-1, 2).T[..., None]
+    answers, right = frame.filter(like="q").to_numpy(), expit(a * (theta - b))
+    patterns, of_row = np.unique(answers, axis=0, return_inverse=True)
+    joint = np.exp(patterns @ np.log(right) + (1 - patterns) @ np.log1p(-right)) * norm.pdf(theta) * 0.001
+    total = joint.sum(axis=1) + found.zero_share / (1 - found.zero_share) * ~patterns.any(axis=1)
+    for on, levels, cuts in [("theta", theta, [-1, 0.33, 2.5]), ("score", right.sum(axis=0), [1, 3.5, 6])]:
+        chances = joint @ (levels[:, None] > cuts) / total[:, None]
+        expected = np.average(chances[of_row], axis=0, weights=frame["weight"])
+        np.testing.assert_allclose(found.prevalence(cuts, on=on)["estimate"], expected, rtol=2e-3)
+
+
+@pytest.mark.parametrize("trait", ["normal", "skew-normal"])
+def test_groups_outside_the_model_are_not_shrunk_together(trait):
+    frame = people(30_000, slope=0.6, skewed=trait != "normal")
+    found = fit(ZERO.replace(trait=trait), plain(frame), starts=2)
+    cut = brentq(lambda theta: expit(SLOPES * (theta - PLACES)).sum() - 6, -5, 5)
+    truth = (frame["theta"] > cut).groupby(frame["female"]).mean()
+    table = found.prevalence(6, by="female", on="score")
+    assert table["group"].tolist() == ["overall", "0", "1"]
+    assert (np.abs(table["estimate"][1:] - truth.to_numpy()) < 3 * table["se"][1:]).all()
+    assert table["difference_lower"][2] < truth[1] - truth[0] < table["difference_upper"][2]
+    assert table["difference_upper"][2] - table["difference_lower"][2] < 0.2 * table["difference"][2]
+
+
+def test_counting_scores_misses_the_tail():
+    frame = people(30_000, slope=0.6, skewed=False)
+    found, theta = fit(ZERO, plain(frame)), frame["theta"]
+    truth = ((theta - theta.mean()) / theta.std() > 1.6).mean()
+    assert found.prevalence(1.6)["estimate"][0] == pytest.approx(truth, rel=0.06)
+    assert (found.score()["theta"] > 1.6).mean() < 0.5 * truth
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"ceiling_inflated": True, "trait": "ramsay:2,3"},
+        {"trait_on": ["income", "female"], "zero_on": "female"},
+        {"groups": "female"},
+        {"classes": 2, "shared": ["discrimination"], "zero_inflated": False},
+        {"second_factor": ["q0:q2"]},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_agrees_with_plausible_values_for_every_kind_of_model(options):
+    frame = people(slope=0.5, shift=2.0)
+    found = fit(ZERO.replace(**options), read(frame), starts=2)
+    drawn = found.plausible_values(draws=100)
+    ceiling = drawn.filter(like="class_").to_numpy() > found.items["class"].max()
+    above = (drawn.filter(like="theta_").to_numpy() > 0.8) | ceiling
+    table = found.prevalence(0.8, by="region")
+    assert table["estimate"][0] == pytest.approx(
+        np.average(above.mean(axis=1), weights=frame["weight"]), abs=0.003
+    )
+    weights = frame.groupby("region")["weight"].sum()
+    assert np.average(table["estimate"][1:], weights=weights) == pytest.approx(table["estimate"][0], abs=0.01)
+    on_score = found.prevalence(5, on="score")
+    assert on_score["lower"][0] < on_score["estimate"][0] < on_score["upper"][0]
+
+
+def test_the_ends_of_the_scale():
+    table = base().prevalence([-50, 50], by="female")
+    assert table["estimate"][0] == pytest.approx(1 - base().zero_share, abs=1e-4)
+    assert table["se"][0] == pytest.approx(base().classes["se"][0], rel=0.01)
+    assert table["upper"][1::2].max() < 1e-9
+
+
+def test_thin_groups_are_named():
+    frame = people().assign(kind="many")
+    silent = frame.index[frame.filter(like="q").sum(axis=1) == 0]
+    frame.loc[frame.eval("stratum == 0 and psu == 0"), "kind"] = "one area"
+    frame.loc[silent[:8], "kind"] = "silent"
+    frame.loc[silent[8:13], "kind"] = None
+    with pytest.warns(mx.DataNotice) as caught:
+        table = fit(data=read(frame)).prevalence(0, by="kind").set_index("group")
+    said = " ".join(str(warning.message) for warning in caught)
+    assert all(
+        part in said for part in ("5 people lack 'kind'", "are in 'silent'", "'one area' lie in one PSU")
+    )
+    assert table["n"]["overall"] == table["n"][1:].sum() + 5
+    assert np.isnan(table["se"]["one area"])
+    assert table["estimate"]["silent"] < 0.05 < 0.2 < table["upper"]["silent"]
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"above": "high"}, "above must be"),
+        ({"above": []}, "above must be"),
+        ({"above": np.nan}, "above must be"),
+        ({"above": 7, "on": "score"}, "between 0 and 7"),
+        ({"above": 1, "on": "scores"}, "Did you mean 'score'"),
+        ({"above": 1, "by": "femal"}, "Did you mean 'female'"),
+        ({"above": 1, "by": "income"}, "different values"),
+        ({"above": 1, "by": ["female", "region"]}, "one column"),
+        ({"above": 1, "group": "female"}, "no option"),
+    ],
+)
+def test_refusals(keywords, message):
+    with pytest.raises(mx.MixirtError, match=message):
+        base().prevalence(**keywords)
+
+
+def test_a_loaded_fit_says_how_to_get_the_answers_back(tmp_path):
+    base().save(tmp_path / "model.json")
+    saved = mx.load(tmp_path / "model.json")
+    for ask in (lambda: saved.prevalence(1), lambda: saved.three_step("female"), saved.dif):
+        with pytest.raises(mx.MixirtError, match="Fit again"):
+            ask()
+
+
+def test_a_posterior_agrees_with_the_fit():
+    data = plain(people(3000, slope=0.5))
+    posterior, found = mx.sample(ZERO, data, chains=1, draws=300, warmup=200, workers=1), fit(data=data)
+    for cut, on in [(1, "theta"), (5, "score")]:
+        drawn, fitted = (
+            posterior.prevalence(cut, "female", on=on, draws=150),
+            found.prevalence(cut, "female", on=on),
+        )
+        assert drawn.columns.tolist() == fitted.columns.tolist()
+        assert (np.abs(drawn["estimate"] - fitted["estimate"]) < fitted["se"]).all()
+        np.testing.assert_allclose(drawn["se"][1:], fitted["se"][1:], rtol=0.2)
+        assert drawn["difference_lower"][2] == pytest.approx(fitted["difference_lower"][2], abs=0.01)
+    assert posterior.prevalence([0, 1], draws=20)["estimate"].is_monotonic_decreasing
+
+
+def test_the_command_gives_the_same_table(tmp_path, capsys):
+    people().to_csv(file := tmp_path / "survey.csv", index=False)
+    base().save(saved := tmp_path / "model.json")
+    design = ["--items", "q*", "--weight", "weight", "--strata", "stratum", "--psu", "psu"]
+    command = ["prevalence", str(file), *design, "--above", "0.5,1", "--by", "region"]
+    expected = base().prevalence([0.5, 1], by="region")
+
+    assert run([*command, "--zero-inflated", "--out", str(tmp_path)]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "prevalence.csv"), expected, atol=1e-4)
+    capsys.readouterr()
+    assert run([*command, "--model", str(saved), "--start", str(saved), "--json"]) == 0
+    pd.testing.assert_frame_equal(
+        pd.DataFrame(json.loads(capsys.readouterr().out)["table"]), expected, atol=1e-4
+    )
+    assert run([*command, "--above", "high"]) == 2
