@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints
 from mixirt.checks.leftover import Leftover
 from mixirt.checks.margins import Margins
 from mixirt.checks.overall import MOST_MARGINS, OverallFit
@@ -30,12 +30,12 @@ def pair_table(overall: OverallFit) -> tuple[pd.DataFrame, list[str]]:
     first, second = pairs = np.nonzero(people)
     every_z, notes = _pair_z(overall)
     z, sparse = every_z[pairs], rarest[pairs] < LEAST_EXPECTED
-    if absorbed := np.count_nonzero(np.isnan(z) & ~sparse) * (not notes):
-        notes.append(f"No test for {_pairs(absorbed)} that the model's parameters can fit exactly.")
+    if not notes and (absorbed := np.isnan(z) & ~sparse).any():
+        notes.append(f"No test for {_counted(absorbed)}: the model's parameters could absorb any residual.")
     if sparse.any():
         notes.append(
-            f"No test for {_pairs(int(sparse.sum()))} where fewer than {LEAST_EXPECTED} people are expected to "
-            "give some combination of low and high answers."
+            f"No test for {_counted(sparse)}: fewer than {LEAST_EXPECTED} people are expected to give some "
+            "combination of low and high answers."
         )
     z[sparse] = np.nan
     p = two_sided(z, points.design_freedom)
@@ -81,5 +81,5 @@ def _rarest_corner(margins: Margins) -> Floats:
     return rarest
 
 
-def _pairs(count: int) -> str:
-    return f"{count:,} pair{'s' * (count != 1)} of items"
+def _counted(pairs: Bools) -> str:
+    return "1 pair of items" if pairs.sum() == 1 else f"{pairs.sum():,} pairs of items"

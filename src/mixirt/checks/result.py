@@ -120,22 +120,31 @@ class Checks:
             "items": self._items[1],
             "s_x2": s_x2_notes(self._points),
             "pairs": self._pairs[1],
-            "persons": [],
+            "persons": self._person_notes(),
             "reliability": self._precision.notes,
+            "missing": self._missing_notes(),
         }
-        forms = self._points.forms
-        if (gaps := 1 - np.average(forms.answered.mean(axis=1), weights=forms.weight)) > _FEW_GAPS:
-            notes["missing"] = [
-                f"{gaps:.0%} of the answers are missing. The tests take the gaps to be unrelated to the trait, "
-                "beyond the model's covariates and groups, as in booklets. Skip rules can show as misfit."
-            ]
-        if untested := int(self._sample.data.counts[self._sample.rows] @ np.isnan(self._persons[1])):
-            special = " or are likelier in the zero or ceiling class" * bool(self.fitted.layout.n_special)
-            notes["persons"].append(
-                f"No person fit for {untested:,} of {self.fitted.n:,} people, who gave fewer than "
-                f"{LEAST_ANSWERS} answers{special}."
-            )
         return {part: sentences for part, sentences in notes.items() if sentences}
+
+    def _person_notes(self) -> list[str]:
+        counts, untested = self._sample.data.counts[self._sample.rows], np.isnan(self._persons[1])
+        if not untested.any():
+            return []
+        special = ", or are likelier in the zero or ceiling class" * bool(self.fitted.layout.n_special)
+        return [
+            f"No person fit for {counts @ untested:,.0f} of {self.fitted.n:,} people, who answered fewer "
+            f"than {LEAST_ANSWERS} items or only items that are all alike{special}."
+        ]
+
+    def _missing_notes(self) -> list[str]:
+        forms = self._points.forms
+        gaps = 1 - np.average(forms.answered.mean(axis=1), weights=forms.weight)
+        if gaps <= _FEW_GAPS:
+            return []
+        return [
+            f"{gaps:.0%} of the answers are missing. The tests take the gaps to be unrelated to the trait, "
+            "beyond the model's covariates and groups, as in booklets. Skip rules can show as misfit."
+        ]
 
     @cached_property
     def _points(self) -> Points:
