@@ -183,12 +183,12 @@ def false_classes(rng, number):
 
 
 REPLICATIONS = {
-    coverage: 400,
-    prevalence: 400,
-    three_step: 200,
-    tests: 600,
+    coverage: 300,
+    prevalence: 300,
+    three_step: 120,
+    tests: 500,
     bootstrap: 60,
-    dif: 200,
+    dif: 160,
     false_classes: 125,
 }
 

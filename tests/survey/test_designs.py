@@ -15,7 +15,7 @@ def assert_same(first, second):
 
 
 def test_errors_equal_those_from_refitting_with_each_stratum_reweighted():
-    """With two PSUs a stratum, the variance sums the squared derivatives by a shift of weight between them."""
+    """With two PSUs a stratum, the variance sums the squared effects of moving weight between them."""
     frame, model, step = people(strata=5), ZERO.replace(trait_on="female"), 0.1
     whole = fit(model, read(frame))
 

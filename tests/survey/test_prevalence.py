@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import brentq
 from scipy.special import expit
-from scipy.stats import norm
+from scipy.stats import beta, norm
 from survey_cases import PLACES, SLOPES, ZERO, base, fit, people, plain, read
 
 import mixirt as mx
@@ -77,7 +77,8 @@ def test_the_ends_of_the_scale():
     table = base().prevalence([-50, 50], by="female")
     assert table["estimate"][0] == pytest.approx(1 - base().zero_share, abs=1e-4)
     assert table["se"][0] == pytest.approx(base().classes["se"][0], rel=0.01)
-    assert table["upper"][1::2].max() < 1e-9
+    assert table["estimate"][1::2].max() < 1e-9
+    assert table["upper"][1] == pytest.approx(beta.ppf(0.975, 1, base().n))
 
 
 def test_thin_groups_are_named():

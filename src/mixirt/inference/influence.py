@@ -38,15 +38,26 @@ def interval(estimate: Floats, se: Floats, freedom: Floats | float) -> Floats:
     return np.array([estimate - margin, estimate + margin])
 
 
+def share_interval(share: Floats, se: Floats, freedom: Floats, n: Floats) -> Floats:
+    """Wilson's, for the simple random sample that would give this error. A logit's explodes near 0.
+
+    It is never tighter than the exact one for n people of whom none, or all, are cases.
+    """
+    margin = interval(share, se, freedom)[1] - share
+    pull = margin**2 / (share * (1 - share))
+    center, half = share + pull / 2, np.hypot(margin, pull / 2)
+    lower, upper, unanimous = (center - half) / (1 + pull), (center + half) / (1 + pull), 0.025 ** (1 / n)
+    return np.array([np.minimum(lower, unanimous), np.maximum(upper, 1 - unanimous)])
+
+
 def degrees_of_freedom(sample: Sample, members: Bools) -> float:
-    """The design's, for some of the fitted rows. It is 0 if they all lie in one PSU."""
+    """For some of the fitted rows: those of their strata, but fewer than the PSUs that hold them."""
     if (design := sample.data.design) is None:
         return np.inf
-    rows = sample.rows.copy()
-    rows[rows] = members
-    if design.clustered and len(np.unique(design.psu[rows])) < 2:
-        return 0
-    return survey.degrees_of_freedom(design, rows)
+    rows = np.flatnonzero(sample.rows)[members]
+    psus = len(np.unique(design.psu[rows])) if design.clustered else int(design.counts[rows].sum())
+    strata = sample.rows & np.isin(design.strata, design.strata[rows])
+    return min(survey.degrees_of_freedom(design, strata), psus - 1)
 
 
 def _variance_of_totals(sample: Sample, values: Floats) -> Floats:

@@ -12,7 +12,7 @@ from mixirt.errors import listing
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.scale import Scale
 from mixirt.inference.domains import Domain, domains_by
-from mixirt.inference.influence import blanked, covariance_of, degrees_of_freedom, interval
+from mixirt.inference.influence import blanked, covariance_of, degrees_of_freedom, interval, share_interval
 from mixirt.inference.severity import Severity
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Params
@@ -50,7 +50,7 @@ def of_fit(fitted: Fitted, severity: Severity, by: str | None) -> tuple[pd.DataF
     between = np.einsum("gchc->ghc", covariance.reshape(estimate.shape * 2))
     variance = np.einsum("ggc->gc", between)
     se = np.sqrt(variance)
-    bounds = expit(interval(logit(estimate), se / (estimate * (1 - estimate)), freedom[:, None]))
+    bounds = share_interval(estimate, se, freedom[:, None], np.array([[domain.n] for domain in domains]))
     table = _table(domains, severity, np.array([estimate, se, *bounds]))
     if by is not None:
         gap, se = estimate - estimate[1], np.sqrt(np.maximum(variance + variance[1] - 2 * between[1], 0))
