@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixirt.api.fit_inference import noticed
+from mixirt.api.posterior_views import PosteriorViews
 from mixirt.api.session import DEFAULT_SEED, checked_seed, one_blas_thread, warn
 from mixirt.api.simulated import simulated
 from mixirt.api.tabled import Tabled
@@ -18,14 +20,19 @@ from mixirt.data import Responses, write_text
 from mixirt.errors import DataNotice, MixirtError, ModelError
 from mixirt.estimation.problems import Problem
 from mixirt.estimation.readout import ZERO_CLASS
-from mixirt.estimation.scores import Rows
+from mixirt.estimation.scores import METHODS, Rows
 from mixirt.likelihood.layout import Layout
 from mixirt.model import Model
-from mixirt.model.spec import whole_number
+from mixirt.model.spec import one_of, whole_number
 from mixirt.report import posterior_text
 
 
-class Posterior(Tabled):
+class PredictiveCheck(Predictive):
+    def __repr__(self) -> str:
+        return posterior_text.predictive(self)
+
+
+class Posterior(Tabled, PosteriorViews):
     """Print it for a summary.
 
     In its tables `estimate` is the posterior mean, `se` the posterior SD, and `lower` and `upper` the central
@@ -126,8 +133,12 @@ class Posterior(Tabled):
         """Each class's trait density, of area 1, with a pointwise 95% band."""
         return self.record.density(None if theta is None else np.array(theta, float).ravel())
 
-    def score(self, data: Any = None, draws: int = 400) -> pd.DataFrame:
+    def score(self, data: Any = None, method: str = "eap", draws: int = 400) -> pd.DataFrame:
         """As `Fit.score`, averaged over `draws` of the parameters. `class` is the posterior mode."""
+        if one_of("method", method, METHODS) != "eap":
+            raise ModelError(
+                f"method cannot be {method!r} for a posterior, whose scores are means. Use 'eap'."
+            )
         with one_blas_thread():
             return scores.scores(self.record, self._rows(data), whole_number("draws", draws, 1, 10**6))
 
@@ -137,11 +148,25 @@ class Posterior(Tabled):
         with one_blas_thread():
             return scores.plausible_values(self.record, self._rows(data), count, rng)
 
-    def check(self, replicates: int = 400, seed: int = DEFAULT_SEED) -> Predictive:
+    def check(self, replicates: int = 400, seed: int = DEFAULT_SEED) -> PredictiveCheck:
         """Posterior predictive checks of the sum scores and of every pair of items."""
         rng = np.random.default_rng(checked_seed(seed))
         with one_blas_thread():
-            return predictive_check(self.record, whole_number("replicates", replicates, 20, 10**6), rng)
+            found = predictive_check(self.record, whole_number("replicates", replicates, 20, 10**6), rng)
+        return PredictiveCheck(**vars(found))
+
+    def prevalence(
+        self, above: float | Iterable[float], by: str | None = None, *, on: str = "theta", draws: int = 400
+    ) -> pd.DataFrame:
+        """As `Fit.prevalence`, over `draws` of the parameters."""
+        from mixirt.inference import prevalence
+        from mixirt.inference.severity import Severity
+
+        record, count = self.record, whole_number("draws", draws, 20, 10**6)
+        severity = Severity.checked(record.layout, record.grid, above, on)
+        with one_blas_thread():
+            self.warn_of(record.problems)
+            return noticed(*prevalence.of_draws(record.sample, record.draws(count), severity, by))
 
     def simulate(self, n: int | None = None, seed: int = DEFAULT_SEED, covariates: Any = None) -> Responses:
         """As `Fit.simulate`, from one draw of the parameters, which the seed picks."""

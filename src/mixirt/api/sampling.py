@@ -8,6 +8,7 @@ import pandas as pd
 from mixirt.api.posterior import Posterior
 from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, refuse_unknown, searching, warn
 from mixirt.bayes.diagnostics import mixing
+from mixirt.bayes.modes import ModeSearch
 from mixirt.bayes.running import Length, run_chains, with_every_prior
 from mixirt.bayes.sampled import Sampled
 from mixirt.errors import ConvergenceWarning, DataError, ModelError, listing
@@ -49,8 +50,8 @@ def sample(
     model, length = with_every_prior(as_model(model)), _length(chains, warmup, draws, max_draws, max_depth)
     prepared = _prepared(data, model)
     with searching(prepared, seed, workers) as search:
-        posterior = Posterior(run_chains(search, prepared, model, length, _starts(starts)))
-    if length.most > length.draws:
+        posterior = Posterior(run_chains(ModeSearch(search, _starts(starts)), prepared, model, length))
+    if length.until_good:
         posterior.warn_of(posterior.record.problems)
     return posterior
 
@@ -89,7 +90,8 @@ def sample_table(
     with searching(prepared, seed, workers) as search:
         for model in models:
             search.layout(model)  # a refusal should not wait for the models before it
-        table = pd.DataFrame([_row(run_chains(search, prepared, m, length, _starts(starts))) for m in models])
+        modes = ModeSearch(search, _starts(starts))
+        table = pd.DataFrame([_row(run_chains(modes, prepared, model, length)) for model in models])
     if doubtful := [
         m.name for m, r_hat in zip(models, table["r_hat"], strict=True) if r_hat > _CRITERIA_R_HAT
     ]:
@@ -126,15 +128,17 @@ def _length(chains: int, warmup: int, draws: int | None, most: int | None, depth
     if most and most < draws:
         raise ModelError(f"max_draws ({most:,}) cannot be below draws ({draws:,}).")
     chains, warmup = whole_number("chains", chains, 1, 64), whole_number("warmup", warmup, 20, _LONGEST)
-    return Length(chains, warmup, draws, most or draws, whole_number("max_depth", depth, 1, 12))
+    return Length(
+        chains, warmup, draws, most or draws, most is not None, whole_number("max_depth", depth, 1, 12)
+    )
 
 
 def _prepared(data: Any, model: Model) -> Sample:
     data = as_responses(data)
     if data.design is not None:
         raise DataError(
-            "Sampling cannot take a survey design (weight, strata, psu, replicates or subpopulation): a weighted "
-            "likelihood is not the probability of the sample, and its posterior intervals would be too narrow. "
-            "Use fit, whose errors are design-based, or read the data without the design."
+            "Sampling cannot take a survey design (weight, strata, psu, replicates or subpopulation): a "
+            "weighted likelihood is not the probability of the sample, and its posterior intervals would be "
+            "too narrow. Use fit, whose errors are design-based, or read the data without the design."
         )
     return Sample.prepare(data, model)

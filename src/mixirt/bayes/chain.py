@@ -50,6 +50,8 @@ class Chain:
 
     def begin_warmup(self, length: int, acceptance: float) -> None:
         """Draws so far are set aside, though the metric still learns from them."""
+        if self.kept:
+            self._cover(np.array([x for x, *_ in self.kept[:: grid_stride(len(self.kept))]]))
         self._warmup, self.warmup_left = length, length
         self._tuner, self.kept = StepTuner(self.step, acceptance), []
 
@@ -100,6 +102,11 @@ class Chain:
 def conditional_deviance(expected: Expectation) -> float:
     """-2 log P(answers | everyone's trait and class), averaged over those given the answers."""
     return -2 * float(np.vdot(expected.counts, np.log(expected.prob + 1e-300)))
+
+
+def grid_stride(draws: int) -> int:
+    """One in this many of a chain's draws is tried on a finer grid."""
+    return max(draws // 40, 1)
 
 
 def grid_error(likelihood: Likelihood, xs: Floats) -> float:

@@ -35,13 +35,22 @@ class Pointwise:
             covariates = patterns.profiles[patterns.profile[rows]]
             some = Patterns.collapse(patterns.codes[rows], patterns.sizes, patterns.weight[rows], covariates)
             loglik = pattern_logliks(Likelihood(likelihood.layout, some, likelihood.grid), xs).T[some.of_row]
-            with warnings.catch_warnings(action="ignore"):
-                log_weight, k = array_stats().psislw(loglik, r_eff=efficiency)
+            log_weight, k = _smoothed_weights(loglik, efficiency)
             left_out = logsumexp(loglik + log_weight, axis=1) - logsumexp(log_weight, axis=1)
             parts.append(
                 [logsumexp(loglik, axis=1) - math.log(len(xs)), loglik.var(axis=1, ddof=1), left_out, k]
             )
         return cls(*np.hstack(parts))
+
+
+def _smoothed_weights(loglik: Floats, efficiency: float) -> tuple[Floats, Floats]:
+    """The log weights[pattern, draw] that leave a person out, and each pattern's Pareto k."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            log_weight, k = array_stats().psislw(loglik, r_eff=efficiency)
+    except ValueError:  # too few distinct draws to fit a tail to
+        return -loglik, np.full(len(loglik), np.inf)
+    return log_weight, k
 
 
 def pattern_logliks(likelihood: Likelihood, xs: Floats) -> Floats:

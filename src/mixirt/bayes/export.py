@@ -15,7 +15,7 @@ def to_arviz(sampled: Sampled, log_likelihood: bool) -> Any:
     try:
         import arviz
     except ImportError:
-        raise MixirtError("to_arviz needs ArviZ. Install it: pip install 'mixirt[arviz]'.") from None
+        raise MixirtError("to_arviz needs ArviZ. Install it: pip install arviz.") from None
     trace, rows = sampled.trace, sampled.labels.assign(label=sampled.watched_names[:-2])
     rows = rows[varies(sampled.values)]
     variable = rows["parameter"].str.replace(r"^threshold_\d+$", "threshold", regex=True)

@@ -1,12 +1,14 @@
 """The posterior's modes, weighed by the mass around them. Chains start from those that matter."""
 
 import itertools
+import math
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
 from mixirt.arrays import Floats
 from mixirt.bayes.target import Target
@@ -21,8 +23,7 @@ from mixirt.model import Model, Params
 from mixirt.model.nesting import reductions
 
 # A chain cannot be trusted to leave a mode, so none starts where it would stand for next to no mass.
-# The margin, in log mass, is wide because Laplace's approximation is rough.
-NEGLIGIBLE = 7.0
+_NEGLIGIBLE = math.log(100)
 _MOST_WEIGHED = 4
 _LEAST_CURVATURE = 0.3
 _NUDGE = 1e-5
@@ -53,36 +54,75 @@ class Mode:
         return target(target.position_of(self.x)).log_density + float(np.linalg.slogdet(self.root)[1])
 
 
-def find_modes(search: Search, model: Model, starts: int | None) -> list[Mode]:
-    """The heaviest first. Starts grow from the heaviest mode of the model one step smaller."""
-    layout = search.layout(model)
-    smaller = [parent for parent in reductions(model, layout.items)[:1] if search.allows(parent)]
-    if not smaller:
-        return [_mode_of(search, _climb(search, layout, from_margins(layout, search.sketch)))]
-    parent = find_modes(search, smaller[0], starts)[0]
-    inner = parent.likelihood.layout
-    params = inner.unpack(parent.x)
-    search.on_progress(f"Finding modes: {model.name}")
-    rng = np.random.default_rng([search.seed, zlib.crc32(model.name.encode())])
-    fresh = grown(layout, inner, params, search.sketch, rng)
-    count = starts or min(Effort.usual(layout).per_round, 12)
-    climbs = [_climb(search, layout, start) for _, start in itertools.islice(fresh, count)]
-    kept = list(itertools.islice(_distinct(climbs), _MOST_WEIGHED))
-    if layout.n_classes > inner.n_classes:
-        kept.append(_climb(search, layout, _with_an_empty_class(layout, inner, params)))
-    if not (modes := [_mode_of(search, climb) for climb in _distinct(kept)]):
-        raise MixirtError(f"No start gave the model ({model.name}) a finite likelihood.")
-    if len(modes) == 1:
-        return modes
-    heaviest = max(mode.log_mass for mode in modes)
-    return sorted((m for m in modes if m.log_mass >= heaviest - NEGLIGIBLE), key=lambda m: -m.log_mass)
+def allotted(modes: list[Mode], chains: int) -> list[tuple[Mode, float]]:
+    """For each chain a mode and its share of the mass: one chain to each, and the rest by that share."""
+    weight = softmax([mode.log_mass for mode in modes])
+    which = list(range(min(len(modes), chains)))
+    while len(which) < chains:
+        which.append(int(np.argmax(weight * chains - np.bincount(which))))
+    return [(modes[k], float(weight[k])) for k in which]
 
 
-def _climb(search: Search, layout: Layout, params: Params) -> Climb:
-    x = layout.pack(params)
-    climb = Climb(Likelihood(layout, search.patterns, choose_grid(layout, search.patterns, x)), x)
-    climb.run(_TOLERANCE, _MOST_ITERATIONS)
-    return climb
+@dataclass
+class ModeSearch:
+    """Remembers each model's modes for the models that contain it."""
+
+    search: Search
+    starts: int | None = None
+    _found: dict[Model, list[Mode]] = field(default_factory=dict)
+
+    def of(self, model: Model) -> list[Mode]:
+        """The heaviest first."""
+        if model not in self._found:
+            modes = [Mode(self._likelihood(c.likelihood.layout, c.x), c.x) for c in self._climbs(model)]
+            if not modes:
+                raise MixirtError(f"No start gave the model ({model.name}) a finite likelihood.")
+            if len(modes) > 1:
+                modes.sort(key=lambda mode: -mode.log_mass)
+                modes = [mode for mode in modes if mode.log_mass >= modes[0].log_mass - _NEGLIGIBLE]
+            self._found[model] = modes
+        return self._found[model]
+
+    def _climbs(self, model: Model) -> Iterator[Climb]:
+        """Starts grow from the heaviest mode of the model one step smaller."""
+        search, layout = self.search, self.search.layout(model)
+        smaller = [parent for parent in reductions(model, layout.items)[:1] if search.allows(parent)]
+        if not smaller:
+            return _distinct([self._climb(layout, from_margins(layout, search.sketch))])
+        parent = self.of(smaller[0])[0]
+        inner = parent.likelihood.layout
+        params = inner.unpack(parent.x)
+        search.on_progress(f"Finding modes: {model.name}")
+        rng = np.random.default_rng([search.seed, zlib.crc32(model.name.encode())])
+        fresh = grown(layout, inner, params, search.sketch, rng)
+        count = self.starts or min(Effort.usual(layout).per_round, 12)
+        climbs = [self._largest_first(self._climb(layout, s)) for _, s in itertools.islice(fresh, count)]
+        kept = list(itertools.islice(_distinct(climbs), _MOST_WEIGHED))
+        if layout.n_classes > inner.n_classes:
+            kept.append(self._largest_first(self._climb(layout, _with_an_empty_class(layout, inner, params))))
+        return _distinct(kept)
+
+    def _climb(self, layout: Layout, params: Params) -> Climb:
+        x = layout.pack(params)
+        climb = Climb(self._likelihood(layout, x), x)
+        climb.run(_TOLERANCE, _MOST_ITERATIONS)
+        return climb
+
+    def _largest_first(self, climb: Climb) -> Climb:
+        """Priors are stated on the first class's scale, so with shared items it matters which class that is.
+
+        Chains that disagreed on it would sample slightly different posteriors, and never meet.
+        """
+        layout = climb.likelihood.layout
+        order = np.argsort(-climb.expected.people[: layout.model.classes], kind="stable")
+        if order[0] == 0:
+            return climb
+        params = layout.unpack(climb.x).of_classes(order.tolist())
+        params.class_logit[:] -= params.class_logit[0].copy()
+        return self._climb(layout, params)
+
+    def _likelihood(self, layout: Layout, x: Floats) -> Likelihood:
+        return Likelihood(layout, self.search.patterns, choose_grid(layout, self.search.patterns, x))
 
 
 def _distinct(climbs: list[Climb]) -> Iterator[Climb]:
@@ -93,11 +133,6 @@ def _distinct(climbs: list[Climb]) -> Iterator[Climb]:
         if all(v - climb.value > _SAME_HEIGHT or np.abs(s - shares).max() > _SAME_SHARE for v, s in seen):
             seen.append((climb.value, shares))
             yield climb
-
-
-def _mode_of(search: Search, climb: Climb) -> Mode:
-    layout = climb.likelihood.layout
-    return Mode(Likelihood(layout, search.patterns, choose_grid(layout, search.patterns, climb.x)), climb.x)
 
 
 def _with_an_empty_class(layout: Layout, inner: Layout, params: Params) -> Params:

@@ -31,13 +31,15 @@ def problems_of(
 ) -> Iterator[Problem]:
     if chains["mode"].max() > 1:
         groups = [
-            f"chain{'s' * (len(group) > 1)} {listing(group['chain'])} (log-likelihood {group['loglik'].mean():,.1f})"
+            f"chain{'s' * (len(group) > 1)} {listing(group['chain'])} "
+            f"(log-likelihood {group['loglik'].mean():,.1f})"
             for _, group in chains.groupby("mode")
         ]
         yield Problem(
             "separate modes",
             f"the chains sit in {len(groups)} different modes: {'; '.join(groups)}. The tables pool them by "
-            "their numbers of chains, not by their probabilities. Look at each with of_chains([...]).",
+            "their numbers of chains, not by their probabilities. Chain 1 began in the mode that seemed "
+            "heaviest. Look at each with of_chains([...]).",
         )
     if high := int((mixing["r_hat"] > HIGHEST_R_HAT).sum()):
         worst = mixing.iloc[int(mixing["r_hat"].argmax())]
@@ -69,5 +71,6 @@ def problems_of(
         if expected < _FEWEST_PEOPLE and len(people) > 1:
             yield Problem(
                 "empty class",
-                f"class {number} holds about {expected:.1f} people, so its parameters mostly repeat their priors.",
+                f"class {number} holds about {expected:.1f} people, so its parameters mostly repeat "
+                "their priors.",
             )

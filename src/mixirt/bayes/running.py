@@ -1,33 +1,35 @@
 """Running chains, for a fixed length or until the draws can be trusted."""
 
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mixirt.bayes.chain import Chain, Trace
-from mixirt.bayes.modes import find_modes
+from mixirt.bayes.modes import ModeSearch, allotted
 from mixirt.bayes.problems import unsettled
 from mixirt.bayes.sampled import Run, Sampled, Stopped
 from mixirt.errors import ModelError
-from mixirt.estimation.search import Search
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
 
 _ACCEPTANCES = (0.8, 0.93, 0.98)  # each is tried if the one before it left divergences
-_LEG = 250  # iterations between reports of progress
-_PROCESSES_PAY = 3000  # iterations in all; fewer are over before another process has started
+_MOST_RETUNINGS = 3
+_SHORTEST_LEG, _LEG_SECONDS = 10, 2.0  # between reports of progress
+_PROCESSES_PAY = 4.0  # seconds of work; less is over about when other processes have started
 
 
 @dataclass(frozen=True)
 class Length:
-    """Per chain. With `most` above `draws`, the draws are doubled until they are good."""
+    """Per chain. With `until_good`, the draws are doubled until they are good or `most` is met."""
 
     chains: int
     warmup: int
     draws: int
     most: int
+    until_good: bool
     depth: int  # a trajectory has fewer than 2 ** depth steps
 
 
@@ -44,36 +46,42 @@ def with_every_prior(model: Model) -> Model:
     return model.replace(priors=by_kind | {"preset": "weak"} if by_kind else "weak")
 
 
-def run_chains(search: Search, sample: Sample, model: Model, length: Length, starts: int | None) -> Sampled:
+def run_chains(modes: ModeSearch, sample: Sample, model: Model, length: Length) -> Sampled:
     """Each chain has its own stream of random numbers, so the number of workers changes nothing."""
-    modes = find_modes(search, model, starts)
-    layout = modes[0].likelihood.layout
+    search = modes.search
+    starts, masses = zip(*allotted(modes.of(model), length.chains), strict=True)
     streams = np.random.default_rng(search.seed).spawn(length.chains)
-    chains = [Chain(modes[k % len(modes)], rng, length.depth) for k, rng in enumerate(streams)]
-    workers = min(search.workers or os.cpu_count() or 1, length.chains)
-    if length.chains * (length.warmup + length.draws) < _PROCESSES_PAY:
-        workers = 1
-    acceptances, draws, set_aside, retune = list(_ACCEPTANCES), length.draws, 0, True
+    chains = [Chain(mode, rng, length.depth) for mode, rng in zip(starts, streams, strict=True)]
+    draws, retunings, caution = length.draws, 0, 0
+
+    def show(text: str) -> None:
+        search.on_progress(f"{model.name}: {text}")
+
+    def warm_up(iterations: int) -> int:
+        before = len(chains[0].kept)
+        for chain in chains:
+            chain.begin_warmup(iterations, _ACCEPTANCES[caution])
+        return before + iterations
+
+    set_aside = warm_up(length.warmup)
     while True:
-        if retune:
-            warmup, acceptance = length.warmup // (2 if set_aside else 1), acceptances.pop(0)
-            set_aside += len(chains[0].kept) + warmup
-            for chain in chains:
-                chain.begin_warmup(warmup, acceptance)
-        chains = _advance(chains, draws, workers, lambda text: search.on_progress(f"{model.name}: {text}"))
-        grids = tuple(chain.target.likelihood.grid for chain in chains)
-        run = Run(search.seed, set_aside, tuple(chain.step for chain in chains), grids)
-        sampled = Sampled(layout, Trace.of(chains), run, sample)
-        if length.most == length.draws:
+        chains = _advance(chains, draws, search.workers, show)
+        steps, grids = zip(*((chain.step, chain.target.likelihood.grid) for chain in chains), strict=True)
+        run = Run(search.seed, set_aside, steps, grids, masses)
+        sampled = Sampled(search.layout(model), Trace.of(chains), run, sample)
+        if not length.until_good:
             return sampled
-        search.on_progress(f"{model.name}: checking {draws:,} draws a chain")
+        show(f"checking {draws:,} draws a chain")
         faults = unsettled(sampled.problems)
-        if retune := bool(faults & {"divergences", "coarse grid"} and acceptances):
-            continue
-        if stopped := _reason_to_stop(faults, draws, length):
+        smaller_steps = "divergences" in faults and caution + 1 < len(_ACCEPTANCES)
+        if (smaller_steps or "coarse grid" in faults) and retunings < _MOST_RETUNINGS:
+            retunings, caution = retunings + 1, caution + smaller_steps
+            set_aside += warm_up(length.warmup // 2)
+        elif stopped := _reason_to_stop(faults, draws, length):
             sampled.run = replace(run, stopped=stopped)
             return sampled
-        draws = min(2 * draws, length.most)
+        else:
+            draws = min(2 * draws, length.most)
 
 
 def _reason_to_stop(faults: set[str], draws: int, length: Length) -> Stopped | None:
@@ -85,15 +93,24 @@ def _reason_to_stop(faults: set[str], draws: int, length: Length) -> Stopped | N
     return "separate modes" if "separate modes" in faults and draws > length.draws else None
 
 
-def _advance(chains: list[Chain], draws: int, workers: int, show: Callable[[str], None]) -> list[Chain]:
+def _advance(
+    chains: list[Chain], draws: int, workers: int | None, show: Callable[[str], None]
+) -> list[Chain]:
+    """In legs. The clock sets their length and whether processes pay, neither of which changes a draw."""
+    workers, leg, parallel = min(workers or os.cpu_count() or 1, len(chains)), _SHORTEST_LEG, False
     while left := chains[0].warmup_left + draws - len(chains[0].kept):
         show("warming up" if chains[0].warmup_left else f"{draws - left:,} of {draws:,} draws a chain")
-        if workers == 1:
-            chains = [chain.advance(min(left, _LEG)) for chain in chains]
-            continue
-        from joblib import Parallel, delayed, parallel_config
-
-        # Processes, because a third of an evaluation holds the interpreter's lock.
-        with parallel_config("loky", n_jobs=workers, inner_max_num_threads=1, max_nbytes=None):
-            chains = Parallel()(delayed(Chain.advance)(chain, min(left, _LEG)) for chain in chains)
+        leg, start = min(left, leg), time.perf_counter()
+        chains = _in_processes(chains, leg, workers) if parallel else [chain.advance(leg) for chain in chains]
+        pace = (time.perf_counter() - start + 1e-6) / leg
+        parallel = parallel or (workers > 1 and pace * (left - leg) > _PROCESSES_PAY)
+        leg = int(np.clip(_LEG_SECONDS / pace, _SHORTEST_LEG, 1000))
     return chains
+
+
+def _in_processes(chains: list[Chain], iterations: int, workers: int) -> list[Chain]:
+    """Not threads, because a third of an evaluation holds the interpreter's lock."""
+    from joblib import Parallel, delayed, parallel_config
+
+    with parallel_config("loky", n_jobs=workers, inner_max_num_threads=1, max_nbytes=None):
+        return list(Parallel()(delayed(Chain.advance)(chain, iterations) for chain in chains))

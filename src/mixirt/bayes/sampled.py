@@ -1,7 +1,7 @@
 """A posterior's draws together with what follows from them, each part computed on first use."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from mixirt.arrays import Floats, Ints
 from mixirt.bayes import criteria, diagnostics, labels
-from mixirt.bayes.chain import Trace, grid_error
+from mixirt.bayes.chain import Trace, grid_error, grid_stride
 from mixirt.bayes.problems import problems_of
 from mixirt.errors import MixirtError
 from mixirt.estimation.problems import Problem
@@ -35,7 +35,14 @@ class Run:
     warmup: int  # iterations set aside, per chain
     step_sizes: tuple[float, ...]  # [chain]
     grids: tuple[Grid, ...]  # [chain]
+    start_masses: tuple[float, ...]  # [chain]: roughly, the probability of the mode that it began in
     stopped: Stopped = "fixed length"
+
+    def of_chains(self, which: list[int]) -> "Run":
+        def some(values: tuple[Any, ...]) -> tuple[Any, ...]:
+            return tuple(values[k] for k in which)
+
+        return Run(self.seed, self.warmup, some(self.step_sizes), some(self.grids), some(self.start_masses))
 
 
 class Sampled:
@@ -78,9 +85,7 @@ class Sampled:
         return max(self.run.grids, key=len)
 
     def of_chains(self, which: list[int]) -> "Sampled":
-        steps, grids = (tuple(part[k] for k in which) for part in (self.run.step_sizes, self.run.grids))
-        run = replace(self.run, step_sizes=steps, grids=grids, stopped="fixed length")  # type: ignore[arg-type]
-        return Sampled(self.layout, self.trace.of_chains(which), run, self.sample)
+        return Sampled(self.layout, self.trace.of_chains(which), self.run.of_chains(which), self.sample)
 
     @cached_property
     def xs(self) -> Floats:
@@ -170,6 +175,7 @@ class Sampled:
         columns: dict[str, Any] = {
             "chain": np.arange(1, len(trace.x) + 1),
             "mode": diagnostics.modes_of_chains(self.watched),
+            "start_mass": self.run.start_masses,
             "loglik": trace.loglik.mean(axis=1),
             "conditional_deviance": trace.conditional_deviance.mean(axis=1),
             "divergences": trace.divergent.sum(axis=1),
@@ -180,7 +186,7 @@ class Sampled:
 
     @cached_property
     def grid_error(self) -> float:
-        every = max(self.trace.x.shape[1] // 20, 1)
+        every = grid_stride(self.trace.x.shape[1])
         return max(
             grid_error(Likelihood(self.layout, self.sample.patterns, grid), xs[::every])
             for grid, xs in zip(self.run.grids, self.trace.x, strict=True)
@@ -199,7 +205,7 @@ class Sampled:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        """On a finer grid than the chains', because a criterion feels an error that is the same at every draw."""
+        """On a finer grid than the chains': a criterion feels an error that is the same at every draw."""
         return Likelihood(self.layout, self.sample.patterns, self.grid.finer())
 
     @cached_property

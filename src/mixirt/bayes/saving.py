@@ -85,7 +85,7 @@ def _restore(file: _File) -> Sampled:
     layout, run = Layout(Model.from_dict(file.model), file.data), file.run
     if file.parameters != [parameter.label for parameter in layout.table.parameters]:
         raise ValueError("its parameters are not those of its model")
-    if {len(run.grids), len(run.step_sizes)} != {file.shape[0]} or any(
+    if {len(run.grids), len(run.step_sizes), len(run.start_masses)} != {file.shape[0]} or any(
         not g.spacing >= 0.01 for g in run.grids
     ):
         raise ValueError("its chains or grids are impossible")

@@ -57,7 +57,7 @@ class Target:
 def _to_x(
     position: Floats, positive: Ints, odds: Ints, located: Ints
 ) -> tuple[Floats, Floats, float, Floats]:
-    """x, its derivative by its own coordinate, the log Jacobian, and the gradient of that but for locations."""
+    """x, its derivative by its own coordinate, the log Jacobian, and its gradient but for locations."""
     x, stretch, gradient = position.copy(), np.ones(len(position)), np.zeros(len(position))
     log_jacobian = 0.0
     for k in positive:
