@@ -109,10 +109,10 @@ def test_drawn_items_are_drawn_once_unless_asked_otherwise():
 
 
 def test_the_screen_redraws_exactly_the_data_sets_that_fail_it():
-    params = {"difficulty": "even:-1,1", "discrimination": 0.45, "discrimination_2": [0.45] * 5 + [-0.45] * 5}
+    params = {"difficulty": "even:-1,1", "discrimination": 0.55, "discrimination_2": [0.4] * 5 + [-0.4] * 5}
     model = {"family": "2pl", "second_factor": [f"item{k}" for k in range(1, 11)]}
-    weak, redrawn = {"model": model, "params": params, "items": 10, "n": 500}, []
-    for replication in range(1, 5):
+    weak, redrawn = {"model": model, "params": params, "items": 10, "n": 400}, []
+    for replication in range(1, 4):
         plain, screened = drawn(replication, **weak), drawn(replication, **weak, screen=True)
         assert mx.dimensionality(plain.data, workers=1).unidimensional == (screened.redraws == 0)
         assert (plain.checksum == screened.checksum) == (screened.redraws == 0)

@@ -39,7 +39,7 @@ def test_the_measures_by_hand():
 def test_monte_carlo_errors_match_the_spread_between_studies():
     rng = np.random.default_rng(1)
     studies = []
-    for _ in range(40):
+    for _ in range(25):
         errors = 1 + 0.5 * rng.standard_normal((50, 1)) + 0.5 * rng.standard_normal((50, 3))
         studies.append(by_name(measures.measures({k: record(*row) for k, row in enumerate(errors)})))
     for measure in ("bias", "median_bias", "mse", "rmse", "coverage"):

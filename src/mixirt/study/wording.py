@@ -38,6 +38,6 @@ def _wide(rows: pd.DataFrame, keys: list[str], column: str) -> str:
     labels = rows[keys].drop_duplicates()
     wide = rows.pivot(index=keys, columns="of", values=column)[list(dict.fromkeys(rows["of"]))]
     wide = wide.fillna(0).astype(int) if column == "count" else wide
-    table = labels.head(_MOST_ROWS).join(wide, on=keys, rsuffix=" ")
-    text = aligned(table.rename(columns=lambda name: name.removeprefix("finding=")))
+    wide = wide.rename(columns=lambda name: name.removeprefix("finding=") + " " * (name in keys))
+    text = aligned(labels.head(_MOST_ROWS).join(wide, on=keys))
     return text + f"\nand {len(labels) - _MOST_ROWS:,} more rows" * (len(labels) > _MOST_ROWS)
