@@ -3,8 +3,6 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from mixirt.analysis.verdict import Findings
 from mixirt.api.plotted import Plotted
 from mixirt.api.session import one_blas_thread
@@ -36,7 +34,7 @@ class AnalysisViews(Plotted):
     @cached_property
     def _reference(self) -> Portrait | None:
         normal = normal_counterpart(self.record)
-        return normal and Portrait(normal, NORMAL_MODEL, is_reference=True)
+        return Portrait(normal, NORMAL_MODEL, is_reference=True) if normal else None
 
     def _beside(self, against: Any = None) -> list[Portrait]:
         return super()._beside(
@@ -51,9 +49,6 @@ class AnalysisViews(Plotted):
                 f"The analysis tried no model {other!r}. {suggestion(other, ['papers', *self.record.fits])}"
             )
         return Portrait(self.record.fits[other], other)
-
-    def _sum_scores(self) -> list[tuple[Portrait, pd.DataFrame]]:
-        return []
 
     def _page(self, command: str | None) -> "Page":
         from mixirt.report.page.pages import analysis_page

@@ -3,8 +3,6 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from mixirt.api.plotted import Plotted
 from mixirt.api.session import one_blas_thread
 from mixirt.estimation.fitted import Fitted
@@ -26,10 +24,7 @@ class FitViews(Plotted):
     def _reference(self) -> Portrait | None:
         with one_blas_thread():
             normal = fit_normal_counterpart(self.record)
-        return normal and Portrait(normal, NORMAL_MODEL, is_reference=True)
-
-    def _sum_scores(self) -> list[tuple[Portrait, pd.DataFrame]]:
-        return []
+        return Portrait(normal, NORMAL_MODEL, is_reference=True) if normal else None
 
     def _page(self, command: str | None) -> "Page":
         from mixirt.report.page.pages import fit_page

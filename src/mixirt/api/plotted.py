@@ -39,8 +39,8 @@ class Plotted(ABC):
     @abstractmethod
     def _page(self, command: str | None) -> "Page": ...
 
-    @abstractmethod
-    def _sum_scores(self) -> list[tuple[Portrait, pd.DataFrame]]: ...
+    def _sum_scores(self) -> list[tuple[Portrait, pd.DataFrame]]:
+        return [(portrait, portrait.checks.sum_scores) for portrait in self._beside()]
 
     def report(self, path: str | PathLike[str], command: str | None = None) -> None:
         """Write one self-contained HTML file. `command`, if given, is recorded under Methods."""

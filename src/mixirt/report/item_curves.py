@@ -53,7 +53,8 @@ class ItemCurves:
         ] * second
         cut = np.moveaxis(self._cut[:, :, item, : len(plan.locations)], 2, 0)[..., None, None]
         extra = np.moveaxis(self._extra[:, :, item, : len(plan.family.extras)], 2, 0)[..., None, None]
-        return plan.family.probabilities(np.clip(rise - cut, -300, 300), extra) @ weight
+        prob: Floats = plan.family.probabilities(np.clip(rise - cut, -300, 300), extra) @ weight
+        return prob
 
     def information(self, theta: Floats) -> Floats:
         """[item, class, theta]: Fisher information, the sum over categories of P'² / P."""
@@ -80,14 +81,15 @@ class ItemCurves:
         """With one class, the chance of each answer or a higher one. With several, each one's mean answer."""
         portrait, coding = self.portrait, self.layout.schema.coding
         prob = self.probabilities(item, portrait.theta).mean(axis=1)  # [category, class, theta]
-        score, codes = np.arange(len(prob)), coding.categories[item]
+        score: Floats = np.arange(len(prob), dtype=float)
+        codes = coding.categories[item]
         by_class = self.layout.n_classes > 1
         if by_class:
             lines = [(portrait.class_name(number), number - 1, score) for number in portrait.class_numbers]
         else:
             beyond = " or higher" if codes[0] < codes[-1] else " or lower"
             lines = [
-                (f"Answer {codes[k]}{beyond * (k < len(codes) - 1)}", 0, score >= k)
+                (f"Answer {codes[k]}{beyond * (k < len(codes) - 1)}", 0, np.where(score >= k, 1.0, 0.0))
                 for k in range(1, len(prob))
             ]
         curves = [Curve(label, value @ prob[:, c], self._points(item, c, value)) for label, c, value in lines]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mixirt.arrays import Floats
 from mixirt.bayes.sampled import Sampled
+from mixirt.checks.result import Checks
 from mixirt.errors import MixirtError, ModelError, suggestion
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.readout import ZERO_CLASS
@@ -96,6 +97,11 @@ class Portrait:
         return tables.items(record.estimates)
 
     @cached_property
+    def checks(self) -> Checks:
+        assert isinstance(self.record, Fitted)
+        return Checks(self.record)
+
+    @cached_property
     def shares(self) -> Floats:
         """[class]: among the people outside the zero and ceiling classes."""
         shares = np.array([self.record.shares[number] for number in self.class_numbers]) + 1e-12
@@ -108,7 +114,7 @@ class Portrait:
         if not self.record.has_sample:
             return np.ones(len(self.layout.items))
         patterns = self.record.sample.patterns
-        return np.array([counts.sum() for counts in patterns.category_counts]) / patterns.weight.sum()
+        return np.array([counts.sum() / patterns.weight.sum() for counts in patterns.category_counts])
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -118,7 +124,7 @@ class Portrait:
 
     @cached_property
     def theta(self) -> Floats:
-        """Even steps over all but the outermost thousandths of the people, and at least 3.3 SDs either way."""
+        """Even steps over all but the outermost thousandths of the people, and 3.3 SDs either way."""
         places, masses = [], []
         for draw in self.draws:
             for centre, sd, shape, share in zip(
@@ -152,7 +158,7 @@ class Portrait:
         """What a legend calls one class of this model, when it shows `among` models."""
         if self.layout.n_classes == 1:
             return self.name
-        return self.class_name(number) if among == 1 else f"{self.name}: {self.class_name(number)}"
+        return self.class_name(number) if among <= 1 else f"{self.name}: {self.class_name(number)}"
 
     def position(self, item: str) -> int:
         if item not in self.item_names:

@@ -1,7 +1,7 @@
 """Figures with a value for each item: a row per item while they fit a page, and a scatter beyond that."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from mixirt.report.item_curves import ItemCurves
 from mixirt.report.looks import FAINT, MUTED, RULE, Look, look
 from mixirt.report.portrait import Portrait
 
-_TALLEST = 7.0  # inches of rows
+_TALLEST = 7.6  # inches of rows
 _NAMED = 3  # points in a scatter
 _BOUNDS = ["estimate", "lower", "upper"]
 
@@ -38,6 +38,9 @@ def has_rows(portraits: Sequence[Portrait], joined: bool = False) -> bool:
 
 def discriminations(portraits: Sequence[Portrait], target: Target = None, items: Items = None) -> Axes:
     series = _series(portraits, lambda table: table[table["parameter"] == "discrimination"])
+    own = series[-portraits[-1].layout.n_classes :]
+    if len(own) > 1 and all(np.allclose(one.table["estimate"], own[0].table["estimate"]) for one in own):
+        series[-len(own) :] = [replace(own[0], label="Shared by all")]
     return _draw(portraits, series, "Discrimination", target, items)
 
 
@@ -93,7 +96,7 @@ def _series(portraits: Sequence[Portrait], pick: Callable[[pd.DataFrame], pd.Dat
 
 
 def _rows_height(items: int, series: int) -> float:
-    return items * max(0.2, 0.08 * series + 0.06)
+    return items * max(0.2, 0.085 * series + 0.07)
 
 
 def _draw(
@@ -102,7 +105,8 @@ def _draw(
 ) -> Axes:  # fmt: skip
     if items or has_rows(portraits, joined):
         items = items or portraits[-1].item_names
-        ax = axes(target, max(_rows_height(len(items), 1 if joined else len(series)) + 1.0, 2.6))
+        lanes = 1 if joined else sum(portrait.layout.n_classes for portrait in portraits)
+        ax = axes(target, max(_rows_height(len(items), lanes) + 1.0, min(0.28 * len(items) + 1, 3.6), 2.4))
         entries = _rows(ax, series, items, joined)
         ax.set_xlabel(label)
     elif len(series) > 1:
@@ -118,8 +122,8 @@ def _draw(
 def _limits(tables: Sequence[pd.DataFrame]) -> tuple[float, float]:
     """One runaway estimate or huge interval must not squash the rest."""
     values = np.concatenate([table[_BOUNDS].to_numpy(float) for table in tables])
-    low, high = np.nanquantile(values[:, 0], [0.1, 0.9], method="nearest")
-    reach = 1.5 * max(high - low, 1.0)
+    low, high = np.nanquantile(values[:, 0], [0.25, 0.75], method="nearest")
+    reach = 3 * max(high - low, 1.0)
     inside = values[(low - reach <= values[:, 0]) & (values[:, 0] <= high + reach)]
     spare = max(0.3 * np.ptp(inside[:, 0]), 0.3)
     low = max(np.nanmin(inside), inside[:, 0].min() - spare)
@@ -135,8 +139,8 @@ def _dots(ax: Axes, x: Floats, y: Floats, own: Look, size: float) -> Any:
     for arrow, which in beyond.items():
         if which.any():
             place = np.clip(x[which], left, right), np.clip(y[which], bottom, top)
-            style = marks(own, 8) | {"marker": {"<": 4, ">": 5, "^": 6, "v": 7}[arrow]}
-            ax.plot(*place, linestyle="none", clip_on=False, **style)
+            style: dict[str, Any] = marks(own, 8) | {"marker": {"<": 4, ">": 5, "^": 6, "v": 7}[arrow]}
+            ax.plot(*place, linestyle="none", clip_on=False, gid=canvas.BEYOND, **style)
     return ax.plot(x, y, linestyle="none", **marks(own, size))[0]
 
 
@@ -151,7 +155,8 @@ def _rows(ax: Axes, series: list[Series], items: list[str], joined: bool) -> lis
         table = table.sort_values("row", kind="stable")
         x, y = table["estimate"].to_numpy(), table["row"].to_numpy() + step * (index - (len(series) - 1) / 2)
         if joined:
-            (thread,) = ax.plot(x, y, **line(one.look) | {"linewidth": 1.1})
+            (thread,) = ax.plot(np.clip(x, *ax.get_xlim()), y, **line(one.look))
+            thread.set_linewidth(1.1)
         elif table["row"].duplicated().any():
             ends = pd.Series(x).groupby(y).agg(["min", "max"])
             ax.hlines(ends.index, ends["min"], ends["max"], color=one.look.colour, linewidth=0.7, alpha=0.55)
@@ -177,8 +182,9 @@ def _against_first(ax: Axes, series: list[Series], label: str) -> list[tuple[Any
         (_dots(ax, pair["estimate_x"].to_numpy(), pair["estimate_y"].to_numpy(), one.look, 3.5), one.label)
         for one, pair in zip(others, pairs, strict=True)
     ]
-    every = pd.concat(pairs).eval("gap = abs(estimate_y - estimate_x)")
-    farthest = every.sort_values("gap", ascending=False, kind="stable").drop_duplicates("item").head(_NAMED)  # type: ignore[call-overload]
+    every = pd.concat(pairs, ignore_index=True)
+    order = np.argsort(-np.abs(every["estimate_y"] - every["estimate_x"]).to_numpy(), kind="stable")
+    farthest = every.iloc[order].drop_duplicates("item").head(_NAMED)
     _name(ax, farthest["item"], farthest["estimate_x"], farthest["estimate_y"])
     rules(ax, "both")
     return entries
@@ -207,7 +213,7 @@ def _name(ax: Axes, names: Any, xs: Any, ys: Any) -> None:
             placed.append((across, up))
             side = 1 if across < 0.5 else -1
             ax.annotate(
-                literal(name, 22), (across, up), (14 * side, 0), "axes fraction", "offset points", va="center",
-                ha="left" if side > 0 else "right", fontsize="small", color=MUTED,
+                literal(name, 22), (across, up), (14 * side, 0), "axes fraction", "offset points",
+                va="center", ha="left" if side > 0 else "right", fontsize="small", color=MUTED,
                 arrowprops={"arrowstyle": "-", "color": MUTED, "linewidth": 0.5, "shrinkA": 1},
             )  # fmt: skip

@@ -11,6 +11,8 @@ from mixirt.report.looks import RULE, Look
 from mixirt.report.text import printable
 
 WIDTH, HEIGHT = 4.5, 3.3  # inches: half a page, and about the width of a phone
+_ACROSS = 54  # characters of a legend
+BEYOND = "beyond"  # the id of the arrowheads that stand for values off an axis
 
 
 class Detached:
@@ -69,8 +71,9 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     if not entries:
         return
     labels = [literal(label) for _, label in entries]
-    columns = max(min(52 // (max(map(len, labels)) + 6), len(labels)), 1)
+    widths = [len(label) + 6 for label in labels]  # in characters, with the handle
+    columns = len(labels) if sum(widths) <= _ACROSS else max(_ACROSS // max(widths), 1)
     ax.legend(
         [handle for handle, _ in entries], labels, ncols=columns, loc="lower right", bbox_to_anchor=(1, 1),
-        frameon=False, fontsize="small", borderaxespad=0.2, columnspacing=1.2, handletextpad=0.5,
+        frameon=False, fontsize="small", borderaxespad=0.2, columnspacing=1, handletextpad=0.5,
     )  # fmt: skip

@@ -15,7 +15,7 @@ def comparison(findings: Findings, target: Target = None) -> Axes:
         rows, table["delta_bic"], 0.66, color=[look(0).colour if c else FAINT for c in table["chosen"]]
     )
     notes = [
-        f"{gap:,.{1 if 0 < gap < 10 else 0}f}" + " †" * (not sound) + "  chosen" * chosen
+        f"{gap:,.{1 if 0 < gap < 10 else 0}f}" + " †" * (not sound) + " (chosen)" * chosen
         for gap, sound, chosen in zip(table["delta_bic"], table["sound"], table["chosen"], strict=True)
     ]
     labels = ax.bar_label(bars, notes, padding=4, fontsize="small")
@@ -24,7 +24,7 @@ def comparison(findings: Findings, target: Target = None) -> Axes:
         for text in texts if chosen else ():
             text.set(fontweight="bold", color=INK)
     name = "Design BIC" if "design_bic" in table else "BIC"
-    ax.set(xlim=(0, 1.4 * max(table["delta_bic"].max(), 10)), ylim=(len(table) - 0.5, -0.5))
+    ax.set(xlim=(0, 1.45 * max(table["delta_bic"].max(), 10)), ylim=(len(table) - 0.5, -0.5))
     ax.set_xlabel(f"{name} above the lowest")
     ax.locator_params(axis="x", nbins=5)
     ax.tick_params(axis="y", length=0)

@@ -26,7 +26,10 @@ def trace(sampled: Sampled, name: str, target: Target = None) -> Axes:
     ax, chains = axes(target, 2.2), sampled.watched[..., sampled.watched_names.index(name)]
     draws = np.arange(0, chains.shape[1], -(-chains.shape[1] // _MOST_POINTS))
     entries = [
-        (*ax.plot(draws + 1, chain[draws], color=look(k).colour, linewidth=0.6, alpha=0.85), f"Chain {k + 1}")
+        (
+            ax.plot(draws + 1, chain[draws], color=look(k).colour, linewidth=0.6, alpha=0.85)[0],
+            f"Chain {k + 1}",
+        )
         for k, chain in enumerate(chains)
     ]
     ax.set(xlim=(0, chains.shape[1]), xlabel=f"Draws of {literal(name)}")

@@ -15,7 +15,8 @@ from mixirt.report.looks import FAINT, INK, MUTED, REFERENCE, Look, look
 from mixirt.report.portrait import Portrait
 
 TRAIT = "Trait (θ)"
-MOSTLY_ANSWERED = 0.9
+_MOSTLY_ANSWERED = 0.9
+_MOST_BARS = 45
 
 
 def density(portrait: Portrait, target: Target = None) -> Axes:
@@ -26,14 +27,14 @@ def density(portrait: Portrait, target: Target = None) -> Axes:
     for index, (height, lower, upper) in enumerate(portrait.shares[:, None, None] * portrait.densities()):
         ax.fill_between(theta, lower, upper, color=look(index).colour, alpha=0.2, linewidth=0)
         name = portrait.class_name(index + 1) if several else "Fitted trait"
-        entries.append((*ax.plot(theta, height, **line(look(index))), name))
+        entries.append((ax.plot(theta, height, **line(look(index)))[0], name))
         total += height
         top = max(top, min(np.nan_to_num(upper).max(), 1.4 * height.max()))
     if portrait.has_one_scale and (several or portrait.layout.density.size):
         if several:
-            entries.append((*ax.plot(theta, total, color=INK, linewidth=1), "Together"))
+            entries.append((ax.plot(theta, total, color=INK, linewidth=1)[0], "Together"))
         normal = _matching_normal(portrait, theta)
-        entries.append((*ax.plot(theta, normal, **line(REFERENCE)), "Normal"))
+        entries.append((ax.plot(theta, normal, **line(REFERENCE))[0], "Normal"))
         top = max(top, normal.max())
     has_strip = len(portrait.record.shares) > 1
     top = 1.04 * max(top, total.max())
@@ -65,43 +66,52 @@ def _share_strip(ax: Axes, portrait: Portrait) -> list[tuple[Any, str]]:
         ax.add_artist(piece)
         name, percent = portrait.class_name(number), f"{share:.0%}" if share >= 0.01 else f"{share:.1%}"
         # About 46 characters fit across the axes.
-        if text := next((text for text in (f"{name} {percent}", percent) if len(text) < 46 * share), None):
+        if text := next((text for text in (f"{name}: {percent}", percent) if len(text) < 46 * share), None):
             ax.text(
                 left + share / 2, 0.952, literal(text), color="white", fontsize="small", fontweight="bold",
                 ha="center", va="center", transform=ax.transAxes,
             )  # fmt: skip
         if not on_trait and text in (None, percent):
-            entries.append((piece, f"{name} {percent}"))
+            entries.append((piece, f"{name}: {percent}"))
         left += share
     return entries
 
 
 def sum_scores(shown: Sequence[tuple[Portrait, pd.DataFrame]], target: Target = None) -> Axes:
     """Each table has `score`, `observed`, `expected`, and perhaps `lower` and `upper`."""
-    ax, observed = axes(target), shown[-1][1]
-    people, few = observed["observed"].sum(), len(observed) <= 45
-    score, share = observed["score"].to_numpy(), observed["observed"].to_numpy() / people
-    bars: Any = (
-        ax.bar(score, share, width=0.86, color=FAINT)
-        if few
-        else ax.stairs(share, np.append(score, score[-1] + 1) - 0.5, fill=True, color=FAINT)
-    )
-    entries, last = [(bars, "Observed")], 0
-    for (portrait, table), (own,) in zip(shown, looks([p for p, _ in shown], by_class=False), strict=True):
+    ax, people = axes(target), shown[-1][1]["observed"].sum()
+    last = max(table.loc[table["observed"] + table["expected"] > 0.5, "score"].max() for _, table in shown)
+    width = bar_width(shown[-1][1])
+    tables = [_banded(table[table["score"] <= last], width) / people for _, table in shown]
+    share = tables[-1]["observed"]
+    entries: list[tuple[Any, str]] = [(ax.bar(share.index, share, 0.86 * width, color=FAINT), "Observed")]
+    portraits = [portrait for portrait, _ in shown]
+    for portrait, table, (own,) in zip(portraits, tables, looks(portraits, by_class=False), strict=True):
         if "lower" in table:
-            bounds = table[["lower", "upper"]].to_numpy().T / people
-            ax.fill_between(table["score"], *bounds, color=own.colour, alpha=0.2, linewidth=0)
-        style = line(own) | (marks(own, 3.5) if few else {})
-        name = portrait.name if len(shown) > 1 else "Expected"
-        entries.append((*ax.plot(table["score"], table["expected"] / people, **style), name))
-        last = max(last, table.loc[(table["observed"] > 0) | (table["expected"] > 0.5), "score"].max())
-    ax.set(xlim=(score[0] - 0.7, last + 0.7), ylim=(0, None), xlabel="Sum score", ylabel="Share of people")
+            ax.fill_between(
+                table.index, table["lower"], table["upper"], color=own.colour, alpha=0.2, linewidth=0
+            )
+        (drawn,) = ax.plot(table.index, table["expected"], **line(own) | marks(own, 3.5))
+        entries.append((drawn, portrait.name if len(shown) > 1 else "Expected"))
+    ax.margins(x=0.01)
+    ax.set(ylim=(0, None), xlabel="Sum score", ylabel="Share of people")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if share.max() > 0.045 else 1))
     rules(ax, "y")
     legend(ax, entries)
     return ax
+
+
+def bar_width(table: pd.DataFrame) -> int:
+    """In scores. On a long test, a bar for each would show little but noise."""
+    return int(table.loc[table["observed"] > 0, "score"].max()) // _MOST_BARS + 1
+
+
+def _banded(table: pd.DataFrame, width: int) -> pd.DataFrame:
+    """Indexed by each band's middle. Bounds do not add up, so they go unless a band is one score."""
+    columns = ["observed", "expected", *(["lower", "upper"] if width == 1 and "lower" in table else [])]
+    return table[columns].groupby(table["score"] // width * width + (width - 1) / 2).sum()
 
 
 def information(portraits: Sequence[Portrait], target: Target = None) -> Axes:
@@ -111,7 +121,7 @@ def information(portraits: Sequence[Portrait], target: Target = None) -> Axes:
     for portrait, own in zip(portraits, looks(portraits), strict=True):
         for index, curve in enumerate(usual_information(portrait, theta)):
             entries.append(
-                (*ax.plot(theta, curve, **line(own[index])), portrait.series_name(index + 1, among))
+                (ax.plot(theta, curve, **line(own[index]))[0], portrait.series_name(index + 1, among))
             )
     label = "Information per person" if is_sparse(portraits[-1]) else "Test information"
     ax.set(xlim=theta[[0, -1]], ylim=(0, None), xlabel=TRAIT, ylabel=label)
@@ -121,7 +131,7 @@ def information(portraits: Sequence[Portrait], target: Target = None) -> Axes:
 
 
 def is_sparse(portrait: Portrait) -> bool:
-    return bool(portrait.answered.mean() < MOSTLY_ANSWERED)
+    return bool(portrait.answered.mean() < _MOSTLY_ANSWERED)
 
 
 def usual_information(portrait: Portrait, theta: Any) -> Any:
@@ -144,7 +154,7 @@ def item(panel: Panel, target: Target = None) -> Axes:
 
 
 def looks(portraits: Sequence[Portrait], by_class: bool = True) -> list[list[Look]]:
-    """Per model, a look for each class. The reference is grey, so that a class keeps its colour throughout."""
+    """Per model, a look for each class. The reference is grey, so that each class keeps its colour."""
     taken, found = 0, []
     for portrait in portraits:
         count = portrait.layout.n_classes if by_class else 1

@@ -14,12 +14,12 @@ def convergence(sampled: Sampled) -> Iterator[Block]:
     from mixirt.report.figures import traces
 
     yield Text(
-        "Chains that have converged overlap, with no drift. These are the log-likelihood and the numbers that "
-        "mixed worst, by R-hat and by effective sample size (ESS)."
+        "Chains that have converged overlap, with no drift. These are the log-likelihood and the numbers "
+        "that mixed worst, by R-hat and by effective sample size (ESS)."
     )
     mixing, figures = sampled.mixing.drop_duplicates("name").set_index("name"), []
     for name in traces.worst_mixing(sampled, 4):
-        r_hat, bulk, tail = mixing.loc[name, ["r_hat", "ess", "ess_tail"]].to_numpy(float)  # type: ignore[index]
+        r_hat, bulk, tail = mixing.loc[name, ["r_hat", "ess", "ess_tail"]].to_numpy(float)
         caption = (
             f"R-hat {number(r_hat, 3)}; ESS {number(bulk, 0)} in the bulk and {number(tail, 0)} in the tails."
         )
@@ -47,8 +47,9 @@ def criteria(sampled: Sampled) -> Table:
         "conditional_bic": "Conditional BIC",
     }
     note = (
-        "Lower is better. LOO, WAIC and DIC are marginal, and suit the choice of a model. The conditional criteria "
-        "take each person's trait and class as given, as BUGS does, and serve to reproduce its results."
+        "Lower is better. LOO, WAIC and DIC are marginal, and suit the choice of a model. The conditional "
+        "criteria take each person's trait and class as given, as BUGS does, and serve to reproduce its "
+        "results."
     )
     if unreliable := values["loo_unreliable"]:
         note += f" LOO is unreliable for {unreliable:,} of the people (Pareto k above 0.7)."
@@ -58,8 +59,8 @@ def criteria(sampled: Sampled) -> Table:
 
 def predictive(check: Predictive) -> Iterator[Block]:
     yield Text(
-        "Data sets were simulated from the posterior, with the same people and the same unanswered items. The "
-        f"posterior predictive p is {number(check.sum_score_p)} for the distribution of sum scores, and "
+        "Data sets were simulated from the posterior, with the same people and the same unanswered items. "
+        f"The posterior predictive p is {number(check.sum_score_p)} for the distribution of sum scores, and "
         f"{number(check.pairs_p)} for the worst pair of items. A value near 0 means misfit."
     )
     rows = [

@@ -8,7 +8,7 @@ from mixirt.analysis.verdict import Findings
 from mixirt.estimation.fitted import Fitted
 from mixirt.report.explanations import explanations
 from mixirt.report.page.blocks import Block, Cell, Fold, Row, Table, Text, number, p_value, percent
-from mixirt.report.page.estimates import estimate, folded, item_cell
+from mixirt.report.page.estimates import crossed, item_cell
 from mixirt.report.portrait import Portrait
 
 
@@ -20,7 +20,7 @@ def comparison_blocks(findings: Findings) -> Iterator[Block]:
     best = explanations(findings)
     caption += " A † marks a degenerate solution." * (not best["sound"].all())
     if best.loc[best["chosen"], "delta_bic"].item() > 0:
-        caption += " The chosen model is the simplest sound one that agrees with the verdict, so it need not come first."
+        caption += " The chosen model must be sound and agree with the verdict, so it need not come first."
     yield Row([figure("The rival explanations", caption, comparison, findings), rivals(findings)])
     yield from _bootstrap(findings)
     yield every_model(findings)
@@ -108,24 +108,14 @@ def differences(portrait: Portrait, table: pd.DataFrame) -> Iterator[Block]:
     if table.empty:
         yield Text("No single item differs clearly between the classes.")
         return
-    columns = table[["class", "parameter"]].drop_duplicates().sort_values(["class", "parameter"])
-    cells = {(row[0], row[1], row[2]): estimate(row) for row in table.itertuples(index=False)}
-    pairs = list(columns.itertuples(index=False, name=None))
+    found = {row[:3]: row for row in table.itertuples(index=False)}
+    columns = sorted({(k, aspect) for k, _, aspect in found})
     items = [item for item in portrait.item_names if item in set(table["item"])]
-    for start in range(0, len(pairs), 6):
-        shown = pairs[start : start + 6]
-        yield folded(
-            Table(
-                "Clear differences from class 1",
-                ["Item", *(f"Class {k}: {aspect}" for k, aspect in shown)],
-                [
-                    [item_cell(portrait, item), *(cells.get((k, item, a), "") for k, a in shown)]
-                    for item in items
-                ],
-                "Each cell gives the difference on the common scale, its standard error and its 95% interval. Only "
-                "those that stand after Bonferroni's correction are shown. Location is the difficulty or the mean "
-                "threshold"
-                + ", and spacing the mean gap between thresholds" * any(a == "spacing" for _, a in shown)
-                + ".",
-            )
-        )
+    rows = [(item_cell(portrait, item), [found.get((k, item, a)) for k, a in columns]) for item in items]
+    note = (
+        "Differences on the common scale, with 95% intervals. Those that are unreliable, or do not stand "
+        "after Bonferroni's correction, are left out. Location is the difficulty or the mean threshold."
+    )
+    note += " Spacing is the mean gap between thresholds." * ("spacing" in set(table["parameter"]))
+    titles = [f"{portrait.class_name(k)}: {aspect}" for k, aspect in columns]
+    yield from crossed(f"Clear differences from {portrait.class_name(1)}", "Item", titles, rows, note)

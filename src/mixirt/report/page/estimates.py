@@ -1,10 +1,8 @@
 """The tables of estimates, with their intervals."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
-
-import pandas as pd
 
 from mixirt.estimation.fitted import Fitted
 from mixirt.report import tables
@@ -12,36 +10,24 @@ from mixirt.report.page.blocks import Block, Cell, Fold, Table, Text, number, pe
 from mixirt.report.portrait import Portrait
 
 LONG = 40  # rows, beyond which a table is folded away on the screen
-MOST_COLUMNS = 7  # of estimates, that fit a printed page
+MOST_COLUMNS = 6  # of estimates, that fit a printed page
 _NAMES = {"sd": "SD", "kurtosis": "Excess kurtosis", "discrimination_2": "Second discrimination"}
+
+Written = Callable[[float], str]
 
 
 def estimate_blocks(portrait: Portrait) -> Iterator[Block]:
-    yield Text(_key(portrait), "note")
-    if small := [*_shares(portrait), *_trait(portrait), *_groups(portrait), *_effects(portrait)]:
-        yield from small
-    yield from item_tables(portrait)
-
-
-def item_tables(portrait: Portrait) -> Iterator[Block]:
-    items = portrait.items
-    rows = {(row[0], row[1], row[2]): estimate(row) for row in items.itertuples(index=False)}
-    names = sorted(
-        dict.fromkeys(items["parameter"]), key=lambda name: int(name[10:]) if "threshold" in name else 0
+    key = (
+        "Estimates come with their standard error (SE) and 95% confidence interval."
+        if isinstance(portrait.record, Fitted)
+        else "Estimates are posterior means, with the posterior SD as their SE and the central 95% interval."
     )
-    several = portrait.layout.n_classes > 1
-    for k in portrait.class_numbers:
-        for start in range(0, len(names), MOST_COLUMNS):
-            columns = names[start : start + MOST_COLUMNS]
-            table = Table(
-                "Item parameters" + f": {portrait.class_name(k)}" * several + " (continued)" * bool(start),
-                ["Item", *map(_title, columns)],
-                [
-                    [item_cell(portrait, item), *(rows.get((k, item, name), "") for name in columns)]
-                    for item in portrait.item_names
-                ],
-            )
-            yield folded(table)
+    key += " Logits are a(θ − b), with no factor of 1.7."
+    if portrait.record.estimates["se"].isna().any():
+        key += " A † marks an estimate that a problem makes unreliable: it has no error and no interval."
+    yield Text(key, "note")
+    for part in (_shares, _trait, _groups, _effects, _items):
+        yield from part(portrait)
 
 
 def folded(table: Table) -> Block:
@@ -52,113 +38,129 @@ def item_cell(portrait: Portrait, item: str) -> Cell:
     return Cell(item, portrait.labels.get(item, ""))
 
 
-def estimate(row: Any, written: Callable[[float], str] = number) -> Cell:
-    """From a row with `estimate`, `se`, `lower` and `upper`."""
+def crossed(
+    caption: str,
+    corner: str,
+    titles: Sequence[str],
+    rows: Sequence[tuple[Cell | str, Sequence[Any]]],
+    note: str = "",
+) -> Iterator[Block]:
+    """Each row is a name and, per title, an estimate or None. With few titles there is room to spread out."""
+    for start in range(0, len(titles), MOST_COLUMNS):
+        part, roomy = slice(start, start + MOST_COLUMNS), len(titles) <= 2
+        cells = _spread if roomy else _stacked
+        head = [
+            name for title in titles[part] for name in (_spread_head(title) if roomy else [f"{title} (SE)"])
+        ]
+        body = [[name, *(cell for row in values[part] for cell in cells(row))] for name, values in rows]
+        yield folded(Table(caption + " (continued)" * bool(start), [corner, *head], body, note))
+
+
+def _spread_head(title: str) -> list[str]:
+    return [title, "SE", "95% interval"]
+
+
+def _spread(row: Any, written: Written = number) -> list[Cell]:
+    """Three cells, from a row with `estimate`, `se`, `lower` and `upper`."""
+    if row is None:
+        return [Cell("")] * 3
+    value = written(row.estimate)
     if math.isnan(row.se):
-        return Cell(f"{written(row.estimate)} †", "unreliable", flagged=True)
+        return [Cell(f"† {value}", flagged=True), Cell(""), Cell("unreliable")]
     if row.se == 0:
-        return Cell(written(row.estimate), "fixed")
-    return Cell(
-        f"{written(row.estimate)} ({written(row.se)})", f"{written(row.lower)} to {written(row.upper)}"
-    )
+        return [Cell(value), Cell(""), Cell("fixed")]
+    return [Cell(value), Cell(written(row.se)), Cell(f"{written(row.lower)} to {written(row.upper)}")]
 
 
-def _key(portrait: Portrait) -> str:
-    is_fit = isinstance(portrait.record, Fitted)
-    key = (
-        "Each cell gives the estimate, its standard error in brackets, and the 95% confidence interval."
-        if is_fit
-        else "Each cell gives the posterior mean, the posterior SD in brackets, and the central 95% interval."
-    )
-    spoiled = " A † marks an estimate that a problem makes unreliable: it has no error and no interval."
-    return (
-        f"{key} Logits are a(θ − b), with no factor of 1.7."
-        + spoiled * portrait.record.estimates["se"].isna().any().item()
-    )
+def _stacked(row: Any) -> list[Cell]:
+    value, se, interval = _spread(row)
+    return [Cell(f"{value.text} ({se.text})" if se.text else value.text, interval.text, value.flagged)]
 
 
 def _title(parameter: str) -> str:
     return _NAMES.get(parameter, parameter.replace("_", " ").capitalize().replace("Sd ", "SD "))
 
 
+def _items(portrait: Portrait) -> Iterator[Block]:
+    items = portrait.items
+    found = {row[:3]: row for row in items.itertuples(index=False)}
+    names = sorted(items["parameter"].unique(), key=lambda name: int(name[10:]) if "threshold" in name else 0)
+    for k in portrait.class_numbers:
+        rows = [
+            (item_cell(portrait, item), [found.get((k, item, name)) for name in names])
+            for item in portrait.item_names
+        ]
+        caption = "Item parameters" + f": {portrait.class_name(k)}" * (portrait.layout.n_classes > 1)
+        yield from crossed(caption, "Item", [_title(name) for name in names], rows)
+
+
 def _shares(portrait: Portrait) -> Iterator[Block]:
     record = portrait.record
     if len(record.shares) < 2:
         return
-    estimates = record.estimates
     rows: list[list[Cell | str]] = [
-        [portrait.class_name(row[1]), estimate(row, percent)]
-        for row in estimates[estimates["table"] == "classes"].itertuples(index=False)
+        [portrait.class_name(row[1]), *_spread(row, percent)]
+        for row in record.estimates.query("table == 'classes'").itertuples(index=False)
     ]
-    head, note = ["Class", "Share"], ""
+    head, note = ["Class", *_spread_head("Share")], ""
     if isinstance(record, Fitted) and not portrait.layout.groups:
-        people = record.classification.people
-        head += ["People most likely in it", "Their mean probability of it"]
+        people, entropy = record.classification.people, record.classification.entropy
+        head += ["People assigned", "Their mean probability"]
         for row, assigned, rightly in zip(rows, people.sum(axis=1), people.diagonal(), strict=True):
             row += [number(assigned, 0), number(rightly / assigned if assigned else math.nan)]
-        note = (
-            f"Entropy {number(record.classification.entropy)}: 1 would mean that everyone's class is certain."
-        )
+        note = f"Each is assigned to their likeliest class. Entropy is {number(entropy)} (1 is certainty)."
     yield Table("Class shares", head, rows, note)
 
 
 def _trait(portrait: Portrait) -> Iterator[Block]:
-    table = tables.trait(portrait.record.estimates)
-    free = table.loc[table["se"] != 0, "parameter"].unique()
-    if not len(free):
-        return
-    cells = {(row[0], row[1]): estimate(row) for row in table.itertuples(index=False)}
-    names = [name for name in table["parameter"].unique() if name in (*free, "mean", "sd")]
-    numbers, several = portrait.class_numbers, portrait.layout.n_classes > 1
-    for start in range(0, len(numbers), MOST_COLUMNS):
-        shown = numbers[start : start + MOST_COLUMNS]
-        yield folded(
-            Table(
-                f"The trait's distribution ({portrait.layout.model.trait})",
-                ["Parameter", *(portrait.class_name(k) if several else "Estimate" for k in shown)],
-                [[_title(name), *(cells[k, name] for k in shown)] for name in names],
-            )
+    table, numbers = tables.trait(portrait.record.estimates), portrait.class_numbers
+    if free := set(table.loc[table["se"] != 0, "parameter"]):
+        found = {row[:2]: row for row in table.itertuples(index=False)}
+        names = [name for name in table["parameter"].unique() if name in {*free, "mean", "sd"}]
+        titles = list(map(portrait.class_name, numbers)) if len(numbers) > 1 else ["Estimate"]
+        rows = [(_title(name), [found[k, name] for k in numbers]) for name in names]
+        yield from crossed(
+            f"The trait's distribution ({portrait.layout.model.trait})", "Parameter", titles, rows
         )
 
 
 def _groups(portrait: Portrait) -> Iterator[Block]:
-    table = tables.groups(portrait.record.estimates, portrait.layout.groups)
-    shares = table[table["parameter"].str.endswith("share")] if len(table) else table
-    if rows := [[row[0], _title(row[1]), estimate(row, percent)] for row in shares.itertuples(index=False)]:
-        yield Table(
-            "Zero and ceiling classes by group", ["Group", "Parameter", "Estimate"], rows, words=(0, 1)
-        )
+    estimates = portrait.record.estimates
+    rows: list[list[Cell | str]] = [
+        [portrait.class_name(row[1]), _title(str(row.parameter)), *_spread(row, percent)]
+        for row in estimates.query("table == 'groups'").itertuples(index=False)
+    ]
+    if rows:
+        head = ["Group", "Parameter", *_spread_head("Estimate")]
+        yield Table("Zero and ceiling classes by group", head, rows, words=(0, 1))
 
 
 def _effects(portrait: Portrait) -> Iterator[Block]:
-    rows: list[list[Cell | str]] = []
-    for row in tables.effects(portrait.record.estimates).itertuples(index=False):
+    effects = tables.effects(portrait.record.estimates)
+    has_odds, rows = (effects["on"] != "trait").any(), []
+    for row in effects.itertuples(index=False):
         on, k, term = row[:3]
         name = portrait.class_name(k)
-        target = ("Trait" + f", {name}" * (portrait.layout.n_classes > 1)) if on == "trait" else name
-        rows.append(
-            [
-                term,
-                target,
-                estimate(row, _precise),
-                "" if on == "trait" or term == "Intercept" else _odds(row),
-            ]
-        )
+        target = "Trait" + f": {name}" * (portrait.layout.n_classes > 1) if on == "trait" else name
+        odds = [Cell("") if on == "trait" or term == "Intercept" else _odds(row)] if has_odds else []
+        rows.append([Cell(term), Cell(target), *_spread(row, _precise), *odds])
     if rows:
         note = (
-            "Effects on the trait are slopes, per unit of the covariate. Effects on a class are log odds against "
-            "class 1, and those on the zero or ceiling class are log odds against not being in it."
+            "Effects are per unit of the covariate. On the trait they are slopes. On a class they are log "
+            "odds against class 1, and on the zero or ceiling class, against not being in it."
         )
-        yield Table("Covariate effects", ["Term", "Effect on", "Estimate", "Odds ratio"], rows, note, (0, 1))
+        head = ["Term", "Effect on", *_spread_head("Estimate"), *(["Odds ratio"] if has_odds else [])]
+        yield folded(Table("Covariate effects", head, rows, note, (0, 1)))
 
 
 def _odds(row: Any) -> Cell:
+    digits = min(max(1 - math.floor(math.log10(row.se)), 2), 12) if row.se > 0 else 2
     ratio, lower, upper = (
-        number(math.exp(min(value, 700)), 3) for value in (row.estimate, row.lower, row.upper)
+        number(math.exp(min(value, 700)), digits) for value in (row.estimate, row.lower, row.upper)
     )
-    return Cell(ratio, "" if pd.isna(row.se) else f"{lower} to {upper}")
+    return Cell(ratio, "" if math.isnan(row.se) else f"{lower} to {upper}")
 
 
 def _precise(value: float) -> str:
     """A slope per dollar or per day can be tiny."""
-    return f"{value:.1e}".replace("-", "−") if 0 < abs(value) < 0.001 else number(value, 3)
+    return f"{value:.1e}".replace("-", "−") if 0 < abs(value) < 0.0005 else number(value, 3)

@@ -18,18 +18,17 @@ _DESIGN_ROLES = {"weight": "weight", "strata": "strata", "psu": "PSU", "subpopul
 
 
 def methods(
-    portrait: Portrait, findings: Findings | None, command: str | None, also: str = ""
+    portrait: Portrait, findings: Findings | None, command: str | None, on_checks: str = ""
 ) -> Iterator[Block]:
-    """`also` is on the checks."""
     record = portrait.record
     opening = (
-        f"We analysed the answers of {counted(record.n, 'person', 'people')} to {len(portrait.item_names)} items "
-        f"with mixirt {version('mixirt')}."
+        f"We analysed the answers of {counted(record.n, 'person', 'people')} to {len(portrait.item_names)} "
+        f"items with mixirt {version('mixirt')}."
     )
     paragraphs = [
         [opening, *_missing(portrait), *(_search(findings) if findings else ())],
         [*_model(record.layout, "The chosen model" if findings else "The model"), *_scale(portrait)],
-        [*(_maximum(record) if isinstance(record, Fitted) else _sampling(record)), also],
+        [*(_maximum(record) if isinstance(record, Fitted) else _sampling(record)), on_checks],
     ]
     texts = [" ".join(sentences).strip() for sentences in paragraphs]
     yield from map(Text, texts)
@@ -104,16 +103,17 @@ def _search(findings: Findings) -> Iterator[str]:
         yield "For BIC, the deviance and the sample size were divided by a mean design effect."
     if most > 1:
         yield (
-            "A trait that is not normal can pass for latent classes (Sen, Cohen & Kim, 2016), so classes were "
-            "accepted only if they beat the best one-class model by BIC, and a two-factor model by Vuong's test "
-            "(Vuong, 1989)."
+            "A trait that is not normal can pass for latent classes (Sen, Cohen & Kim, 2016), so classes "
+            "were accepted only if they beat the best one-class model by BIC, and a two-factor model by "
+            "Vuong's test (Vuong, 1989)."
         )
 
 
 def _model(layout: Layout, subject: str) -> Iterator[str]:
     model, (shape, source) = layout.model, _density(layout)
     families = listing(f"{name} items{_bracketed(source)}" for name, source in _families(layout))
-    yield f"{subject} had {families} and a {shape} trait{_bracketed(model.trait * (':' in model.trait), source)}."
+    order = model.trait if ":" in model.trait else ""
+    yield f"{subject} had {families} and a {shape} trait{_bracketed(order, source)}."
     shared = f", except for {listing(model.shared, 12)}" * bool(model.shared)
     if model.classes > 1:
         yield f"Each of {model.classes} latent classes (Rost, 1990) had its own item parameters{shared}."
@@ -148,7 +148,8 @@ def _scale(portrait: Portrait) -> Iterator[str]:
         "variance 1": not ties.unit_is_fixed,
     }
     if fixed := listing(name for name, holds in fixes.items() if holds):
-        yield f"The trait was scaled to {fixed}{who}{', with the covariates at zero' * bool(layout.model.trait_on)}."
+        given = ", with the covariates at zero" * bool(layout.model.trait_on)
+        yield f"The trait was scaled to {fixed}{who}{given}."
     if scale == "sum-zero":
         yield "Each class's item locations were centred on 0."
     elif portrait.draws[0].scale.is_linked_by_medians:
@@ -159,8 +160,9 @@ def _maximum(fitted: Fitted) -> Iterator[str]:
     starts = fitted.solution.starts
     reached = max(sum(start.loglik > fitted.loglik - 2 * SAME_MAXIMUM for start in starts), 1)
     yield (
-        f"We maximised the marginal likelihood (Bock & Aitkin, 1981){', times the priors,' * bool(fitted.layout.priors)} "
-        f"by a quasi-Newton method, over {len(fitted.solution.grid)} quadrature points and from "
+        "We maximised the marginal likelihood (Bock & Aitkin, "
+        f"1981){', times the priors,' * bool(fitted.layout.priors)} by a quasi-Newton method, over "
+        f"{len(fitted.solution.grid)} quadrature points and from "
         + (
             f"{len(starts)} starts, of which {reached} reached the best value."
             if len(starts) > 1
@@ -169,10 +171,10 @@ def _maximum(fitted: Fitted) -> Iterator[str]:
     )
     if fitted.has_design:
         yield (
-            "Each person's log-likelihood was weighted by their sampling weight. Standard errors came from the "
-            "design-based sandwich estimator (Binder, 1983), with "
-            f"{fitted.uncertainty.degrees_of_freedom:,.0f} degrees of freedom, and the design AIC from its trace "
-            "(Lumley & Scott, 2015)."
+            "Each person's log-likelihood was weighted by their sampling weight. Standard errors came from "
+            "the design-based sandwich estimator (Binder, 1983), with "
+            f"{fitted.uncertainty.degrees_of_freedom:,.0f} degrees of freedom, and the design AIC from its "
+            "trace (Lumley & Scott, 2015)."
         )
     else:
         yield "Standard errors came from the observed information and the delta method."
@@ -181,15 +183,16 @@ def _maximum(fitted: Fitted) -> Iterator[str]:
 def _sampling(sampled: Sampled) -> Iterator[str]:
     chains, draws = sampled.trace.loglik.shape
     yield (
-        "With everyone's trait and class summed out, we sampled the posterior by the no-U-turn sampler (Hoffman & "
-        f"Gelman, 2014): {counted(chains, 'chain')} of {draws:,} draws, after {sampled.run.warmup:,} of warm-up."
+        "With everyone's trait and class summed out, we sampled the posterior by the no-U-turn sampler "
+        f"(Hoffman & Gelman, 2014): {counted(chains, 'chain')} of {draws:,} draws, after "
+        f"{sampled.run.warmup:,} of warm-up."
     )
     if sampled.model.classes > 1:
         yield "Class labels were aligned across draws before anything was summarised."
     yield (
-        "We judged convergence by rank-normalised R-hat and effective sample sizes (Vehtari et al., 2021). LOO and "
-        "WAIC (Vehtari, Gelman & Gabry, 2017) used the marginal likelihood, and the conditional AIC and BIC the "
-        "deviance given each person's trait and class (Sen, Cohen & Kim, 2016)."
+        "We judged convergence by rank-normalised R-hat and effective sample sizes (Vehtari et al., 2021). "
+        "LOO and WAIC (Vehtari, Gelman & Gabry, 2017) used the marginal likelihood, and the conditional AIC "
+        "and BIC the deviance given each person's trait and class (Sen, Cohen & Kim, 2016)."
     )
 
 

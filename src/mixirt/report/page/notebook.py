@@ -4,6 +4,7 @@ from mixirt.analysis.verdict import Findings
 from mixirt.bayes.sampled import Sampled
 from mixirt.estimation.fitted import Fitted
 from mixirt.report.page import comparing, summaries
+from mixirt.report.page.blocks import Block
 from mixirt.report.page.estimates import estimate_blocks
 from mixirt.report.page.methods import model_title
 from mixirt.report.page.rendering import fragment
@@ -13,8 +14,8 @@ from mixirt.report.portrait import Portrait
 def analysis_html(findings: Findings) -> str:
     chosen = Portrait(findings.fits[findings.best])
     blocks = [*summaries.verdict_blocks(findings, chosen), *summaries.problem_blocks(chosen)]
-    tables = [comparing.rivals(findings), comparing.every_model(findings)]
-    return fragment(summaries.headline(findings.verdict), summaries.about(chosen), [*blocks, *tables])
+    tables: list[Block] = [comparing.rivals(findings), comparing.every_model(findings)]
+    return fragment(summaries.headline(findings), summaries.about(chosen), [*blocks, *tables])
 
 
 def result_html(record: Fitted | Sampled) -> str:

@@ -10,7 +10,7 @@ from mixirt.bayes.predictive import Predictive
 from mixirt.bayes.sampled import Sampled
 from mixirt.estimation.fitted import Fitted
 from mixirt.report.explanations import best_classes
-from mixirt.report.page import chains, comparing, pictures, summaries
+from mixirt.report.page import chains, checking, comparing, pictures, summaries
 from mixirt.report.page.blocks import Block, Page, Row, Section, Text
 from mixirt.report.page.estimates import estimate_blocks
 from mixirt.report.page.methods import methods, model_title
@@ -27,25 +27,19 @@ def analysis_page(findings: Findings, portraits: Sequence[Portrait], command: st
     profiles = _profiles(chosen)
     if findings.verdict.finding == "undecided" and (rival := best_classes(findings)):
         profiles = _doubtful_profiles(rival)
-    sections = [
-        _section("comparison", "Model comparison", comparing.comparison_blocks(findings)),
-        *_model_sections(portraits, [], profiles, []),
-        _section("methods", "Methods", methods(chosen, findings, command)),
-    ]
-    opening = [*summaries.verdict_blocks(findings, chosen), *summaries.warning(chosen)]
-    return Page("Verdict", summaries.about(chosen), summaries.headline(findings.verdict), opening, sections)
+    comparison = _section("comparison", "Model comparison", comparing.comparison_blocks(findings))
+    sections = [comparison, *_fit_sections(portraits, profiles, findings, command)]
+    opening = [*summaries.verdict_blocks(findings, chosen, _tiles(chosen)), *summaries.warning(chosen)]
+    return Page("Verdict", summaries.about(chosen), summaries.headline(findings), opening, sections)
 
 
 def fit_page(fitted: Fitted, portraits: Sequence[Portrait], command: str | None) -> Page:
     own = portraits[-1]
     fits = [portrait.record for portrait in portraits if isinstance(portrait.record, Fitted)]
     title = "Model comparison" if len(fits) > 1 else "Likelihood"
-    sections = [
-        _section("comparison", title, [comparing.criteria(fits)]),
-        *_model_sections(portraits, [], _profiles(own), []),
-        _section("methods", "Methods", methods(own, None, command)),
-    ]
-    opening = [*summaries.fit_blocks(fitted, own), *summaries.warning(own)]
+    comparison = _section("comparison", title, [comparing.criteria(fits)])
+    sections = [comparison, *_fit_sections(portraits, _profiles(own), None, command)]
+    opening = [*summaries.fit_blocks(fitted, own, _tiles(own)), *summaries.warning(own)]
     return Page("Fit", summaries.about(own), model_title(fitted.layout), opening, sections)
 
 
@@ -64,6 +58,23 @@ def posterior_page(sampled: Sampled, check: Predictive | None, command: str | No
 
 def _section(anchor: str, title: str, blocks: Iterable[Block]) -> Section:
     return Section(anchor, title, list(blocks))
+
+
+def _tiles(portrait: Portrait) -> summaries.Tiles:
+    return checking.headline_numbers(portrait.checks) if portrait.record.has_sample else ()
+
+
+def _fit_sections(
+    portraits: Sequence[Portrait], profiles: Iterable[Block], findings: Findings | None, command: str | None
+) -> list[Section]:
+    own = portraits[-1]
+    if not own.record.has_sample:
+        sections, on_checks = _model_sections(portraits, [], profiles, []), ""
+    else:
+        scores = [(portrait, portrait.checks.sum_scores) for portrait in portraits]
+        sections = _model_sections(portraits, scores, profiles, checking.check_blocks(own, own.checks))
+        on_checks = checking.methods_sentence(own.checks)
+    return [*sections, _section("methods", "Methods", methods(own, findings, command, on_checks))]
 
 
 def _model_sections(
@@ -97,7 +108,7 @@ def _profiles(portrait: Portrait) -> Iterator[Block]:
 
 def _doubtful_profiles(rival: Fitted) -> Iterator[Block]:
     yield Text(
-        f"These classes are not established. They come from a rival to the chosen model [{rival.model.name}], and "
-        "show where one trait falls short. Items that set the classes apart might as well mark a second dimension."
+        f"These classes are not established: they are those of a rival model [{rival.model.name}], and show "
+        "where one trait falls short. The items that set them apart could as well mark a second dimension."
     )
     yield pictures.profiles(Portrait(rival, is_reference=True))

@@ -1,6 +1,7 @@
 """The sections that are mostly figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,42 +14,48 @@ from mixirt.report.page.estimates import LONG, MOST_COLUMNS
 from mixirt.report.page.rendering import figure
 from mixirt.report.portrait import Portrait
 
+_SOME_ITEMS = 10
 _SCATTER = "Each point is an item's value. Points on the line agree, and the farthest from it are named."
-_ARROWS = " An arrowhead stands for a value beyond the axis."
 
 
 def density(portrait: Portrait) -> Figure:
     layout = portrait.layout
-    several, is_shaped = layout.n_classes > 1, layout.density.size > 0
-    sentences = {
-        "The model takes the trait to be normal.": not (several or is_shaped),
-        "Each curve's area is its class's share of the people on the trait.": several,
-        "Shading is a pointwise 95% band for the shape.": several or is_shaped,
-        "The dashed grey normal has the same mean and SD.": portrait.has_one_scale and (several or is_shaped),
-        "Each class has a scale of its own, so their places cannot be compared.": not portrait.has_one_scale,
-        "The bar on top divides all the people.": len(portrait.record.shares) > 1,
-        "The zero class gives only the lowest answers, and has no place on the trait.": layout.model.zero_inflated,
-        "The ceiling class gives only the highest.": layout.model.ceiling_inflated,
-        "It is drawn for people with the sample's average covariates.": layout.model.trait_on,
-    }
-    caption = " ".join(sentence for sentence, applies in sentences.items() if applies)
+    model, several, is_shaped = layout.model, layout.n_classes > 1, layout.density.size > 0
+    varies = several or is_shaped
+    caption = _those_that_apply(
+        {
+            "The model takes the trait to be normal.": not varies,
+            "The curves are for people with the sample's average covariates.": model.trait_on,
+            "Each curve's area is its class's share of the people on the trait.": several,
+            "Shading is a pointwise 95% band, given those shares.": several,
+            "Shading is a pointwise 95% band.": is_shaped and not several,
+            "The dashed grey normal has the same mean and SD.": varies and portrait.has_one_scale,
+            "Each class has its own scale, so their places cannot be compared.": not portrait.has_one_scale,
+            "The bar on top divides all the people.": len(portrait.record.shares) > 1,
+            "The zero class gives only the lowest answers, and is not on the trait.": model.zero_inflated,
+            "The ceiling class gives only the highest answers.": model.ceiling_inflated,
+        }
+    )
     return figure("The fitted trait", caption, trait.density, portrait)
 
 
 def sum_scores(shown: Sequence[tuple[Portrait, pd.DataFrame]]) -> Figure:
     portrait, table = shown[-1]
-    caption = "Bars are the data and lines are what a model expects. Each item counts from 0"
-    caption += (
-        ", and a person's sum is over the items that they answered."
-        if portrait.answered.min() < 1 - 1e-9
-        else "."
+    width = trait.bar_width(table)
+    caption = _those_that_apply(
+        {
+            "Bars are the data, and lines are what a model expects. Each item counts from 0.": True,
+            "A person's sum is over the items that they answered.": portrait.answered.min() < 1 - 1e-9,
+            f"Each bar holds {width} scores.": width > 1,
+            "Shading holds 95% of simulated data sets.": width == 1 and "lower" in table,
+        }
     )
-    caption += " Shading holds 95% of the data sets simulated from the posterior." * ("lower" in table)
     return figure("Observed and expected sum scores", caption, trait.sum_scores, shown)
 
 
 def item_curves(portrait: Portrait) -> Iterator[Block]:
-    curves = ItemCurves(portrait)
+    """A long test shows a few items, and folds the rest away."""
+    curves, record = ItemCurves(portrait), portrait.record
     panels = [curves.panel(item) for item in range(len(portrait.item_names))]
     keys = {tuple(curve.label for curve in panel.curves) for panel in panels}
     key = max(keys, key=len)
@@ -60,29 +67,44 @@ def item_curves(portrait: Portrait) -> Iterator[Block]:
         title = "The mean answer along the trait, counted from 0"
     else:
         title = "The chance of each answer or a higher one along the trait"
-    caption = (
-        "Points are the observed answers, with each person spread over the trait by their posterior. That draws "
-        "them toward the curves, so a visible gap is worth a look. The checks give tests."
-        if portrait.record.has_sample
-        else "A saved result holds no answers, so there are no observed points."
-    ) + " Curves are averaged over the second factor." * bool(portrait.layout.model.second_factor)
+    caption = _those_that_apply(
+        {
+            "Points are the data, each person spread over the trait by their posterior.": record.has_sample,
+            "That draws them toward the curves, so any visible gap is worth a look.": record.has_sample,
+            "A saved result holds no answers, so there are no observed points.": not record.has_sample,
+            "Curves are averaged over the second factor.": record.model.second_factor,
+        }
+    )
     gallery = Gallery(title, caption, panels, portrait.labels, key)
-    yield Fold(f"The curves of all {len(panels)} items", [gallery]) if len(panels) > 2 * LONG else gallery
+    if len(panels) <= LONG:
+        yield gallery
+        return
+    some, which = panels[:_SOME_ITEMS], f"These are the first {_SOME_ITEMS} items."
+    if record.has_sample and isinstance(record, Fitted):
+        some = [panels[k] for k in portrait.checks.items["rmsd"].nlargest(_SOME_ITEMS).index]
+        which = f"These are the {_SOME_ITEMS} items that stray most from their curves, by RMSD."
+    yield replace(gallery, caption=f"{which} {caption}", panels=some)
+    yield Fold(f"The curves of all {len(panels)} items", [replace(gallery, caption="Every item.")])
+
+
+def _those_that_apply(sentences: Mapping[str, object]) -> str:
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
 def profiles(portrait: Portrait) -> Row:
     has_rows = by_item.has_rows([portrait], joined=True)
     reading = (
-        "Where the lines part, an item is harder for one class than for another at the same level of the trait."
+        "Where the lines part, an item is harder for one class than for another at the same level of the "
+        "trait."
         if portrait.has_one_scale
         else "Each class has a scale of its own, so compare the shapes of the profiles and not their levels."
     )
-    mixed = "What each class answers on average. This mixes a class's level on the trait with its own item curves."
+    mixed = "What each class answers on average, which reflects both its trait and its own item curves."
     return Row(
         [
             figure(
                 "Item locations by class",
-                (reading if has_rows else _SCATTER) + _ARROWS,
+                reading if has_rows else _SCATTER,
                 by_item.profiles,
                 portrait,
             ),
@@ -94,10 +116,7 @@ def profiles(portrait: Portrait) -> Row:
 def parameters(portraits: Sequence[Portrait]) -> Iterator[Block]:
     chosen = portraits[-1]
     if len(portraits) > 1:
-        yield Text(
-            "The normal model has the same kind of items, but takes everyone to come from one normal bell. Each "
-            f"model is on its own scale: the normal model's is set by everyone, and the other's by {_who(chosen)}."
-        )
+        yield Text(_scales(chosen))
     kind = "confidence" if isinstance(chosen.record, Fitted) else "posterior"
     bars = f"Bars are 95% {kind} intervals."
     steps = "A line joins each item's thresholds." if chosen.layout.has_step.shape[1] > 1 else bars
@@ -106,7 +125,7 @@ def parameters(portraits: Sequence[Portrait]) -> Iterator[Block]:
     figures = [
         figure(
             "Severities",
-            f"How much of the trait an answer takes. {steps}{_ARROWS}",
+            f"How much of the trait an answer takes. {steps}",
             by_item.severities,
             portraits,
         )
@@ -117,10 +136,15 @@ def parameters(portraits: Sequence[Portrait]) -> Iterator[Block]:
     yield Row(figures)
 
 
-def _who(portrait: Portrait) -> str:
-    if portrait.layout.n_classes > 1:
-        return portrait.class_name(1) if portrait.has_one_scale else "each class"
-    return "the people on the trait" if portrait.layout.n_special else "everyone too"
+def _scales(chosen: Portrait) -> str:
+    text = "The normal model has the same kind of items, but takes everyone to come from one normal bell."
+    if chosen.layout.n_classes > 1:
+        who = chosen.class_name(1) if chosen.has_one_scale else "each class"
+    elif chosen.layout.n_special:
+        who = "the people who have a place on the trait"
+    else:
+        return text
+    return f"{text} Its scale is set by everyone, and the other model's by {who}."
 
 
 def information(portraits: Sequence[Portrait]) -> Row:
@@ -128,8 +152,8 @@ def information(portraits: Sequence[Portrait]) -> Row:
     caption = "The higher the curve, the more precisely the items measure there."
     if trait.is_sparse(chosen):
         caption += (
-            f" People answered {chosen.answered.sum():.0f} of the {len(chosen.answered)} items on average, so each "
-            "item counts by the share who answered it."
+            f" People answered {chosen.answered.sum():.0f} of the {len(chosen.answered)} items on average, "
+            "so each item counts by the share who answered it."
         )
     step = np.ceil(np.ptp(chosen.theta) / 9)
     theta = step * np.arange(np.ceil(chosen.theta[0] / step), chosen.theta[-1] / step)

@@ -40,12 +40,17 @@ _PLOT_AREA = 22, 6, 172, 100  # left, top, width and height of a gallery panel, 
 
 def figure(title: str, caption: str, draw: Callable[..., Any], *arguments: Any) -> Figure:
     """`draw` is a figure function, and `arguments` are those before its target."""
-    from mixirt.report.figures.canvas import Detached
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+
+    from mixirt.report.figures.canvas import BEYOND, Detached
 
     with _our_style():
         drawn, file = draw(*arguments, Detached()).figure, io.BytesIO()
-        drawn.savefig(file, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        # Not savefig, which would draw everything twice.
+        FigureCanvasSVG(drawn).print_svg(file, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))  # type: ignore[no-untyped-call]
     svg = file.getvalue()
+    if any(line.get_gid() == BEYOND for line in drawn.axes[0].lines):
+        caption += " An arrowhead stands for a value beyond the axis."
     return Figure(title, caption, svg[svg.index(b"<svg") :].replace(b"'DejaVu Sans'", _FONTS))
 
 

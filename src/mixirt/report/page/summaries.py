@@ -1,8 +1,9 @@
-"""What comes first on a page, and is all that a notebook shows: the headline, the verdict and the problems."""
+"""What a page and a notebook open with: the headline, the verdict and the problems."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from mixirt.analysis.verdict import Findings, Verdict
+from mixirt.analysis.differences import is_response_style
+from mixirt.analysis.verdict import Findings
 from mixirt.bayes.problems import unsettled
 from mixirt.bayes.sampled import Sampled
 from mixirt.errors import listing
@@ -11,15 +12,23 @@ from mixirt.estimation.readout import ZERO_CLASS
 from mixirt.report.page.blocks import Block, Facts, Heading, Notes, Text, counted, number, percent
 from mixirt.report.portrait import Portrait
 
+_NUMBERS = dict(enumerate(["Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine"], start=2))
 
-def headline(verdict: Verdict) -> str:
+Tiles = Sequence[tuple[str, str]]
+
+
+def headline(findings: Findings) -> str:
+    verdict = findings.verdict
     if verdict.finding == "undecided":
         return "Undecided: latent classes, or a second dimension"
     if verdict.finding == "second dimension":
         return "A second dimension, not latent classes"
     parts = ["a zero class"] * verdict.zero_inflated + ["a non-normal trait"] * verdict.non_normal
     if verdict.finding == "latent classes":
-        return f"{verdict.classes} latent classes" + f", with {listing(parts)}" * bool(parts)
+        classes = f"{_NUMBERS.get(verdict.classes, verdict.classes)} latent classes"
+        if findings.differences is not None and is_response_style(findings.differences):
+            classes += " that differ mainly in response style"
+        return f"{classes}, with {listing(parts)}" if parts else classes
     return f"One population, with {listing(parts) or 'a normal trait'}"
 
 
@@ -29,14 +38,14 @@ def about(portrait: Portrait) -> str:
     return " · ".join([*files, counted(record.n, "person", "people"), f"{len(portrait.item_names)} items"])
 
 
-def verdict_blocks(findings: Findings, portrait: Portrait) -> Iterator[Block]:
+def verdict_blocks(findings: Findings, portrait: Portrait, more: Tiles = ()) -> Iterator[Block]:
     first, *rest = findings.verdict.paragraphs
     yield Text(first, "lead")
-    yield Facts([("Chosen model", findings.best), *_population(portrait)], large=True)
+    yield Facts([("Chosen model", findings.best), *_population(portrait), *more], large=True)
     yield Notes([("", paragraph) for paragraph in rest])
 
 
-def fit_blocks(fitted: Fitted, portrait: Portrait) -> Iterator[Block]:
+def fit_blocks(fitted: Fitted, portrait: Portrait, more: Tiles = ()) -> Iterator[Block]:
     if not fitted.solution.converged:
         state = "The fit did not converge, so do not rely on these estimates."
     elif any(problem.is_degenerate for problem in fitted.problems):
@@ -50,7 +59,7 @@ def fit_blocks(fitted: Fitted, portrait: Portrait) -> Iterator[Block]:
     yield Text(state, "lead")
     criterion = ("Design AIC", fitted.design_aic) if fitted.has_design else ("BIC", fitted.criteria["bic"])
     size = [("Log-likelihood", number(fitted.loglik, 1)), (criterion[0], number(criterion[1], 1))]
-    yield Facts([*size, *_population(portrait)], large=True)
+    yield Facts([*size, *_population(portrait), *more], large=True)
 
 
 def posterior_blocks(sampled: Sampled, portrait: Portrait) -> Iterator[Block]:
@@ -87,7 +96,7 @@ def _population(portrait: Portrait) -> Iterator[tuple[str, str]]:
 def warning(portrait: Portrait) -> Iterator[Block]:
     """Nobody should have to scroll to learn that something is wrong."""
     if kinds := list(dict.fromkeys(problem.kind for problem in portrait.record.problems)):
-        text = f"{listing(kinds, 12).capitalize()}. See “Problems” below."
+        text = f"{listing(kinds, 12)}. See “Problems” below."
         yield Notes([(counted(len(portrait.record.problems), "problem"), text)], warns=True)
 
 
@@ -95,16 +104,9 @@ def problem_blocks(portrait: Portrait) -> Iterator[Block]:
     record = portrait.record
     if record.problems:
         yield Notes(
-            [(problem.kind.capitalize(), _sentence(problem.detail)) for problem in record.problems],
+            [(problem.kind.capitalize(), problem.detail) for problem in record.problems],
             warns=True,
         )
     if record.notices:
         yield Heading("Notices about the data")
         yield Notes([("", notice) for notice in record.notices])
-
-
-def _sentence(detail: str) -> str:
-    """A sentence may open with an item's name, whose case must be kept."""
-    first, _, rest = detail.partition(" ")
-    common = ("a", "an", "the", "some", "class", "only", "no", "one", "it", "there")
-    return f"{first.capitalize() if first in common else first} {rest}"

@@ -1,0 +1,121 @@
+"""The checks of a fit against its data."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from mixirt.checks.result import LEVEL, Checks
+from mixirt.report import check_text
+from mixirt.report.page.blocks import Block, Cell, Fold, Notes, Row, Table, Text, number, p_value, percent
+from mixirt.report.page.estimates import LONG, MOST_COLUMNS, folded, item_cell
+from mixirt.report.portrait import Portrait
+
+_WORST_ITEMS, _WORST_PAIRS = 10, 6
+
+
+def headline_numbers(checks: Checks) -> list[tuple[str, str]]:
+    reliability = checks.reliability["value"].iloc[0]
+    values = [("RMSEA", checks.overall.rmsea, 3), ("Score reliability", reliability, 2)]
+    return [(name, number(value, digits)) for name, value, digits in values if math.isfinite(value)]
+
+
+def check_blocks(portrait: Portrait, checks: Checks) -> Iterator[Block]:
+    yield Notes([("", finding) for finding in check_text.findings(checks)])
+    if checks.fitted.has_design:
+        yield Text("The tests are corrected for the survey design.", "note")
+    yield from _items(portrait, checks)
+    yield Row([*_pairs(checks), _reliability(checks)])
+    yield _score_table(portrait, checks)
+    if notes := [note for part, sentences in checks.notes.items() if part != "s_x2" for note in sentences]:
+        yield Text(" ".join(notes), "note")
+
+
+def methods_sentence(checks: Checks) -> str:
+    sources = {"M2": "Maydeu-Olivares & Joe, 2006", "C2": "Cai & Monroe, 2014"}
+    name = checks.overall.name
+    overall = f"{name} ({sources[name]}) with RMSEA and SRMSR, by " * math.isfinite(checks.overall.p)
+    return (
+        f"We checked the fit by {overall}the sum scores, by tests of items and of pairs with Holm's "
+        "correction, and by person fit (Snijders, 2001)."
+    )
+
+
+def _items(portrait: Portrait, checks: Checks) -> Iterator[Block]:
+    def table(caption: str, rows: list[dict[Any, Any]]) -> Table:
+        cells: list[list[Cell | str]] = [
+            [
+                item_cell(portrait, row["item"]),
+                number(row["chi2"], 1),
+                number(row["df"], 1).removesuffix(".0"),
+                _tested(row["p_holm"]),
+                _sized(row["rmsd"], check_text.SIZEABLE_RMSD, 3),
+                number(row["infit"]),
+                number(row["outfit"]),
+            ]
+            for row in rows
+        ]
+        note = (
+            f"p is adjusted for the number of items. A * marks p below {LEVEL}, or an RMSD above "
+            f"{check_text.SIZEABLE_RMSD}. RMSD is the typical gap between observed and modelled "
+            "probabilities: with many people, even a trivial gap has a small p."
+        )
+        return Table(caption, ["Item", "χ²", "df", "p", "RMSD", "Infit", "Outfit"], cells, note)
+
+    if len(checks.items) > LONG:
+        worst = checks.items.sort_values(["p", "rmsd"], ascending=[True, False]).head(_WORST_ITEMS)
+        yield table(f"The {_WORST_ITEMS} items that fit worst", worst.to_dict("records"))
+    yield folded(table("Item fit", checks.items.to_dict("records")))
+
+
+def _pairs(checks: Checks) -> Iterator[Table]:
+    rows: list[list[Cell | str]] = [
+        [
+            f"{row['item_1']} and {row['item_2']}",
+            _sized(row["residual"], check_text.SIZEABLE_RESIDUAL, 2),
+            _tested(row["p_holm"]),
+        ]
+        for row in checks.pairs.head(_WORST_PAIRS).to_dict("records")
+    ]
+    note = (
+        "The correlation that the model leaves over. p is adjusted for the number of pairs. A * marks p "
+        f"below {LEVEL}, or a size above {check_text.SIZEABLE_RESIDUAL}."
+    )
+    if rows:
+        yield Table("The largest residual correlations", ["Items", "Residual", "p"], rows, note)
+
+
+def _reliability(checks: Checks) -> Table:
+    rows = [[name[0].upper() + name[1:], number(value)] for name, value in checks.reliability.to_numpy()]
+    return Table("Reliability", ["Measure", "Value"], rows)
+
+
+def _score_table(portrait: Portrait, checks: Checks) -> Fold:
+    columns = {0: "p_zero", portrait.layout.n_classes + 1: "p_ceiling"}
+    numbers = sorted(portrait.record.shares)[: MOST_COLUMNS - 1] if len(portrait.record.shares) > 1 else []
+    rows = [
+        [
+            str(row["score"]),
+            number(row["theta"]),
+            number(row["se"]),
+            percent(row["share"]),
+            *(number(row[columns.get(k, f"p_class_{k}")]) for k in numbers),
+        ]
+        for row in checks.score_table.to_dict("records")
+    ]
+    head = ["Sum score", "Trait (θ)", "SE", "Expected share", *map(portrait.class_name, numbers)]
+    note = "For someone of whom only the sum of all the items is known."
+    note += " The last columns are the chances of being in each class." * bool(numbers)
+    caption = "From the sum score to the trait"
+    return Fold(f"{caption} ({len(rows)} rows)", [Table(caption, head, rows, note)])
+
+
+def _tested(p: float) -> Cell:
+    return _starred(p_value(p), p < LEVEL)
+
+
+def _sized(value: float, limit: float, digits: int) -> Cell:
+    return _starred(number(value, digits), abs(value) > limit)
+
+
+def _starred(text: str, flagged: bool) -> Cell:
+    return Cell(f"* {text}" if flagged else text, flagged=flagged)
