@@ -91,14 +91,15 @@ class _Tally:
         sd = np.sqrt(totals[1, used])
         basis = reach((totals[2:, used] / sd).T)
         residual, df = outside(basis, totals[0, used] / sd), len(sd) - basis.shape[1]
+        squares = float(residual @ residual)
         if df < 1 or not self._kept:
-            return chi_square(residual @ residual, df)
+            return chi_square(squares, df)
         values = np.zeros((len(self._points.patterns), count))
         for step, patterns, place, own in self._kept:
             values[patterns, band[step, place]] = own
         covariance = self._points.variance_of_totals(values[:, used]) / np.outer(sd, sd)
         covariance = outside(basis, outside(basis, covariance).T)
-        return adjusted(residual @ residual, covariance, self._points.design_freedom, df)
+        return adjusted(squares, covariance, self._points.design_freedom, df)
 
 
 def _sizes_of_misfit(points: Points) -> dict[str, Floats]:

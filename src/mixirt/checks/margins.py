@@ -170,13 +170,14 @@ class Margins:
     @cached_property
     def _strata(self) -> list[_Stratum]:
         points, forms = self.points, self.points.forms
-        answered, profile, weight = (
-            part[self._forms] for part in (forms.answered, forms.profile, forms.weight)
-        )
+        answered, profile = forms.answered[self._forms], forms.profile[self._forms]
+        weight = forms.weight[self._forms]
         mass, of_profile = points.mass[:, self._used], np.zeros(len(points.mass), np.intp)
         if not answered.all():
             order = np.argsort(mass @ self._means[self._scores].sum(axis=0), kind="stable")
-            of_profile[order] = bands(np.bincount(profile, weight, len(mass))[order], 1, _STRATA)
+            of_profile[order] = bands(
+                np.bincount(profile, weight, len(mass)).astype(float)[order], 1, _STRATA
+            )
         members = [of_profile[profile] == stratum for stratum in np.unique(of_profile[profile])]
         shares = np.array([np.bincount(profile[m], weight[m], len(mass)) / weight[m].sum() for m in members])
         slopes = points.mass_by_common(shares)[..., self._used].swapaxes(0, 1)

@@ -34,7 +34,7 @@ class OverallFit:
     def __init__(self, groups: Sequence[Margins]) -> None:
         self.groups, self._points = groups, groups[0].points
         self._name = "M2" if self._points.sizes.max() == 2 else "C2"
-        self._people = sum(margins.people * margins.paired for margins in groups) + np.zeros(())
+        self._people = np.sum([margins.people * margins.paired for margins in groups], axis=0)
         self._all_pairs = np.flatnonzero(self._people)
         most = MOST_MARGINS / math.sqrt(len(groups))  # in each group
         if self._points.fitted.has_design:
@@ -55,7 +55,8 @@ class OverallFit:
     @cached_property
     def result(self) -> Overall:
         test = self.leftover.test()
-        return Overall(self._name, test.statistic, test.df, test.p, *self._rmsea(test), self._srmsr())
+        rmsea, lower, upper = self._rmsea(test)
+        return Overall(self._name, test.statistic, test.df, test.p, rmsea, lower, upper, self._srmsr())
 
     @property
     def notes(self) -> list[str]:
@@ -94,7 +95,7 @@ class OverallFit:
         for margins in self.groups:
             gap = margins.observed.correlation(margins.people) - margins.expected.correlation(margins.people)
             counted = margins.paired & np.isfinite(gap)
-            squares += margins.people[counted] @ gap[counted] ** 2
+            squares += float(margins.people[counted] @ gap[counted] ** 2)
             people += margins.people[counted].sum()
         return math.sqrt(squares / people) if people else math.nan
 

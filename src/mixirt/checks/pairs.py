@@ -65,7 +65,7 @@ def _pair_z(overall: OverallFit) -> tuple[Floats, list[str]]:
     return z, []
 
 
-def _too_much(groups: Sequence[Margins], sets: list[Ints]) -> bool:
+def _too_much(groups: Sequence[Margins], sets: Sequence[Ints]) -> bool:
     rows = len(groups[0].points.fitted.sample.rows)
     sizes = [sum(len(margins.select(items, margins.paired)[0]) for margins in groups) for items in sets]
     return max(sizes) > min(MOST_MARGINS, 2 * MOST_VALUES / rows) or rows * sum(sizes) > _MOST_DESIGN_WORK

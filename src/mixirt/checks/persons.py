@@ -1,4 +1,4 @@
-"""Person fit: Snijders' (2001) lz*, at each person's likeliest class and trait."""
+"""Person fit: Snijders' (2001) lz*, at the class and trait where each person's posterior peaks."""
 
 import numpy as np
 from scipy.special import gammainc, gammaincc
@@ -8,55 +8,71 @@ from mixirt.checks.points import Points
 from mixirt.likelihood.curves import Curves
 
 LEAST_ANSWERS = 4
+_SHIFTS = np.linspace(-0.5, 0.5, 21)  # from a node, in grid spacings, at which a peak may lie
 _STEP = 1e-4
 
 
 def person_fit(points: Points) -> tuple[Floats, Floats]:
     """lz*[pattern] and its lower-tail p. Both are NaN for someone who is likelier in a special class."""
-    patterns, ordinary = points.patterns, points.likelihood.curves.n_ordinary
-    likeliest = np.concatenate(
-        [
-            np.where(posterior[:, :ordinary].sum(axis=1) > 0.5, posterior[:, :ordinary].argmax(axis=1), -1)
-            for _, posterior in points.posteriors()
-        ]
-    )
-    likeliest[np.count_nonzero(patterns.codes >= 0, axis=1) < LEAST_ANSWERS] = -1
-    features, moments = _features(points), np.full((3, len(patterns)), np.nan)
-    for point in np.unique(likeliest[likeliest >= 0]):
-        members = np.flatnonzero(likeliest == point)
-        for rows in np.array_split(members, len(members) // 4096 + 1):
-            moments[:, rows] = _moments(
-                points, patterns.codes[rows], features[..., point], points.prob[:, point]
-            )
-    value, variance, third = moments
+    codes = points.patterns.codes
+    peak = np.concatenate([_peaks(points, posterior) for _, posterior in points.posteriors()])
+    tested = np.flatnonzero((peak >= 0) & (np.count_nonzero(codes >= 0, axis=1) >= LEAST_ANSWERS))
+    tested, moments = tested[np.argsort(peak[tested], kind="stable")], np.full((3, len(codes)), np.nan)
+    if len(tested):
+        peaks, starts = np.unique(peak[tested], return_index=True)
+        features, second, third = _tables(points, peaks)
+        seen = np.empty((len(codes), features.shape[2]))
+        seconds, thirds = (np.empty((len(codes), *table.shape[2:])) for table in (second, third))
+        for k, rows in enumerate(np.split(tested, starts[1:])):
+            answered = (codes[rows] >= 0).astype(float)
+            seen[rows] = (codes[rows][:, points.item] == points.category) @ features[:, k]
+            seconds[rows], thirds[rows] = answered @ second[:, k], answered @ third[:, k]
+        moments[:, tested] = _corrected(seen[tested], seconds[tested], thirds[tested])
+    value, variance, third_moment = moments
     sd = np.sqrt(np.where(variance > 1e-8, variance, np.nan))
-    return value / sd, _lower_tail(value / sd, third / sd**3)
+    return value / sd, _lower_tail(value / sd, third_moment / sd**3)
+
+
+def _peaks(points: Points, posterior: Floats) -> Ints:
+    """point · len(_SHIFTS) + the shift from it, by a quartic along the trait; -1 in a special class."""
+    grid, ordinary = points.fitted.solution.grid, posterior[:, : points.likelihood.curves.n_ordinary]
+    top, sides = ordinary.argmax(axis=1), np.arange(-2, 3)
+    place = grid.place[top % len(grid), None]
+    steps = np.clip(place + sides, 0, len(grid.axis) - 1) - place
+    heights = np.take_along_axis(ordinary, top[:, None] + steps * (len(grid) // len(grid.axis)), axis=1)
+    between = np.log(heights + 1e-300) @ (np.vander(_SHIFTS, 5) @ np.linalg.inv(np.vander(sides))).T
+    return np.where(ordinary.sum(axis=1) > 0.5, top * len(_SHIFTS) + between.argmax(axis=1), -1)
 
 
 @np.errstate(all="ignore")
-def _features(points: Points) -> Floats:
-    """[cell, k, point], centred in each item: the log probability, then its slope along each factor."""
+def _tables(points: Points, peaks: Ints) -> tuple[Floats, Floats, Floats]:
+    """features[cell, peak, k], centred in each item, and their second and third moments[item, peak, :].
+
+    The features are the log probability, then its slope along each factor.
+    """
     layout, grid = points.layout, points.fitted.solution.grid
-    slots, features = layout.table.expand(points.x)[0], [np.log(points.prob)]
-    for first, second in _STEP * np.eye(2)[: 1 + bool(layout.model.second_factor)]:
-        up, down = (
-            Curves(layout, grid.first + sign * first, grid.second + sign * second).forward(slots)[0]
-            for sign in (1, -1)
-        )
-        features.append((up - down) / (2 * _STEP * points.prob))
-    stacked = np.stack(features, axis=1)
-    centred: Floats = stacked - points.by_item(stacked * points.prob[:, None])[points.item]
-    return centred
+    member, node = np.divmod(peaks // len(_SHIFTS), len(grid))
+    first = grid.first[node] + grid.spacing * _SHIFTS[peaks % len(_SHIFTS)]
+    slots, own = layout.table.expand(points.x)[0], member * len(peaks) + np.arange(len(peaks))
+
+    def prob_at(along: float, across: float) -> Floats:
+        return Curves(layout, first + along, grid.second[node] + across).forward(slots)[0][:, own]
+
+    prob = np.maximum(prob_at(0, 0), 1e-80)
+    steps = _STEP * np.eye(2)[: 1 + bool(layout.model.second_factor)]
+    features = np.dstack([np.log(prob), *((prob_at(*s) - prob_at(*-s)) / (2 * _STEP * prob) for s in steps)])
+    features -= points.by_item(features * prob[..., None])[points.item]
+    second = np.einsum("cp,cpi,cpj->cpij", prob, features, features).reshape(*prob.shape, -1)
+    third = (second[..., None] * features[:, :, None]).reshape(*prob.shape, -1)
+    return features, points.by_item(second), points.by_item(third)
 
 
-def _moments(points: Points, codes: Ints, features: Floats, prob: Floats) -> tuple[Floats, Floats, Floats]:
+def _corrected(seen: Floats, second: Floats, third: Floats) -> tuple[Floats, Floats, Floats]:
     """The log-likelihood less the part that fitting the trait absorbs; its variance; its third moment."""
-    answered = (codes >= 0).astype(float)
-    second = np.tensordot(answered, points.by_item(np.einsum("c,ci,cj->cij", prob, features, features)), 1)
-    third = np.tensordot(answered, points.by_item(np.einsum("c,ci,cj,ck->cijk", prob, *[features] * 3)), 1)
-    information = second[:, 1:, 1:] + 1e-12 * np.eye(features.shape[1] - 1)
-    mix = np.column_stack([np.ones(len(codes)), -np.linalg.solve(information, second[:, 1:, :1])[..., 0]])
-    seen = (codes[:, points.item] == points.category) @ features
+    count, size = seen.shape
+    second, third = second.reshape(count, size, size), third.reshape(count, size, size, size)
+    slopes = np.linalg.solve(second[:, 1:, 1:] + 1e-12 * np.eye(size - 1), second[:, 1:, :1])[..., 0]
+    mix = np.column_stack([np.ones(count), -slopes])
     return (
         np.vecdot(seen, mix),
         np.einsum("nij,ni,nj->n", second, mix, mix),

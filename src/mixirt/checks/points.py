@@ -71,7 +71,7 @@ class Points:
         answered, profile = self.patterns.codes >= 0, self.patterns.profile
         key = distinct_rows(answered)[1] * len(self.mass) + profile
         _, example, of_pattern = np.unique(key, return_index=True, return_inverse=True)
-        weight = np.bincount(of_pattern, self.patterns.weight)
+        weight = np.bincount(of_pattern, self.patterns.weight).astype(float)
         return Forms(answered[example], profile[example], weight, of_pattern)
 
     def posteriors(self) -> Iterator[tuple[slice, Floats]]:

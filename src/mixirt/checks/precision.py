@@ -32,9 +32,9 @@ class Precision:
 
     @cached_property
     def _by_score(self) -> tuple[Ints, Floats, Floats]:
-        """The possible scores, joint[score, point], and the same given no special class, up to a factor."""
-        points, chances = self._points, np.ones((1, len(self._support.mass)))
-        stride = np.gcd.reduce(points.marks)
+        """The possible scores, joint[score, point], and its part outside the special classes."""
+        points, stride = self._points, np.gcd.reduce(self._points.marks)
+        chances: Floats = np.ones((1, len(self._support.mass)))
         for item in range(len(points.names)):
             cells = points.cells(item)
             chances = with_item(chances, points.marks[cells] // stride, self._support.prob[cells])

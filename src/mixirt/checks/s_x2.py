@@ -28,7 +28,7 @@ def s_x2_table(points: Points) -> pd.DataFrame:
                 joint.shape
             )
             expected = joint * (observed.sum(axis=1) / np.maximum(joint.sum(axis=1), 1e-300))[:, None]
-            squares, cells = _pearson(_inner(observed), _inner(expected))
+            squares, cells = _pearson(_inner(observed.astype(float)), _inner(expected))
             test = chi_square(squares, cells - int(np.count_nonzero(points.own[:, item] >= 0)))
             rows[item] = test.statistic, test.df, np.nan if points.fitted.has_design else test.p
     return pd.DataFrame({"item": points.names}).join(pd.DataFrame(rows, columns=["s_x2", "df", "p"]))

@@ -70,7 +70,8 @@ class SumScores:
         if share * fitted.n < LEAST_EXPECTED:
             if not fitted.has_design:  # so few have no pull on the parameters
                 count = round(seen)
-                p = min(2 * bdtr(count, fitted.n, share), 2 * bdtrc(count - 1, fitted.n, share), 1)
+                tails = bdtr(count, fitted.n, share), bdtrc(count - 1, fitted.n, share)
+                p = min(2 * float(np.min(tails)), 1)
         elif self._affordable:
             residual, covariance, left = self._corrected
             if left[-1] > _ABSORBED:

@@ -11,6 +11,7 @@ from mixirt.report.text import aligned, bullets, printable
 SIZEABLE_RMSD = 0.05
 SIZEABLE_RESIDUAL = 0.2
 _MOST_ITEMS, _MOST_PAIRS = 30, 5
+_DIGITS = {"people": 0, "chi2": 1, "df": 1, "z": 1, "infit": 2, "outfit": 2}
 
 
 def findings(checks: Checks) -> list[str]:
@@ -121,15 +122,19 @@ def _p(p: float) -> str:
 
 
 def _table(table: pd.DataFrame) -> str:
-    shown = table.assign(people=table["people"].round().astype(int))
-    digits = {"chi2": 1, "df": 1, "z": 1, "infit": 2, "outfit": 2}
-    for name in shown.select_dtypes(float):
-        cells = ["" if math.isnan(value) else f"{value:.{digits.get(name, 3)}f}" for value in shown[name]]
-        if name.startswith("p"):
-            cells = [
-                "<0.001" if value < 0.001 else cell for value, cell in zip(shown[name], cells, strict=True)
-            ]
-        width = max(map(len, [name, *cells]))
-        shown[name] = [cell.rjust(width) for cell in cells]
-        shown = shown.rename(columns={name: name.rjust(width)})
-    return aligned(shown)
+    """Each column of numbers to its own digits, and set to the right."""
+    columns = {}
+    for name in table.columns:
+        cells = [name, *table[name]]
+        if pd.api.types.is_numeric_dtype(table[name]):
+            cells[1:] = (_number(name, value) for value in table[name])
+            cells = [cell.rjust(max(map(len, cells))) for cell in cells]
+        columns[cells[0]] = cells[1:]
+    return aligned(pd.DataFrame(columns))
+
+
+def _number(column: str, value: float) -> str:
+    if column in ("p", "p_holm") and value < 0.001:
+        return "<0.001"
+    digits = 0 if column == "df" and value % 1 == 0 else _DIGITS.get(column, 3)
+    return "" if math.isnan(value) else f"{round(value, digits) + 0:,.{digits}f}"

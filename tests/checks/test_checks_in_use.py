@@ -1,0 +1,261 @@
+"""Checks find what is wrong, respect the design, and say why where they give no number."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+import mixirt as mx
+from mixirt.checks import overall, pairs, significance, sum_scores
+
+pytestmark = pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning", "error::RuntimeWarning")
+
+
+def answers(n=2000, items=10, steps=1, seed=1, dependent=(), guessed=None):
+    rng = np.random.default_rng(seed)
+    logit = np.resize([1.0, 1.4, 1.9], items) * (rng.normal(size=(n, 1)) - np.linspace(-1.2, 1.2, items))
+    logit[:, list(dependent)] += 1.3 * rng.normal(size=(n, 1))
+    above = expit(logit[..., None] - 1.2 * (np.arange(steps) - (steps - 1) / 2))
+    if guessed is not None:
+        above[:, guessed] = 0.3 + 0.7 * above[:, guessed]
+    return pd.DataFrame((rng.random((n, items, 1)) < above).sum(axis=2)).add_prefix("q")
+
+
+def check_of(frame, model="2pl", **keywords):
+    return mx.fit(model, mx.Responses(frame, "q*", **keywords), starts=1, workers=1).check()
+
+
+def test_a_dependent_pair_is_named():
+    check = check_of(answers(dependent=(3, 4)))
+    assert check.overall.p < 0.001
+    assert check.pairs.loc[0, ["item_1", "item_2"]].tolist() == ["q3", "q4"]
+    assert check.pairs.loc[0, "p_holm"] < 0.001
+    assert "q3 with q4" in " ".join(str(check).split())
+
+
+def test_a_guessed_item_is_named_in_booklets_too():
+    frame = answers(n=12_000, items=18, guessed=14)
+    frame = frame.mask(np.arange(18) % 3 == np.arange(len(frame))[:, None] % 3)
+    items = check_of(frame).items
+    assert items.loc[items["p_holm"] < 0.01, "item"].tolist() == ["q14"]
+    assert items["rmsd"].idxmax() == 14
+
+
+def test_a_zero_class_shows_until_it_is_in_the_model():
+    frame = answers(steps=2)
+    frame[:400] = 0
+    plain, inflated = check_of(frame, "graded"), check_of(frame, mx.Model("graded", zero_inflated=True))
+    assert plain.all_zero.observed > plain.all_zero.expected + 0.02
+    assert max(plain.all_zero.p, plain.sum_score_test.p) < 1e-6
+    assert inflated.all_zero.observed == pytest.approx(inflated.all_zero.expected, abs=1e-4)
+    assert inflated.sum_score_test.p > 0.01
+    assert inflated.persons["lz"][:400].isna().all()
+
+
+def test_a_few_all_zero_patterns_get_the_binomial_test():
+    frame = answers(n=500, items=30, steps=3)
+    frame[:6] = 0
+    zero = check_of(frame, "graded").all_zero
+    assert zero.p == pytest.approx(2 * stats.binom.sf(round(500 * zero.observed) - 1, 500, zero.expected))
+
+
+def test_p_values_are_uniform_under_the_model():
+    checks = [check_of(answers(n=600, items=8, steps=2, seed=seed), "graded") for seed in range(40)]
+    for p in (
+        [check.overall.p for check in checks],
+        [check.sum_score_test.p for check in checks],
+        [check.all_zero.p for check in checks],
+        np.concatenate([check.items["p"] for check in checks]),
+        np.concatenate([check.pairs["p"][check.pairs["item_1"] == "q0"] for check in checks]),
+    ):
+        assert stats.kstest(p, "uniform").pvalue > 0.005
+
+
+def test_lz_is_snijders_statistic():
+    frame = answers(n=1000, items=30)
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
+    fit = mx.fit("2pl", mx.Responses(frame, "q*"), workers=1)
+    a, b = (
+        fit.items.loc[fit.items["parameter"] == name, "estimate"].to_numpy()
+        for name in ("discrimination", "difficulty")
+    )
+    theta = fit.score(method="map")["theta"].to_numpy()
+    logit = a * (theta[:, None] - b)
+    variance = expit(logit) * expit(-logit) * frame.notna().to_numpy()
+    c = (variance * logit) @ a / (variance @ a**2)
+    value = np.nansum((frame.to_numpy() - expit(logit)) * logit, axis=1) - c * theta
+    lz = value / np.sqrt((variance * (logit - c[:, None] * a) ** 2).sum(axis=1))
+    np.testing.assert_allclose(fit.check().persons["lz"], lz, atol=0.01)
+
+
+def test_random_answers_are_flagged_in_their_own_rows():
+    frame = answers(n=1000, items=20, steps=3).astype(float)
+    frame[:50] = np.random.default_rng(0).integers(4, size=(50, 20))
+    frame.loc[50], frame.iloc[51, 3:] = np.nan, np.nan
+    check = check_of(frame.assign(id=[f"{k:04}" for k in range(1000)]), "graded", id="id")
+    persons = check.persons
+    assert list(persons) == ["id", "answered", "lz", "p"]
+    assert persons.loc[50:52, "id"].tolist() == ["0050", "0051", "0052"]
+    assert persons.loc[50:52, "answered"].tolist() == [0, 3, 20]
+    assert persons.index[persons["p"].isna()].tolist() == [50, 51]
+    assert (persons["p"][:50] < 0.05).mean() > 0.6
+    assert (persons["p"][52:] < 0.05).mean() < 0.05
+    assert check.person_misfit == pytest.approx((persons["p"].dropna() < 0.05).mean())
+
+
+def test_reliability_is_the_squared_correlation_with_the_truth():
+    params = {
+        "discrimination": np.resize([0.6, 2.2], 10),
+        "difficulty": np.linspace(-1, 1, 10),
+        "zero_share": 0.3,
+    }
+    model = mx.Model("2pl", zero_inflated=True)
+    data = mx.simulate(model, params, 30_000)
+    fit = mx.fit(model, data, workers=1)
+    check, total, theta = fit.check(), data.frame.sum(axis=1), data.truth["theta"]
+    true_score = expit(params["discrimination"] * (theta.to_numpy()[:, None] - params["difficulty"])).sum(
+        axis=1
+    )
+    expected = [
+        theta.corr(fit.score()["theta"]) ** 2,
+        theta.corr(total.map(check.score_table["theta"])) ** 2,
+        total.corr(pd.Series(true_score).fillna(0)) ** 2,
+    ]
+    np.testing.assert_allclose(check.reliability["value"][:3], expected, atol=0.01)
+    assert check.reliability["value"][3] == pytest.approx(10 / 9 * (1 - data.frame.var().sum() / total.var()))
+
+
+def test_observed_points_lie_on_each_classes_reported_curve():
+    places = np.linspace(-1.2, 1.2, 12)
+    params = {"difficulty": [places, places + np.resize([2, -2, 0], 12)], "shares": [0.35, 0.65]}
+    model = mx.Model("rasch", classes=2)
+    fit = mx.fit(model, mx.simulate(model, params, 20_000), starts=3, workers=1)
+    difficulty = fit.items.query("parameter == 'difficulty'")[["class", "item", "estimate"]]
+    points = fit.check().curves.query("category == 1 and people > 500").merge(difficulty)
+    assert points.groupby(["class", "item"]).ngroups == 24
+    np.testing.assert_allclose(points["observed"], expit(points["theta"] - points["estimate"]), atol=0.04)
+
+
+def test_pattern_counts_are_people():
+    frame = answers(items=6, steps=2)
+    rows, counted = (
+        check_of(frame, "graded"),
+        check_of(frame.value_counts().reset_index(), "graded", freq="count"),
+    )
+    assert str(rows) == str(counted)
+
+
+def test_copies_within_a_psu_add_no_evidence():
+    frame = answers(n=3000, items=7, steps=2, dependent=(1, 2)).assign(psu=np.arange(3000) // 10)
+    once = check_of(frame, "graded", psu="psu")
+    thrice = check_of(pd.concat([frame] * 3, ignore_index=True), "graded", psu="psu")
+    ignored = check_of(pd.concat([frame] * 3, ignore_index=True), "graded")
+    assert ignored.overall.statistic / ignored.overall.df > 2.5 * once.overall.statistic / once.overall.df
+    for name in ("statistic", "df", "rmsea", "rmsea_upper"):
+        assert getattr(thrice.overall, name) == pytest.approx(getattr(once.overall, name), rel=1e-3)
+    assert thrice.sum_score_test.p == pytest.approx(once.sum_score_test.p, rel=1e-2)
+    assert thrice.all_zero.p == pytest.approx(once.all_zero.p, rel=1e-2)
+    np.testing.assert_allclose(thrice.pairs["z"], once.pairs["z"], atol=1e-3)
+    np.testing.assert_allclose(thrice.items["p"], once.items["p"], atol=1e-4)
+    assert thrice.s_x2["p"].isna().all()
+
+
+def test_equal_weights_give_about_the_plain_tests():
+    frame = answers(n=20_000, items=7, steps=2).assign(w=3.0, g=np.arange(20_000) % 2)
+    frame = frame.mask(
+        (np.random.default_rng(0).random(frame.shape) < 0.1) & frame.columns.str.startswith("q")
+    )
+    model = mx.Model("graded", groups="g")
+    plain, weighted = check_of(frame, model), check_of(frame, model, weight="w")
+    assert weighted.overall.statistic == pytest.approx(plain.overall.statistic, rel=0.03)
+    np.testing.assert_allclose(weighted.pairs["z"], plain.pairs["z"], rtol=0.05)
+    np.testing.assert_allclose(weighted.items["chi2"], plain.items["chi2"], rtol=0.05)
+
+
+def test_a_long_test_is_taken_in_parts(monkeypatch):
+    frame = answers(items=40, dependent=(3, 31))
+    whole = check_of(frame)
+    z = whole.pairs["z"]
+    monkeypatch.setattr(overall, "MOST_MARGINS", 300)
+    parts = check_of(frame)
+    assert parts.overall.df == 300 - 80
+    assert "260 of the 780 pairs" in parts.notes["overall"][0]
+    assert parts.overall.srmsr == whole.overall.srmsr
+    assert parts.pairs["p"].count() == z.count()
+    assert parts.pairs["z"].corr(z) > 0.93
+    assert parts.pairs.loc[parts.pairs["p_holm"] < 0.001, "item_2"].tolist() == ["q31"]
+
+
+def test_work_beyond_the_limits_is_declined_with_a_reason(monkeypatch):
+    monkeypatch.setattr(overall, "MOST_VALUES", 1000)
+    monkeypatch.setattr(pairs, "_MOST_DESIGN_WORK", 1000)
+    monkeypatch.setattr(sum_scores, "_MOST_GRADIENTS", 1000)
+    check = check_of(answers().assign(w=1.0), weight="w")
+    assert np.isnan([check.overall.p, check.sum_score_test.p, check.all_zero.p, check.pairs["p"].max()]).all()
+    assert "too long" in check.notes["overall"][0]
+    assert "design" in check.notes["pairs"][0]
+    assert "no test" in check.notes["sum_scores"][0]
+    assert "nan" not in str(check).split()
+
+
+@pytest.mark.parametrize(
+    ("frame", "model", "part", "words"),
+    [
+        (answers(items=3), "2pl", "overall", "nothing is left to test"),
+        (answers(items=3), "2pl", "pairs", "3 pairs of items"),
+        (answers(items=2), "rasch", "pairs", "1 pair of items"),
+        (answers(items=2), "rasch", "sum_scores", "fits them exactly"),
+        (answers(n=15, items=5), "rasch", "overall", "20 people"),
+        (answers(n=15, items=5), "rasch", "items", "too few people"),
+        (answers(n=200, items=6), mx.Model("2pl", classes=3), "overall", "nothing is left to test"),
+        (answers(n=40), "2pl", "pairs", "fewer than 5 people"),
+        (
+            answers().mask(np.arange(10) == np.arange(2000)[:, None] % 2),
+            "2pl",
+            "reliability",
+            "never answered",
+        ),
+        (answers().mask(np.arange(10) == np.arange(2000)[:, None] % 2), "2pl", "s_x2", "every item"),
+    ],
+)
+def test_what_cannot_be_given_has_a_reason(frame, model, part, words):
+    check = check_of(frame, model)
+    assert words in " ".join(check.notes[part])
+    assert "nan" not in str(check)
+    assert len(check.s_x2) == len(check.items)
+
+
+def test_sum_scores_count_a_category_that_nobody_chose():
+    frame = answers(items=5, steps=3)
+    frame = frame.assign(q1=frame["q1"].replace(1, 0), q2=frame["q2"].replace(0, 1))
+    typed = frame.assign(q0=3 - frame["q0"]) + 1
+    check = check_of(typed, "graded", reverse="q0")
+    np.testing.assert_array_equal(check.sum_scores["observed"], np.bincount(frame.sum(axis=1)))
+    assert check.score_table["score"].tolist() == list(range(1, 16))
+    np.testing.assert_allclose(check.sum_scores["expected"][1:] / 2000, check.score_table["share"], atol=1e-5)
+
+
+def test_item_names_stay_text():
+    text = str(check_of(answers(dependent=(3, 4)).rename(columns={"q3": "q\x1b[31m"})))
+    assert "\x1b" not in text
+    assert "q\\x1b[31m" in text
+
+
+def test_a_saved_fit_says_that_it_has_no_answers(tmp_path):
+    mx.fit("2pl", answers(), workers=1).save(tmp_path / "model.json")
+    with pytest.raises(mx.MixirtError, match="needs the answers"):
+        mx.load(tmp_path / "model.json").check()
+
+
+def test_holm_leaves_out_what_was_not_tested():
+    p = significance.holm(np.array([0.04, np.nan, 0.01, 0.03, 0.6]))
+    np.testing.assert_allclose(p, [0.09, np.nan, 0.04, 0.09, 0.6])
+
+
+def test_real_booklets(shared):
+    data = mx.read(shared / "data" / "pisa2012_usa_math_booklets.csv", items="pm*")
+    check = mx.fit("2pl", data, workers=1).check()
+    assert check.sum_scores["expected"].sum() == pytest.approx(data.n)
+    worst = check.pairs.loc[check.pairs["z"].idxmax()]
+    assert worst["item_1"][:5] == worst["item_2"][:5]  # two questions on one stimulus
