@@ -6,10 +6,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from kinds import BINARY, PLACES, SHIFT, SLOPES, data_for, fit_for
+from kinds import BINARY, KINDS, PLACES, SHIFT, SLOPES, data_for, fit_for
 
 import mixirt as mx
 from mixirt.estimation import search
+from mixirt.likelihood import marginal
 
 
 def frame_of(kind):
@@ -159,6 +160,20 @@ def test_guessing_prior_is_beta_5_17_unless_priors_are_none():
     assert none.loglik > default.loglik + 0.1
     assert none.loglik >= mx.fit("2pl", frame).loglik
     assert estimates(none, "guessing").std() > 2 * estimates(default, "guessing").std()
+
+
+def test_a_davidian_curve_with_a_dip_is_found():
+    fit = mx.fit(mx.Model("graded", trait="davidian:2"), data_for("davidian"))
+    shape = fit.trait.set_index("parameter")["estimate"][["coefficient_1", "coefficient_2"]]
+    assert shape.tolist() == pytest.approx([0.3, 0.5], abs=0.15)
+
+
+def test_a_large_fit_is_the_same_in_parts_and_on_threads(monkeypatch):
+    model, data = KINDS["covariates"][0], data_for("covariates")
+    monkeypatch.setattr(marginal, "_PATTERNS_A_PART", 500)
+    one, two = (mx.fit(model, data, starts=1, workers=workers) for workers in (1, 2))
+    pd.testing.assert_frame_equal(one.items, two.items, check_exact=True)
+    pd.testing.assert_frame_equal(one.items, fit_for("covariates").items, atol=1e-3)
 
 
 def test_booklets_with_no_item_in_common_are_fitted_as_they_would_be_apart():

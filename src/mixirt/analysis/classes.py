@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mixirt.analysis.explorer import Explorer, is_sound
+from mixirt.analysis.explorer import Explorer
 from mixirt.analysis.one_class import ONCE, SEVERAL, TWICE, OneClassSearch
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.search import Effort
@@ -62,10 +62,8 @@ class ClassSearch:
             rungs.append(self.explorer.fit(larger, rungs[-1:], _SPLITS))
         return list(filter(None, rungs))
 
-    def sound(self) -> list[Fitted]:
-        return [
-            f for count in range(2, self.most + 1) for f in self.explorer.with_classes(count) if is_sound(f)
-        ]
+    def tried(self) -> list[Fitted]:
+        return [f for count in range(2, self.most + 1) for f in self.explorer.with_classes(count)]
 
     def _simplified(self, fitted: Fitted, model: Model) -> Fitted | None:
         explorer = self.explorer

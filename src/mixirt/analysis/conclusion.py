@@ -11,7 +11,7 @@ from mixirt.analysis.wording import verdict_paragraphs
 
 def conclude(weighing: Weighing, bootstrap_draws: int) -> Findings:
     tests = _class_count_tests(weighing, bootstrap_draws) if bootstrap_draws else []
-    weighing.explorer.mend()
+    weighing.explorer.mend(keep=weighing.cited)
     model, fits = weighing.best.model, named(weighing.explorer.fits.values())
     name_of = {fitted.model: name for name, fitted in fits.items()}
     parts = verdict_paragraphs(weighing, name_of, tests)

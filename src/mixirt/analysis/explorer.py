@@ -1,7 +1,7 @@
 """The models tried on one sample, and the criterion that ranks them."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
@@ -11,7 +11,7 @@ import pandas as pd
 from mixirt.analysis.lrt import is_nested, not_below
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.readout import ZERO_CLASS
-from mixirt.estimation.search import Effort, Search
+from mixirt.estimation.search import Effort, Search, Solution
 from mixirt.estimation.starts import Start
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
@@ -55,7 +55,7 @@ class Explorer:
     fits: dict[Model, Fitted] = field(default_factory=dict)
 
     def begin(self, model: Model) -> Fitted:
-        fitted = self.fits[model] = Fitted(self.search.fit(model), self.sample, self.search.seed)
+        fitted = self.fits[model] = self._fitted(self.search.fit(model))
         self.criterion = Criterion.from_fit(fitted)
         return fitted
 
@@ -70,8 +70,11 @@ class Explorer:
                 self.fits[inner].solution for inner in reductions(model, layout.items) if inner in self.fits
             ]
             solution = self.search.climb_from(layout, seeds, effort, given, floors)
-            self.fits[model] = Fitted(solution, self.sample, self.search.seed)
+            self.fits[model] = self._fitted(solution)
         return self.fits.get(model)
+
+    def _fitted(self, solution: Solution) -> Fitted:
+        return Fitted(solution, self.sample, self.search.seed, self.search.workers)
 
     def challenging(self, rival: Fitted, model: Model, effort: Effort) -> Effort:
         """`effort`, cut short if the first starts do not get even halfway to beating `rival`."""
@@ -80,12 +83,13 @@ class Explorer:
         needed = self.criterion.loglik_to_match(rival, len(self.search.layout(model)))
         return replace(effort, hopeless_below=min((needed + rival.loglik) / 2, needed - 10))
 
-    def mend(self) -> None:
+    def mend(self, keep: Collection[Fitted] = ()) -> None:
         """Climb again wherever a model ended below one inside it, as can happen when that came later."""
         ranked = sorted(self.fits, key=lambda model: self.fits[model].n_params)
         for small, large in combinations(ranked, 2):
             inner, outer = self.fits[small], self.fits[large]
-            if outer.loglik < inner.loglik - 1e-4 and _may_contain(large, small) and is_nested(inner, outer):
+            below = outer.loglik < inner.loglik - 1e-4 and outer not in keep
+            if below and _may_contain(large, small) and is_nested(inner, outer):
                 self.fits[large] = not_below(inner, outer, self.search)
 
     def best(self, fits: Iterable[Fitted | None]) -> Fitted:

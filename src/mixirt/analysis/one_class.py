@@ -53,7 +53,7 @@ class OneClassSearch:
         both = explorer.fit(
             self.model(families.usual, zero_inflated=True, trait="mixture:2"), [zero, mixture], SEVERAL
         )
-        self.papers = [fitted for fitted in (self.normal, zero, both) if fitted]
+        self._papers = [fitted.model for fitted in (self.normal, zero, both) if fitted]
         self._explore(self.normal)
         for family in families.others:
             fitted = self._try_family(family)
@@ -70,6 +70,11 @@ class OneClassSearch:
         """With the covariates of whatever part the change adds."""
         covariates = {"zero_on": self.template.zero_on} if parts.get("zero_inflated") else {}
         return model.replace(**parts | covariates)
+
+    @property
+    def papers(self) -> list[Fitted]:
+        """Wall et al.'s three models."""
+        return [self.explorer.fits[model] for model in self._papers]
 
     @property
     def leader(self) -> Fitted:

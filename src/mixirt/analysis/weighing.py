@@ -39,12 +39,14 @@ class Weighing:
         self.explorer = explorer = Explorer(sample, search)
         self.families, self.most = families, most
         self.one = OneClassSearch(explorer, template, families)
+        explorer.mend()
         sound = self.one.steadied()
         self.leader = self.one.leader  # the best one-class model, even if degenerate
         self.single = self._choose(sound)
         self.classes = ClassSearch(self.one, most)
         self.contest: Contest | None = None
         self.factors: Fitted | None = None
+        self.usual = self.single if nested else self._usual_choice(min(most, 2))
         self.mixture = self._best_mixture()
         self.finding = self._decide()
         self.dependent: list[Cluster] = [] if nested else dependent_items(self.leader, self.design_effect)
@@ -53,7 +55,9 @@ class Weighing:
             unconfirmed = reduced.finding == "latent classes" != self.finding
             self.finding = "undecided" if unconfirmed else reduced.finding
         self.best = self.mixture if self.mixture and self.finding == "latent classes" else self.single
-        self.usual = self.best if nested else self._usual_choice()
+        # Where classes are real it is enough to know that the usual analysis finds some.
+        if self.finding == "one population" and not nested:
+            self.usual = self._usual_choice(most)
         self.counterpart = self.one.like(self.single)  # what the plain normal model is measured against
 
     @property
@@ -73,6 +77,12 @@ class Weighing:
     def dropped(self) -> list[str]:
         """All but one of each set of dependent items."""
         return [item for cluster in self.dependent for item in cluster.items[1:]]
+
+    @property
+    def cited(self) -> list[Fitted]:
+        """The fits that the verdict's figures come from."""
+        fits = [self.leader, self.single, self.mixture, self.factors, self.counterpart, *self.one.papers]
+        return list(filter(None, fits))
 
     def beats_one_class(self, fitted: Fitted | None) -> bool:
         return fitted is not None and self.explorer.margin(fitted, self.leader) > WEAK
@@ -95,12 +105,14 @@ class Weighing:
         explorer, base = self.explorer, self.single
         if explorer.margin(self.leader, base) > PLAUSIBLE and base.model.family != self.leader.model.family:
             base = self.leader
-        chain = self.classes.grow(base, self.most)
-        if self.beats_one_class(top := explorer.best(chain)) and top is not base:
+        self.classes.grow(base, self.most)
+        if self.classes.tried() and self.beats_one_class(top := explorer.best(self.classes.tried())):
             self.classes.revisit(top)
-        if winners := list(filter(self.beats_one_class, self.classes.sound())):
+        explorer.mend()
+        tried = self.classes.tried()
+        if winners := [fitted for fitted in tried if is_sound(fitted) and self.beats_one_class(fitted)]:
             return self._choose(winners)
-        return explorer.best(chain[1:]) if chain[1:] else None
+        return explorer.best(tried) if tried else None
 
     def _decide(self) -> Finding:
         explorer, mixture = self.explorer, self.mixture
@@ -138,9 +150,7 @@ class Weighing:
         most = self.mixture.model.classes if self.mixture else 1
         return Weighing(sample, search, template, families, most, nested=True)
 
-    def _usual_choice(self) -> Fitted:
+    def _usual_choice(self, most: int) -> Fitted:
         """What BIC picks when the trait must be normal and there is no zero class."""
         plain = [f for f in self.explorer.with_classes(1) if f.model == self.one.model(f.model.family)]
-        # Where classes are real it is enough to know that it finds some.
-        most = self.most if self.finding == "one population" else min(self.most, 2)
         return self.explorer.best(self.classes.grow(self.explorer.best(plain), most))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixirt.api.fit_checks import FitChecks
 from mixirt.api.fit_inference import FitInference
 from mixirt.api.fit_views import FitViews
 from mixirt.api.session import DEFAULT_SEED, checked_seed, one_blas_thread, warn
@@ -22,10 +23,10 @@ from mixirt.estimation.scores import METHODS, Rows, Scorer
 from mixirt.likelihood.layout import Layout
 from mixirt.model import Model
 from mixirt.model.spec import one_of, whole_number
-from mixirt.report import text
+from mixirt.report import tables, text
 
 
-class Fit(Tabled, FitInference, FitViews):
+class Fit(Tabled, FitChecks, FitInference, FitViews):
     """Print it for a summary. Standard errors are computed when a table is first asked for."""
 
     def __init__(self, record: Fitted) -> None:
@@ -108,12 +109,7 @@ class Fit(Tabled, FitInference, FitViews):
     @property
     def classification(self) -> pd.DataFrame:
         """A row per most likely class: its number of people, and their mean probability of each class."""
-        result = self.record.classification
-        people = result.people.sum(axis=1)
-        names = {ZERO_CLASS: "p_zero", self.record.layout.n_classes + 1: "p_ceiling"}
-        columns = [names.get(number, f"p_class_{number}") for number in result.numbers]
-        means = pd.DataFrame(result.people, columns=columns).div(people, axis=0)
-        return pd.DataFrame({"class": result.numbers, "n": people}).join(means)
+        return tables.classification(self.record.classification, self.record.layout.n_classes)
 
     def density(self, theta: Any = None) -> pd.DataFrame:
         """Each class's trait density, of area 1, with a pointwise 95% band."""

@@ -53,7 +53,7 @@ def fit(
             given.append(
                 ("the given fit", carried_over(search.layout(model), solution.layout, solution.params))
             )
-        result = Fit(Fitted(search.fit(model, starts, given), sample, seed))
+        result = Fit(Fitted(search.fit(model, starts, given), sample, seed, workers))
         problems = result.record.evident_problems
     result.warn_of(problems)
     return result

@@ -7,7 +7,9 @@ import numpy as np
 from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled
 from mixirt.estimation.metric import Metric
+from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.resolution import choose_grid
 
 _MEMORY = 100
 _LONGEST_STEP = 2.0  # in any one parameter
@@ -25,6 +27,7 @@ class Climb:
         self.x, self.iterations, self._stop = x, 0, stop
         self._steps, self._changes = np.empty((2, _MEMORY, len(x)))
         self._remembered = 0
+        self._judged: tuple[Floats, Grid] | None = None
         self.move_to(likelihood)
 
     def move_to(self, likelihood: Likelihood) -> None:
@@ -33,6 +36,12 @@ class Climb:
         self.value, self.gradient = likelihood.objective(self.x, self.expected)
         self._values = [self.value]
         self.converged, self.tolerance = False, np.inf
+
+    @property
+    def wanted_grid(self) -> Grid:
+        if self._judged is None or self._judged[0] is not self.x:
+            self._judged = self.x, choose_grid(self.likelihood.layout, self.likelihood.patterns, self.x)
+        return self._judged[1]
 
     def run(self, tolerance: float, most: int) -> None:
         """Until less than `tolerance` is left to gain, or `most` iterations in all."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit, stdtrit
 
 from mixirt.arrays import Bools, Floats
-from mixirt.estimation.information import BLIND_BELOW, Uncertainty, jacobian
+from mixirt.estimation.information import BLIND_BELOW, Uncertainty, jacobian, quick_jacobian
 from mixirt.estimation.scale import Scale, median
 from mixirt.model import Params
 
@@ -32,7 +32,7 @@ class Spread:
     @property
     def se(self) -> Floats:
         se = np.linalg.norm(self.root, axis=1)
-        constant = se < 1e-9 * self.unit  # but for rounding
+        constant = se < 2e-8 * self.unit  # but for rounding
         return np.where(self.unknown, np.nan, np.where(constant, 0, se))
 
 
@@ -59,7 +59,7 @@ class Delta:
 
             return quantity(x, self.scale.report(layout.unpack(x), pool))
 
-        derivative = jacobian(linearised, np.pad(self.x, (0, len(lines) * layout.n_classes)))
+        derivative = quick_jacobian(linearised, np.pad(self.x, (0, len(lines) * layout.n_classes)), 1e-6)
         root = np.hstack([derivative[:, :size] @ self._root, derivative[:, size:]])
         unseen = ((derivative[:, :size] @ self.uncertainty.blind.T) ** 2).sum(axis=1) / BLIND_BELOW
         estimate = quantity(self.x, self.scale.report(layout.unpack(self.x)))

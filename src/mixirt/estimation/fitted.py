@@ -28,12 +28,22 @@ class Classification:
     people: Floats  # [most likely class, class]: expected numbers
     entropy: float
 
+    @classmethod
+    def of(cls, scale: Scale, probability: Floats, weight: Floats) -> "Classification":
+        """From probability[pattern, class in the layout's order]."""
+        numbers = class_numbers(scale)
+        probability = probability[:, np.argsort(numbers)]
+        modal = probability.argmax(axis=1) == np.arange(len(numbers))[:, None]
+        doubt = weight @ entr(probability).sum(axis=1) / weight.sum()
+        entropy = 1 - doubt / math.log(len(numbers)) if len(numbers) > 1 else math.nan
+        return cls(sorted(numbers.tolist()), modal * weight @ probability, float(entropy))
+
 
 class Fitted:
     """A loaded fit has no sample: it comes with the parts that need one already filled in."""
 
-    def __init__(self, solution: Solution, sample: Sample | None, seed: int) -> None:
-        self.solution, self._sample, self.seed = solution, sample, seed
+    def __init__(self, solution: Solution, sample: Sample | None, seed: int, workers: int | None = 1) -> None:
+        self.solution, self._sample, self.seed, self._workers = solution, sample, seed, workers
 
     @property
     def sample(self) -> Sample:
@@ -93,7 +103,7 @@ class Fitted:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        return Likelihood(self.layout, self.sample.patterns, self.solution.grid)
+        return Likelihood(self.layout, self.sample.patterns, self.solution.grid, self._workers)
 
     @cached_property
     def scale(self) -> Scale:
@@ -148,13 +158,8 @@ class Fitted:
 
     @cached_property
     def classification(self) -> Classification:
-        numbers = class_numbers(self.scale)
-        posterior = self.likelihood.class_posteriors(self.solution.x)[:, np.argsort(numbers)]
-        weight = self.sample.patterns.weight
-        modal = posterior.argmax(axis=1) == np.arange(len(numbers))[:, None]
-        doubt = weight @ entr(posterior).sum(axis=1) / weight.sum()
-        entropy = 1 - doubt / math.log(len(numbers)) if len(numbers) > 1 else math.nan
-        return Classification(sorted(numbers.tolist()), modal * weight @ posterior, float(entropy))
+        probability = self.likelihood.class_posteriors(self.solution.x)
+        return Classification.of(self.scale, probability, self.sample.patterns.weight)
 
     def density(self, theta: Floats | None = None) -> pd.DataFrame:
         """Each class's trait density with a pointwise 95% band."""

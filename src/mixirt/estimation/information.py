@@ -35,9 +35,15 @@ def jacobian(function: Callable[[Floats], Floats], x: Floats, step: float = 1e-5
     return np.array(rows).T
 
 
+def quick_jacobian(function: Callable[[Floats], Floats], x: Floats, step: float) -> Floats:
+    """By forward differences: half the work, and good to about six digits."""
+    here = function(x)
+    return np.array([function(x + step * (np.arange(len(x)) == k)) - here for k in range(len(x))]).T / step
+
+
 def observed_information(likelihood: Likelihood, x: Floats) -> Floats:
-    """Differences of the exact gradient, good to about eight digits. It includes any prior's curvature."""
-    hessian = jacobian(lambda at: likelihood.objective(at)[1], x)
+    """Differences of the exact gradient. It includes any prior's curvature."""
+    hessian = quick_jacobian(lambda at: likelihood.objective(at)[1], x, 2e-7)
     return -(hessian + hessian.T) / 2
 
 
@@ -62,7 +68,7 @@ def _curvatures(likelihood: Likelihood, x: Floats) -> tuple[Floats, Floats]:
     curvature. So the faintest are measured again on a finer grid, one Newton step nearer the top.
     """
     values, vectors = np.linalg.eigh(np.nan_to_num(observed_information(likelihood, x)))
-    if (faint := values < _FAINT).any():
+    if (faint := values < max(_FAINT, 1e-5 * likelihood.patterns.weight.sum())).any():
         firm, loose, fine = vectors[:, ~faint], vectors[:, faint], likelihood.refined().refined()
         step = np.nan_to_num(firm @ (fine.objective(x)[1] @ firm / values[~faint]))
         if np.abs(step).max() < 0.05:

@@ -43,11 +43,15 @@ class Scale:
 
         A class whose items run against the first class's gets a negative `sd`: its density is mirrored.
         """
-        return self._uncentred(params).rescaled(*self.link(params, pool))
+        params = self._uncentred(params)
+        return params.rescaled(*self._link(params, pool))
 
     def link(self, params: Params, pool: Pool = median) -> tuple[Floats, Floats]:
         """unit[class] and origin[class], in reported order: the reported trait is unit · θ + origin."""
-        params, layout = self._uncentred(params), self.layout
+        return self._link(self._uncentred(params), pool)
+
+    def _link(self, params: Params, pool: Pool) -> tuple[Floats, Floats]:
+        layout = self.layout
         ties, scale = layout.identification, layout.model.scale
         unit: Floats = np.ones(layout.n_classes)
         origin: Floats = np.zeros(layout.n_classes)

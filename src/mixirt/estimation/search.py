@@ -1,14 +1,11 @@
 """The search for a model's highest maximum: nested models first, then many starts, then a finer grid."""
 
 import itertools
-import os
 import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,14 +20,12 @@ from mixirt.likelihood.resolution import FINEST_SPACING, choose_grid
 from mixirt.likelihood.sample import Patterns, Sample, Schema
 from mixirt.model import Model, Params
 from mixirt.model.nesting import reductions
+from mixirt.threads import Result, Task, in_threads
 
 GRID_TOLERANCE = 0.02  # between the log-likelihoods on a grid and on a finer one
 SAME_MAXIMUM = 0.05
 _ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
 _THREADS_PAY = 400_000  # visits × points per pass; below this, threads only queue for the interpreter
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -82,7 +77,8 @@ class Effort:
                 per_round=6 * model.classes, continued=2 + model.classes, most_starts=30 * model.classes
             )
         if layout.density.size or model.second_factor:
-            return cls(per_round=6, continued=4, most_starts=24)
+            per_round = max(6, 2 * len(layout.density.typical()))
+            return cls(per_round, continued=4, most_starts=4 * per_round)
         if layout.n_special or any(item.family.extras for item in layout.items):
             return cls(per_round=2, continued=2, most_starts=8)
         return cls(per_round=1, continued=1, most_starts=1)
@@ -133,9 +129,9 @@ class Search:
         """
         if model not in self.solutions:
             layout = self.layout(model)
-            smaller = (
-                [] if starts == 1 and given else reductions(model, layout.items)[: 1 if starts else None]
-            )
+            smaller = reductions(model, layout.items)[: 1 if starts else None]
+            if starts == 1:
+                smaller = [] if given else [_plainer_trait(model, inner) for inner in smaller]
             parents = [self.fit(parent, starts) for parent in smaller if self.allows(parent)]
             effort = Effort.usual(layout)
             effort = (
@@ -193,21 +189,16 @@ class Search:
         )
         return replace(solution, starts=outcomes, recurred=recurred or effort.most_starts == effort.per_round)
 
-    def map(self, work: Callable[[Task], Result], tasks: Iterable[Task], size: int) -> list[Result]:
+    def map(self, work: Callable[[Task], Result], tasks: Sequence[Task], size: int) -> list[Result]:
         """`size` is the number of support points that the work involves."""
-        workers = self.workers or os.cpu_count() or 1
-        if workers == 1 or self.patterns.tree.leaves.size * size < _THREADS_PAY:
-            return [work(task) for task in tasks]
-        with ThreadPoolExecutor(workers) as pool:
-            try:
-                return list(pool.map(work, tasks))
-            except KeyboardInterrupt:
-                self.stop.set()
-                raise
+        workers = self.workers if self.patterns.tree.leaves.size * size >= _THREADS_PAY else 1
+        return in_threads(work, tasks, workers, self.stop.set)
 
     def _starts(self, layout: Layout, parents: Sequence[Solution]) -> Iterator[Start]:
         rng = np.random.default_rng([self.seed, zlib.crc32(layout.model.name.encode())])
-        sources = [grown(layout, parent.layout, parent.params, self.sketch, rng) for parent in parents]
+        sources = [
+            grown(layout, parent.layout, parent.params, self.sketch, rng, parent.grid) for parent in parents
+        ]
         if not sources:
             margins = from_margins(layout, self.sketch)
             yield "the items' margins", margins
@@ -218,7 +209,8 @@ class Search:
 
     def _begin(self, layout: Layout, params: Params) -> Climb:
         x = layout.pack(params)
-        return Climb(Likelihood(layout, self.patterns, choose_grid(layout, self.patterns, x)), x, self.stop)
+        grid = choose_grid(layout, self.patterns, x)
+        return Climb(Likelihood(layout, self.patterns, grid, self.workers), x, self.stop)
 
     def _round(self, layout: Layout, starts: Sequence[Params], effort: Effort) -> list[Climb]:
         def sprint(params: Params) -> Climb:
@@ -241,9 +233,8 @@ class Search:
         """Climb on, moving to a finer or wider grid whenever the parameters have outgrown this one."""
         layout = climb.likelihood.layout
         while np.isfinite(climb.value):
-            now, wanted = climb.likelihood.grid, choose_grid(layout, self.patterns, climb.x)
-            if not now.covers(wanted):
-                climb.move_to(Likelihood(layout, self.patterns, wanted))
+            if not climb.likelihood.grid.covers(wanted := climb.wanted_grid):
+                climb.move_to(Likelihood(layout, self.patterns, wanted, self.workers))
             elif climb.converged and climb.tolerance <= tolerance:
                 return
             before = climb.iterations
@@ -262,3 +253,8 @@ class Search:
                 return Solution(layout, climb.x, grid, loglik, climb.converged, error)
             climb.move_to(finer)
             climb.run(_EXACT, max(effort.most_iterations, climb.iterations + 100))
+
+
+def _plainer_trait(model: Model, inner: Model) -> Model:
+    """A lone start does better straight from the normal than through a chain of ever richer curves."""
+    return inner if inner.trait == model.trait else inner.replace(trait="normal")

@@ -10,7 +10,9 @@ from scipy.special import logit
 
 from mixirt.arrays import Floats
 from mixirt.errors import ModelError, listing
+from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.sample import Patterns
 from mixirt.model import Params
 
@@ -127,25 +129,38 @@ def carried_over(layout: Layout, earlier: Layout, params: Params) -> Params:
     rng = np.random.default_rng(0)
     start.cut[earlier.n_classes :] += rng.normal(0, 0.5, start.slope[earlier.n_classes :].shape)[..., None]
     if not start.shape.any():
-        start.shape[:] = next(layout.density.starts(rng))
+        start.shape[:] = next(itertools.chain(layout.density.typical(), layout.density.starts(rng)))
     return start
 
 
 def grown(
-    layout: Layout, inner: Layout, params: Params, sketch: Sketch, rng: np.random.Generator
+    layout: Layout,
+    inner: Layout,
+    params: Params,
+    sketch: Sketch,
+    rng: np.random.Generator,
+    grid: Grid | None = None,
 ) -> Iterator[Start]:
-    """Starts without end from a smaller model's fit, with whatever this model adds given room to move."""
+    """Starts without end from a smaller model's fit, with whatever this model adds given room to move.
+
+    Given that fit's `grid`, the density's typical shapes come in the order in which they suit the data.
+    """
     model, small = layout.model, inner.model
     exact = embedded(layout, inner, params)
-    shapes = layout.density.starts(rng)
+    typical = layout.density.typical()
+    if grid and typical and layout.density != inner.density:
+        judge = Likelihood(layout, sketch.patterns, grid)
+        typical.sort(
+            key=lambda shape: -judge.loglik(layout.pack(replace(exact, shape=0 * exact.shape + shape)))
+        )
+    shapes = itertools.chain(typical, layout.density.starts(rng))
     for turn in itertools.count():
         start, how = exact.copy(), []
         if layout.density != inner.density or model.own_shapes != small.own_shapes:
             how.append("new shape")
-            shape = next(shapes)
             # A flexible parent's shape is worth keeping, but a nested curve is often a stationary point.
-            near = inner.density.size and exact.shape.any() and turn % 2 == 0
-            start.shape[:] = exact.shape + rng.normal(0, 0.3, exact.shape.shape) if near else shape
+            near = inner.density.size and exact.shape.any() and turn % 3 == 0
+            start.shape[:] = exact.shape + rng.normal(0, 0.3, exact.shape.shape) if near else next(shapes)
         for top, logits in enumerate((start.zero_logit, start.ceiling_logit)):
             if len(logits) and logits[0] < -8:
                 how.append(("zero class", "ceiling class")[top])

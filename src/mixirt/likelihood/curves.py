@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Curves:
         self._mean, self._sd = layout.slots["mean"], layout.slots["sd"]
         sizes = layout.schema.sizes
         lowest = np.cumsum(sizes) - sizes
-        self._batches = list(_batches(layout, lowest))
+        self._batches = _batches(layout)
         self.n_ordinary = layout.n_classes * len(first)
         width = -(-(self.n_ordinary + layout.n_special) // WIDTH) * WIDTH
         self._template = np.zeros((sizes.sum(), width))
@@ -101,13 +102,14 @@ class Curves:
             yield which.reshape(len(which), -1).T, (root @ root.swapaxes(2, 3)).reshape(-1, *[len(which)] * 2)
 
 
-def _batches(layout: Layout, lowest: Ints) -> Iterator[_Batch]:
+@lru_cache(maxsize=8)
+def _batches(layout: Layout) -> list[_Batch]:
     members = defaultdict(list)
     for position, item in enumerate(layout.items):
         members[item.family, len(item.locations)].append(position)
-    slots = layout.slots
-    for (family, steps), items in members.items():
-        yield _Batch(
+    slots, lowest = layout.slots, np.cumsum(layout.schema.sizes) - layout.schema.sizes
+    return [
+        _Batch(
             family,
             cells=lowest[items] + np.arange(steps + 1)[:, None],
             slope=slots["slope"][:, items].T.copy(),
@@ -116,6 +118,8 @@ def _batches(layout: Layout, lowest: Ints) -> Iterator[_Batch]:
             loading=slots["loading"][items],
             by_location=layout.by_location[items],
         )
+        for (family, steps), items in members.items()
+    ]
 
 
 @compiled

@@ -72,7 +72,8 @@ class Layout:
     def unpack(self, x: Floats) -> Params:
         values = self.table.expand(x)[0]
         params = Params(**{name: values[slots] for name, slots in self.slots.items()})
-        return replace(params, cut=params.cut * np.where(self.by_location, params.slope, 1)[..., None])
+        params.cut[:] *= np.where(self.by_location, params.slope, 1)[..., None]
+        return params
 
     def pack(self, params: Params) -> Floats:
         """Exact if this model can express `params`, on whatever scale they come; otherwise near them."""

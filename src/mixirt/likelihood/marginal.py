@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -12,9 +13,14 @@ from mixirt.likelihood.kernel import Sweep
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.masses import Masses, MassTape
 from mixirt.likelihood.sample import Patterns
+from mixirt.threads import in_threads
 
 _MASSES_AT_ONCE = 2**14  # [profile, point] entries, to stay in the cache
 _POSTERIORS_AT_ONCE = 2**20  # [pattern, point] entries, to bound memory
+_PATTERNS_A_PART = 20_000  # a pass is cut into parts by the data alone, so threads change no digit
+_MOST_PARTS = 16
+
+Piece = tuple[slice, slice, Ints]  # a run of patterns, their run of profiles, and each pattern's place in it
 
 # A wild trial step may overflow. It shows as a value that is not finite, and the caller steps back.
 _quietly = np.errstate(all="ignore")
@@ -43,30 +49,38 @@ class Expectation:
 class Likelihood:
     """Safe to call from several threads at once."""
 
-    def __init__(self, layout: Layout, patterns: Patterns, grid: Grid) -> None:
-        self.layout, self.patterns, self.grid = layout, patterns, grid
+    def __init__(self, layout: Layout, patterns: Patterns, grid: Grid, workers: int | None = 1) -> None:
+        self.layout, self.patterns, self.grid, self.workers = layout, patterns, grid, workers
         self.curves = Curves(layout, grid.first, grid.second)
         self.masses = Masses(layout, grid, patterns.profiles)
-        self._pieces = list(self._cut(len(patterns)))
+        count = min(2 * (len(patterns) // (2 * _PATTERNS_A_PART)), _MOST_PARTS) or 1
+        edges = [len(patterns) * part // count for part in range(count + 1)]
+        self._parts = [list(self._cut(len(patterns), *ends)) for ends in pairwise(edges)]
 
     def refined(self) -> "Likelihood":
-        return Likelihood(self.layout, self.patterns, self.grid.finer())
+        return Likelihood(self.layout, self.patterns, self.grid.finer(), self.workers)
 
     @_quietly
     def expect(self, x: Floats) -> Expectation:
         slots, natural, stretch = self.layout.table.expand(x)
         prob, curve_tape = self.curves.forward(slots)
-        mass_tape = self.masses.forward(slots)
+        tape = self.masses.forward(slots)
+        if len(self._parts) == 1:
+            loglik, counts, _ = self._count(prob, tape, self._parts[0])
+            return Expectation(loglik, slots, natural, stretch, prob, counts, curve_tape, tape)
+        sums = in_threads(lambda part: self._count(prob, tape.blank(), part), self._parts, self.workers)
+        logliks, all_counts, tapes = zip(*sums, strict=True)
+        tape.absorb(tapes)
+        return Expectation(sum(logliks), slots, natural, stretch, prob, sum(all_counts), curve_tape, tape)
+
+    def _count(self, prob: Floats, tape: MassTape, part: list[Piece]) -> tuple[float, Floats, MassTape]:
         sweep, loglik = Sweep(self.patterns.tree, prob, counting=True), 0.0
-        for rows, profiles, group in self._pieces:
-            mass, weight = (
-                self.masses.mass(mass_tape, profiles, self.curves.width),
-                self.patterns.weight[rows],
-            )
+        for rows, profiles, group in part:
+            mass, weight = self.masses.mass(tape, profiles, prob.shape[1]), self.patterns.weight[rows]
             by_row, people = sweep.run(rows, group, mass, weight)
-            self.masses.collect(mass_tape, profiles, mass, people)
-            loglik += float(by_row @ weight)
-        return Expectation(loglik, slots, natural, stretch, prob, sweep.counts(), curve_tape, mass_tape)
+            self.masses.collect(tape, profiles, mass, people)
+            loglik += float(np.vdot(by_row, weight))
+        return loglik, sweep.counts(), tape
 
     @_quietly
     def objective(self, x: Floats, expected: Expectation | None = None) -> tuple[float, Floats]:
@@ -93,16 +107,19 @@ class Likelihood:
     @_quietly
     def pattern_logliks(self, x: Floats) -> Floats:
         sweep, tape = self._start(x)
-        masses = (self.masses.mass(tape, profiles, self.curves.width) for _, profiles, _ in self._pieces)
-        pieces = zip(self._pieces, masses, strict=True)
-        weight = self.patterns.weight
-        return np.concatenate([sweep.run(rows, group, mass, weight)[0] for (rows, _, group), mass in pieces])
+        width, weight = self.curves.width, self.patterns.weight
+        return np.concatenate(
+            [
+                sweep.run(rows, group, self.masses.mass(tape, profiles, width), weight)[0]
+                for rows, profiles, group in chain(*self._parts)
+            ]
+        )
 
     def posteriors(self, x: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """In chunks: the patterns, posterior[pattern, class, node] and posterior[pattern, special class]."""
         sweep, tape = self._start(x)
         width, ordinary = self.curves.width, self.curves.n_ordinary
-        for rows, profiles, group in self._cut(max(_POSTERIORS_AT_ONCE // width, 1)):
+        for rows, profiles, group in self._cut(max(_POSTERIORS_AT_ONCE // width, 1), 0, len(self.patterns)):
             posterior = np.empty((len(group), width))
             sweep.run(rows, group, self.masses.mass(tape, profiles, width), self.patterns.weight, posterior)
             by_node = posterior[:, :ordinary].reshape(len(group), self.layout.n_classes, -1)
@@ -120,12 +137,11 @@ class Likelihood:
         prob, _ = self.curves.forward(slots)
         return Sweep(self.patterns.tree, prob, counting=False), self.masses.forward(slots)
 
-    def _cut(self, most_rows: int) -> Iterator[tuple[slice, slice, Ints]]:
-        """Runs of patterns, with the run of profiles that they use and each pattern's place in it."""
-        profile, start = self.patterns.profile, 0
+    def _cut(self, most_rows: int, start: int, end: int) -> Iterator[Piece]:
+        profile = self.patterns.profile
         most_profiles = max(_MASSES_AT_ONCE // self.curves.width, 1)
-        while start < len(profile):
+        while start < end:
             first = int(profile[start])
-            stop = min(start + most_rows, int(np.searchsorted(profile, first + most_profiles)))
+            stop = min(start + most_rows, end, int(np.searchsorted(profile, first + most_profiles)))
             yield slice(start, stop), slice(first, int(profile[stop - 1]) + 1), profile[start:stop] - first
             start = stop

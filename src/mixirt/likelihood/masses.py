@@ -5,8 +5,9 @@ this, it is tabulated on a lattice much finer than the grid and read off by a cu
 it positive and smooth in the shift, and adds under 0.0002 to its variance.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from mixirt.likelihood.shares import Shares
 
 _LATTICE_STEP = 0.02
 _LATTICE_REACH = 12.0
+_SUMS = ("people", "by_shift", "by_table")
 
 
 @dataclass
@@ -33,6 +35,14 @@ class MassTape:
     people: Floats  # [profile, class and special class]
     by_shift: Floats
     by_table: Floats
+
+    def blank(self) -> "MassTape":
+        """With sums of its own, for another thread."""
+        return replace(self, **{name: np.zeros(getattr(self, name).shape) for name in _SUMS})
+
+    def absorb(self, others: Iterable["MassTape"]) -> None:
+        for other, name in product(others, _SUMS):
+            getattr(self, name)[...] += getattr(other, name)
 
 
 class Masses:

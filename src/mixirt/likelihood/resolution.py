@@ -1,5 +1,7 @@
 """Choosing a grid that resolves a model at given parameters."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from mixirt.arrays import Floats
@@ -7,6 +9,7 @@ from mixirt.likelihood.curves import Curves
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.sample import Patterns
+from mixirt.model.densities import Density
 
 FINEST_SPACING = 0.04
 _WIDEST_SPACING = 0.6
@@ -23,7 +26,8 @@ _DENSITY_NODES: Floats = _DENSITY_STEP * np.arange(-128, 128)
 def choose_grid(layout: Layout, patterns: Patterns, x: Floats, answers: int | None = None) -> Grid:
     """A spacing h misses a posterior of SD s by about exp(-2π²s²/h²), and a slope a by exp(-2π²/(a·h))."""
     params = layout.unpack(x)
-    low, high, sharpness = np.array([_extent(layout, shape) for shape in np.unique(params.shape, axis=0)]).T
+    shapes = set(map(tuple, params.shape.tolist()))
+    low, high, sharpness = np.array([_extent(layout.density, shape) for shape in shapes]).T
     # Nobody answers more items than the longest booklet holds.
     information = _item_information(layout, x) * (answers or patterns.most_answers) / len(layout.items)
     slope = np.abs(params.slope * params.sd[:, None]) + 1e-3
@@ -48,9 +52,10 @@ def _on_ladder(spacing: float, widest: float = _WIDEST_SPACING) -> float:
     return float(widest * _LADDER**rungs)
 
 
-def _extent(layout: Layout, shape: Floats) -> tuple[float, float, float]:
+@lru_cache(maxsize=64)
+def _extent(density: Density, shape: tuple[float, ...]) -> tuple[float, float, float]:
     """The density's two ends, and 1 / SD of the normal whose spectrum dies out where its own does."""
-    mass = layout.density.heights(shape, _DENSITY_NODES)[0]
+    mass = density.heights(np.array(shape), _DENSITY_NODES)[0]
     mass = mass / mass.sum()
     low, high = _DENSITY_NODES[np.searchsorted(np.cumsum(mass), [_TAIL, 1 - _TAIL])]
     spectrum, faint = np.abs(np.fft.rfft(mass)), 2e-3

@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from mixirt.arrays import Bools, Floats, Ints
+from mixirt.compiled import compiled
 from mixirt.data import (
     Coding,
     Recipe,
@@ -118,15 +119,14 @@ class Patterns:
             if column.min() < column.max():
                 level, levels = pd.factorize(column, sort=True)
                 profile = _ranks(profile * len(levels) + level)
-        key, room = profile.copy(), int(profile.max()) + 1
-        for answers, size in zip(np.ascontiguousarray(codes.T), sizes.tolist(), strict=True):
-            if room * (size + 1) >= 2**63:
-                key = _ranks(key)
-                room = int(key.max()) + 1
-            key *= size + 1
-            key += answers + 1
-            room *= size + 1
-        of_row = _ranks(key)
+        key, room, first = profile.copy(), int(profile.max()) + 1, 0
+        codes, bases = np.ascontiguousarray(codes, np.int8), sizes.astype(np.int64) + 1
+        for item, base in enumerate(bases.tolist()):
+            if room * base >= 2**63:
+                key = _ranks(_append_digits(key, codes, bases, first, item))
+                room, first = int(key.max()) + 1, item
+            room *= base
+        of_row = _ranks(_append_digits(key, codes, bases, first, len(bases)))
         example = _examples(of_row)
         codes = codes[example]
         return cls(
@@ -152,8 +152,8 @@ class Patterns:
     @cached_property
     def category_counts(self) -> list[Floats]:
         """Per item, the weight of each category."""
-        columns = zip(self.codes.T, self.sizes, strict=True)
-        return [_totals(answers + 1, self.weight, size + 1)[1:] for answers, size in columns]
+        counts = _count_answers(self.codes, self.weight, int(self.sizes.max()))
+        return [own[:size] for own, size in zip(counts, self.sizes, strict=True)]
 
     def extreme(self, top: bool) -> Bools:
         """[pattern]: it holds only the lowest answers, or only the highest."""
@@ -265,8 +265,27 @@ def _refuse_terms_of_the_groups(schema: Schema, profiles: Covariates) -> None:
             known = np.column_stack([known, term])
 
 
-def _totals(bins: Ints, weight: Floats, size: int = 0) -> Floats:
-    return np.bincount(bins, weight, size).astype(float, copy=False)
+@compiled
+def _append_digits(key: Ints, codes: Ints, bases: Ints, first: int, last: int) -> Ints:
+    for row in range(len(key)):
+        number = key[row]
+        for item in range(first, last):
+            number = number * bases[item] + codes[row, item] + 1
+        key[row] = number
+    return key
+
+
+@compiled
+def _count_answers(codes: Ints, weight: Floats, most: int) -> Floats:
+    counts = np.zeros((codes.shape[1], most + 1))  # no answer, -1, lands in the last column
+    for row in range(len(codes)):
+        for item in range(codes.shape[1]):
+            counts[item, codes[row, item]] += weight[row]
+    return counts
+
+
+def _totals(bins: Ints, weight: Floats) -> Floats:
+    return np.bincount(bins, weight).astype(float, copy=False)
 
 
 def _ranks(keys: Ints) -> Ints:

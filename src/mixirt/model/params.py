@@ -1,11 +1,13 @@
 """The values of a model's parameters, free of any constraint or transform."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from mixirt.arrays import Floats
+
+_OF_NO_CLASS = ("loading", "zero_logit", "ceiling_logit")
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,12 @@ class Params:
     ceiling_logit: Floats  # [intercept and later groups], among those outside the zero class; or empty
 
     def copy(self) -> Self:
-        return replace(self, **{field.name: getattr(self, field.name).copy() for field in fields(self)})
+        return type(self)(**{name: values.copy() for name, values in vars(self).items()})
 
     def of_classes(self, classes: list[int]) -> Self:
-        """With the classes reordered, repeated or dropped."""
-        by_class = ("slope", "cut", "extra", "mean", "sd", "shape", "trait_slope", "class_logit")
-        return replace(self.copy(), **{name: getattr(self, name)[classes] for name in by_class})
+        """A copy with the classes reordered, repeated or dropped."""
+        order, parts = np.array(classes), vars(self).items()
+        return type(self)(**{name: v.copy() if name in _OF_NO_CLASS else v[order] for name, v in parts})
 
     def rescaled(self, unit: Floats, origin: Floats) -> Self:
         """The same model with each class's θ replaced by unit · θ + origin."""

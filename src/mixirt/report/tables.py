@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from mixirt.estimation.fitted import Classification
+from mixirt.estimation.readout import ZERO_CLASS
+
 _LABELS = ["table", "class", "item", "parameter"]
 
 
@@ -48,3 +51,11 @@ def groups(estimates: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
     table = table[table["class"] <= len(names)].sort_values("class", kind="stable")
     table.insert(0, "group", [names[number - 1] for number in table.pop("class")])
     return table.reset_index(drop=True)
+
+
+def classification(result: Classification, n_classes: int) -> pd.DataFrame:
+    people = result.people.sum(axis=1)
+    names = {ZERO_CLASS: "p_zero", n_classes + 1: "p_ceiling"}
+    columns = [names.get(number, f"p_class_{number}") for number in result.numbers]
+    means = pd.DataFrame(result.people, columns=columns).div(people, axis=0)
+    return pd.DataFrame({"class": result.numbers, "n": people}).join(means)

@@ -53,6 +53,10 @@ class Density(ABC):
     def starts(self, rng: np.random.Generator) -> Iterator[Floats]:
         """Shapes to start from, the most promising first, without end."""
 
+    def typical(self) -> list[Floats]:
+        """Unlike shapes to try before any of `starts`: a long tail either way, say, and two modes."""
+        return []
+
     def simpler(self) -> tuple["Density", ...]:
         """The largest densities nested in this one, the normal aside."""
         return ()

@@ -9,7 +9,8 @@ from numpy.polynomial import hermite_e
 from scipy.special import factorial
 
 from mixirt.arrays import Floats
-from mixirt.model.densities.base import ClosedForm, Complexes, Density
+from mixirt.model.densities.base import LATTICE, ClosedForm, Complexes, Density
+from mixirt.model.densities.mixture import Mixture
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,16 @@ class Davidian(ClosedForm):
 
     def shape_of(self, values: Floats) -> Floats:
         return values
+
+    def typical(self) -> list[Floats]:
+        """Curves with a dip or a shoulder, then the nearest curves to the typical mixtures."""
+        dips = [(0.0, 0.5), (0.6, 0.5), (-0.6, 0.5)] if self.degree > 1 else [(1.0,), (-1.0,)]
+        mixture, shapes = Mixture(2), [np.pad(dip, (0, self.degree - len(dip))) for dip in dips]
+        basis = self._powers @ np.vander(LATTICE, self.degree + 1, increasing=True).T
+        for shape in mixture.typical() if self.degree > 2 else ():  # before that, the nearest is the normal
+            coefficients = basis @ np.sqrt(mixture.masses(shape, LATTICE)[0] * np.exp(-0.5 * LATTICE**2))
+            shapes.append(coefficients[1:] / coefficients[0])
+        return shapes
 
     def starts(self, rng: np.random.Generator) -> Iterator[Floats]:
         while True:

@@ -74,11 +74,16 @@ class Mixture(ClosedForm):
         rows = np.array([np.log(share / share[0]), (mean - mean[0]) / sd[0], np.log(sd / sd[0])])
         return rows[: 2 + self.free, 1:].ravel()
 
+    def typical(self) -> list[Floats]:
+        rank = np.arange(1.0, self.components)
+        return [
+            np.concatenate([log_odds * rank, distance * rank, np.zeros(len(rank) * self.free)])
+            for log_odds, distance in ((-1.5, 2.0), (-1.5, -2.0), (0.0, 2.5))
+        ]
+
     def starts(self, rng: np.random.Generator) -> Iterator[Floats]:
         rank = np.arange(1.0, self.components)
         log_sd = np.zeros(len(rank) * self.free)
-        for log_odds, distance in ((-1.5, 2.0), (-1.5, -2.0), (0.0, 2.5)):  # right tail, left tail, modes
-            yield np.concatenate([log_odds * rank, distance * rank, log_sd])
         while True:
             yield np.concatenate(
                 [rng.normal(-1, 1.5, len(rank)), rng.normal(0, 2.5, len(rank)), rng.normal(log_sd, 0.4)]

@@ -1,0 +1,125 @@
+"""mixirt beside its peers, on the same files in one run.
+
+    python benchmarks/peers.py DATA_FOLDER [--rscript Rscript] [--python python] [--only zero]
+
+Each fit runs in a process of its own on one thread, from a table in memory to the result. The first run warms
+up, and the median of the rest counts. A peer that is not installed is left out. `--python` is an interpreter
+that has the Python package mirt and pandas. It prints the first table of docs/performance.md.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+ABSENT = 3  # the exit status of a peer that is not installed
+ROWS = [  # title, work, file, peers
+    ("2PL", "2pl", "sim_twopl.csv", ["Python mirt", "R mirt", "TAM"]),
+    ("2PL with standard errors", "errors", "sim_twopl.csv", ["Python mirt", "R mirt"]),
+    ("Zero-inflated 2PL", "zero", "sim_zi75.csv", ["R mirt"]),
+    ("Two-class 2PL, one start", "classes", "sim_two_classes.csv", ["R mirt"]),
+    ("Davidian-4, one start", "davidian", "sim_skewed.csv", ["R mirt"]),
+    ("2PL, 100,000 x 40", "2pl", None, ["Python mirt", "TAM"]),
+]
+
+
+def simulated(people, items=40):
+    rng = np.random.default_rng(1)
+    slope, difficulty = np.resize([0.8, 1.1, 1.5], items), np.linspace(-1.5, 1.5, items)
+    theta = rng.standard_normal(people)
+    columns = (rng.logistic(size=people) < a * (theta - b) for a, b in zip(slope, difficulty, strict=True))
+    return pd.DataFrame({f"q{k}": column.astype(np.int8) for k, column in enumerate(columns)})
+
+
+def by_mixirt(work, frame):
+    import mixirt as mx
+
+    parts = {"zero": {"zero_inflated": True}, "classes": {"classes": 2}, "davidian": {"trait": "davidian:4"}}
+    starts = 1 if work in ("classes", "davidian") else None
+    data = mx.Responses(frame, list(frame.columns))
+    fit = mx.fit(mx.Model("2pl", **parts.get(work, {})), data, starts=starts, workers=1)
+    if work == "errors":
+        assert fit.items["se"].notna().all()
+    return fit.loglik
+
+
+def by_python_mirt(work, frame):
+    try:
+        import mirt
+    except ImportError:
+        sys.exit(ABSENT)
+    return mirt.fit_mirt(frame.to_numpy(int), "2PL", compute_standard_errors=work == "errors").log_likelihood
+
+
+def run_here(program, work, file, repeats):
+    frame = pd.read_csv(file)
+    for _ in range(int(repeats) + 1):
+        cpu, wall = time.process_time(), time.perf_counter()
+        loglik = {"mixirt": by_mixirt, "Python mirt": by_python_mirt}[program](work, frame)
+        print(json.dumps([time.process_time() - cpu, time.perf_counter() - wall, float(loglik)]))
+
+
+def measure(program, work, file, options):
+    """CPU seconds, wall seconds, the log-likelihood and peak megabytes; or None."""
+    if program in ("R mirt", "TAM"):
+        command = [
+            options.rscript,
+            Path(__file__).with_suffix(".R"),
+            program.removeprefix("R "),
+            work,
+            file,
+            3,
+        ]
+    else:
+        python = sys.executable if program == "mixirt" else options.python
+        command = [python, __file__, "--here", program, work, file, 9]
+    if not shutil.which(command[0]):
+        return None
+    one_thread = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "RAYON")}
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, env=os.environ | one_thread
+    ) as child:
+        lines = [json.loads(line) for line in child.stdout if line.startswith(b"[")]
+        _, status, usage = os.wait4(child.pid, 0)
+    if os.waitstatus_to_exitcode(status) == ABSENT:
+        return None
+    if status:
+        sys.exit(f"{program} failed on {file}.")
+    return *np.median(lines[1:], axis=0), usage.ru_maxrss / 1024
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--rscript", default="Rscript")
+    parser.add_argument("--python", default=sys.executable)
+    parser.add_argument("--only", default="", help="run the rows whose title holds this text")
+    options = parser.parse_args()
+    print(
+        "| Work | Program | CPU s | Wall s | Peak MB | Log-likelihood | Times as long |\n" + "|---" * 7 + "|"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        for title, work, name, peers in ROWS:
+            if options.only.lower() not in title.lower():
+                continue
+            file = options.data / name if name else Path(folder, "large.csv")
+            if not name:
+                simulated(100_000).to_csv(file, index=False)
+            results = {program: measure(program, work, file, options) for program in ["mixirt", *peers]}
+            for program, (cpu, wall, loglik, peak) in ((k, v) for k, v in results.items() if v):
+                ours = program == "mixirt"
+                ratio = "" if ours else f"{cpu / results['mixirt'][0]:.1f}"
+                cells = [title * ours, program, f"{cpu:.3f} | {wall:.3f} | {peak:.0f} | {loglik:,.2f}", ratio]
+                print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    run_here(*sys.argv[2:]) if sys.argv[1:2] == ["--here"] else main()

@@ -1,0 +1,35 @@
+"""Spreading work over threads, at one level only."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_thread = threading.local()
+
+
+def cores() -> int:
+    """Those that this process may use, which on a cluster are fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(
+    work: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    workers: int | None,
+    on_interrupt: Callable[[], None] = lambda: None,
+) -> list[Result]:
+    """In the order of `tasks`. Called from within such work, it stays on the thread that it is on."""
+    count = min(workers or cores(), len(tasks))
+    if count < 2 or getattr(_thread, "is_worker", False):
+        return [work(task) for task in tasks]
+    with ThreadPoolExecutor(count, initializer=lambda: setattr(_thread, "is_worker", True)) as pool:
+        try:
+            return list(pool.map(work, tasks))
+        except KeyboardInterrupt:
+            on_interrupt()
+            raise
