@@ -109,9 +109,11 @@ def asymptotic(inner: Fitted, outer: Fitted) -> LikelihoodRatio:
     scaling, p_value, method = 1.0, float(chdtrc(df, gain)), "chi-square"
     if outer.has_design:
         effects = _design_effects(inner, outer)
-        scaling, matched_df = float(effects.mean()), effects.sum() ** 2 / (effects**2).sum()
-        p_value = float(fdtrc(matched_df, outer.uncertainty.degrees_of_freedom, gain / scaling / df))
-        method = "Rao-Scott F"
+        # A sparse cell can make the sandwich collapse, so the design is never taken to add information.
+        scaling, matched_df = max(float(effects.mean()), 1.0), effects.sum() ** 2 / (effects**2).sum()
+        freedom = outer.uncertainty.degrees_of_freedom
+        p_value = float(fdtrc(matched_df, freedom, gain / scaling / df))
+        method = f"Rao-Scott F on {matched_df:.1f} and {freedom:.0f} degrees of freedom"
     if at_zero:
         p_value, method = p_value / 2 if gain > 1e-3 else 1.0, f"{method}, halved for a share on its boundary"
     names = inner.model.description, outer.model.description
