@@ -1,7 +1,4 @@
-import json
-
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.optimize import brentq
 from scipy.special import expit
@@ -9,7 +6,6 @@ from scipy.stats import beta, norm
 from survey_cases import PLACES, SLOPES, ZERO, base, fit, people, plain, read
 
 import mixirt as mx
-from mixirt.cli.app import run
 
 
 def test_equals_a_sum_over_a_very_fine_grid():
@@ -138,20 +134,3 @@ def test_a_posterior_agrees_with_the_fit():
         np.testing.assert_allclose(drawn["se"][1:], fitted["se"][1:], rtol=0.2)
         assert drawn["difference_lower"][2] == pytest.approx(fitted["difference_lower"][2], abs=0.01)
     assert posterior.prevalence([0, 1], draws=20)["estimate"].is_monotonic_decreasing
-
-
-def test_the_command_gives_the_same_table(tmp_path, capsys):
-    people().to_csv(file := tmp_path / "survey.csv", index=False)
-    base().save(saved := tmp_path / "model.json")
-    design = ["--items", "q*", "--weight", "weight", "--strata", "stratum", "--psu", "psu"]
-    command = ["prevalence", str(file), *design, "--above", "0.5,1", "--by", "region"]
-    expected = base().prevalence([0.5, 1], by="region")
-
-    assert run([*command, "--zero-inflated", "--out", str(tmp_path)]) == 0
-    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "prevalence.csv"), expected, atol=1e-4)
-    capsys.readouterr()
-    assert run([*command, "--model", str(saved), "--start", str(saved), "--json"]) == 0
-    pd.testing.assert_frame_equal(
-        pd.DataFrame(json.loads(capsys.readouterr().out)["table"]), expected, atol=1e-4
-    )
-    assert run([*command, "--above", "high"]) == 2

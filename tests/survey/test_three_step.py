@@ -151,3 +151,11 @@ def test_ml_gives_no_error_for_an_outcome_that_is_constant_in_a_class():
 def test_refusals(ask, message):
     with pytest.raises(mx.MixirtError, match=message):
         ask()
+
+
+def test_more_levels_than_the_design_can_test():
+    found = fit(data=read(people().assign(town=people().index % 13), categorical="town"))
+    with pytest.warns(mx.DataNotice, match="too few degrees of freedom to test 'town'"):
+        result = found.three_step(outcomes="town")
+    assert result.tests["p_value"].isna().all()
+    assert result.means["se"].notna().all()

@@ -65,7 +65,9 @@ class ItemTests:
             for item in sorted(candidates, key=lambda item: -self._excess(item, before)):
                 test = self._test(item, anchors)
                 if test is None or test.p_value > LEVEL / len(anchors.intersection(self.testable)):  # Holm
-                    break
+                    if anchors == before:
+                        continue
+                    break  # the ranking is stale
                 if len(anchors) == fewest:
                     self.notices.append(
                         "Most of the items seem to differ, so the groups' common scale is in doubt. "

@@ -24,7 +24,6 @@ COMMANDS = {
     "fit": "Fit one model by maximum likelihood.",
     "sample": "Sample a model's posterior by MCMC.",
     "score": "Score people with a saved model.",
-    "prevalence": "Estimate the share of the population above a severity.",
     "simulate": "Draw answers from a saved model or from given parameters.",
     "study": "Run a simulation study, or one of the two papers'.",
     "ramsay": "Search the 25 Ramsay curves for the trait's shape.",

@@ -47,7 +47,7 @@ class Domain:
         ordinary, z = classes[:, : severity.layout.n_classes], support.z[:, None]
         moments = np.hstack([classes, ordinary * z, ordinary * (z**2 - 1) / 2])
         self._features = moments[:, : 0 if members is None else None]  # the model fits everyone already
-        self._tilt = np.zeros(self._features.shape[1])
+        self._tilt: Floats = np.zeros(self._features.shape[1])
 
     def share(self, x: Floats, above: Floats) -> Share:
         """The mean posterior probability of `above[point, cut]`."""
@@ -100,9 +100,9 @@ class Domain:
 
         if len(self._tilt):
             self._tilt = minimize(
-                lambda tilt: loss(tuple(tilt))[:2],
+                lambda tilt: loss(tuple(tilt))[0],
                 self._tilt,
-                jac=True,
+                jac=lambda tilt: loss(tuple(tilt))[1],
                 hess=lambda tilt: loss(tuple(tilt))[2],
                 method="trust-exact",
             ).x

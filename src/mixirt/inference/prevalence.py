@@ -36,7 +36,9 @@ def of_fit(fitted: Fitted, severity: Severity, by: str | None) -> tuple[pd.DataF
     for k, (domain, share) in enumerate(zip(domains, shares, strict=True)):
         direct[domain.members, k] = share.influence[domain.patterns.of_row] / domain.weight
     linking = spread.root[:, len(x) :]
-    covariance = covariance_of(fitted, direct.reshape(len(direct), -1), spread.gradient) + linking @ linking.T
+    covariance: Floats = (
+        covariance_of(fitted, direct.reshape(len(direct), -1), spread.gradient) + linking @ linking.T
+    )
     covariance += np.diag(np.concatenate([share.prior_variance for share in shares]))
     freedom = np.array([degrees_of_freedom(sample, domain.members) for domain in domains])
     notices = _notices(sample, domains, ungrouped, by)

@@ -48,9 +48,14 @@ class Step(ABC):
             return -float(share @ value), -share @ scores
 
         start = self._start(assigned.columns[self.pattern, : self.count] * share[:, None])
-        lowest, options = self.relation.lowest(len(start)), {"ftol": 1e-15, "gtol": 1e-10, "maxcor": 40}
+        lowest = self.relation.lowest(len(start))
         found = minimize(
-            loss, start, jac=True, method="L-BFGS-B", bounds=Bounds(lowest, FARTHEST), options=options
+            loss,
+            start,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=Bounds(lowest, FARTHEST),
+            options={"ftol": 1e-15, "gtol": 1e-10, "maxcor": 40},
         )
         inside = ((found.x > lowest) & (found.x < FARTHEST)).all()
         return found.x, bool(inside and np.abs(found.jac).max() < 1e-5)

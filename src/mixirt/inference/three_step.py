@@ -88,7 +88,8 @@ class ThirdStep:
         results = list(zip(together + apart, found[: len(steps)], found[len(steps) :], strict=True))
         effects = [self._effects(*result) for result in results[: len(together)]]
         means = [self._means(*result) for result in results[len(together) :]]
-        errors = pd.DataFrame(confusion(self.assigned.products, self.count), *[self.assignment.numbers] * 2)
+        numbers = self.assignment.numbers
+        errors = pd.DataFrame(confusion(self.assigned.products, self.count), numbers, numbers)
         return Related(
             _stacked(effects, ["on", "class", "term", *_ESTIMATES, "p_value"]),
             _stacked(means, ["outcome", "level", "class", *_ESTIMATES]),
@@ -145,7 +146,8 @@ class ThirdStep:
         size, classes = len(found.values) // self.count, np.eye(self.count)
         gaps = np.kron(np.diff(classes, axis=0), np.eye(size)[-len(terms.names) :])
         self._test(outcome, name, "outcome", _combined(found, gaps), check)
-        levels, offset, weights = terms.levels.get(name, ("",)), 0.0, np.eye(size)
+        levels, offset = terms.levels.get(name, ("",)), 0.0
+        weights: Floats = np.eye(size)
         if name not in terms.levels:
             discrete = _is_discrete(outcome)
             offset = 0.0 if discrete else terms.center[0]
@@ -177,6 +179,10 @@ class ThirdStep:
             self.problems.append(
                 f"There is no sound estimate for {column!r}: {_CAUSES[role]}, or try method={other!r}."
             )
+        if test.denominator_df < 1:
+            self.notices.append(
+                f"The design has too few degrees of freedom to test {column!r} as a whole. Merge its levels."
+            )
         if trait.p_value < TRAIT_LEVEL and not self.allow_for_trait:
             one_step = ", or fit in one step with it in trait_on too" * (role == "predictor")
             self.problems.append(
@@ -197,7 +203,7 @@ def _indicators(outcome: _Variables) -> Floats:
 
 def _combined(found: Estimated, weights: Floats, offset: float = 0.0) -> Estimated:
     """weights @ values + offset. An unknown error spoils only the combinations that use it."""
-    unknown = weights[:, np.isnan(np.diag(found.covariance))].any(axis=1)
+    unknown = np.abs(weights) @ np.isnan(np.diag(found.covariance)) > 0
     covariance = weights @ np.nan_to_num(found.covariance) @ weights.T
     return Estimated(weights @ found.values + offset, blanked(covariance, unknown))
 
