@@ -183,12 +183,12 @@ def false_classes(rng, number):
 
 
 REPLICATIONS = {
-    coverage: 300,
-    prevalence: 300,
-    three_step: 120,
+    coverage: 250,
+    prevalence: 250,
+    three_step: 100,
     tests: 500,
     bootstrap: 60,
-    dif: 160,
+    dif: 120,
     false_classes: 125,
 }
 

@@ -8,6 +8,7 @@ from scipy.stats import t
 from survey_cases import DESIGN, ZERO, base, fit, outputs, people, plain, read
 
 import mixirt as mx
+from mixirt.cli.app import run
 
 
 def assert_same(first, second):
@@ -127,3 +128,14 @@ def test_wall_et_als_table_for_nhanes(shared):
     table = mx.compare(models, data, workers=1)
     assert table[["model", "n_params"]].to_numpy().tolist() == [["three", 39], ["two", 37], ["normal", 36]]
     assert (table["effective_params"] > 1.5 * table["n_params"]).all()
+
+
+@pytest.mark.slow
+def test_the_tutorials_command(shared, tmp_path):
+    file = shared / "data" / "nhanes2011_2018_phq9.csv"
+    design = [word for role, column in DESIGN.items() for word in (f"--{role}", column)]
+    assert run(["analyze", str(file), "--items", "interest:self_harm", *design, "--out", str(tmp_path)]) == 0
+    table = pd.read_csv(tmp_path / "comparison.csv").set_index("model")
+    theirs = table.loc[["graded", "graded, zero class", "graded, zero class, mixture:2"]]
+    assert theirs["design_bic"].is_monotonic_decreasing
+    assert "response style" in (tmp_path / "report.html").read_text("utf-8")

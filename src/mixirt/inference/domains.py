@@ -1,7 +1,9 @@
 """The share above a severity in one part of the population."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -86,7 +88,7 @@ class Domain:
         features = self._features
 
         @lru_cache(1)
-        def loss(values: tuple[float, ...]) -> tuple[float, Floats, Floats]:
+        def loss(*values: float) -> tuple[float, Floats, Floats]:
             tilt = np.array(values)
             after, before = (
                 expect(x, features, self._factor(tilt))
@@ -98,14 +100,11 @@ class Domain:
                 before.scatter(features) - after.scatter(features) + _TILT_PRECISION * np.eye(len(tilt)),
             )
 
+        def part(order: int) -> Callable[..., Any]:
+            return lambda tilt: loss(*tilt)[order]
+
         if len(self._tilt):
-            self._tilt = minimize(
-                lambda tilt: loss(tuple(tilt))[0],
-                self._tilt,
-                jac=lambda tilt: loss(tuple(tilt))[1],
-                hess=lambda tilt: loss(tuple(tilt))[2],
-                method="trust-exact",
-            ).x
+            self._tilt = minimize(part(0), self._tilt, method="trust-exact", jac=part(1), hess=part(2)).x
         return self._factor(self._tilt)
 
 
