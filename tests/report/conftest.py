@@ -10,10 +10,20 @@ import pytest
 from scipy.special import expit
 
 import mixirt as mx
+from mixirt.errors import MixirtWarning
 
 matplotlib.use("agg")
 
-AWKWARD_NAMES = ["<script>alert(1)</script>", "$5 or $_", 'a"b&amp;c', "=1+1", "_hidden", "睡眠", "bell\x07"]
+AWKWARD_NAMES = [
+    "<script>alert(1)</script>",
+    "$5 or $_",
+    'a"b&amp;c',
+    "=1+1",
+    "_hidden",
+    "睡眠",
+    "bell\x07",
+    "long" * 30,
+]
 
 
 class Written:
@@ -32,7 +42,7 @@ class Written:
 def _quiet_and_tidy():
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
-        warnings.simplefilter("ignore", mx.errors.MixirtWarning)
+        warnings.simplefilter("ignore", MixirtWarning)
         yield
     from matplotlib import pyplot
 
@@ -65,14 +75,14 @@ def answers():
 
 @pytest.fixture(scope="session")
 def analysis(answers):
-    with warnings.catch_warnings(action="ignore", category=mx.errors.MixirtWarning):
+    with warnings.catch_warnings(action="ignore", category=MixirtWarning):
         return mx.analyze(answers(1500, 8, zero=0.4), family="2pl", max_classes=2, workers=1)
 
 
 @pytest.fixture(scope="session")
 def classes():
     model = mx.Model("2pl", classes=2, shared="discrimination")
-    with warnings.catch_warnings(action="ignore", category=mx.errors.MixirtWarning):
+    with warnings.catch_warnings(action="ignore", category=MixirtWarning):
         return mx.fit(model, mx.example("classes"), starts=2, workers=1)
 
 

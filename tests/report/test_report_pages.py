@@ -122,6 +122,12 @@ def test_variable_labels_and_the_design_reach_the_report_but_ids_and_folders_do_
     assert data.paths[0].read_bytes() == before
 
 
+def test_groups_that_share_every_item_are_not_said_to_have_been_compared(reports):
+    text = reports["awkward"].text
+    assert "gives every group the same item parameters" in text and "differs clearly" not in text
+    assert len(re.findall(r"Table \d+\. Item parameters", text)) == 1
+
+
 def test_notebooks_get_a_fragment_whose_styles_stay_inside(analysis, classes, posterior):
     expected = {analysis: "One population", classes: "Item parameters: Class 2", posterior: "Largest R-hat"}
     for result, words in expected.items():

@@ -7,7 +7,8 @@ from mixirt.analysis.verdict import Findings
 from mixirt.api.plotted import Plotted
 from mixirt.api.session import one_blas_thread
 from mixirt.errors import ModelError, suggestion
-from mixirt.report.explanations import NORMAL_MODEL, normal_counterpart
+from mixirt.estimation.fitted import Fitted
+from mixirt.report.explanations import normal_counterpart
 from mixirt.report.portrait import Portrait
 
 if TYPE_CHECKING:
@@ -31,10 +32,8 @@ class AnalysisViews(Plotted):
     def _portrait(self) -> Portrait:
         return Portrait(self.record.fits[self.record.best], "Chosen model")
 
-    @cached_property
-    def _reference(self) -> Portrait | None:
-        normal = normal_counterpart(self.record)
-        return Portrait(normal, NORMAL_MODEL, is_reference=True) if normal else None
+    def _normal_model(self) -> Fitted | None:
+        return normal_counterpart(self.record)
 
     def _beside(self, against: Any = None) -> list[Portrait]:
         return super()._beside(

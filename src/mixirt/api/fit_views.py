@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from mixirt.api.plotted import Plotted
 from mixirt.api.session import one_blas_thread
 from mixirt.estimation.fitted import Fitted
-from mixirt.report.explanations import NORMAL_MODEL, fit_normal_counterpart
 from mixirt.report.portrait import Portrait
 
 if TYPE_CHECKING:
@@ -19,12 +18,6 @@ class FitViews(Plotted):
     @cached_property
     def _portrait(self) -> Portrait:
         return Portrait(self.record, "This model")
-
-    @cached_property
-    def _reference(self) -> Portrait | None:
-        with one_blas_thread():
-            normal = fit_normal_counterpart(self.record)
-        return Portrait(normal, NORMAL_MODEL, is_reference=True) if normal else None
 
     def _page(self, command: str | None) -> "Page":
         from mixirt.report.page.pages import fit_page

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,9 @@ import pandas as pd
 
 from mixirt.api.session import one_blas_thread
 from mixirt.errors import MixirtError, ModelError
+from mixirt.estimation.fitted import Fitted
 from mixirt.model.spec import Names
+from mixirt.report.explanations import fit_normal_counterpart
 from mixirt.report.item_curves import ItemCurves
 from mixirt.report.portrait import Portrait
 
@@ -31,10 +34,14 @@ class Plotted(ABC):
     @abstractmethod
     def _portrait(self) -> Portrait: ...
 
-    @property
+    @cached_property
     def _reference(self) -> Portrait | None:
-        """The normal model to hold this one against."""
-        return None
+        normal = self._normal_model()
+        return Portrait(normal, "Normal model", is_reference=True) if normal else None
+
+    def _normal_model(self) -> Fitted | None:
+        with one_blas_thread():
+            return fit_normal_counterpart(self._portrait.record)
 
     @abstractmethod
     def _page(self, command: str | None) -> "Page": ...

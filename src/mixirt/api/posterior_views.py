@@ -44,7 +44,8 @@ class PosteriorViews(Plotted):
     def _page(self, command: str | None) -> "Page":
         from mixirt.report.page.pages import posterior_page
 
-        return posterior_page(self.record, self._default_check if self.record.has_sample else None, command)
+        check = self._default_check if self.record.has_sample else None
+        return posterior_page(self.record, self._beside(), check, command)
 
     def _repr_html_(self) -> str:
         from mixirt.report.page.notebook import result_html

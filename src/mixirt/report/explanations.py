@@ -4,11 +4,10 @@ import pandas as pd
 
 from mixirt.analysis.explorer import is_sound
 from mixirt.analysis.verdict import Findings
+from mixirt.bayes.sampled import Sampled
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.search import Search
 from mixirt.model import Model
-
-NORMAL_MODEL = "Normal model"
 
 
 def explanation(model: Model) -> str:
@@ -46,13 +45,14 @@ def normal_counterpart(findings: Findings) -> Fitted | None:
     return next(by_model[model] for model in tried if model in by_model)
 
 
-def fit_normal_counterpart(fitted: Fitted) -> Fitted | None:
-    """The same for a lone fit. One class on a normal trait has one maximum, so one start serves."""
-    if not fitted.has_sample or (plain := _on_a_normal_trait(fitted.model)) == fitted.model:
+def fit_normal_counterpart(record: Fitted | Sampled) -> Fitted | None:
+    """The same for a lone result, unless only its priors place its scale."""
+    plain = _on_a_normal_trait(record.model)
+    if plain == record.model or not record.has_sample or record.layout.identification.by_priors:
         return None
-    sample = fitted.sample
-    search = Search(sample.schema, sample.patterns, fitted.seed, workers=1)
-    return Fitted(search.fit(plain, 1), sample, fitted.seed) if search.allows(plain) else None
+    sample = record.sample
+    search = Search(sample.schema, sample.patterns, workers=1)
+    return Fitted(search.fit(plain, 1), sample, search.seed) if search.allows(plain) else None
 
 
 def _on_a_normal_trait(model: Model) -> Model:

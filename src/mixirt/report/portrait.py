@@ -66,10 +66,14 @@ class Portrait:
         return range(1, self.layout.n_classes + 1)
 
     @property
-    def is_plain(self) -> bool:
-        """One normal bell, and nothing else."""
-        layout = self.layout
-        return layout.n_classes == 1 and not (layout.n_special or layout.density.size)
+    def class_word(self) -> str:
+        return "group" if self.layout.groups else "class"
+
+    @property
+    def items_differ(self) -> bool:
+        """Whether any item parameter differs between classes."""
+        values = self.items["estimate"].to_numpy().reshape(self.layout.n_classes, -1)
+        return not np.allclose(values, values[0])
 
     @property
     def has_one_scale(self) -> bool:

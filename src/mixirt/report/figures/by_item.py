@@ -147,7 +147,10 @@ def _dots(ax: Axes, x: Floats, y: Floats, own: Look, size: float) -> Any:
 def _rows(ax: Axes, series: list[Series], items: list[str], joined: bool) -> list[tuple[Any, str]]:
     row_of = {item: row for row, item in enumerate(items)}
     tables = [one.table.assign(row=one.table["item"].map(row_of)).dropna(subset="row") for one in series]
-    ax.set_yticks(range(len(items)), [literal(item, 22) for item in items])
+    names = [literal(item, 22) for item in items]
+    if len(set(names)) < len(names):  # shortened, they look alike
+        names = [f"{row}. {name}" for row, name in enumerate(names, start=1)]
+    ax.set_yticks(range(len(items)), names)
     ax.set(xlim=_limits(tables), ylim=(len(items) - 0.5, -0.5))
     ax.tick_params(axis="y", length=0)
     step, entries = 0 if joined else min(0.72 / len(series), 0.3), []

@@ -11,7 +11,7 @@ from mixirt.report.looks import RULE, Look
 from mixirt.report.text import printable
 
 WIDTH, HEIGHT = 4.5, 3.3  # inches: half a page, and about the width of a phone
-_ACROSS = 54  # characters of a legend
+_ACROSS = 59  # characters of a legend
 BEYOND = "beyond"  # the id of the arrowheads that stand for values off an axis
 
 

@@ -15,7 +15,9 @@ _WORST_ITEMS, _WORST_PAIRS = 10, 6
 
 def headline_numbers(checks: Checks) -> list[tuple[str, str]]:
     reliability = checks.reliability["value"].iloc[0]
-    values = [("RMSEA", checks.overall.rmsea, 3), ("Score reliability", reliability, 2)]
+    overall = checks.overall
+    misfit = ("RMSEA", overall.rmsea) if math.isfinite(overall.rmsea) else ("SRMSR", overall.srmsr)
+    values = [(*misfit, 3), ("Score reliability", reliability, 2)]
     return [(name, number(value, digits)) for name, value, digits in values if math.isfinite(value)]
 
 

@@ -106,7 +106,7 @@ def differences(portrait: Portrait, table: pd.DataFrame) -> Iterator[Block]:
     """The items that differ clearly from class 1."""
     table = table[table["differs"]]
     if table.empty:
-        yield Text("No single item differs clearly between the classes.")
+        yield Text(f"No single item differs clearly from one {portrait.class_word} to another.")
         return
     found = {row[:3]: row for row in table.itertuples(index=False)}
     columns = sorted({(k, aspect) for k, _, aspect in found})

@@ -85,12 +85,13 @@ def _items(portrait: Portrait) -> Iterator[Block]:
     items = portrait.items
     found = {row[:3]: row for row in items.itertuples(index=False)}
     names = sorted(items["parameter"].unique(), key=lambda name: int(name[10:]) if "threshold" in name else 0)
-    for k in portrait.class_numbers:
+    numbers = portrait.class_numbers if portrait.items_differ else [1]
+    for k in numbers:
         rows = [
             (item_cell(portrait, item), [found.get((k, item, name)) for name in names])
             for item in portrait.item_names
         ]
-        caption = "Item parameters" + f": {portrait.class_name(k)}" * (portrait.layout.n_classes > 1)
+        caption = "Item parameters" + f": {portrait.class_name(k)}" * (len(numbers) > 1)
         yield from crossed(caption, "Item", [_title(name) for name in names], rows)
 
 
@@ -108,8 +109,8 @@ def _shares(portrait: Portrait) -> Iterator[Block]:
         head += ["People assigned", "Their mean probability"]
         for row, assigned, rightly in zip(rows, people.sum(axis=1), people.diagonal(), strict=True):
             row += [number(assigned, 0), number(rightly / assigned if assigned else math.nan)]
-        note = f"Each is assigned to their likeliest class. Entropy is {number(entropy)} (1 is certainty)."
-    yield Table("Class shares", head, rows, note)
+        note = f"People are assigned to their likeliest class. Entropy is {number(entropy)}, out of 1."
+    yield Table(f"{portrait.class_word.capitalize()} shares", head, rows, note)
 
 
 def _trait(portrait: Portrait) -> Iterator[Block]:

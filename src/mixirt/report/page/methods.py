@@ -28,7 +28,7 @@ def methods(
     paragraphs = [
         [opening, *_missing(portrait), *(_search(findings) if findings else ())],
         [*_model(record.layout, "The chosen model" if findings else "The model"), *_scale(portrait)],
-        [*(_maximum(record) if isinstance(record, Fitted) else _sampling(record)), on_checks],
+        [*(_maximum(record, bool(findings)) if isinstance(record, Fitted) else _sampling(record)), on_checks],
     ]
     texts = [" ".join(sentences).strip() for sentences in paragraphs]
     yield from map(Text, texts)
@@ -156,19 +156,20 @@ def _scale(portrait: Portrait) -> Iterator[str]:
         yield "The classes were put on one scale by median linking, which assumes that most items work alike."
 
 
-def _maximum(fitted: Fitted) -> Iterator[str]:
+def _maximum(fitted: Fitted, in_a_search: bool) -> Iterator[str]:
     starts = fitted.solution.starts
     reached = max(sum(start.loglik > fitted.loglik - 2 * SAME_MAXIMUM for start in starts), 1)
+    priors = ", times the priors," * bool(fitted.layout.priors)
     yield (
-        "We maximised the marginal likelihood (Bock & Aitkin, "
-        f"1981){', times the priors,' * bool(fitted.layout.priors)} by a quasi-Newton method, over "
-        f"{len(fitted.solution.grid)} quadrature points and from "
-        + (
-            f"{len(starts)} starts, of which {reached} reached the best value."
-            if len(starts) > 1
-            else "one start."
-        )
+        f"We maximised the marginal likelihood (Bock & Aitkin, 1981){priors} by a quasi-Newton method, over "
+        f"{len(fitted.solution.grid)} quadrature points."
     )
+    if in_a_search:
+        yield "Each model was started from the solutions of the simpler or related models before it."
+    if len(starts) > 1:
+        yield f"Of this model's {len(starts)} starts, {reached} reached the best value."
+    elif not in_a_search:
+        yield "One start was used."
     if fitted.has_design:
         yield (
             "Each person's log-likelihood was weighted by their sampling weight. Standard errors came from "

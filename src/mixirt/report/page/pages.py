@@ -43,13 +43,15 @@ def fit_page(fitted: Fitted, portraits: Sequence[Portrait], command: str | None)
     return Page("Fit", summaries.about(own), model_title(fitted.layout), opening, sections)
 
 
-def posterior_page(sampled: Sampled, check: Predictive | None, command: str | None) -> Page:
-    own = Portrait(sampled)
+def posterior_page(
+    sampled: Sampled, portraits: Sequence[Portrait], check: Predictive | None, command: str | None
+) -> Page:
+    own = portraits[-1]
     scores, checks = ([(own, check.sum_scores)], chains.predictive(check)) if check else ([], ())
     sections = [
         _section("convergence", "Convergence", chains.convergence(sampled)),
         _section("comparison", "Criteria", [chains.criteria(sampled)]),
-        *_model_sections([own], scores, _profiles(own), checks),
+        *_model_sections(portraits, scores, _profiles(own), checks),
         _section("methods", "Methods", methods(own, None, command)),
     ]
     opening = [*summaries.posterior_blocks(sampled, own), *summaries.warning(own)]
@@ -85,11 +87,10 @@ def _model_sections(
     problems = list(summaries.problem_blocks(own))
     if not own.record.problems:
         problems.insert(0, Text("No problem was found in the estimation."))
-    kind = "group" if own.layout.groups else "class"
     sections = [
         _section("trait", "Trait and sum scores" if scores else "Trait", [Row(figures)]),
         _section("curves", "Item curves", pictures.item_curves(own)),
-        _section("profiles", f"Item profiles by {kind}", profiles),
+        _section("profiles", f"Item profiles by {own.class_word}", profiles),
         _section("parameters", "Item parameters", pictures.parameters(portraits)),
         _section("information", "Test information", [pictures.information(portraits)]),
         _section("estimates", "Tables of estimates", estimate_blocks(own)),
@@ -102,7 +103,7 @@ def _model_sections(
 def _profiles(portrait: Portrait) -> Iterator[Block]:
     if portrait.layout.n_classes > 1:
         yield pictures.profiles(portrait)
-        if isinstance(portrait.record, Fitted) and portrait.has_one_scale:
+        if isinstance(portrait.record, Fitted) and portrait.has_one_scale and portrait.items_differ:
             yield from comparing.differences(portrait, class_differences(portrait.record))
 
 

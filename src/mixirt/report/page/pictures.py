@@ -26,7 +26,7 @@ def density(portrait: Portrait) -> Figure:
         {
             "The model takes the trait to be normal.": not varies,
             "The curves are for people with the sample's average covariates.": model.trait_on,
-            "Each curve's area is its class's share of the people on the trait.": several,
+            f"Each curve's area is its {portrait.class_word}'s share of the people on the trait.": several,
             "Shading is a pointwise 95% band, given those shares.": several,
             "Shading is a pointwise 95% band.": is_shaped and not several,
             "The dashed grey normal has the same mean and SD.": varies and portrait.has_one_scale,
@@ -92,25 +92,18 @@ def _those_that_apply(sentences: Mapping[str, object]) -> str:
 
 
 def profiles(portrait: Portrait) -> Row:
-    has_rows = by_item.has_rows([portrait], joined=True)
-    reading = (
-        "Where the lines part, an item is harder for one class than for another at the same level of the "
-        "trait."
-        if portrait.has_one_scale
-        else "Each class has a scale of its own, so compare the shapes of the profiles and not their levels."
-    )
-    mixed = "What each class answers on average, which reflects both its trait and its own item curves."
-    return Row(
-        [
-            figure(
-                "Item locations by class",
-                reading if has_rows else _SCATTER,
-                by_item.profiles,
-                portrait,
-            ),
-            figure("Mean answers by class", mixed, by_item.mean_answers, portrait),
-        ]
-    )
+    word = portrait.class_word
+    if not by_item.has_rows([portrait], joined=True):
+        reading = _SCATTER
+    elif portrait.has_one_scale:
+        reading = f"Where the lines part, an item is harder for one {word} at the same level of the trait."
+    else:
+        reading = f"Each {word} has its own scale, so compare the profiles' shapes and not their levels."
+    mixed = f"What each {word} answers on average, which reflects both its trait and its item curves."
+    means = figure(f"Mean answers by {word}", mixed, by_item.mean_answers, portrait)
+    if not portrait.items_differ:
+        return Row([means, Text(f"The model gives every {word} the same item parameters.")])
+    return Row([figure(f"Item locations by {word}", reading, by_item.profiles, portrait), means])
 
 
 def parameters(portraits: Sequence[Portrait]) -> Iterator[Block]:
@@ -137,10 +130,12 @@ def parameters(portraits: Sequence[Portrait]) -> Iterator[Block]:
 
 
 def _scales(chosen: Portrait) -> str:
-    text = "The normal model has the same kind of items, but takes everyone to come from one normal bell."
-    if chosen.layout.n_classes > 1:
+    everyone = "each group" if chosen.layout.groups else "everyone"
+    text = f"The normal model has the same kind of items, but takes {everyone} to come from one normal bell."
+    text += " It is shown at its posterior mode." * (not isinstance(chosen.record, Fitted))
+    if chosen.record.model.classes > 1:
         who = chosen.class_name(1) if chosen.has_one_scale else "each class"
-    elif chosen.layout.n_special:
+    elif chosen.layout.n_special and not chosen.layout.groups:
         who = "the people who have a place on the trait"
     else:
         return text

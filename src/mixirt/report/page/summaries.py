@@ -82,7 +82,7 @@ def posterior_blocks(sampled: Sampled, portrait: Portrait) -> Iterator[Block]:
 def _population(portrait: Portrait) -> Iterator[tuple[str, str]]:
     shares, layout = portrait.record.shares, portrait.layout
     if 1 < layout.n_classes <= 6:
-        name = "Group shares" if layout.groups else "Class shares"
+        name = f"{portrait.class_word.capitalize()} shares"
         yield name, " · ".join(percent(shares[k], 0) for k in portrait.class_numbers)
     for k in (ZERO_CLASS, layout.n_classes + 1):
         if k in shares:
