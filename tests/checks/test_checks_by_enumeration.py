@@ -163,7 +163,6 @@ def test_answers_in_the_models_own_proportions_leave_nothing_over(case):
     assert check.items["rmsd"].max() < 1e-3
     assert check.pairs["residual"].abs().max() < 1e-4
     np.testing.assert_allclose(check.items["infit"], 1, atol=1e-4)
-    np.testing.assert_allclose(check.curves["observed"], check.curves["expected"], atol=1e-3)
 
 
 @pytest.mark.parametrize("case", ["zero and ceiling", "classes", "covariate", "groups"])

@@ -126,17 +126,6 @@ def test_reliability_is_the_squared_correlation_with_the_truth():
     assert check.reliability["value"][3] == pytest.approx(10 / 9 * (1 - data.frame.var().sum() / total.var()))
 
 
-def test_observed_points_lie_on_each_classes_reported_curve():
-    places = np.linspace(-1.2, 1.2, 12)
-    params = {"difficulty": [places, places + np.resize([2, -2, 0], 12)], "shares": [0.35, 0.65]}
-    model = mx.Model("rasch", classes=2)
-    fit = mx.fit(model, mx.simulate(model, params, 20_000), starts=3, workers=1)
-    difficulty = fit.items.query("parameter == 'difficulty'")[["class", "item", "estimate"]]
-    points = fit.check().curves.query("category == 1 and people > 500").merge(difficulty)
-    assert points.groupby(["class", "item"]).ngroups == 24
-    np.testing.assert_allclose(points["observed"], expit(points["theta"] - points["estimate"]), atol=0.04)
-
-
 def test_pattern_counts_are_people():
     frame = answers(items=6, steps=2)
     rows, counted = (
@@ -154,7 +143,7 @@ def test_copies_within_a_psu_add_no_evidence():
     assert ignored.overall.statistic / ignored.overall.df > 2.5 * once.overall.statistic / once.overall.df
     for name in ("statistic", "df", "rmsea", "rmsea_upper"):
         assert getattr(thrice.overall, name) == pytest.approx(getattr(once.overall, name), rel=1e-3)
-    assert thrice.sum_score_test.p == pytest.approx(once.sum_score_test.p, rel=1e-2)
+    assert thrice.sum_score_test.statistic == pytest.approx(once.sum_score_test.statistic, rel=1e-2)
     assert thrice.all_zero.p == pytest.approx(once.all_zero.p, rel=1e-2)
     np.testing.assert_allclose(thrice.pairs["z"], once.pairs["z"], atol=1e-3)
     np.testing.assert_allclose(thrice.items["p"], once.items["p"], atol=1e-4)
@@ -259,3 +248,22 @@ def test_real_booklets(shared):
     assert check.sum_scores["expected"].sum() == pytest.approx(data.n)
     worst = check.pairs.loc[check.pairs["z"].idxmax()]
     assert worst["item_1"][:5] == worst["item_2"][:5]  # two questions on one stimulus
+
+
+def test_a_skip_rule_is_named_and_leaves_no_residual_correlation():
+    frame = answers(n=20_000, steps=2).astype(float)
+    at_random = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.2)
+    assert "missing" not in check_of(at_random, "graded").notes
+    frame.loc[frame[["q0", "q1", "q2"]].sum(axis=1) < 3, ["q5", "q8"]] = np.nan
+    check = check_of(frame, "graded")
+    assert "q5 and q8 differ in trait" in check.notes["missing"][0]
+    assert check.pairs["residual"].abs().max() < 0.03
+    assert check.overall.srmsr < 0.01
+
+
+def test_people_in_the_zero_class_do_not_distort_the_share_of_misfits():
+    params = {"discrimination": np.resize([1.0, 1.8], 12), "difficulty": np.linspace(0, 2.5, 12)}
+    plain, inflated = mx.Model("2pl"), mx.Model("2pl", zero_inflated=True)
+    without = mx.fit(plain, mx.simulate(plain, params, 20_000), workers=1)
+    mixed = mx.fit(inflated, mx.simulate(inflated, params | {"zero_share": 0.6}, 50_000), workers=1)
+    assert mixed.check().person_misfit == pytest.approx(without.check().person_misfit, abs=0.006)

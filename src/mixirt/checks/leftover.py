@@ -1,6 +1,6 @@
 """What a set of margins leaves over once the parameters have been allowed for.
 
-Its sum of squares is M2 (Maydeu-Olivares & Joe 2005), or with ordinal items C2 (Cai & Monroe 2014). Its part
+Its sum of squares is M2 (Maydeu-Olivares & Joe 2006), or with ordinal items C2 (Cai & Monroe 2014). Its part
 along one pair's margin is the score test for freeing that margin. Known groups have margins of their own.
 """
 

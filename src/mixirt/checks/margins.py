@@ -11,31 +11,12 @@ import numpy as np
 from scipy.linalg import orth
 
 from mixirt.arrays import Bools, Floats, Ints
-from mixirt.checks.points import Points, distinct_rows
+from mixirt.checks.points import Points, distinct_rows, summed
 from mixirt.checks.significance import bands
 
 LEAST_PEOPLE = 20  # who answered both items, for a pair to count
 _STRATA = 5
 _ROWS_AT_ONCE = 8192
-
-
-@dataclass(frozen=True)
-class Sums:
-    """Each [item, item], over the people who answered both: the first's score, its square, the product."""
-
-    score: Floats
-    square: Floats
-    product: Floats
-
-    def covariance(self, people: Floats) -> Floats:
-        return self.product / people - self.score * self.score.T / people**2
-
-    def correlation(self, people: Floats) -> Floats:
-        """NaN where an item does not vary."""
-        variance = self.square / people - (self.score / people) ** 2
-        sd = np.sqrt(np.where(variance > 1e-10, variance, np.nan))
-        correlation: Floats = self.covariance(people) / (sd * sd.T)
-        return correlation
 
 
 @dataclass(frozen=True)
@@ -53,25 +34,25 @@ class Margins:
     """The features are each cell's indicator, then each item's centred score, then the constant."""
 
     def __init__(self, points: Points, group: int) -> None:
-        self.points, forms = points, points.forms
+        self.points, self.group, forms = points, group, points.forms
         inside = points.patterns.profiles.group == group
         self._forms = np.flatnonzero(inside[forms.profile])
         self._patterns = np.flatnonzero(inside[points.patterns.profile])
         weight = points.patterns.profile_weight * inside
         mass = weight @ points.mass / weight.sum()
-        self._used = np.flatnonzero(mass > 0)
-        self.mass, self.prob = mass[self._used], points.prob[:, self._used]
+        self.used = np.flatnonzero(mass > 0)
+        self.mass, self.prob = mass[self.used], points.prob[:, self.used]
         n_cells, self._n_items = len(points.item), len(points.sizes)
         self._item = np.concatenate([points.item, np.arange(self._n_items + 1)])  # [feature]
-        self._center = points.by_item(points.category * (self.prob @ self.mass))
-        self._score = points.category - self._center[points.item]  # [cell]
-        self._scores = slice(n_cells, -1)
+        self.center = points.by_item(points.category * (self.prob @ self.mass))
+        self._score = points.category - self.center[points.item]  # [cell]
         self._means = self._features(self.prob, 1)  # [feature, point]
-        self._squares = points.by_item(self._score[:, None] ** 2 * self.prob)  # [item, point]
-        self._within = np.maximum(self._squares - self._means[self._scores] ** 2, 0)
+        self.score_means = self._means[n_cells:-1]
+        self.score_squares = points.by_item(self._score[:, None] ** 2 * self.prob)  # [item, point]
+        self._within = np.maximum(self.score_squares - self.score_means**2, 0)
         self.within_sd = np.sqrt(self._within @ self.mass)  # [item], given the trait and class
-        self.people, self.expected, expected_counts = self._expect()
-        self.observed, observed_counts = self._observe()
+        self.people, self._expected_products, expected_counts = self._expect()
+        self.products, observed_counts = self._observe()
         self._surplus = observed_counts - expected_counts  # [cell]
         self.paired = np.triu(self.people >= LEAST_PEOPLE, 1)
 
@@ -90,9 +71,7 @@ class Margins:
     def residuals(self, left: Ints, right: Ints) -> Floats:
         single = left < len(self._surplus)
         pair = self._item[left[~single]], self._item[right[~single]]
-        return np.append(
-            self._surplus[left[single]], self.observed.product[pair] - self.expected.product[pair]
-        )
+        return np.append(self._surplus[left[single]], self.products[pair] - self._expected_products[pair])
 
     def pattern_residuals(self, left: Ints, right: Ints) -> Floats:
         """[pattern, margin], zero for other groups' patterns."""
@@ -102,7 +81,7 @@ class Margins:
             codes = np.pad(points.patterns.codes[rows], ((0, 0), (0, 1)))
             first, second = codes[:, self._item[left]], codes[:, self._item[right]]
             single = np.count_nonzero(left < len(points.item))
-            center = self._center[self._item[left[single:]]], self._center[self._item[right[single:]]]
+            center = self.center[self._item[left[single:]]], self.center[self._item[right[single:]]]
             values = np.hstack(
                 [
                     first[:, :single] == points.category[left[:single]],
@@ -110,7 +89,7 @@ class Margins:
                 ]
             )
             profiles, place = np.unique(points.patterns.profile[rows], return_inverse=True)
-            values -= (points.mass[np.ix_(profiles, self._used)] @ means.T)[place]
+            values -= (points.mass[np.ix_(profiles, self.used)] @ means.T)[place]
             residuals[rows] = values * ((first >= 0) & (second >= 0))
         return residuals
 
@@ -162,7 +141,7 @@ class Margins:
     def _slopes(self) -> tuple[list[Floats], list[Floats]]:
         """The derivatives of the features' means[feature, point], by own and by common parameters."""
         by_own, by_common = (
-            [self._features(slope[:, self._used], 0) for slope in slopes]
+            [self._features(slope[:, self.used], 0) for slope in slopes]
             for slopes in (self.points.prob_by_own, self.points.prob_by_common)
         )
         return by_own, by_common
@@ -172,50 +151,54 @@ class Margins:
         points, forms = self.points, self.points.forms
         answered, profile = forms.answered[self._forms], forms.profile[self._forms]
         weight = forms.weight[self._forms]
-        mass, of_profile = points.mass[:, self._used], np.zeros(len(points.mass), np.intp)
+        mass, of_profile = points.mass[:, self.used], np.zeros(len(points.mass), np.intp)
         if not answered.all():
-            order = np.argsort(mass @ self._means[self._scores].sum(axis=0), kind="stable")
+            order = np.argsort(mass @ self.score_means.sum(axis=0), kind="stable")
             of_profile[order] = bands(
                 np.bincount(profile, weight, len(mass)).astype(float)[order], 1, _STRATA
             )
         members = [of_profile[profile] == stratum for stratum in np.unique(of_profile[profile])]
         shares = np.array([np.bincount(profile[m], weight[m], len(mass)) / weight[m].sum() for m in members])
-        slopes = points.mass_by_common(shares)[..., self._used].swapaxes(0, 1)
+        slopes = points.mass_by_common(shares)[..., self.used].swapaxes(0, 1)
         answered = np.pad(answered, ((0, 0), (0, 1)), constant_values=True)
         return [
             _Stratum(answered[m], weight[m], share @ mass, _products(mass, share), slope)
             for m, share, slope in zip(members, shares, slopes, strict=True)
         ]
 
-    def _expect(self) -> tuple[Floats, Sums, Floats]:
-        """Each person's own mass counts. Masses differ in few ways, so a short basis stands for them."""
-        points, forms, size = self.points, self.points.forms, self._n_items
-        profiles, place = np.unique(forms.profile[self._forms], return_inverse=True)
-        mass = points.mass[np.ix_(profiles, self._used)]
-        basis = orth(mass.T if len(mass) < len(self._used) else mass.T @ mass, rcond=1e-14).T
-        answered, of_form = distinct_rows(forms.answered[self._forms])
-        weight, flags, means = forms.weight[self._forms], answered.astype(float), self._means[self._scores]
-        sums, counts = np.zeros((3, size, size)), np.zeros(len(points.item))
-        for shape in basis:
-            people = flags.T * np.bincount(of_form, weight * (mass @ shape)[place]) @ flags
-            sums[0] += people * (means @ shape)[:, None]
-            sums[1] += people * (self._squares @ shape)[:, None]
-            sums[2] += people * (means * shape @ means.T)
-            counts += np.diag(people)[points.item] * (self.prob @ shape)
-        return flags.T * np.bincount(of_form, weight) @ flags, Sums(*sums), counts
+    def _expect(self) -> tuple[Floats, Floats, Floats]:
+        """people[item, item] who answered both, their expected products, and expected counts[cell]."""
+        forms = self.points.forms
+        answered, place = distinct_rows(forms.answered[self._forms])
+        mass = self.points.mass[np.ix_(forms.profile[self._forms], self.used)]
+        people = summed(place, forms.weight[self._forms]) @ mass  # [items answered, point]
+        return (
+            answered.T * np.bincount(place, forms.weight[self._forms]) @ answered,
+            expected_products(answered, people, self.score_means, 1e-14),
+            np.vecdot((answered.T @ people)[self.points.item], self.prob),
+        )
 
-    def _observe(self) -> tuple[Sums, Floats]:
-        patterns, size = self.points.patterns, self._n_items
-        sums, counts = np.zeros((3, size, size)), np.zeros(len(self.points.item))
+    def _observe(self) -> tuple[Floats, Floats]:
+        patterns = self.points.patterns
+        products, counts = np.zeros((self._n_items, self._n_items)), np.zeros(len(self.prob))
         for rows in np.array_split(self._patterns, len(self._patterns) // _ROWS_AT_ONCE + 1):
             codes, weight = patterns.codes[rows], patterns.weight[rows, None]
-            answered = (codes >= 0).astype(float)
-            score = (codes - self._center) * answered
-            weighted = score * weight
-            sums += [weighted.T @ answered, (weighted * score).T @ answered, weighted.T @ score]
-            cells = self.points.lowest + np.maximum(codes, 0)
-            counts += np.bincount(cells.ravel(), (weight * answered).ravel(), len(counts))
-        return Sums(*sums), counts
+            score, cells = (codes - self.center) * (codes >= 0), self.points.lowest + np.maximum(codes, 0)
+            products += (weight * score).T @ score
+            counts += np.bincount(cells.ravel(), (weight * (codes >= 0)).ravel(), len(counts))
+        return products, counts
+
+
+def expected_products(answered: Bools, people: Floats, means: Floats, tolerance: float) -> Floats:
+    """[item, item], over those who answered both, from answered[k, item] and people[k, point].
+
+    The rows of `people` differ in few ways, so a short basis stands for them.
+    """
+    mass, flags = people / people.sum(axis=1, keepdims=True), answered.astype(float)
+    products = np.zeros((len(means), len(means)))
+    for shape in orth(mass.T if len(mass) < mass.shape[1] else mass.T @ mass, rcond=tolerance).T:
+        products += (flags.T * (people @ shape) @ flags) * (means * shape @ means.T)
+    return products
 
 
 def _products(mass: Floats, share: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtr, chndtrinc
 
 from mixirt.arrays import Bools
+from mixirt.checks.covariances import Covariances
 from mixirt.checks.leftover import Leftover
 from mixirt.checks.margins import LEAST_PEOPLE, Margins
 from mixirt.checks.significance import MOST_VALUES, ChiSquare
@@ -53,6 +54,10 @@ class OverallFit:
         return Leftover(self.groups, np.arange(len(self._pairs) if self._room else 0), self._pairs)
 
     @cached_property
+    def covariances(self) -> list[Covariances]:
+        return [Covariances.of(margins) for margins in self.groups]
+
+    @cached_property
     def result(self) -> Overall:
         test = self.leftover.test()
         rmsea, lower, upper = self._rmsea(test)
@@ -89,11 +94,10 @@ class OverallFit:
         people = self._people[self._pairs].mean()
         return [math.sqrt(test.scale * shift / (self.leftover.df * people)) for shift in shifts]
 
-    @np.errstate(all="ignore")
     def _srmsr(self) -> float:
         squares = people = 0.0
-        for margins in self.groups:
-            gap = margins.observed.correlation(margins.people) - margins.expected.correlation(margins.people)
+        for margins, covariances in zip(self.groups, self.covariances, strict=True):
+            gap = covariances.correlation_gaps()
             counted = margins.paired & np.isfinite(gap)
             squares += float(margins.people[counted] @ gap[counted] ** 2)
             people += margins.people[counted].sum()

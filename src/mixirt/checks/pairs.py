@@ -20,9 +20,8 @@ _MOST_DESIGN_WORK = 100_000_000  # rows times margins, over all blocks
 def pair_table(overall: OverallFit) -> tuple[pd.DataFrame, list[str]]:
     groups, points = overall.groups, overall.groups[0].points
     people, surplus, unit, rarest = np.zeros((4, len(points.names), len(points.names)))
-    for margins in groups:
-        counted = margins.people * margins.paired
-        gap = margins.observed.covariance(margins.people) - margins.expected.covariance(margins.people)
+    for margins, covariances in zip(groups, overall.covariances, strict=True):
+        counted, gap = margins.people * margins.paired, covariances.observed - covariances.expected
         people += counted
         surplus += counted * np.where(margins.paired, gap, 0)
         unit += counted * np.outer(margins.within_sd, margins.within_sd)

@@ -1,5 +1,7 @@
 """Person fit: Snijders' (2001) lz*, at the class and trait where each person's posterior peaks."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import gammainc, gammaincc
 
@@ -12,11 +14,22 @@ _SHIFTS = np.linspace(-0.5, 0.5, 21)  # from a node, in grid spacings, at which 
 _STEP = 1e-4
 
 
-def person_fit(points: Points) -> tuple[Floats, Floats]:
-    """lz*[pattern] and its lower-tail p. Both are NaN for someone who is likelier in a special class."""
-    codes = points.patterns.codes
-    peak = np.concatenate([_peaks(points, posterior) for _, posterior in points.posteriors()])
-    tested = np.flatnonzero((peak >= 0) & (np.count_nonzero(codes >= 0, axis=1) >= LEAST_ANSWERS))
+@dataclass(frozen=True)
+class PersonFit:
+    """Each [pattern]. lz and p are as if the person were outside the special classes."""
+
+    lz: Floats
+    p: Floats  # of the lower tail
+    ordinary: Floats  # the probability that they are
+
+
+def person_fit(points: Points) -> PersonFit:
+    codes, width = points.patterns.codes, points.likelihood.curves.n_ordinary
+    parts = [
+        (_peaks(points, chunk[:, :width]), chunk[:, :width].sum(axis=1)) for _, chunk in points.posteriors()
+    ]
+    peak, ordinary = map(np.concatenate, zip(*parts, strict=True))
+    tested = np.flatnonzero(np.count_nonzero(codes >= 0, axis=1) >= LEAST_ANSWERS)
     tested, moments = tested[np.argsort(peak[tested], kind="stable")], np.full((3, len(codes)), np.nan)
     if len(tested):
         peaks, starts = np.unique(peak[tested], return_index=True)
@@ -30,18 +43,18 @@ def person_fit(points: Points) -> tuple[Floats, Floats]:
         moments[:, tested] = _corrected(seen[tested], seconds[tested], thirds[tested])
     value, variance, third_moment = moments
     sd = np.sqrt(np.where(variance > 1e-8, variance, np.nan))
-    return value / sd, _lower_tail(value / sd, third_moment / sd**3)
+    return PersonFit(value / sd, _lower_tail(value / sd, third_moment / sd**3), ordinary)
 
 
-def _peaks(points: Points, posterior: Floats) -> Ints:
-    """point · len(_SHIFTS) + the shift from it, by a quartic along the trait; -1 in a special class."""
-    grid, ordinary = points.fitted.solution.grid, posterior[:, : points.likelihood.curves.n_ordinary]
+def _peaks(points: Points, ordinary: Floats) -> Ints:
+    """point · len(_SHIFTS) + the shift from it, by a quartic along the trait."""
+    grid = points.fitted.solution.grid
     top, sides = ordinary.argmax(axis=1), np.arange(-2, 3)
     place = grid.place[top % len(grid), None]
     steps = np.clip(place + sides, 0, len(grid.axis) - 1) - place
     heights = np.take_along_axis(ordinary, top[:, None] + steps * (len(grid) // len(grid.axis)), axis=1)
     between = np.log(heights + 1e-300) @ (np.vander(_SHIFTS, 5) @ np.linalg.inv(np.vander(sides))).T
-    return np.where(ordinary.sum(axis=1) > 0.5, top * len(_SHIFTS) + between.argmax(axis=1), -1)
+    return np.asarray(top * len(_SHIFTS) + between.argmax(axis=1))
 
 
 @np.errstate(all="ignore")

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.estimation import survey
@@ -162,6 +164,11 @@ class Points:
             up, down = map(self.prob_at, self._nudged(which))
             slope[:] = (up - down) / (2 * _STEP)
         return slopes
+
+
+def summed(place: Ints, weight: Floats) -> Any:
+    """The matrix that adds up weighted rows by their place."""
+    return csr_array((weight, (place, np.arange(len(place)))))
 
 
 def distinct_rows(flags: Bools) -> tuple[Bools, Ints]:

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from mixirt.arrays import Floats
-from mixirt.checks.curves import curve_table
+from mixirt.checks.gaps import gap_notes
 from mixirt.checks.items import item_table
 from mixirt.checks.margins import Margins
 from mixirt.checks.overall import Overall, OverallFit
 from mixirt.checks.pairs import pair_table
-from mixirt.checks.persons import LEAST_ANSWERS, person_fit
+from mixirt.checks.persons import LEAST_ANSWERS, PersonFit, person_fit
 from mixirt.checks.points import Points
 from mixirt.checks.precision import Precision
 from mixirt.checks.s_x2 import s_x2_notes, s_x2_table
@@ -25,7 +25,6 @@ from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.scores import Rows
 
 LEVEL = 0.05
-_FEW_GAPS = 0.02
 
 Value = TypeVar("Value")
 
@@ -81,11 +80,6 @@ class Checks:
         return self._pairs[0]
 
     @_part
-    def curves(self) -> pd.DataFrame:
-        """Observed and expected category shares in bands of each class's trait."""
-        return curve_table(self._points)
-
-    @_part
     def persons(self) -> pd.DataFrame:
         """A row for every input row. A low `lz`, with a small `p`, marks an unlikely pattern of answers."""
         sample = self._sample
@@ -97,10 +91,10 @@ class Checks:
 
     @_part
     def person_misfit(self) -> float:
-        """Of the people who have a `p`, the share below 0.05."""
-        p, weight = self._persons[1], self._sample.weights[self._sample.rows]
-        tested = weight @ ~np.isnan(p)
-        return float(weight @ (p < LEVEL) / tested) if tested else math.nan
+        """The share with `p` below 0.05, among the people outside the zero and ceiling classes."""
+        fit = self._person_fit
+        weight = self._sample.patterns.weight * fit.ordinary * ~np.isnan(fit.p)
+        return float(np.average(fit.p < LEVEL, weights=weight)) if weight.any() else math.nan
 
     @_part
     def reliability(self) -> pd.DataFrame:
@@ -122,7 +116,7 @@ class Checks:
             "pairs": self._pairs[1],
             "persons": self._person_notes(),
             "reliability": self._precision.notes,
-            "missing": self._missing_notes(),
+            "missing": gap_notes(self._points),
         }
         return {part: sentences for part, sentences in notes.items() if sentences}
 
@@ -134,16 +128,6 @@ class Checks:
         return [
             f"No person fit for {counts @ untested:,.0f} of {self.fitted.n:,} people, who answered fewer "
             f"than {LEAST_ANSWERS} items or only items that are all alike{special}."
-        ]
-
-    def _missing_notes(self) -> list[str]:
-        forms = self._points.forms
-        gaps = 1 - np.average(forms.answered.mean(axis=1), weights=forms.weight)
-        if gaps <= _FEW_GAPS:
-            return []
-        return [
-            f"{gaps:.0%} of the answers are missing. The tests take the gaps to be unrelated to the trait, "
-            "beyond the model's covariates and groups, as in booklets. Skip rules can show as misfit."
         ]
 
     @cached_property
@@ -169,9 +153,14 @@ class Checks:
 
     @cached_property
     def _persons(self) -> tuple[Floats, Floats]:
-        """lz and p, for each fitted row."""
-        lz, p = (values[self._sample.patterns.of_row] for values in person_fit(self._points))
+        """lz and p for each fitted row, but for those who are likelier in a special class."""
+        fit, of_row = self._person_fit, self._sample.patterns.of_row
+        lz, p = (np.where(fit.ordinary > 0.5, values, np.nan)[of_row] for values in (fit.lz, fit.p))
         return lz, p
+
+    @cached_property
+    def _person_fit(self) -> PersonFit:
+        return person_fit(self._points)
 
     @cached_property
     def _precision(self) -> Precision:

@@ -150,8 +150,10 @@ class SumScores:
         gradients = gradients @ (vectors[:, seen] / np.sqrt(values[seen]))
         left = own - gradients @ (gradients.T @ (weight[:, None] * own))
         residual, whole = weight @ left, np.maximum(weight @ own**2, 1e-300)
-        if not points.fitted.has_design:  # a person's own pull on the regression shrinks their residual
-            left /= np.sqrt(np.maximum(1 - np.vecdot(gradients, gradients), 0.05))[:, None]
+        # A person's own pull on the regression shrinks their residual.
+        sample = points.fitted.sample
+        people = np.bincount(points.patterns.of_row, sample.data.counts[sample.rows])
+        left /= np.sqrt(np.maximum(1 - weight / people * np.vecdot(gradients, gradients), 0.05))[:, None]
         # The model knows a rare band's variance better than the few people in it do.
         rescale = np.sqrt(self._forms.weight @ np.abs(chance * (1 - chance)) / whole)
         return residual, points.variance_of_totals(left * rescale), weight @ left**2 / whole
