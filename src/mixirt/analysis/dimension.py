@@ -1,7 +1,7 @@
 """Classes or a second dimension? Both make the same items rise and fall together."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from mixirt.model import Model
 
 VUONG_CRITICAL = 1.96
 SPREAD_CRITICAL = 3.84  # the spread cannot be negative, so this is a test at 2.5%
+SPREAD_DECISIVE = 25.0  # five standard errors
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ def spread_within(explorer: Explorer, classes: Fitted) -> float:
     model = classes.model.replace(second_factor=dict(zip(items, np.round(contrast, 4).tolist(), strict=True)))
     if not np.round(contrast, 4).any() or not explorer.search.allows(model):
         return 0.0
-    spread = explorer.fit(model, [classes], ONCE, [_with_loadings(explorer, model, classes, 0.4 * contrast)])
+    start = _with_loadings(explorer, model, classes, 0.4 * contrast)
+    spread = explorer.fit(model, [classes], replace(ONCE, most_iterations=150), [start])
     return max(2 * (spread.loglik - classes.loglik), 0) / explorer.criterion.design_effect if spread else 0.0
 
 

@@ -9,7 +9,7 @@ from mixirt.analysis import dimension
 from mixirt.analysis.classes import ClassSearch
 from mixirt.analysis.dependence import Cluster, dependent_items
 from mixirt.analysis.differences import class_differences, is_response_style
-from mixirt.analysis.dimension import SPREAD_CRITICAL, VUONG_CRITICAL, Contest
+from mixirt.analysis.dimension import SPREAD_CRITICAL, SPREAD_DECISIVE, VUONG_CRITICAL, Contest
 from mixirt.analysis.explorer import Explorer, is_sound
 from mixirt.analysis.one_class import ONCE, TWICE, Families, OneClassSearch
 from mixirt.analysis.verdict import Finding
@@ -136,7 +136,10 @@ class Weighing:
             return "undecided"
         if not self.is_style:  # no second factor can stretch the gaps between thresholds
             self.contest = replace(self.contest, spread=dimension.spread_within(explorer, mixture))
-        return "undecided" if (self.contest.spread or 0) > SPREAD_CRITICAL else "latent classes"
+        spread = self.contest.spread or 0
+        if spread > SPREAD_DECISIVE and self.beats_one_class(self.factors):
+            return "second dimension"
+        return "undecided" if spread > SPREAD_CRITICAL else "latent classes"
 
     def _recheck(self, template: Model) -> "Weighing | None":
         """The same search with only one item of each dependent set."""

@@ -42,6 +42,25 @@ def _vuong(weighing: Weighing) -> str:
     return f"Vuong z = {abs(weighing.contest.vuong):.1f}"
 
 
+def _slices(weighing: Weighing) -> str:
+    assert weighing.contest
+    return (
+        f"Classes fit more closely ({_vuong(weighing)}), but people also vary within them along the very "
+        f"difference between them (likelihood ratio {weighing.contest.spread:,.1f}), as if they were slices "
+        "of a continuum."
+    )
+
+
+def _zero_share(fitted: Fitted) -> str:
+    share = fitted.estimates.query("table == 'classes' and `class` == 0").iloc[0]
+    return f"{share['estimate']:.1%} (95% CI {share['lower']:.1%} to {share['upper']:.1%})"
+
+
+def _handful(fitted: Fitted, number: int) -> str:
+    people = round(fitted.shares[number] * fitted.n)
+    return f"only about {people} of the people, who may be careless respondents" if people < 10 else ""
+
+
 class _Writer:
     def __init__(self, weighing: Weighing, names: Mapping[Model, str]) -> None:
         self.names = names
@@ -91,6 +110,11 @@ class _Writer:
             f"They improve {self.bic} by {self.margin(best, w.leader):,.0f} over the best one-class model "
             f"({self.names[w.leader.model]}), and fit better than a second dimension ({_vuong(w)})."
         )
+        if w.factors and (gap := self.margin(w.factors, best)) > 0:
+            yield (
+                f"With fewer parameters, a second factor has the lower {self.bic} all the "
+                f"same, by {gap:,.0f}."
+            )
         if w.is_style:
             yield (
                 "They differ mainly in how they use the answer categories, as the gaps "
@@ -121,11 +145,13 @@ class _Writer:
     def _second_dimension(self, w: Weighing) -> Iterator[str]:
         assert w.factors
         which = "" if w is self.w else " once dependent items are set aside"
-        against = f", and fits better than latent classes ({_vuong(w)})" if w.contest else ""
+        sliced = w.contest is not None and w.contest.spread is not None
+        against = f", and fits better than latent classes ({_vuong(w)})" if w.contest and not sliced else ""
         yield "The items measure more than one dimension, and no latent classes are established."
-        yield (
-            f"A second factor improves {self.bic} by {self.margin(w.factors, w.leader):,.0f}{which}{against}."
-        )
+        gain = self.margin(w.factors, w.leader)
+        yield f"A second factor improves {self.bic} by {gain:,.0f}{which}{against}."
+        if sliced:
+            yield _slices(w)
         params, names = w.factors.solution.params, w.factors.layout.schema.coding.items
         slope = params.slope[0]
         apart = params.loading - slope * np.median(params.loading / np.where(slope == 0, 1, slope))
@@ -144,12 +170,7 @@ class _Writer:
         if contest is None:
             yield "There are too few items to fit both."
         elif (contest.spread or 0) > SPREAD_CRITICAL:
-            yield (
-                f"The classes fit better ({_vuong(w)}), but people also vary within them along the very "
-                f"difference between them (likelihood ratio {contest.spread:.1f}), as if "
-                "they were slices of a "
-                "continuum."
-            )
+            yield _slices(w)
         elif abs(contest.vuong) < VUONG_CRITICAL:
             yield f"Neither fits clearly better than the other ({_vuong(w)})."
         else:
@@ -185,44 +206,45 @@ class _Writer:
             yield f"The bootstrap likelihood-ratio test gives {listing(results)}."
 
     def zero_class(self) -> Iterator[str]:
-        best, near = self.best, self._near(self.best)
-        if best.model.zero_inflated:
-            share = best.estimates.query("table == 'classes' and `class` == 0").iloc[0]
-            shares = [f.shares[ZERO_CLASS] for f in near + self._near(self.w.single) if f.model.zero_inflated]
-            low, high = f"{min(shares):.0%}", f"{max(shares):.0%}"
-            yield (
-                f"A zero class, who give only the lowest answers, holds {share['estimate']:.1%} "
-                f"(95% CI {share['lower']:.1%} to {share['upper']:.1%}); across the "
-                "plausible models that have "
-                f"one, its share {f'moves between {low} and {high}' if low != high else f'stays at {low}'}."
-            )
-            if others := [fit for fit in near if not fit.model.zero_inflated]:
-                other = self.w.explorer.best(others)
-                trait = (
-                    f"A long low tail ({other.model.trait})"
-                    if other.layout.density.size
-                    else "A normal trait"
-                )
-                yield f"{trait} with no zero class {self._as_well(other)}"
-        elif self.w.single.model.zero_inflated:
-            yield (
-                "With one class there would be a zero class of "
-                f"{self.w.single.shares[ZERO_CLASS]:.0%}, but beside "
-                "the latent classes none is needed."
-            )
-        elif others := [
-            fit for fit in near if fit.shares.get(ZERO_CLASS, 0) > 0.02 and self._zero_helps(fit)
-        ]:
-            other = self.w.explorer.best(others)
-            yield (
-                f"No zero class is established, but one of {other.shares[ZERO_CLASS]:.0%} "
-                f"{self._as_well(other)}"
-            )
-        elif self.w.explorer.search.sketch.extreme_share(top=False) > 0.05:
-            yield "No zero class is needed."
+        best = self.best
+        yield from self._zero_class_found() if best.model.zero_inflated else self._no_zero_class()
         if best.model.ceiling_inflated:
-            ceiling = best.shares[best.model.classes + 1]
-            yield f"A ceiling class, who give only the highest answers, holds {ceiling:.1%}."
+            number = best.model.classes + 1
+            size = _handful(best, number) or f"{best.shares[number]:.1%}"
+            yield f"A ceiling class, who give only the highest answers, holds {size}."
+
+    def _zero_class_found(self) -> Iterator[str]:
+        best, near = self.best, self._near(self.best)
+        opening = "A zero class, who give only the lowest answers, holds"
+        if handful := _handful(best, ZERO_CLASS):
+            yield f"{opening} {handful}."
+            return
+        plausible = [best, *near, *self._near(self.w.single)]
+        shares = [fit.shares[ZERO_CLASS] for fit in plausible if fit.model.zero_inflated]
+        low, high = f"{min(shares):.0%}", f"{max(shares):.0%}"
+        moves = f"moves between {low} and {high}" if low != high else f"stays at {low}"
+        yield f"{opening} {_zero_share(best)}; across the plausible models that have one, its share {moves}."
+        if others := [fit for fit in near if not fit.model.zero_inflated]:
+            other = self.w.explorer.best(others)
+            tail = f"A long low tail ({other.model.trait})" if other.layout.density.size else "A normal trait"
+            yield f"{tail} with no zero class {self._as_well(other)}"
+
+    def _no_zero_class(self) -> Iterator[str]:
+        w = self.w
+        rivals = [
+            f for f in self._near(self.best) if f.shares.get(ZERO_CLASS, 0) > 0.02 and self._zero_helps(f)
+        ]
+        if w.single.model.zero_inflated:
+            yield f"With one class there would be a zero class of {_zero_share(w.single)}."
+        if rivals:
+            other = w.explorer.best(rivals)
+            share = other.shares[ZERO_CLASS]
+            where = " beside the latent classes" * (self.best.model.classes > 1)
+            yield f"No zero class is established{where}, but one of {share:.0%} {self._as_well(other)}"
+        elif w.single.model.zero_inflated:
+            yield "Beside the latent classes none is needed."
+        elif w.explorer.search.sketch.extreme_share(top=False) > 0.05:
+            yield "No zero class is needed."
 
     def _as_well(self, other: Fitted) -> str:
         gap = abs(self.margin(self.best, other))
