@@ -42,6 +42,13 @@ def test_three_groups_and_an_item_that_one_was_not_asked():
     assert table["p_holm"].isna().tolist() == [False] * 6 + [True]
 
 
+def test_guessing_stays_shared():
+    table = fit(mx.Model("3pl", groups="female"), plain(people(shift=1.0))).dif()
+    assert (table["df"] == 2).all()
+    assert (table["statistic"] > 0).all()
+    assert table["item"][table["p_holm"] < 0.05].tolist() == ["q0"]
+
+
 def test_says_when_most_items_differ():
     frame = people(3000).copy()
     women, items = frame["female"] == 1, [f"q{k}" for k in range(7)]

@@ -68,6 +68,7 @@ def test_groups_are_compared_through_their_table():
         (lambda found: base().wald("female"), "no covariate effects"),
         (lambda found: found.wald(found.items), "14 restrictions at once on the design's 10 degrees"),
         (lambda found: found.wald(found.items[:0]), "one or more rows"),
+        (lambda found: found.wald(found.odds_ratios, value=1), "one or more rows"),
         (lambda found: found.wald(people()), "one or more rows"),
         (lambda found: found.wald(found.trait.query("parameter == 'sd'")), "fixes these values"),
         (lambda found: found.wald(found.classes, value=0.4), "ties them"),

@@ -13,7 +13,7 @@ from mixirt.arrays import Floats
 from mixirt.errors import ModelError, listing
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.search import Effort, Search
-from mixirt.model.items import TRAIT_KINDS, required
+from mixirt.model.items import LOCATION, SLOPE, TRAIT_KINDS, required
 
 Anchors = frozenset[str]
 
@@ -32,7 +32,7 @@ class ItemTests:
         if not layout.groups:
             raise ModelError("dif compares known groups. Fit a model with groups='COLUMN' first.")
         self.items = [item.name for item in layout.items]
-        self.testable = [item.name for item in layout.items if set(item.parameters) - set(item.fixed)]
+        self.testable = [item.name for item in layout.items if {SLOPE, *item.locations} - set(item.fixed)]
         if not self.testable:
             raise ModelError("Every item's parameters are fixed, so none can differ between the groups.")
 
@@ -54,7 +54,7 @@ class ItemTests:
                 item for selector in selectors for item in required(selector, self.items, "anchors")
             )
         plans = self.fitted.layout.items
-        shared = frozenset(item.name for item in plans if {"discrimination", "difficulty"} <= item.shared)
+        shared = frozenset(item.name for item in plans if {SLOPE, LOCATION} <= item.shared)
         return shared if len(shared) < len(plans) else frozenset()
 
     def _purified(self) -> Anchors:
@@ -106,6 +106,8 @@ class ItemTests:
     def _fit(self, anchors: Anchors, near: Fitted) -> Fitted:
         if anchors not in self._fits:
             kept = [entry for entry in self.fitted.model.shared if entry in TRAIT_KINDS]
+            # Guessing rests on its prior, which a copy for each group would count again.
+            kept += sorted({extra for item in self.fitted.layout.items for extra in item.family.extras})
             tied = [item for item in self.items if item in anchors or item not in self._asked_of_all]
             layout = self.search.layout(self.fitted.model.replace(shared=kept + tied))
             start = [("the nearest fit", near.solution.params)]

@@ -86,7 +86,7 @@ def rows_of(fitted: Fitted, chosen: pd.DataFrame) -> Ints:
     known = fitted.estimates[keys.columns].itertuples(index=False, name=None)
     position = {key: row for row, key in enumerate(known)}
     rows = [position.get(key, -1) for key in keys.itertuples(index=False, name=None)]
-    if not rows or -1 in rows:
+    if not rows or -1 in rows or "se" not in chosen:
         raise ModelError(
             "wald takes one or more rows of this fit's items, classes, trait, effects or groups, with all "
             "their columns, as in fit.items.query(\"parameter == 'discrimination'\")."
