@@ -1,4 +1,5 @@
 import csv
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from mixirt.data import NO_ANSWER, Terms, read
 from mixirt.errors import DataError
 
 ITEMS = ["q1", "q2", "q3", "q4", "q5"]
+STORED = Path(__file__).parent / "stored"
 
 
 @pytest.fixture
@@ -67,6 +69,7 @@ WRITERS = {
     "sav": pyreadstat.write_sav,
     "dta": pyreadstat.write_dta,
     "xpt": pyreadstat.write_xport,
+    "zsav": lambda frame, path: pyreadstat.write_sav(frame, path, compress=True),
 }
 
 
@@ -74,6 +77,15 @@ WRITERS = {
 def test_binary_formats(people, tmp_path, suffix):
     WRITERS[suffix](people, path := tmp_path / f"data.{suffix}")
     assert_reads_as(people, path)
+
+
+@pytest.mark.parametrize("suffix", ["xls", "ods", "sas7bdat", "por"])
+def test_stored_formats(suffix):
+    """The same table, as xlwt, odfpy and ReadStat write it."""
+    data, clean = (read(STORED / f"six.{kind}", "q*", id="id", weight="weight") for kind in (suffix, "csv"))
+    np.testing.assert_array_equal(data.values, clean.values)
+    np.testing.assert_allclose(data.design.weights, clean.design.weights)
+    assert data.ids.tolist() == clean.ids.tolist() == ["001", "002", "003", "007", "010", "011"]
 
 
 @pytest.mark.parametrize("suffix", WRITERS)
@@ -88,6 +100,7 @@ def test_mplus_data_without_a_header(saved):
     assert data.items == ["item1", "item2", "item3"]
     assert data.values.tolist() == [[1, 2, 2], [0, NO_ANSWER, 1], [1, 0, NO_ANSWER]]
     assert read(path, "a:b", names="a,b,c").items == ["a", "b"]
+    assert read(path, "u*", names="u09-u10 age;").items == ["u09", "u10"]
 
 
 def test_numbers_as_column_names(saved):
@@ -125,6 +138,15 @@ def test_empty_rows_are_no_answers_in_long_form_and_no_unmatched_rows(saved):
     assert "2 rows matched, 0 rows of data.csv have no match, and 0 of x.csv" in data.notices[0]
 
 
+def test_a_mistyped_item_in_long_form_is_named(saved):
+    data = read(saved("id,item,resp\n1,a,0\n1,b,1\n2,a.,1\n2,b,1\n"), "a,b")
+    assert "The answers to 'a.' are not used" in data.notices[-1]
+
+
+def test_accents_match_however_they_are_stored(saved):
+    assert len(read(saved("e\u0301nergie,e\u0301lan\n0,1\n"), "\xe9nergie,\xe9l*").items) == 2
+
+
 def test_messages_give_the_line(people, saved):
     people.loc[6, "q2"] = 9
     with pytest.raises(DataError, match=r"row 7 \(line 10, id 007\)"):
@@ -145,6 +167,8 @@ def test_messages_give_the_line(people, saved):
         ("q1,q2\npoints,points\n0,1\n", "second header"),
         ("q1,q2\n" + "0,1\n1,1\n" * 3 + "3,6\n", "holds totals"),
         ("name,q1,q2\n" + "a,0,1\nb,1,1\n" * 3 + "Mean,0.5,1\n", "holds totals"),
+        ("id,item,resp\n" + "".join(f"{id},q1,1\n" for id in range(6)) + "Total,,6\n", "holds totals"),
+        ("id,item,resp\n1,q1,1\n7,q1,so\n", "'q1' has the text 'so' in the answers of id 7"),
         ("q1;q2;w\n0;1;1,234\n1;1;900\n", "decimals or thousands"),
     ],
 )

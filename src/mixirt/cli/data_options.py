@@ -33,7 +33,7 @@ class DataOptions:
     join: Annotated[Path | None, _file("FILE", "A second file, merged on --id.")] = None
     sheet: Annotated[str | None, _file("NAME", "The workbook's sheet.")] = None
     header: Annotated[int | None, _file("LINE", "The line that names the columns; 0 for none.")] = None
-    names: Annotated[Texts, _file("NAMES", "Column names, for a file without a header.")] = None
+    names: Annotated[Texts, _file("NAMES", "For a file without a header: 'id age u1-u28'.")] = None
     decimal: Annotated[str | None, _file("MARK", "'.' or ','. Detected by default.")] = None
     encoding: Annotated[str | None, _file("NAME", "Of a text file. Detected by default.")] = None
 

@@ -92,4 +92,8 @@ def _check(path: Path) -> None:
         if not path.is_file():
             raise MixirtError(f"Cannot write {path}: it is not a file. Choose another --out.")
     nearest = next(folder for folder in path.absolute().parents if os.path.lexists(folder))
+    if nearest.is_file():
+        raise MixirtError(f"{nearest.name} is a file, so nothing can be written in it. Give --out a folder.")
+    if path.parent.suffix.lower() in (".html", ".csv", ".json") and not path.parent.exists():
+        raise MixirtError(f"--out names a folder for several files. Try --out {path.parent.with_suffix('')}.")
     tempfile.TemporaryFile(dir=nearest).close()

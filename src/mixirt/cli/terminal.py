@@ -22,6 +22,7 @@ _KEYWORD = re.compile(
     | ^(?P<first>\w+)(?=\ must|\ cannot)""",
     re.VERBOSE,
 )
+_ADVICE = re.compile(r"^(Problems|Notices|Notes)(\n[- ] .*)+", re.MULTILINE)  # in a printed summary
 
 
 def show(
@@ -43,7 +44,7 @@ def show(
     if written:
         files = listing([path.name for path in written], most=20)
         text += f"\n\nWrote {files} in {written[0].parent}" if written[1:] else f"\n\nWrote {written[0]}"
-    say(in_options(text.strip("\n")), sys.stdout)
+    say(_ADVICE.sub(lambda found: in_options(found[0]), text.strip("\n")), sys.stdout)
     remark(notices, shown=text)
 
 

@@ -80,7 +80,7 @@ def _codes(table: Table, item: str, cells: list[Cell], positions: Ints, recipe: 
             codes.append(NO_ANSWER if cell is None else _code(cell, item, cells, recipe))
         except _BadCell as bad:
             row, (holds, remedy) = first(positions == position), bad.args
-            if row == 0 and isinstance(cell, str) and any(isinstance(other, float) for other in cells):
+            if row == 0 and _is_wordy(table) and any(isinstance(other, float) for other in cells):
                 remedy = f"If that row is a second header, of labels or units, delete it. {remedy}"
             raise table.refusal(item, row, holds, remedy) from None
     if (count := len(set(codes) - {NO_ANSWER})) > MAX_CATEGORIES:
@@ -89,6 +89,12 @@ def _codes(table: Table, item: str, cells: list[Cell], positions: Ints, recipe: 
             "Leave it out of `items`, or group its values."
         )
     return codes
+
+
+def _is_wordy(table: Table) -> bool:
+    """Whether the first row holds more words than numbers."""
+    kinds = Counter(type(meaning(cell)) for cell in table.frame.iloc[0])
+    return kinds[str] > kinds[float]
 
 
 def _code(cell: float | str, item: str, cells: list[Cell], recipe: Recipe) -> int:

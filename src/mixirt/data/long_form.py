@@ -8,6 +8,7 @@ import pandas as pd
 
 from mixirt.data.cells import first
 from mixirt.data.table import Selection, Source, Table
+from mixirt.data.totals import refuse_totals_row
 from mixirt.errors import DataError
 
 USUAL_NAMES = (
@@ -32,6 +33,8 @@ def long_columns(table: Table, long: Selection | None) -> list[str]:
 
 def widened(table: Table, person: str, item: str, response: str) -> tuple[Source, list[str]]:
     """The wide table, with the other columns that are constant within each person, and its item columns."""
+    table = table.without_empty_rows()
+    refuse_totals_row(table, [response])
     frame = table.frame
     people, _ = pd.factorize(frame[person])
     names, levels = table.levels(item)
@@ -62,5 +65,6 @@ def widened(table: Table, person: str, item: str, response: str) -> tuple[Source
         frame=pd.concat([personal, pd.DataFrame(answers)], axis="columns"),
         value_labels=labels | dict.fromkeys(answers, labels.get(response, {})),
         notices=[*table.source.notices, notice],
+        was_long=True,
     )
     return wide, list(answers)

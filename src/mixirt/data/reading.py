@@ -40,7 +40,7 @@ def read(
         join: A second file, whose columns are added by matching `id`.
         sheet: The workbook's sheet, if several hold data.
         header: The line that names the columns, counted from 1, or 0 if none does. Found by default.
-        names: The names of all columns, for a file without a header.
+        names: The names of all columns, for a file without a header: a list, or 'id age u1-u28'.
         decimal: "." or ",", for a file whose numbers could be read either way.
         encoding: The encoding of a text file. Detected by default.
         key: As in `Responses`, or a file with the columns item and key.
@@ -48,7 +48,7 @@ def read(
     refuse_unknown(keywords, also=FILE_KEYWORDS)
     id = keywords.get("id") or getattr(keywords.get("recipe"), "id", None)
     common = Layout(id=id, decimal=decimal, encoding=encoding)
-    source = load(_path(path), replace(common, sheet=sheet, header=header, names=as_texts(names)))
+    source = load(_path(path), replace(common, sheet=sheet, header=header, names=_column_names(names)))
     if join is not None or any(map(keywords.get, COLUMN_KEYWORDS)) or _has_other_columns(source, items):
         source = _without_empty_end(source)
     if join is not None:
@@ -69,6 +69,20 @@ def _path(file: File) -> Path:
             f"`read` takes the path of a file. For a {type(file).__name__}, use mixirt.Responses."
         )
     return Path(file).expanduser()
+
+
+def _column_names(names: Selection | None) -> tuple[str, ...]:
+    """A list, or one string as Mplus takes it: 'id age u1-u28'."""
+    if not isinstance(names, str) or "," in names:
+        return as_texts(names)
+    found: list[str] = []
+    for name in names.removesuffix(";").split():
+        if series := re.fullmatch(r"(\D+)(\d{1,4})-\1(\d{1,4})", name):
+            stem, low, high = series.groups()
+            found += [f"{stem}{number:0{len(low)}}" for number in range(int(low), int(high) + 1)]
+        else:
+            found.append(name)
+    return tuple(found)
 
 
 def _has_other_columns(source: Source, items: Selection | None) -> bool:

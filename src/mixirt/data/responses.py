@@ -77,8 +77,9 @@ class Responses:
             raise DataError("The table is empty. It needs a row per person and a column per item.")
         recipe = recipe or Recipe()
         long = long_columns(table, long or recipe.keywords(table.names)["long"])
+        long_items: list[str] = []
         if long:
-            wide, long_items = widened(table.without_empty_rows(), *long)
+            wide, long_items = widened(table, *long)
             table, items = Table(wide, id or long[0]), long_items if items is None else items
         saved = recipe.keywords(table.names)
         table.id = id = table.id or saved["id"]
@@ -134,6 +135,10 @@ class Responses:
         self.notices = list(table.source.notices)
         if self.design:
             self.notices += design_notices(table, self.roles, self.design)
+        if unselected := [repr(item) for item in long_items if item not in self.items]:
+            self.notices.append(
+                f"The answers to {listing(unselected)} are not used: `items` leaves them out."
+            )
         if right and unkeyed:
             self.notices.append(f"`key` leaves out {listing(unkeyed)}, so their codes count as scores.")
         if self.ids is not None and (repeats := self.ids.duplicated() & self.ids.notna()).any():

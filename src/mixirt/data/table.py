@@ -9,6 +9,7 @@ from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ class Source:
     value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # by column, then by code
     notices: list[str] = field(default_factory=list)
     paths: tuple[Path, ...] = ()
+    was_long: bool = False  # then its rows are not those that the user sees
 
 
 class Table:
@@ -74,7 +76,7 @@ class Table:
 
     def _expand(self, part: str, role: str) -> list[str]:
         if re.search(r"[*?]", part):
-            if names := [name for name in self.names if fnmatchcase(name.casefold(), part.casefold())]:
+            if names := [name for name in self.names if fnmatchcase(_caseless(name), _caseless(part))]:
                 return names
             raise DataError(
                 f"No column matches {part!r} ({role}). The columns are {listing(self.names, 12)}."
@@ -107,6 +109,8 @@ class Table:
             places.append(f"index {self._places[row]}")
         if self.id is not None and pd.notna(person := self.frame[self.id].iloc[row]):
             places.append(f"{self.id} {shown(person) if isinstance(person, float) else person}")
+        if self.source.was_long and self.id is not None:
+            return f"the answers of {places[-1]}"
         return f"row {row + 1}" + f" ({', '.join(places)})" * bool(places)
 
     def refusal(self, name: str, row: int, holds: str, remedy: str) -> DataError:
@@ -158,8 +162,13 @@ def match(name: object, names: Collection[str]) -> str | None:
     wanted = str(name).strip()
     if wanted in names:
         return wanted
-    alike = [other for other in names if other.casefold() == wanted.casefold()]
+    alike = [other for other in names if _caseless(other) == _caseless(wanted)]
     return alike[0] if len(alike) == 1 else None
+
+
+def _caseless(name: str) -> str:
+    """macOS may store an accent apart from its letter."""
+    return normalize("NFC", name).casefold()
 
 
 def _as_frame(source: Any) -> pd.DataFrame:

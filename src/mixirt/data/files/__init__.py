@@ -1,5 +1,7 @@
 """From a file of any supported kind to a table."""
 
+import glob
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,8 +19,10 @@ UNSUPPORTED = (".rds", ".rda", ".rdata", ".json", ".zip", ".gz", ".pdf", ".docx"
 
 
 def load(path: Path, layout: Layout) -> Source:
-    if not path.is_file():
-        neighbours = [other.name for other in path.parent.glob("*.*")]
+    if os.path.isdir(path):  # noqa: PTH112, which raises for a name that is too long
+        raise DataError(f"{path} is a folder. Name the file of data in it.")
+    if not os.path.isfile(path):  # noqa: PTH113
+        neighbours = glob.glob("*.*", root_dir=path.parent)  # noqa: PTH207
         hint = suggestion(path.name, neighbours) if neighbours else "Check the path."
         raise DataError(f"There is no file {path}. {hint}")
     try:

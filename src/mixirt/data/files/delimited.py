@@ -45,7 +45,11 @@ def _decode(raw: bytes, encoding: str | None) -> str:
     encoding = encoding or chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=True)["encoding"]
     if encoding is None:
         raise DataError("This is not a text file. Give it the extension of its kind, such as .xlsx or .sav.")
-    return raw.decode(encoding).removeprefix("\ufeff")
+    try:
+        return raw.decode(encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        remedy = "Name another in `encoding`, such as utf-8 or cp1252, or save the file as UTF-8."
+        raise DataError(f"It cannot be read in the encoding {encoding!r} ({error}). {remedy}") from None
 
 
 def _rows(lines: Lines, separator: str) -> dict[int, list[str]]:
