@@ -58,7 +58,7 @@ def _zero_share(fitted: Fitted) -> str:
 
 def _handful(fitted: Fitted, number: int) -> str:
     people = round(fitted.shares[number] * fitted.n)
-    return f"only about {people} of the people, who may be careless respondents" if people < 10 else ""
+    return f"a mere handful (about {people} in {fitted.n:,}), perhaps careless respondents" * (people < 10)
 
 
 class _Writer:

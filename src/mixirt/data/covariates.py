@@ -61,9 +61,9 @@ class Terms(BaseModel):
             columns=columns, names=tuple(names), center=center.tolist(), spread=spread.tolist(), levels=levels
         )
 
-    def matrix(self, data: Responses) -> Floats:
-        """`[row, term]` in the user's units, NaN where missing."""
-        return self._expand(data, _fittable(data))
+    def matrix(self, data: Responses, within: Bools | bool = True) -> Floats:
+        """`[row, term]` in the user's units, NaN where missing. An unknown level is refused only `within`."""
+        return self._expand(data, _fittable(data) & complete_rows(data, self.columns) & within)
 
     def _expand(self, data: Responses, checked: Bools) -> Floats:
         blocks: list[Floats] = [np.empty((len(data.frame), 0))]
@@ -111,9 +111,9 @@ def group_levels(data: Responses, column: str, rows: Bools) -> tuple[str, ...]:
     return tuple(levels)
 
 
-def group_index(data: Responses, column: str, levels: Sequence[str]) -> Ints:
+def group_index(data: Responses, column: str, levels: Sequence[str], within: Bools | bool = True) -> Ints:
     """`[row]`: the position in `levels`, -1 where missing."""
-    return _level_index(data, column, levels, _fittable(data))
+    return _level_index(data, column, levels, _fittable(data) & within)
 
 
 def _fittable(data: Responses) -> Bools:

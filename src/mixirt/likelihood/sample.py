@@ -24,6 +24,8 @@ from mixirt.errors import DataError, listing
 from mixirt.likelihood.kernel import Tree
 from mixirt.model import Model
 
+_DOMINANT_WEIGHT = 0.1
+
 
 class Schema(BaseModel):
     """What a fit learned of its data's form, so that new rows can be read alike. It holds no answers."""
@@ -55,10 +57,11 @@ class Schema(BaseModel):
             return data
         return Responses(data, list(self.coding.items), recipe=self.recipe)
 
-    def covariates(self, data: Responses) -> "Covariates":
-        """For every row of the data, NaN or -1 where missing."""
+    def covariates(self, data: Responses, within: Bools | bool = True) -> "Covariates":
+        """For every row of the data, NaN or -1 where missing. An unknown level is refused only `within`."""
+        within = complete_rows(data, self.covariate_columns) & within
         trait, classes, zero = (
-            (terms.matrix(data) - terms.center) / terms.spread
+            (terms.matrix(data, within) - terms.center) / terms.spread
             for terms in (self.trait_terms, self.class_terms, self.zero_terms)
         )
         group = np.zeros(len(trait), np.intp)
@@ -66,7 +69,7 @@ class Schema(BaseModel):
             trait,
             classes,
             zero,
-            group_index(data, self.group_column, self.groups) if self.group_column else group,
+            group_index(data, self.group_column, self.groups, within) if self.group_column else group,
         )
 
 
@@ -204,10 +207,18 @@ class Sample:
             group_column=model.groups,
             groups=group_levels(data, model.groups, rows) if model.groups else (),
         )
-        patterns = Patterns.collapse(codes[rows], schema.sizes, weights[rows], schema.covariates(data)[rows])
+        covariates = schema.covariates(data, rows)[rows]
+        patterns = Patterns.collapse(codes[rows], schema.sizes, weights[rows], covariates)
         _refuse_terms_of_the_groups(schema, patterns.profiles)
-        dropped = [f"Left out {left_out:,} people with a missing covariate."] if left_out else []
-        return cls(data, schema, rows, weights, patterns, n, (*data.notices, *coding.notices, *dropped))
+        notices = [*data.notices, *coding.notices]
+        if left_out:
+            notices.append(f"Left out {left_out:,} people with a missing covariate.")
+        if data.design and n >= 100:
+            each = weights / np.maximum(data.counts, 1) / n
+            if each.max() > _DOMINANT_WEIGHT:
+                row = data.row_label(int(each.argmax()))
+                notices.append(f"One person, in {row}, holds {each.max():.0%} of all the weight. Check it.")
+        return cls(data, schema, rows, weights, patterns, n, tuple(notices))
 
     def without(self, items: Collection[str]) -> Self:
         """The same people on fewer items."""

@@ -79,6 +79,8 @@ class ParameterTable:
         self.fence = np.array([parameter.fence if fenced else np.inf for parameter in parameters])
         self.density_of_x = density_of_x
         kinds = np.array([parameter.prior_kind for parameter in parameters])
+        if "difficulty" not in priors:  # the slots then hold a·b
+            kinds = np.where(kinds == "difficulty", "scaled_difficulty", kinds)
         self.priors = {kind: prior for kind, prior in priors.items() if kind in kinds}
         self._class_logits = np.flatnonzero(kinds == "shares")
         self._coded = np.full(len(kinds), FLAT), np.zeros(len(kinds)), np.zeros(len(kinds))
