@@ -101,7 +101,7 @@ def start_of(command, **environment):
 
 
 def test_the_first_run_says_that_it_compiles(tmp_path):
-    assert "Later runs skip this" in start_of([*PROGRAM, *FIT], NUMBA_CACHE_DIR=str(tmp_path / "cache"))
+    assert "kept for later runs" in start_of([*PROGRAM, *FIT], NUMBA_CACHE_DIR=str(tmp_path / "cache"))
 
 
 @pytest.fixture

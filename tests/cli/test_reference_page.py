@@ -27,3 +27,4 @@ def test_the_tables_hold_exactly_the_options():
 def test_each_command_is_listed_and_gives_help(mixirt, name):
     assert f"| `mixirt {name}" in TABLES
     assert f"Usage: mixirt {name}" in mixirt(f"{name} --help").words
+    assert mixirt(f"help {name}").words == mixirt(f"{name} -h").words

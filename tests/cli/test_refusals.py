@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,13 @@ def test_a_remedy_can_be_pasted(mixirt, people):
     assert "'mood' has the code 7 in row 6 (line 7)" in refusal
     missing = re.search(r"--missing \S+\d", refusal)[0]
     assert "Codes: 0 to 3; no answer: -9 and 7" in mixirt(f"fit people.csv {items} {missing}").words
+
+
+def test_a_remedy_is_quoted_for_the_shell(mixirt, people):
+    people.loc[5, "mood"] = 7
+    people.to_csv("people.csv", index=False)
+    refusal = mixirt(f'''{FIT} --missing "don't know"''').refusal
+    assert shlex.split(re.search("--missing (.*?)[.] ", refusal)[1]) == ["don't know,7"]
 
 
 def test_a_notice_speaks_of_options_too(mixirt, people):

@@ -94,6 +94,20 @@ def test_a_damaged_file_is_refused(saved, suffix):
         read(saved("a,b\n0,1\n", f"data.{suffix}"))
 
 
+def test_a_sas_file_in_a_windows_code_page(people, tmp_path):
+    pyreadstat.write_xport(people[ITEMS], path := tmp_path / "data.xpt", column_labels={"q1": "Intxrxt"})
+    path.write_bytes(path.read_bytes().replace(b"Intxrxt", "Intérêt".encode("cp1252")))
+    with pytest.raises(DataError, match="`encoding`"):
+        read(path)
+    assert read(path, encoding="cp1252").labels == {"q1": "Intérêt"}
+
+
+@pytest.mark.parametrize("keyword", [{"sheet": "Data"}, {"header": 2}, {"names": "a b"}])
+def test_a_keyword_that_cannot_apply_is_not_ignored(keyword):
+    with pytest.raises(DataError, match=f"`{next(iter(keyword))}`"):
+        read(STORED / "six.por", **keyword)
+
+
 def test_mplus_data_without_a_header(saved):
     path = saved("  1  2  2\n  0  *  1\n  1  0 -9\n", "data.dat")
     data = read(path, missing=-9)

@@ -18,7 +18,10 @@ def with_cell(frame, column, cell, row=6):
     return changed.infer_objects()
 
 
-@pytest.mark.parametrize("items", [ITEMS, "q1:q5", "q*", "Q1:Q5", "q1, q2:q4,q5", ["q1:q3", "q?"]])
+@pytest.mark.parametrize(
+    "items",
+    [ITEMS, "q1:q5", "q*", "Q1:Q5", "q1, q2:q4,q5", ["q1:q3", "q?"], "q1 TO q5", "q1-q5", "q1 q2 q3,q4-q5"],
+)
 def test_ways_to_select_items(people, items):
     data = Responses(people, items)
     assert data.items == ITEMS
@@ -57,6 +60,17 @@ def test_empty_rows_keep_their_place_and_are_not_counted():
 def test_a_bad_answer_is_refused_by_column_and_row(people, cell):
     with pytest.raises(DataError, match=r"'q3' .* row 7 \(index 6, id 007\)"):
         Responses(with_cell(people, "q3", cell), ITEMS, id="id")
+
+
+def test_a_name_may_hold_the_mark_of_a_range():
+    frame = pd.DataFrame(np.eye(4, dtype=int), columns=["phq-1", "phq-2", "a:b", "up to date"])
+    assert Responses(frame, "phq-1-phq-2").items == ["phq-1", "phq-2"]
+    assert Responses(frame, "a:b:up to date").items == ["a:b", "up to date"]
+
+
+@pytest.mark.parametrize("missing", ["7,9", "7 9", "7:9", ["7", 9.0]])
+def test_ways_to_give_missing_codes(missing):
+    assert Responses([[0, 7, 9]], missing=missing).values.tolist() == [[0, NO_ANSWER, NO_ANSWER]]
 
 
 def test_the_proposed_missing_codes_work(people):

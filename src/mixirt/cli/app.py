@@ -40,7 +40,8 @@ def run(arguments: Sequence[str]) -> int:
     """Carry out a command line, and give its exit status."""
     try:
         with running(arguments):
-            return _status(list(arguments) or ["--help"])
+            wants_help = not arguments or arguments[0] == "help"
+            return _status([*arguments[1:], "--help"] if wants_help else list(arguments))
     except (BrokenPipeError, SystemExit) as error:  # Typer and Rich exit on meeting a closed pipe
         if not any(isinstance(cause, BrokenPipeError) for cause in (error, error.__context__)):
             raise

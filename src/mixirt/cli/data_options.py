@@ -35,7 +35,7 @@ class DataOptions:
     header: Annotated[int | None, _file("LINE", "The line that names the columns; 0 for none.")] = None
     names: Annotated[Texts, _file("NAMES", "For a file without a header: 'id age u1-u28'.")] = None
     decimal: Annotated[str | None, _file("MARK", "'.' or ','. Detected by default.")] = None
-    encoding: Annotated[str | None, _file("NAME", "Of a text file. Detected by default.")] = None
+    encoding: Annotated[str | None, _file("NAME", "Such as cp1252. Detected by default.")] = None
 
     weight: Annotated[str | None, _design("COLUMN", "Sampling weights.")] = None
     strata: Annotated[str | None, _design("COLUMN", "Strata.")] = None

@@ -53,7 +53,7 @@ def announcing_compilation() -> Iterator[None]:
                 self.announced = True
                 is_kept = function.stats.cache_path is not None
                 later = (
-                    "Later runs skip this."
+                    "The result is kept for later runs."
                     if is_kept
                     else "To keep the result, set NUMBA_CACHE_DIR to a writable folder."
                 )

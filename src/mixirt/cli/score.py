@@ -44,7 +44,9 @@ def score(
     if plausible_values:
         drawn = fit.plausible_values(answers, plausible_values, seed)
         scores = scores.assign(**{name: drawn[name].array for name in drawn.columns if name not in scores})
-    used = data_used(answers, schema.coding, int(answers.counts[scores["class"].notna()].sum()))
+    used = data_used(
+        answers, schema.coding, int(answers.counts[answers.answered & scores["class"].notna()].sum())
+    )
     text = f"{data_text(used)}\nScores:   {method.upper()}, from the model [{fit.model.name}]"
     result = {
         "data": used,

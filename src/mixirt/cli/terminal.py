@@ -1,8 +1,10 @@
 """What a command prints. Each notice and problem is shown once."""
 
+import ast
 import json
 import math
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
@@ -81,11 +83,19 @@ def in_options(message: str) -> str:
         flag, value = f"--{keyword.replace('_', '-')}", found["value"]
         if value in (None, "True"):
             return flag
-        if value[0] in "[{":
-            value = re.sub(r"[][{}']", "", value).replace(", ", ",").replace(": ", "=")
-        return f"{flag} {value}"
+        return f"{flag} {_as_typed(value) if value[0] in '[{' else value}"
 
     return _KEYWORD.sub(translated, message)
+
+
+def _as_typed(literal: str) -> str:
+    """A list or a mapping, as one word for the shell."""
+    try:
+        value = ast.literal_eval(literal)
+    except (ValueError, SyntaxError):
+        return literal
+    parts = [f"{name}={value[name]}" for name in value] if isinstance(value, dict) else value
+    return shlex.quote(",".join(map(str, parts)))
 
 
 def _printable(text: str) -> str:

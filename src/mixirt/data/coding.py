@@ -19,6 +19,7 @@ from mixirt.data.whole_numbers import NO_ANSWER, tally
 from mixirt.errors import DataError, DataNotice, listing
 
 _UNSEEN = -2
+_ANSWERS_SEEN = 400_000  # plenty to tell how the items run
 
 
 class Coding(BaseModel):
@@ -123,7 +124,7 @@ class Coding(BaseModel):
         if len(self.items) < 3:
             return []
         sample = np.flatnonzero(rows)
-        sample = sample[:: 1 + len(sample) // max(5000, 200_000 // len(self.items))]  # plenty to tell a sign
+        sample = sample[:: 1 + len(sample) * len(self.items) // _ANSWERS_SEEN]
         values, counts = np.array([typed[sample] for typed in self._columns(data)]).T, data.counts[sample]
         z = agreement(values, counts)
         recipe, notices = data.recipe, []

@@ -10,6 +10,8 @@ from mixirt.data.cells import folded, meaning, shown
 from mixirt.data.table import Table
 from mixirt.errors import DataError
 
+_CODES = r"(-?\d{1,4})(?::(-?\d{1,4}))?"  # one, or a range
+
 
 def as_texts(cells: Any) -> tuple[str, ...]:
     """One cell, several, or a comma-separated string of them."""
@@ -20,11 +22,20 @@ def as_texts(cells: Any) -> tuple[str, ...]:
     return tuple(shown(meaning(cell)) or str(cell).strip() for cell in cells)
 
 
+def missing_codes(missing: Any) -> tuple[str, ...]:
+    """Codes or labels. Numbers may also be given as '7 9' or '97:99'."""
+    found: list[str] = []
+    for text in as_texts(missing):
+        are_numbers = all(re.fullmatch(_CODES, word) for word in text.split())
+        found += map(str, valid_codes(text.split())) if are_numbers and re.search("[: ]", text) else [text]
+    return tuple(found)
+
+
 def valid_codes(codes: Any) -> tuple[int, ...]:
     """Whole numbers, given one by one or as '0:10'."""
     found: set[int] = set()
     for text in as_texts(codes):
-        if not (ends := re.fullmatch(r"(-?\d{1,4})(?::(-?\d{1,4}))?", text)):
+        if not (ends := re.fullmatch(_CODES, text)):
             raise DataError(f"`codes` takes whole numbers, such as [0, 1, 2] or '0:10', not {text!r}.")
         low, high = sorted([int(ends[1]), int(ends[2] or ends[1])])
         found.update(range(low, high + 1))

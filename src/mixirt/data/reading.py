@@ -42,7 +42,7 @@ def read(
         header: The line that names the columns, counted from 1, or 0 if none does. Found by default.
         names: The names of all columns, for a file without a header: a list, or 'id age u1-u28'.
         decimal: "." or ",", for a file whose numbers could be read either way.
-        encoding: The encoding of a text file. Detected by default.
+        encoding: Of a text file, where it is detected by default, or of an SPSS, Stata or SAS file.
         key: As in `Responses`, or a file with the columns item and key.
     """
     refuse_unknown(keywords, also=FILE_KEYWORDS)

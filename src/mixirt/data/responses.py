@@ -96,7 +96,7 @@ class Responses:
         self.roles = {role: table.find(name, role) for role, name in named.items() if name is not None}
         replicates = [] if replicates is None else table.select(replicates, "replicates", self.roles.values())
         references = saved["categorical"] | options.reference_levels(table, categorical)
-        missing = tuple(dict.fromkeys(recipe.missing + options.as_texts(missing)))
+        missing = tuple(dict.fromkeys(recipe.missing + options.missing_codes(missing)))
         taken = {name: role for role, name in self.roles.items()} | dict.fromkeys(replicates, "replicates")
         if items is None:
             items = guess_items(

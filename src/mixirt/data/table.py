@@ -70,6 +70,8 @@ class Table:
         for part in (str(part).strip() for part in selection):
             if name := self.match(part):
                 chosen.append(name)
+            elif len(words := part.split()) > 1 and all(map(self.match, words)):
+                chosen += self.select(words, role)
             elif part:
                 chosen += [name for name in self._expand(part, role) if name not in skip]
         return list(dict.fromkeys(chosen))
@@ -81,11 +83,20 @@ class Table:
             raise DataError(
                 f"No column matches {part!r} ({role}). The columns are {listing(self.names, 12)}."
             )
-        start, _, stop = part.partition(":")
+        start, stop = self._ends(part)
         low, high = (self.names.index(self.find(end, role)) for end in (start, stop or start))
         if low > high:
             raise DataError(f"Column {start!r} comes after {stop!r} ({role}). Write '{stop}:{start}'.")
         return self.names[low : high + 1]
+
+    def _ends(self, part: str) -> tuple[str, str]:
+        """Of 'a:z'; or of 'a TO z' as in SPSS, or 'a-z' as in Stata. A name may hold such a mark itself."""
+        for mark in re.finditer(r"[:-]|\sto\s", part, re.IGNORECASE):
+            start, stop = part[: mark.start()], part[mark.end() :]
+            if self.match(start) and self.match(stop):
+                return start, stop
+        start, _, stop = part.partition(":")
+        return start, stop
 
     @cached_property
     def empty_rows(self) -> Bools:

@@ -15,13 +15,14 @@ from mixirt.data.table import Source
 from mixirt.errors import DataError, MixirtError, suggestion
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
 UNSUPPORTED = (".rds", ".rda", ".rdata", ".json", ".zip", ".gz", ".pdf", ".docx")
 
 
 def load(path: Path, layout: Layout) -> Source:
     if os.path.isdir(path):  # noqa: PTH112, which raises for a name that is too long
         raise DataError(f"{path} is a folder. Name the file of data in it.")
-    if not os.path.isfile(path):  # noqa: PTH113
+    if not os.path.exists(path):  # noqa: PTH110
         neighbours = glob.glob("*.*", root_dir=path.parent)  # noqa: PTH207
         hint = suggestion(path.name, neighbours) if neighbours else "Check the path."
         raise DataError(f"There is no file {path}. {hint}")
@@ -43,11 +44,15 @@ def _load_by_suffix(path: Path, layout: Layout) -> Source:
     suffix = path.suffix.lower()
     if suffix in UNSUPPORTED:
         raise DataError("Save the data as CSV, Excel, SPSS, Stata, SAS or Parquet; this kind is not read.")
+    if layout.sheet is not None and suffix not in WORKBOOKS:
+        raise DataError("Only a workbook has sheets. Leave out `sheet`.")
+    if (layout.header is not None or layout.names) and suffix in (*READERS, *PARQUET):
+        raise DataError("This kind of file names its own columns. Leave out `header` and `names`.")
     if suffix in READERS:
-        return load_statistical(path)
+        return load_statistical(path, layout.encoding)
     if suffix in WORKBOOKS:
         return load_excel(path, layout)
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET:
         frame = pd.read_parquet(path)
         return Source(frame.reset_index(drop=frame.index.name is None))
     return load_delimited(path, layout)
