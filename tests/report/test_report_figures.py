@@ -133,7 +133,7 @@ def test_a_lone_fit_is_held_against_the_normal_model(answers):
 
 def test_the_figure_of_wall_et_al(analysis):
     left, right = analysis.plot_parameters(against="papers", items=["q8", "q1:q2"])
-    assert sorted(_legend(left)) == ["2pl", "2pl, zero class", "2pl, zero class, mixture:2"]
+    assert _legend(left) == ["2pl", "2pl, zero class", "2pl, zero class, mixture:2"]
     assert [label.get_text() for label in right.get_yticklabels()] == ["q8", "q1", "q2"]
     for name, dots in zip(_legend(right), _dots(right), strict=True):
         assert dots.get_xdata() == pytest.approx(_by_item(analysis.fits[name], "difficulty")[[7, 0, 1]])

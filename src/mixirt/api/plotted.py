@@ -120,7 +120,7 @@ class Plotted(ABC):
         return trait.information(self._beside(against), ax)
 
     def _beside(self, against: Any = None) -> list[Portrait]:
-        """The models of a figure, with this one last."""
+        """The models of a figure, with this one last unless `against` gives it a place."""
         own = self._portrait
         if against is None:
             return [self._reference, own] if self._reference else [own]
@@ -133,8 +133,9 @@ class Plotted(ABC):
             raise ModelError(
                 "A model in `against` has no item in common with this one. Give fits of the same items."
             )
-        label = next((other.name for other in others if other.record is own.record), own.record.model.name)
-        return [*(other for other in others if other.record is not own.record), replace(own, name=label)]
+        if any(other.record is own.record for other in others):
+            return others
+        return [*others, replace(own, name=own.record.model.name)]
 
     def _other(self, other: object) -> Portrait:
         if not isinstance(other, Plotted):

@@ -37,7 +37,8 @@ def rivals(findings: Findings) -> Table:
         for row in best.to_dict("records")
     ]
     head = ["Explanation and model", "Parameters", _delta_title(best)]
-    return Table("The best model of each kind", head, rows, marked=best.index[best["chosen"]].tolist())
+    note = "The chosen model is in bold." + " A † marks a degenerate solution." * (not best["sound"].all())
+    return Table("The best model of each kind", head, rows, note, marked=best.index[best["chosen"]].tolist())
 
 
 def every_model(findings: Findings) -> Fold:

@@ -135,7 +135,7 @@ def _model(layout: Layout, subject: str) -> Iterator[str]:
     if model.fixed:
         yield f"We fixed {listing(f'{name} at {value:g}' for name, value in model.fixed.items())}."
     if priors := layout.table.priors:
-        yield f"The priors were {listing((f'{prior} ({kind})' for kind, prior in priors.items()), 20)}."
+        yield f"The priors were {listing((f'{prior} for {kind}' for kind, prior in priors.items()), 20)}."
 
 
 def _scale(portrait: Portrait) -> Iterator[str]:
