@@ -24,7 +24,7 @@ from mixirt.estimation.scores import METHODS, Rows
 from mixirt.likelihood.layout import Layout
 from mixirt.model import Model
 from mixirt.model.spec import one_of, whole_number
-from mixirt.report import posterior_text
+from mixirt.report import posterior_text, tables
 
 
 class PredictiveCheck(Predictive):
@@ -120,6 +120,18 @@ class Posterior(Tabled, PosteriorViews):
         They are for reproducing BUGS results. To choose a model, use `loo`.
         """
         return dict(self.record.conditional)
+
+    @property
+    def entropy(self) -> float:
+        """As `Fit.entropy`, with the uncertainty of the parameters carried along."""
+        with one_blas_thread():
+            return self.record.classification.entropy
+
+    @property
+    def classification(self) -> pd.DataFrame:
+        """A row per most likely class: its number of people, and their mean probability of each class."""
+        with one_blas_thread():
+            return tables.classification(self.record.classification, self._layout.n_classes)
 
     def of_chains(self, chains: Iterable[int]) -> "Posterior":
         """The posterior by some chains alone, such as those of one mode. They are numbered from 1."""

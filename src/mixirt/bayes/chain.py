@@ -95,7 +95,7 @@ class Chain:
             and len(grid) < 2000
             and grid_error(likelihood, xs) > GRID_TOLERANCE
         ):
-            self.target = Target(Likelihood(likelihood.layout, likelihood.patterns, grid.finer()))
+            self.target = Target(likelihood.refined())
             self.point = self.target(self.point.position)
 
 
@@ -111,7 +111,7 @@ def grid_stride(draws: int) -> int:
 
 def grid_error(likelihood: Likelihood, xs: Floats) -> float:
     """An error that is the same at every draw does not change the posterior, so it is the SD that counts."""
-    finer = Likelihood(likelihood.layout, likelihood.patterns, likelihood.grid.finer())
+    finer = likelihood.refined()
     return float(np.std([finer.loglik(x) - likelihood.loglik(x) for x in xs]))
 
 

@@ -15,6 +15,21 @@ from mixirt.likelihood.sample import Patterns
 
 UNRELIABLE_K = 0.7
 _PATTERNS_AT_ONCE = 2500
+NAMES = (
+    *(
+        "waic",
+        "waic_se",
+        "p_waic",
+        "loo",
+        "loo_se",
+        "p_loo",
+        "loo_unreliable",
+        "dic",
+        "p_dic",
+        "mean_deviance",
+    ),
+    *(f"conditional_{name}" for name in ("deviance", "deviance_mcse", "params", "aic", "bic")),
+)
 
 
 @dataclass(frozen=True)

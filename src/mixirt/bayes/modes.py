@@ -126,13 +126,22 @@ class ModeSearch:
 
 
 def _distinct(climbs: list[Climb]) -> Iterator[Climb]:
-    """The highest first. Two modes may be equally high by chance, so the shares must agree too."""
+    """The highest first. Two modes may be equally high by chance, so their classes must agree too."""
     seen: list[tuple[float, Floats]] = []
     for climb in sorted((c for c in climbs if np.isfinite(c.value)), key=lambda climb: -climb.value):
-        shares = np.sort(climb.expected.people) / climb.expected.people.sum()
-        if all(v - climb.value > _SAME_HEIGHT or np.abs(s - shares).max() > _SAME_SHARE for v, s in seen):
-            seen.append((climb.value, shares))
+        marks = _class_marks(climb)
+        if all(v - climb.value > _SAME_HEIGHT or np.abs(m - marks).max() > _SAME_SHARE for v, m in seen):
+            seen.append((climb.value, marks))
             yield climb
+
+
+def _class_marks(climb: Climb) -> Floats:
+    """Free of labels: the sorted shares, then for each answer the chance that two classmates both give it."""
+    people, count = climb.expected.people, climb.likelihood.layout.n_classes
+    counts = climb.expected.counts[:, : climb.likelihood.curves.n_ordinary]
+    by_class = counts.reshape(len(counts), count, -1).sum(axis=2)  # [cell, class]
+    marks: Floats = np.concatenate([np.sort(people), by_class**2 @ (1 / (people[:count] + 1e-9))])
+    return marks / float(people.sum())
 
 
 def _with_an_empty_class(layout: Layout, inner: Layout, params: Params) -> Params:

@@ -1,6 +1,5 @@
 """Running chains, for a fixed length or until the draws can be trusted."""
 
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from mixirt.bayes.sampled import Run, Sampled, Stopped
 from mixirt.errors import ModelError
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
+from mixirt.threads import cores
 
 _ACCEPTANCES = (0.8, 0.93, 0.98)  # each is tried if the one before it left divergences
 _MOST_RETUNINGS = 3
@@ -40,6 +40,11 @@ def with_every_prior(model: Model) -> Model:
         raise ModelError(
             "Sampling needs a prior on every parameter: with 'none' the posterior may not exist. "
             "Give a wide one instead, such as {'difficulty': 'normal:0,10'}."
+        )
+    if "scaled_difficulty" in by_kind and ("difficulty" in by_kind or model.preset == "sen2016"):
+        raise ModelError(
+            "A prior on difficulty, which 'sen2016' has, takes the place of one on scaled_difficulty. "
+            "Give only one of the two."
         )
     if model.preset != "default":
         return model
@@ -97,7 +102,7 @@ def _advance(
     chains: list[Chain], draws: int, workers: int | None, show: Callable[[str], None]
 ) -> list[Chain]:
     """In legs. The clock sets their length and whether processes pay, neither of which changes a draw."""
-    workers, leg, parallel = min(workers or os.cpu_count() or 1, len(chains)), _SHORTEST_LEG, False
+    workers, leg, parallel = min(workers or cores(), len(chains)), _SHORTEST_LEG, False
     while left := chains[0].warmup_left + draws - len(chains[0].kept):
         show("warming up" if chains[0].warmup_left else f"{draws - left:,} of {draws:,} draws a chain")
         leg, start = min(left, leg), time.perf_counter()

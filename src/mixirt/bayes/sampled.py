@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from mixirt.bayes import criteria, diagnostics, labels
 from mixirt.bayes.chain import Trace, grid_error, grid_stride
 from mixirt.bayes.problems import problems_of
 from mixirt.errors import MixirtError
+from mixirt.estimation.fitted import Classification
 from mixirt.estimation.problems import Problem
 from mixirt.estimation.readout import Readout, density_at
 from mixirt.estimation.scale import Scale
@@ -22,7 +23,7 @@ from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
 
-_MOST_FOR_LOO = 4000  # draws
+_MOST_FOR_LOO, _MOST_FOR_CLASSES = 4000, 400  # draws
 
 Stopped = Literal["fixed length", "diagnostics good", "cap", "separate modes", "divergences", "coarse grid"]
 
@@ -218,6 +219,18 @@ class Sampled:
     def criteria(self) -> dict[str, float]:
         weight = self.sample.patterns.weight
         return criteria.marginal_criteria(self.pointwise, weight, self.trace.loglik) | self.conditional
+
+    @cached_property
+    def classification(self) -> Classification:
+        """From each person's class probabilities, averaged over draws."""
+        count, special = self.layout.n_classes, self.layout.n_special
+        aligned = (
+            self.likelihood.class_posteriors(x)[:, [*scale.order, *range(count, count + special)]]
+            for scale, x in self.draws(_MOST_FOR_CLASSES)
+        )
+        total = reduce(np.add, aligned)
+        scale = Scale(self.layout, tuple(range(count)))
+        return Classification.of(scale, total / total.sum(axis=1)[:, None], self.sample.patterns.weight)
 
     def density(self, theta: Floats | None = None) -> pd.DataFrame:
         """Each class's trait density with a pointwise 95% band."""

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
+from mixirt.bayes import criteria
 from mixirt.bayes.chain import Trace
 from mixirt.bayes.sampled import Run, Sampled
 from mixirt.errors import MixirtError
@@ -89,6 +90,9 @@ def _restore(file: _File) -> Sampled:
         not g.spacing >= 0.01 for g in run.grids
     ):
         raise ValueError("its chains or grids are impossible")
+
+    if lacking := set(criteria.NAMES) - file.criteria.keys():
+        raise KeyError(min(lacking))
 
     def array(name: str, *more: int, kind: type = float) -> Any:
         values = np.frombuffer(base64.b64decode(file.arrays[name], validate=True), "<f8")

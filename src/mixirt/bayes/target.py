@@ -2,8 +2,8 @@
 
 One fixed metric suits a posterior only as far as it is normal, and three changes to the table's `x` bring it
 nearer. A positive value is a softplus, which has no exponential wall above. A share's log odds are a sinh,
-which draws in the long tail of a class that may be empty. And a location is measured from its class's mean
-in units of its slope, because the answers speak to a·(b - mean) while the prior speaks to b.
+which draws in the long tail of a class that may be empty. And where x holds a location b rather than a·b,
+it is measured from its class's mean in units of its slope, because the answers speak to a·(b - mean).
 """
 
 import numpy as np
@@ -27,7 +27,8 @@ class Target:
         )
         self._odds = np.flatnonzero([parameter.kind == "share" for parameter in table.parameters])
         free = np.where(table.weight != 0, table.source, -1)
-        trio = np.broadcast_arrays(slots["cut"], slots["slope"][..., None], slots["mean"][:, None, None])
+        cut, slope = (slots[name][:, likelihood.layout.by_location] for name in ("cut", "slope"))
+        trio = np.broadcast_arrays(cut, slope[..., None], slots["mean"][:, None, None])
         located = {
             location: (location, slope, mean)
             for location, slope, mean in free[np.reshape(trio, (3, -1))].T.tolist()

@@ -13,6 +13,7 @@ from mixirt.errors import ModelError, suggestion
 SUPPORTS = {
     "discrimination": ("real", "positive"),
     "difficulty": ("real",),
+    "scaled_difficulty": ("real",),  # a·b; it applies where there is no prior on difficulty
     "guessing": ("unit",),
     "loading": ("real",),
     "mean": ("real",),
@@ -24,9 +25,11 @@ SUPPORTS = {
     "ceiling_share": ("unit",),
 }
 
+# A wide prior on each b is not weak: stretching the scale by s gives K of them s ** K times the room, and
+# so pulls every discrimination down. a·b does not change with the scale.
 _WEAK = {
     "discrimination": "lognormal:0.3,0.75",
-    "difficulty": "normal:0,3",
+    "scaled_difficulty": "normal:0,4",
     "guessing": "beta:5,17",
     "loading": "normal:0,1.5",
     "mean": "normal:0,2",

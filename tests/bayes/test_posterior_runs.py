@@ -1,0 +1,198 @@
+"""Chains, labels, stopping, saving and refusals."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from kinds import KINDS, data_for
+from posterior_cases import SHORT, two_classes
+
+import mixirt as mx
+from mixirt.bayes import chain, running
+from mixirt.bayes.modes import ModeSearch
+from mixirt.bayes.sampled import Sampled
+from mixirt.estimation.search import Search
+from mixirt.likelihood.sample import Sample
+
+
+@pytest.mark.filterwarnings("ignore::mixirt.EmptyClassWarning")
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_model_is_sampled_summarised_and_saved(kind, tmp_path):
+    data = data_for(kind, 300)
+    posterior = mx.sample(KINDS[kind][0], data, **SHORT | {"chains": 1})
+    assert np.isfinite(posterior.items[["estimate", "se", "lower", "upper"]]).all(axis=None)
+    assert posterior.classes["share"].sum() == pytest.approx(1)
+    assert np.isfinite(list(posterior.criteria.values())).all()
+    assert posterior.criteria["loo_unreliable"] == posterior.n  # as there are only 20 draws
+    assert posterior.check(20).sum_scores["expected"].sum() == pytest.approx(posterior.n)
+    assert posterior.simulate(10).n == len(posterior.plausible_values(draws=1)[:10])
+    area = posterior.density(np.arange(-30, 30, 0.1)).groupby("class")["density"].sum() * 0.1
+    assert area.to_numpy() == pytest.approx(1, abs=0.02)
+    posterior.save(tmp_path / "posterior.json")
+    loaded = mx.load(tmp_path / "posterior.json")
+    assert str(loaded) == str(posterior)
+    pd.testing.assert_frame_equal(loaded.score(data.frame, draws=2), posterior.score(draws=2))
+
+
+def with_draws(posterior, x):
+    record = posterior.record
+    return mx.Posterior(Sampled(record.layout, replace(record.trace, x=x), record.run, record.sample))
+
+
+@pytest.mark.filterwarnings("ignore::mixirt.EmptyClassWarning")
+@pytest.mark.parametrize(
+    "model",
+    [
+        mx.Model("2pl", classes=3, priors="sen2016"),
+        mx.Model("2pl", classes=2, zero_inflated=True),
+        mx.Model("2pl", classes=2, shared=["item3", "item6"], class_on=["woman"]),
+    ],
+    ids=repr,
+)
+def test_permuting_the_labels_of_half_the_draws_changes_nothing(model):
+    posterior = mx.sample(model, data_for("classes", 300), **SHORT)
+    layout, x, rng = posterior.record.layout, posterior.record.trace.x.copy(), np.random.default_rng(1)
+    for draw in x.reshape(-1, len(layout))[::2]:
+        params = layout.unpack(draw).of_classes(rng.permutation(model.classes).tolist())
+        draw[:] = layout.pack(replace(params, class_logit=params.class_logit - params.class_logit[0]))
+    permuted = with_draws(posterior, x)
+    assert not np.allclose(x, posterior.record.trace.x)
+    pd.testing.assert_frame_equal(permuted.draws, posterior.draws, atol=1e-9)
+    pd.testing.assert_frame_equal(permuted.score(draws=10), posterior.score(draws=10), atol=1e-4)
+
+
+def test_classes_of_equal_size_are_told_apart_by_their_items():
+    places = [np.resize([-1.5, 1.5], 6), np.resize([1.5, -1.5], 6)]
+    model = mx.Model("rasch", classes=2)
+    data = mx.simulate(model, {"difficulty": places, "shares": [0.5, 0.5]}, 200, seed=2)
+    draws = mx.sample(model, data, **SHORT | {"draws": 60}).draws
+    assert 0.1 < (draws["class 1: share"] > 0.5).mean() < 0.9
+    assert np.sign(draws["class 1: item1: difficulty"]).nunique() == 1
+
+
+def test_every_mode_has_its_largest_class_first():
+    """With shared items, the priors depend on which class is first."""
+    model = KINDS["anchor items"][0].replace(priors="weak")
+    sample = Sample.prepare(data_for("anchor items"), model)
+    for seed in range(3):
+        for mode in ModeSearch(Search(sample.schema, sample.patterns, seed), starts=4).of(model):
+            assert mode.likelihood.expect(mode.x).people.argmax() == 0
+
+
+def test_chains_in_different_modes_are_reported():
+    """Three classes, alike but for the order of the items, can be fitted by two in three equal ways."""
+    answers = mx.simulate("rasch", {"difficulty": np.repeat([-3.0, 3, 3], 3)}, 150).frame.to_numpy()
+    frame = pd.DataFrame(np.vstack([np.roll(answers, shift, axis=1) for shift in (0, 3, 6)])).add_prefix("q")
+    model = mx.Model("rasch", classes=2, priors="sen2016")
+    with pytest.warns(mx.ConvergenceWarning) as caught:
+        posterior = mx.sample(model, frame, chains=3, warmup=40, draws=30, max_draws=500, workers=1)
+    assert any("3 different modes" in str(warning.message) for warning in caught)
+    assert (posterior.stopped, posterior.converged) == ("separate modes", False)
+    assert posterior.chains["mode"].tolist() == [1, 2, 3]
+    assert posterior.chains["start_mass"].to_numpy() == pytest.approx(1 / 3, abs=0.05)
+    assert "separate modes" not in [problem.kind for problem in posterior.of_chains([2]).problems]
+
+
+def test_sampling_goes_on_until_good_or_the_cap_and_says_which():
+    data, options = data_for("rasch", 300).frame.filter(regex="item[1-4]"), {"warmup": 60, "workers": 1}
+    good = mx.sample("rasch", data, chains=2, draws=100, max_draws=5000, **options)
+    worst = good.diagnostics
+    assert (good.stopped, good.converged, good.problems) == ("diagnostics good", True, [])
+    assert worst["r_hat"] <= 1.01 and min(worst["ess"], worst["ess_tail"]) >= 400 and len(good.draws) > 400
+    with pytest.warns(mx.ConvergenceWarning):
+        capped = mx.sample("rasch", data, chains=2, draws=20, max_draws=50, **options)
+    assert (capped.stopped, capped.converged, len(capped.draws)) == ("cap", False, 100)
+    assert "stopped at its cap" in " ".join(str(capped).split())
+    pd.testing.assert_frame_equal(capped.draws.loc[1], good.draws.loc[1][:50])
+
+
+def test_divergences_bring_smaller_steps(monkeypatch):
+    monkeypatch.setattr(running, "_ACCEPTANCES", (0.02, 0.9))
+    posterior = mx.sample("2pl", data_for("rasch", 300), chains=1, warmup=60, max_draws=40)
+    assert posterior.record.run.warmup == 60 + 40 + 30
+    assert posterior.diagnostics["divergences"] == 0
+
+
+def test_a_grid_that_is_too_coarse_is_refined_or_reported(monkeypatch):
+    from mixirt.bayes import modes
+
+    choose = modes.choose_grid
+    monkeypatch.setattr(modes, "choose_grid", lambda *given: choose(*given).respaced(1.2))
+    options = {"chains": 1, "warmup": 100, "draws": 20}
+    refined = mx.sample("graded", data_for("pcm", 300), **options)
+    assert "coarse grid" not in [problem.kind for problem in refined.problems]
+    monkeypatch.setattr(chain.Chain, "_cover", lambda self, xs: None)
+    coarse = mx.sample("graded", data_for("pcm", 300), **options)
+    assert "coarse grid" in [problem.kind for problem in coarse.problems]
+
+
+def test_the_seed_decides_the_draws_and_the_workers_do_not(monkeypatch):
+    model, data = mx.Model("2pl", classes=2), data_for("classes", 300)
+    alone, calls, in_processes = mx.sample(model, data, **SHORT).draws, [], running._in_processes
+    monkeypatch.setattr(running, "_PROCESSES_PAY", 0)
+    monkeypatch.setattr(running, "_LEG_SECONDS", 0)
+    monkeypatch.setattr(running, "_in_processes", lambda *given: calls.append(1) or in_processes(*given))
+    assert mx.sample(model, data, **SHORT | {"workers": 2}).draws.equals(alone)
+    assert calls
+    assert not mx.sample(model, data, **SHORT, seed=2).draws.equals(alone)
+    assert not alone.loc[1].equals(alone.loc[2])
+
+
+def test_a_row_of_the_table_is_that_models_posterior():
+    data = data_for("classes", 300)
+    table = mx.sample_table(data, ["rasch", "2pl"], 2, **SHORT)
+    assert table[["family", "classes"]].to_numpy().tolist() == [
+        ["rasch", 1],
+        ["rasch", 2],
+        ["2pl", 1],
+        ["2pl", 2],
+    ]
+    assert table["conditional_params"].tolist() == [10, 21, 19, 39]
+    criteria = mx.sample(mx.Model("2pl", classes=2, priors="sen2016"), data, **SHORT).criteria
+    assert table.iloc[3][list(criteria)].to_dict() == criteria
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"draws": 5}, "draws must be"),
+        ({"chains": 0}, "chains must be"),
+        ({"draws": 500, "max_draws": 100}, "cannot be below"),
+        ({"max_depth": 0}, "max_depth must be"),
+        ({"tune": 100}, "no option 'tune'"),
+    ],
+)
+def test_a_bad_option_is_refused(options, message):
+    with pytest.raises(mx.MixirtError, match=message):
+        mx.sample("rasch", data_for("rasch", 300), **options)
+
+
+@pytest.mark.parametrize("design", [{"weight": "w"}, {"psu": "cluster"}, {"strata": "woman"}])
+def test_a_survey_design_is_refused_with_the_reason(design):
+    frame = data_for("rasch", 300).frame.assign(w=np.linspace(1, 3, 300), cluster=np.arange(300) // 10)
+    data = mx.Responses(frame, "item*", **design)
+    for call in (lambda: mx.sample("rasch", data), lambda: mx.sample_table(data)):
+        with pytest.raises(mx.MixirtError, match=r"survey design.*too narrow. Use fit"):
+            call()
+
+
+def test_a_damaged_or_newer_file_is_refused(tmp_path):
+    two_classes("rasch").save(path := tmp_path / "posterior.json")
+    saved = json.loads(path.read_text())
+    changes = [
+        ({"version": 2}, "Upgrade"),
+        ({"shape": [2, 499]}, "damaged"),
+        ({"arrays": {}}, "damaged"),
+        ({"criteria": {}}, "damaged"),
+        ({"model": {"family": "2pl"}}, "damaged"),
+    ]
+    loaded = mx.load(path)
+    for needs_answers in (loaded.score, loaded.check):
+        with pytest.raises(mx.MixirtError, match="answers"):
+            needs_answers()
+    for change, message in changes:
+        path.write_text(json.dumps(saved | change))
+        with pytest.raises(mx.MixirtError, match=message):
+            mx.load(path)

@@ -1,0 +1,157 @@
+"""The parts of the sampler, each against something known."""
+
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from kinds import KINDS, data_for
+from scipy import special, stats
+
+import mixirt as mx
+from mixirt.bayes.nuts import Point, StepTuner, transition
+from mixirt.bayes.target import Target
+from mixirt.estimation.information import jacobian
+from mixirt.likelihood.grid import Grid
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.sample import Sample
+from mixirt.model.priors import Prior
+
+
+def log_gamma_and_normal(position):
+    """exp(u) is Gamma(2), and v given u is N(u, 1)."""
+    u, v = position
+    gradient = np.array([2 - np.exp(u) + v - u, u - v])
+    return Point(position, 2 * u - np.exp(u) - (v - u) ** 2 / 2, gradient, None)
+
+
+def run(step, deepest, count, tuner=None):
+    rng, point, moves = np.random.default_rng(1), log_gamma_and_normal(np.zeros(2)), []
+    root = np.array([[0.8, 0.3], [0.1, 1.2]])
+    for _ in range(count):
+        moves.append(
+            transition(log_gamma_and_normal, point, root, tuner.step if tuner else step, deepest, rng)
+        )
+        point = moves[-1].point
+        if tuner:
+            tuner.learn(moves[-1].acceptance)
+    return moves
+
+
+@pytest.mark.parametrize(("step", "deepest"), [(0.5, 8), (0.7, 2)])
+def test_nuts_keeps_a_skewed_correlated_target_even_with_short_trajectories(step, deepest):
+    u, v = np.array([move.point.position for move in run(step, deepest, 6000)]).T
+    moments = [
+        (u, special.digamma(2)),
+        (np.exp(u), 2),
+        ((v - u) ** 2, 1),
+        (u < -1, stats.gamma(2).cdf(1 / np.e)),
+    ]
+    for series, truth in moments:
+        assert abs(series.mean() - truth) < 4 * array_stats.mcse(series[None].astype(float))
+
+
+@np.errstate(all="ignore")
+def test_the_tuner_reaches_the_wanted_acceptance_and_a_huge_step_diverges():
+    tuner = StepTuner(3.0, 0.9)
+    run(None, 8, 400, tuner)
+    assert np.mean([move.acceptance for move in run(tuner.settled, 8, 600)]) == pytest.approx(0.9, abs=0.04)
+    assert all(move.divergent for move in run(1e3, 8, 20))
+
+
+def likelihood_of(model, data):
+    sample = Sample.prepare(data, model)
+    grid = Grid(0.5, -10, 10, 1.0 if model.second_factor else 0.0)
+    return Likelihood(Layout(model, sample.schema), sample.patterns, grid)
+
+
+@pytest.mark.parametrize("priors", ["weak", "sen2016"])
+@pytest.mark.parametrize("kind", ["3pl", "zero and ceiling", "shared slopes", "anchor items", "groups"])
+def test_the_samplers_coordinates_have_the_right_jacobian_and_gradient(kind, priors):
+    likelihood = likelihood_of(KINDS[kind][0].replace(priors=priors), data_for(kind, 300))
+    target = Target(likelihood)
+    position = np.random.default_rng(2).normal(0, 0.6, len(likelihood.layout))
+    point = target(position)
+    x = point.by_product[0]
+    stretch = np.linalg.slogdet(jacobian(lambda at: target(at).by_product[0], position))[1]
+    assert point.log_density == pytest.approx(likelihood.objective(x)[0] + stretch, abs=1e-6)
+    slope = jacobian(lambda at: np.array([target(at).log_density]), position)[0]
+    assert point.gradient == pytest.approx(slope, rel=1e-5, abs=1e-5)
+    assert target.position_of(x) == pytest.approx(position)
+
+
+WEAK = {
+    "discrimination": stats.lognorm(0.75, scale=np.exp(0.3)),
+    "difficulty": stats.norm(0, 4),
+    "guessing": stats.beta(5, 17),
+}
+SEN = {"discrimination": stats.halfnorm(), "difficulty": stats.norm(), "guessing": stats.beta(5, 17)}
+
+
+@pytest.mark.parametrize(
+    ("priors", "laws", "weight", "zero"),
+    [
+        ("weak", WEAK, 2, (1, 1)),
+        ("sen2016", SEN | {"mean": stats.norm()}, 0.5, (1, 1)),
+        (
+            {"preset": "weak", "difficulty": "normal:1,2", "zero_share": "beta:2,7", "shares": "dirichlet:4"},
+            WEAK | {"difficulty": stats.norm(1, 2)},
+            4,
+            (2, 7),
+        ),
+    ],
+)
+def test_the_prior_is_the_stated_one(priors, laws, weight, zero):
+    model = mx.Model("3pl", classes=3, zero_inflated=True, priors=priors)
+    table = likelihood_of(model, data_for("3pl", 300)).layout.table
+    kinds = np.array([parameter.prior_kind for parameter in table.parameters])
+    assert set(kinds) == {*laws, "shares", "zero_share"}
+
+    def stated(x):
+        values = table.expand(x)[1]
+        values[kinds == "shares"] = special.softmax([0, *x[kinds == "shares"]])[1:]
+        values[kinds == "zero_share"] = special.expit(x[kinds == "zero_share"])
+        return values
+
+    assert table.priors.keys() & {"difficulty", "scaled_difficulty"} == {
+        "scaled_difficulty" if priors == "weak" else "difficulty"
+    }
+
+    def gap(x):
+        values = stated(x)
+        density = sum(law.logpdf(values[kinds == kind]).sum() for kind, law in laws.items())
+        density += stats.dirichlet([weight] * 3).logpdf(values[kinds == "shares"])
+        density += stats.beta(*zero).logpdf(values[kinds == "zero_share"]).sum()
+        return density + np.linalg.slogdet(jacobian(stated, x))[1] - table.log_prior(x, table.expand(x)[1])[0]
+
+    assert np.ptp([gap(x) for x in np.random.default_rng(3).normal(0, 0.7, (3, len(table)))]) < 1e-6
+
+
+def test_stick_breaking_shares_are_those_of_broken_sticks_in_any_order():
+    prior, axis = Prior.parse("stick-breaking:2"), np.arange(-14, 14, 0.25)
+    logits = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
+    mass = special.softmax([prior.of_class_logits(pair)[0] for pair in logits])
+    shares = special.softmax(np.column_stack([np.zeros(len(logits)), logits]), axis=1)
+    first, second = np.random.default_rng(4).beta(1, 2, (2, 400_000))
+    broken = np.column_stack([first, (1 - first) * second, (1 - first) * (1 - second)])
+    assert mass @ np.sort(shares) == pytest.approx(np.sort(broken).mean(axis=0), abs=0.002)
+    assert mass @ shares == pytest.approx([1 / 3] * 3, abs=1e-4)
+    at = np.array([0.4, -1.1, 2.0])
+    slope = jacobian(lambda x: np.array([prior.of_class_logits(x)[0]]), at)[0]
+    assert prior.of_class_logits(at)[1] == pytest.approx(slope, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("priors", "message"),
+    [
+        ({"difficulty": "normel:0,1"}, "normal"),
+        ({"difficulty": "normal:0"}, "normal:MEAN,SD"),
+        ({"difficulty": "normal:0,-1"}, "SD cannot be -1"),
+        ({"guessing": "normal:0,1"}, "does not cover"),
+        ({"difficulty": "none"}, "needs a prior on every parameter"),
+        ({"preset": "sen2016", "scaled_difficulty": "normal:0,2"}, "only one of the two"),
+        ("none", "needs a prior on every parameter"),
+    ],
+)
+def test_a_bad_prior_is_refused(priors, message):
+    with pytest.raises(mx.MixirtError, match=message):
+        mx.sample(mx.Model("3pl", priors=priors), data_for("3pl", 300))
