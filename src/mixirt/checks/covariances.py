@@ -35,7 +35,8 @@ class Covariances:
             np.sqrt(np.where(np.diag(c) > 1e-10, np.diag(c), np.nan)) for c in (self.observed, self.expected)
         )
         observed, expected = (np.outer(sd, sd) for sd in sds)
-        return self.observed / observed - self.expected / expected
+        gaps: Floats = self.observed / observed - self.expected / expected
+        return gaps
 
 
 def _covariance(mean: Floats, square: Floats, product: Floats) -> Floats:

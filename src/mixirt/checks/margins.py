@@ -173,7 +173,7 @@ class Margins:
         mass = self.points.mass[np.ix_(forms.profile[self._forms], self.used)]
         people = summed(place, forms.weight[self._forms]) @ mass  # [items answered, point]
         return (
-            answered.T * np.bincount(place, forms.weight[self._forms]) @ answered,
+            answered.T * np.bincount(place, forms.weight[self._forms]).astype(float) @ answered,
             expected_products(answered, people, self.score_means, 1e-14),
             np.vecdot((answered.T @ people)[self.points.item], self.prob),
         )
