@@ -60,6 +60,7 @@ class Leftover:
             return chi_square(squares, self.df)
         return adjusted(squares, self._design_covariance, self._points.design_freedom, self.df)
 
+    @np.errstate(divide="ignore", invalid="ignore")
     def pair_z(self) -> tuple[Ints, Floats]:
         """Pairs, as flat indices of [item, item], and their z: NaN where the parameters absorb the pair."""
         count, start = len(self._pairs), 0

@@ -1,7 +1,6 @@
 """Overall fit: M2 or C2, with RMSEA and SRMSR."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +11,7 @@ from mixirt.arrays import Bools
 from mixirt.checks.covariances import Covariances
 from mixirt.checks.leftover import Leftover
 from mixirt.checks.margins import LEAST_PEOPLE, Margins
+from mixirt.checks.points import Points
 from mixirt.checks.significance import MOST_VALUES, ChiSquare
 
 MOST_MARGINS = 2_000
@@ -32,8 +32,9 @@ class Overall:
 class OverallFit:
     """Any set of margins gives a valid test, so of too many pairs a fixed sample is used."""
 
-    def __init__(self, groups: Sequence[Margins]) -> None:
-        self.groups, self._points = groups, groups[0].points
+    def __init__(self, points: Points) -> None:
+        groups = [Margins(points, group) for group in np.unique(points.patterns.profiles.group).tolist()]
+        self.groups, self._points = groups, points
         self._name = "M2" if self._points.sizes.max() == 2 else "C2"
         self._people = np.sum([margins.people * margins.paired for margins in groups], axis=0)
         self._all_pairs = np.flatnonzero(self._people)

@@ -16,17 +16,24 @@ LEAST_EXPECTED = 5  # people in the rarest corner of a pair's table
 _MOST_DESIGN_WORK = 100_000_000  # rows times margins, over all blocks
 
 
-@np.errstate(all="ignore")
-def pair_table(overall: OverallFit) -> tuple[pd.DataFrame, list[str]]:
-    groups, points = overall.groups, overall.groups[0].points
-    people, surplus, unit, rarest = np.zeros((4, len(points.names), len(points.names)))
-    for margins, covariances in zip(groups, overall.covariances, strict=True):
-        counted, gap = margins.people * margins.paired, covariances.observed - covariances.expected
+def residual_correlations(overall: OverallFit) -> tuple[Floats, Floats]:
+    """[item, item]: the correlation that the model leaves over, and the people behind it; 0 for too few.
+
+    It is the observed covariance less the model's, over the two items' SDs given the trait and class.
+    """
+    people, surplus, unit = np.zeros((3, *overall.groups[0].people.shape))
+    for margins, covariances in zip(overall.groups, overall.covariances, strict=True):
+        counted = margins.people * (margins.paired | margins.paired.T)
         people += counted
-        surplus += counted * np.where(margins.paired, gap, 0)
+        surplus += counted * np.where(counted > 0, covariances.observed - covariances.expected, 0)
         unit += counted * np.outer(margins.within_sd, margins.within_sd)
-        rarest += counted * _rarest_corner(margins)
-    first, second = pairs = np.nonzero(people)
+    return surplus / np.maximum(unit, 1e-12), people
+
+
+def pair_table(overall: OverallFit) -> tuple[pd.DataFrame, list[str]]:
+    points, (residual, people) = overall.groups[0].points, residual_correlations(overall)
+    rarest = np.sum([m.people * m.paired * _rarest_corner(m) for m in overall.groups], axis=0)
+    first, second = pairs = np.nonzero(np.triu(people))
     every_z, notes = _pair_z(overall)
     z, sparse = every_z[pairs], rarest[pairs] < LEAST_EXPECTED
     if not notes and (absorbed := np.isnan(z) & ~sparse).any():
@@ -39,7 +46,7 @@ def pair_table(overall: OverallFit) -> tuple[pd.DataFrame, list[str]]:
     z[sparse] = np.nan
     p = two_sided(z, points.design_freedom)
     table = pd.DataFrame({"item_1": points.names[first], "item_2": points.names[second]}).assign(
-        people=people[pairs], residual=surplus[pairs] / unit[pairs], z=z, p=p, p_holm=holm(p)
+        people=people[pairs], residual=residual[pairs], z=z, p=p, p_holm=holm(p)
     )
     return table.sort_values("residual", key=lambda r: -r.abs(), kind="stable", ignore_index=True), notes
 

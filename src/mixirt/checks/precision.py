@@ -1,5 +1,6 @@
 """How well the test measures: the sum-score-to-trait table, and reliability."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -7,7 +8,6 @@ import pandas as pd
 
 from mixirt.arrays import Floats, Ints
 from mixirt.checks.points import Points
-from mixirt.estimation.margins import Support
 from mixirt.estimation.scores import class_columns
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.resolution import choose_grid
@@ -21,6 +21,25 @@ def with_item(chances: Floats, marks: Ints, prob: Floats) -> Floats:
     return longer
 
 
+@dataclass(frozen=True)
+class _Support:
+    """The model's support points, with masses averaged over the sample's covariates."""
+
+    prob: Floats  # [cell, point]; a cell is one category of one item
+    mass: Floats  # [point]
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, x: Floats) -> "_Support":
+        slots, width = likelihood.layout.table.expand(x)[0], likelihood.curves.width
+        weight, tape = likelihood.patterns.profile_weight, likelihood.masses.forward(slots)
+        pieces = (slice(start, start + 4096) for start in range(0, len(weight), 4096))
+        mass = np.sum(
+            [weight[piece] @ likelihood.masses.mass(tape, piece, width) for piece in pieces], axis=0
+        )
+        with np.errstate(all="ignore"):
+            return cls(likelihood.curves.forward(slots)[0], mass / weight.sum())
+
+
 class Precision:
     """Whatever concerns sum scores is for someone who answers every item, drawn from the whole sample."""
 
@@ -28,7 +47,7 @@ class Precision:
         self._points, fitted = points, points.fitted
         needed = choose_grid(points.layout, points.patterns, points.x, len(points.names))
         self._grid = fitted.solution.grid.respaced(min(needed.spacing, fitted.solution.grid.spacing)).finer()
-        self._support = Support.of(Likelihood(points.layout, points.patterns, self._grid), points.x)
+        self._support = _Support.of(Likelihood(points.layout, points.patterns, self._grid), points.x)
 
     @cached_property
     def _by_score(self) -> tuple[Ints, Floats, Floats]:

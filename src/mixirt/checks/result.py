@@ -12,7 +12,6 @@ import pandas as pd
 from mixirt.arrays import Floats
 from mixirt.checks.gaps import gap_notes
 from mixirt.checks.items import item_table
-from mixirt.checks.margins import Margins
 from mixirt.checks.overall import Overall, OverallFit
 from mixirt.checks.pairs import pair_table
 from mixirt.checks.persons import LEAST_ANSWERS, PersonFit, person_fit
@@ -136,8 +135,7 @@ class Checks:
 
     @cached_property
     def _overall(self) -> OverallFit:
-        groups = np.unique(self._sample.patterns.profiles.group).tolist()
-        return OverallFit([Margins(self._points, group) for group in groups])
+        return OverallFit(self._points)
 
     @cached_property
     def _pairs(self) -> tuple[pd.DataFrame, list[str]]:

@@ -1,5 +1,6 @@
 """S-X2 (Orlando & Thissen 2000; Kang & Chen 2008): each item's answers at each sum score."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,6 +21,8 @@ def s_x2_table(points: Points) -> pd.DataFrame:
     if _enough(points):
         codes, weight = points.patterns.codes[complete], points.patterns.weight[complete]
         mass = np.bincount(points.patterns.profile[complete], weight, len(points.mass)) @ points.mass
+        # Sum scores hardly tell classes apart, so the table absorbs only about one class's parameters.
+        spent = Counter(each.item for each in points.layout.table.parameters if not each.owner)
         total = codes.sum(axis=1, dtype=np.intp)
         for item, rest in _without_each(points, mass[None], np.arange(len(points.names))):
             prob = points.prob[points.cells(item)]
@@ -29,7 +32,7 @@ def s_x2_table(points: Points) -> pd.DataFrame:
             )
             expected = joint * (observed.sum(axis=1) / np.maximum(joint.sum(axis=1), 1e-300))[:, None]
             squares, cells = _pearson(_inner(observed.astype(float)), _inner(expected))
-            test = chi_square(squares, cells - int(np.count_nonzero(points.own[:, item] >= 0)))
+            test = chi_square(squares, cells - spent[points.names[item]])
             rows[item] = test.statistic, test.df, np.nan if points.fitted.has_design else test.p
     return pd.DataFrame({"item": points.names}).join(pd.DataFrame(rows, columns=["s_x2", "df", "p"]))
 
