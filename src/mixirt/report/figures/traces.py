@@ -14,6 +14,7 @@ _MOST_POINTS = 250  # per chain; more would only be ink
 def worst_mixing(sampled: Sampled, count: int) -> list[str]:
     """The log-likelihood, then the numbers with the largest R-hat and the smallest effective size in turn."""
     mixing = sampled.mixing.dropna(subset="ess")
+    mixing = mixing[~mixing[["r_hat", "ess"]].round(8).duplicated()]  # a shared parameter, once
     ranks = zip(
         mixing.sort_values("r_hat", ascending=False)["name"], mixing.sort_values("ess")["name"], strict=True
     )
