@@ -176,6 +176,12 @@ def test_a_large_fit_is_the_same_in_parts_and_on_threads(monkeypatch):
     pd.testing.assert_frame_equal(one.items, fit_for("covariates").items, atol=1e-3)
 
 
+def test_an_absurd_covariate_gives_an_extreme_score():
+    row = data_for("covariates").frame[:1]
+    low, high = (fit_for("covariates").score(row.assign(age=age))["theta"].item() for age in (-1e9, 1e9))
+    assert low < -6 < 6 < high
+
+
 def test_booklets_with_no_item_in_common_are_fitted_as_they_would_be_apart():
     frame = plain(2000)
     first, second = frame.iloc[:1000, :5], frame.iloc[1000:, 5:]

@@ -50,3 +50,10 @@ def is_response_style(differences: pd.DataFrame) -> bool:
     strongest = spacing[spacing["class"] == evidence.idxmax()]
     one_way = abs(np.sign(strongest["z"]).mean()) >= 0.5
     return bool(one_way and evidence.sum() > (location["z"] ** 2 - 1).sum())
+
+
+def classes_with_a_profile(differences: pd.DataFrame) -> list[int]:
+    """Those that differ from class 1 more in where the items lie than in the spacing of thresholds."""
+    table = differences.assign(evidence=(differences["estimate"] / differences["se"]) ** 2 - 1)
+    evidence = table.pivot_table("evidence", "class", "parameter", aggfunc="sum")
+    return evidence.index[evidence["location"] > evidence["spacing"]].tolist()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from mixirt.analysis.differences import classes_with_a_profile
 from mixirt.analysis.dimension import SPREAD_CRITICAL, VUONG_CRITICAL
 from mixirt.analysis.explorer import is_sound
 from mixirt.analysis.lrt import LikelihoodRatio
@@ -99,6 +100,10 @@ class _Writer:
         ]
         if changes:
             yield f"Against the best one-class model, {self.bic} is {listing(changes)}."
+        if w.mixture and any(
+            self.margin(f, w.mixture) > PLAUSIBLE and not is_sound(f) for f in w.classes.tried()
+        ):
+            yield "Models with classes that score better still are degenerate."
 
     def _classes(self) -> Iterator[str]:
         w, best = self.w, self.best
@@ -121,9 +126,10 @@ class _Writer:
                 "between thresholds are "
                 "wider in some classes than in others on most items: a response style rather than subtypes."
             )
-            return
         differing = w.differences[w.differences["differs"]]
         located = differing[differing["parameter"] == "location"]
+        if w.is_style:
+            located = located[located["class"].isin(classes_with_a_profile(w.differences))]
         for number, rows in located.groupby("class"):
             rows = rows.loc[rows["estimate"].abs().sort_values(ascending=False, kind="stable").index]
             sides = {"harder": rows[rows["estimate"] > 0], "easier": rows[rows["estimate"] < 0]}
@@ -133,7 +139,10 @@ class _Writer:
                 for word, side in sides.items()
                 if len(side)
             ]
-            yield f"Against class 1, on a common scale, class {number} {', and '.join(clauses)}."
+            opening = "Beyond that, against" if w.is_style else "Against"
+            yield f"{opening} class 1, on a common scale, class {number} {', and '.join(clauses)}."
+        if w.is_style:
+            return
         if others := list(dict.fromkeys(differing.loc[differing["parameter"] != "location", "item"])):
             yield f"The discrimination or the spacing of thresholds differs for {listing(others)}."
         if differing.empty:

@@ -104,7 +104,7 @@ def _people(
         raise DataError(f"A covariate is missing in {row}. Fill it in, or remove the row.")
     names = [data.table.find(column, "covariate") for column in columns]
     if not isinstance(source, Sample | Responses):  # the user's own table comes back whole
-        names = [name for name in data.frame if name not in ("_answer", *layout.schema.coding.items)]
+        names = [name for name in data.frame.columns if name not in ("_answer", *layout.schema.coding.items)]
     return data.frame[names].iloc[rows].reset_index(drop=True), terms
 
 

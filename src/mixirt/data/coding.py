@@ -39,6 +39,8 @@ class Coding(BaseModel):
         sizes = [len(steps) + 1 for steps in self.steps]
         if len(self.items) != len(sizes) or [len(set(codes)) for codes in self.categories] != sizes:
             raise ValueError("each item needs its categories, and a step for each after the first")
+        if any(abs(code) >= 2**53 for codes in self.categories for code in codes):
+            raise ValueError("a code is too large")
         return self
 
     @classmethod

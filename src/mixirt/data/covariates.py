@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.data.cells import first, meaning
@@ -25,6 +25,15 @@ class Terms(BaseModel):
     center: tuple[float, ...] = ()  # [term], weighted mean
     spread: tuple[float, ...] = ()  # [term], weighted SD
     levels: dict[str, tuple[str, ...]] = {}  # of the categorical columns, the reference first
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        count = sum(len(self.levels[column]) - 1 if column in self.levels else 1 for column in self.columns)
+        if any(part and len(part) != count for part in (self.names, self.center, self.spread)) or not (
+            len(self.names) == len(self.center) == len(self.spread)
+        ):
+            raise ValueError("each term needs a name, a centre and a spread")
+        return self
 
     @classmethod
     def learn(cls, data: Responses, columns: Iterable[str], rows: Bools, weights: Floats) -> Self:

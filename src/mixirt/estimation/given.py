@@ -187,7 +187,8 @@ def _shapes(layout: Layout, given: Any) -> Floats:
         if not isinstance(named, Mapping) or set(named) != set(names):
             raise ModelError(f"For {density}, 'trait' must give {listing(names, most=9)}.")
         with np.errstate(all="ignore"):
-            shapes.append(density.shape_of(np.array([named[name] for name in names], float)) if names else [])
+            values = np.array([named[name] for name in names], float)
+            shapes.append(density.shape_of(values) if names else values)
     if len(shapes) not in (1, layout.n_classes) or not np.isfinite(shapes).all():
         raise ModelError("'trait' must give one shape or one per class, with shares and SDs above 0.")
     return np.broadcast_to(shapes, (layout.n_classes, density.size)).copy()

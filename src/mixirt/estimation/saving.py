@@ -93,10 +93,9 @@ def loads(content: Any, source: str) -> Fitted:
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise MixirtError(f"{source} is not a model saved by mixirt.")
     if content.get("version") != VERSION:
+        found = json.dumps(content.get("version"))
         raise MixirtError(
-            f"{source} has format version {json.dumps(content.get('version'))}, but this "
-            "mixirt reads version "
-            f"{VERSION}. Upgrade mixirt."
+            f"{source} has format version {found}, but this mixirt reads {VERSION}. Upgrade mixirt."
         )
     try:
         return _restore(_File.model_validate(content))

@@ -71,7 +71,8 @@ class Likelihood:
         sums = in_threads(lambda part: self._count(prob, tape.blank(), part), self._parts, self.workers)
         logliks, all_counts, tapes = zip(*sums, strict=True)
         tape.absorb(tapes)
-        return Expectation(sum(logliks), slots, natural, stretch, prob, sum(all_counts), curve_tape, tape)
+        counts = np.sum(all_counts, axis=0)
+        return Expectation(sum(logliks), slots, natural, stretch, prob, counts, curve_tape, tape)
 
     def _count(self, prob: Floats, tape: MassTape, part: list[Piece]) -> tuple[float, Floats, MassTape]:
         sweep, loglik = Sweep(self.patterns.tree, prob, counting=True), 0.0

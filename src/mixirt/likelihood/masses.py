@@ -18,6 +18,7 @@ from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.sample import Covariates
 from mixirt.likelihood.shares import Shares
 
+FARTHEST_SHIFT = 15.0  # SDs; covariates that would move someone farther leave them here
 _LATTICE_STEP = 0.02
 _LATTICE_REACH = 12.0
 _SUMS = ("people", "by_shift", "by_table")
@@ -75,6 +76,7 @@ class Masses:
         if self._terms is not None:
             where = self._layout.slots
             shift = self._terms @ slots[where["trait_slope"]].T / (slots[where["sd"]] * self._step)
+            np.clip(shift, -FARTHEST_SHIFT / self._step, FARTHEST_SHIFT / self._step, out=shift)
         sums = np.zeros(share.shape), np.zeros(shift.shape), np.zeros(table.shape)
         return MassTape(share, given, shift, table, derivative, *sums)
 
@@ -97,9 +99,12 @@ class Masses:
             by_slot[self._shape_slots] += (tape.table_derivative @ tape.by_table[..., None])[..., 0]
         if self._terms is not None:
             where = self._layout.slots
-            sd = slots[where["sd"]]
-            by_slot[where["trait_slope"]] += (tape.by_shift / (sd * self._step)).T @ self._terms
-            by_slot[where["sd"]] -= (tape.by_shift * tape.shift).sum(axis=0) / sd
+            sd, by_shift = (
+                slots[where["sd"]],
+                tape.by_shift * (np.abs(tape.shift) < FARTHEST_SHIFT / self._step),
+            )
+            by_slot[where["trait_slope"]] += (by_shift / (sd * self._step)).T @ self._terms
+            by_slot[where["sd"]] -= (by_shift * tape.shift).sum(axis=0) / sd
 
     def information(self, slots: Floats, tape: MassTape) -> Iterator[tuple[Ints, Floats]]:
         """As `Curves.information`. Means and SDs are taken as if everyone's trait were known."""

@@ -8,6 +8,7 @@ from mixirt.arrays import Floats
 from mixirt.likelihood.curves import Curves
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.masses import FARTHEST_SHIFT
 from mixirt.likelihood.sample import Patterns
 from mixirt.model.densities import Density
 
@@ -39,6 +40,7 @@ def choose_grid(layout: Layout, patterns: Patterns, x: Floats, answers: int | No
         across = (information * (params.loading / slope).T[..., None] ** 2).sum(axis=0).max()
         second = _on_ladder(min(1.4 / np.sqrt(across + 1), 1.6 / (np.abs(params.loading).max() + 1e-3)), 1.2)
     shift = patterns.profiles.trait[:, : params.trait_slope.shape[1]] @ params.trait_slope.T / params.sd
+    shift = np.clip(shift, -FARTHEST_SHIFT, FARTHEST_SHIFT)
     return Grid(
         spacing,
         low=int(np.floor(max(low.min() + shift.min(), -_FARTHEST) / spacing)),

@@ -189,6 +189,9 @@ class Sample:
         answered = data.answered & (weights > 0)
         rows = answered & complete_rows(data, columns) & (True if within is None else within)
         if not rows.any():
+            for column in columns:
+                if not complete_rows(data, [column]).any():
+                    raise DataError(f"Covariate {column!r} has no values. Leave it out.")
             need = f" and a value for {listing(columns)}" if columns else ""
             raise DataError(f"No row has an answer{need}. Check `items` and `missing`.")
         left_out = int(data.counts[answered & ~rows].sum())
