@@ -1,0 +1,98 @@
+"""How time and memory grow with rows, items and cores.
+
+    python benchmarks/scaling.py [--only rows]
+
+The data are simulated 2PL answers. Times are warm wall times, from a table in memory, and the least of a few
+runs. It prints the second table of docs/performance.md.
+"""
+
+import argparse
+import resource
+import time
+import warnings
+
+import numpy as np
+from peers import simulated
+
+import mixirt as mx
+
+
+def seconds(work, repeats=3):
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def fitting(frame, model="2pl", workers=1, starts=None, errors=False, **keywords):
+    def work():
+        fit = mx.fit(model, mx.Responses(frame, "q*", **keywords), workers=workers, starts=starts)
+        return fit.items if errors else fit
+
+    return work
+
+
+def compared(first, second):
+    return f"{first:.2f} s and {second:.2f} s: {max(first, second) / min(first, second):.2f} times"
+
+
+def memory():
+    spent = seconds(fitting(simulated(1_000_000), errors=True), 1)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    yield "1,000,000 x 40 with standard errors, one thread", f"{spent:.1f} s, {peak:,.0f} MB at the peak"
+
+
+def rows():
+    rng = np.random.default_rng(2)
+    frame = simulated(1_000_000).assign(age=rng.normal(size=1_000_000), w=rng.lognormal(size=1_000_000))
+    cases = {"": {}, ", a covariate and weights": {"model": mx.Model("2pl", trait_on="age"), "weight": "w"}}
+    for title, options in cases.items():
+        times = (seconds(fitting(frame[:n], **options), 2) for n in (100_000, 1_000_000))
+        yield f"100,000 and 1,000,000 rows of 40 items{title}", compared(*times)
+
+
+def booklets():
+    wide = simulated(50_000, 500)
+    wide = wide[np.random.default_rng(3).permutation(wide.columns)]
+    first = 25 * np.random.default_rng(4).integers(20, size=(len(wide), 1))
+    wide = wide.where((np.arange(500) - first) % 500 < 50)
+    times = seconds(fitting(simulated(50_000, 50))), seconds(fitting(wide))
+    yield "50,000 people who answer all of 50 items, and 50 of 500", compared(*times)
+
+
+def cores():
+    classes = mx.Model("2pl", classes=2)
+    cases = {
+        "40 starts of two classes, 2,000 x 28": (simulated(2_000, 28), {"model": classes, "starts": 40}),
+        "12 starts of two classes, 20,000 x 28": (simulated(20_000, 28), {"model": classes, "starts": 12}),
+        "one 2PL with standard errors, 1,000,000 x 40": (simulated(1_000_000), {"errors": True}),
+    }
+    for title, (frame, options) in cases.items():
+        times = (seconds(fitting(frame, workers=workers, **options), 2) for workers in (1, 2))
+        yield f"One thread and two: {title}", compared(*times)
+
+
+def analysis():
+    frame = simulated(100_000)
+    yield (
+        "`analyze` on 100,000 x 40, two threads",
+        f"{seconds(lambda: mx.analyze(frame, workers=2), 1):.0f} s",
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="memory, rows, booklets, cores or analysis")
+    only = parser.parse_args().only
+    warnings.simplefilter("ignore", mx.MixirtWarning)
+    mx.analyze(mx.Responses(simulated(300, 8).assign(age=np.arange(300)), "q*"), trait_on="age")  # warm up
+    print("| Work | Result |\n|---|---|")
+    for part in (memory, rows, booklets, cores, analysis):
+        for title, result in part() if only in part.__name__ else ():
+            print(f"| {title} | {result} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

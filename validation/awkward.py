@@ -1,0 +1,131 @@
+"""Awkward data sets through `fit`, `analyze`, scores and the report.
+
+    python validation/awkward.py OUT.jsonl [--sets 1000] [--workers 2]
+
+A set passes if each step gives a result or a `MixirtError`, no number is NaN without a named problem, and a fit
+that says it converged cannot be climbed further. The same command goes on where it stopped.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+import traceback
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy.optimize import minimize
+
+import mixirt as mx
+
+KINDS = (
+    "30 people",
+    "three items",
+    "Guttman",
+    "duplicated items",
+    "99% zeros",
+    "noise",
+    "sparse",
+    "two patterns",
+)
+TRAITS = (
+    "normal",
+    "normal",
+    "mixture:2",
+    "mixture:2,free",
+    "skew-normal",
+    "ramsay:3,3",
+    "davidian:3",
+    "histogram",
+)
+
+
+def awkward(kind, rng):
+    people = {"30 people": 30, "99% zeros": 1000}.get(kind, int(rng.integers(40, 200)))
+    items, top = 3 if kind == "three items" else int(rng.integers(4, 8)), int(rng.choice([1, 1, 3]))
+    noise = rng.logistic(size=(people, items)) * (kind != "Guttman")
+    level = rng.normal(0, 1.5 * (kind != "noise"), (people, 1)) - rng.normal(size=items) + noise
+    codes = (level[..., None] > np.arange(top) - (top - 1) / 2).sum(axis=2).astype(float)
+    if kind == "duplicated items":
+        codes[:, -2:] = codes[:, :2]
+    if kind == "99% zeros":
+        codes[10:] = 0
+    if kind == "sparse":
+        codes[rng.random(codes.shape) < 0.6] = np.nan
+    if kind == "two patterns":
+        codes = codes[rng.integers(2, size=people)]
+    model = mx.Model(
+        str(rng.choice(["rasch", "2pl", "3pl"] if top == 1 else ["graded", "pcm", "gpcm"])),
+        classes=int(rng.choice([1, 1, 2, 4])),  # never more than one in truth
+        trait=str(rng.choice(TRAITS)),
+        zero_inflated=bool(rng.random() < 0.4),
+        ceiling_inflated=bool(rng.random() < 0.15),
+    )
+    return model, pd.DataFrame(codes).add_prefix("q")
+
+
+def examine(fit):
+    tables = [fit.items, fit.trait, fit.classes.rename(columns={"share": "estimate"})]
+    assert np.isfinite([fit.loglik, fit.bic]).all(), "criteria"
+    assert all(np.isfinite(table["estimate"]).all() for table in tables), "estimates"
+    assert fit.problems or all(table[["se", "lower", "upper"]].notna().all(axis=None) for table in tables), (
+        "errors"
+    )
+    assert np.isfinite(fit.score().to_numpy(float)).all(), "scores"
+    if fit.converged:  # by another optimiser, on the same objective
+        objective, x = fit.record.likelihood.objective, fit.record.solution.x
+        further = minimize(lambda at: tuple(map(np.negative, objective(at))), x, jac=True, method="L-BFGS-B")
+        assert not -further.fun > objective(x)[0] + 0.05, "false convergence"
+
+
+def run(number):
+    kind, began = KINDS[number % len(KINDS)], time.process_time()
+    model, frame = awkward(kind, np.random.default_rng([8, number]))
+    outcome = {"number": number, "kind": kind, "model": repr(model), "faults": [], "refused": []}
+    steps = {
+        "fit": lambda data: mx.fit(model, data, starts=2, workers=1),
+        "analyze": lambda data: mx.analyze(data, workers=1),
+    }
+    with warnings.catch_warnings(action="error"), tempfile.TemporaryDirectory() as folder:
+        warnings.simplefilter("ignore", mx.MixirtWarning)
+        reported = list(steps)[number // len(KINDS) % 2]
+        for name, step in steps.items():
+            try:
+                result = step(mx.Responses(frame, "q*"))
+                examine(getattr(result, "best", result))
+                assert " nan" not in str(result).lower(), "NaN in the text"
+                if name == reported or outcome["refused"]:
+                    result.report(Path(folder, "report.html"))
+            except mx.MixirtError as error:
+                outcome["refused"].append(f"{name}: {error}")
+            except Exception:
+                outcome["faults"].append(f"{name}: {traceback.format_exc()}")
+    return outcome | {"cpu": time.process_time() - began}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--sets", type=int, default=1000)
+    parser.add_argument("--workers", type=int, default=2)
+    options = parser.parse_args()
+    text = options.out.read_text() if options.out.exists() else ""
+    whole = text[: text.rfind("\n") + 1]  # a killed run may have left half a line
+    results = [json.loads(line) for line in whole.splitlines()]
+    left = sorted(set(range(options.sets)) - {result["number"] for result in results})
+    with options.out.open("a") as file:
+        file.truncate(len(whole.encode()))
+        for result in Parallel(options.workers, return_as="generator_unordered")(map(delayed(run), left)):
+            print(json.dumps(result), file=file, flush=True)
+            results.append(result)
+    table = pd.DataFrame(results)
+    table = table.assign(refused=table["refused"].map(bool), faults=table["faults"].map(bool))
+    columns = {"sets": ("cpu", "size"), "refused": ("refused", "sum"), "faults": ("faults", "sum")}
+    print(table.groupby("kind").agg(**columns, longest=("cpu", "max")).round(1))
+
+
+if __name__ == "__main__":
+    main()
