@@ -43,7 +43,8 @@ def example(name: str = "symptoms", **keywords: Any) -> Responses:
     drawn, people = _EXAMPLES[one_of("example", name, _EXAMPLES)](np.random.default_rng(1))
     ids = pd.DataFrame({"id": np.arange(1, _PEOPLE + 1)})
     frame = pd.concat([ids, drawn.frame[drawn.items], people], axis=1).assign(source=_LABEL)
-    data = labelled(Responses(frame, **{"items": drawn.items, "id": "id"} | keywords))
+    keywords = {"items": drawn.items, "id": "id"} | keywords
+    data = labelled(Responses(frame, **keywords))
     data.truth = drawn.truth
     return data
 

@@ -20,7 +20,8 @@ def prompt_interrupts() -> Iterator[None]:
         if pressed.is_set():
             return  # a second press must not cut the tidying short
         pressed.set()
-        sys.unraisablehook = threading.excepthook = lambda _: None
+        sys.unraisablehook = lambda _: None
+        threading.excepthook = lambda _: None
         deadline = threading.Timer(_GRACE, _leave)
         deadline.daemon = True
         deadline.start()

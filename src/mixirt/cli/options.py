@@ -42,7 +42,7 @@ def flattened(function: Callable[..., None]) -> Callable[..., None]:
     groups = {
         name: signature(parameter.annotation, eval_str=True).parameters
         for name, parameter in own.items()
-        if is_dataclass(parameter.annotation)
+        if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation)
     }
 
     @wraps(function)

@@ -45,9 +45,10 @@ class Questions:
             raise ModelError("--by splits the prevalence, so it needs --above or --above-score.")
         if self.allow_for_trait and not (self.predictors or self.outcomes):
             raise ModelError("--allow-for-trait needs --predictors or --outcomes.")
-        columns = {"by": [self.by], "predictors": names(self.predictors), "outcomes": names(self.outcomes)}
-        for role, listed in columns.items():
-            for column in filter(None, listed):
+        if self.by:
+            data.table.find(self.by, "by")
+        for role, listed in (("predictors", self.predictors), ("outcomes", self.outcomes)):
+            for column in names(listed):
                 data.table.find(column, role)
         tables = [
             *[f"check_{part}" for part in _CHECKS] * self.check,

@@ -79,7 +79,9 @@ def _cells(lines: Lines, separator: str, width: int) -> pd.DataFrame:
     from pyarrow import csv as arrow_csv
 
     names = [str(column) for column in range(width)]
-    text = re.sub(f'{re.escape(separator)} +"', f'{separator}"', "".join(lines.values()))
+    text = "".join(lines.values())
+    if ' "' in text:
+        text = re.sub(f'{re.escape(separator)} +"', f'{separator}"', text)
     with suppress(pa.ArrowInvalid):
         cells: pd.DataFrame = arrow_csv.read_csv(
             io.BytesIO(text.encode()),
