@@ -101,7 +101,8 @@ def _truth(
     if table == "items" and (truth := _item_truth(drawn, c, item, parameter)) is not None:
         lines: dict[str, tuple[float, float]]
         lines = {"discrimination": (unit, 0), "guessing": (1, 0), "discrimination_2": (1, 0)}
-        yield c + 1, parameter, truth, *lines.get(parameter, (1 / unit, -origin / unit))
+        times, plus = lines.get(parameter, (1 / unit, -origin / unit))
+        yield c + 1, parameter, truth, times, plus
     elif table == "classes" and len(match.true_class) > 1 and not drawn.layout.groups:
         yield c + 1, "share", drawn.shares[c + 1], 1, 0
     elif table == "trait" and parameter == "mean":
