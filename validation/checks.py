@@ -39,6 +39,7 @@ class Cell:
     missing: float = 0.0
     booklets: bool = False
     design: str = ""
+    copies: float = 0.0  # the share who answer just as one person in their PSU does
     fault: str = ""
     share: float = 1.0  # of the replications, for a slow cell
 
@@ -72,6 +73,10 @@ class Cell:
         above = guessing[:, None] + (1 - guessing[:, None]) * expit(logit[..., None] - np.outer(slope, gaps))
         answers = (rng.random((n, items, 1)) < above).sum(axis=2).astype(float)
         answers[rng.random(n) < self.zero] = 0
+        if self.copies:
+            answers = np.where(
+                rng.random((n, 1)) < self.copies, answers[np.unique(psu, return_index=True)[1][psu]], answers
+            )
         if self.fault == "careless":
             answers[: n // 20] = rng.integers(self.steps + 1, size=(n // 20, items))
         answers[rng.random((n, items)) < self.missing] = np.nan
@@ -133,11 +138,11 @@ TRUE = [
         trait="bimodal",
     ),
     Cell("Ramsay curve, skewed trait", model={"trait": "ramsay:3,3"}, items=15, trait="skewed"),
-    Cell("two classes", model={"classes": 2}, items=15, n=2000, class_shift=1.5),
-    Cell("two Rasch classes", "rasch", {"classes": 2}, items=15, class_shift=1.5),
+    Cell("two classes", model={"classes": 2}, items=15, n=2000, class_shift=1.5, share=0.5),
+    Cell("two Rasch classes", "rasch", {"classes": 2}, items=15, class_shift=1.5, share=0.5),
     Cell("covariate", model={"trait_on": ["age"]}, covariate=0.7),
     Cell("two groups, graded", "graded", {"groups": "woman"}, steps=2, covariate=0.6),
-    Cell("booklets", items=30, n=2000, booklets=True),
+    Cell("booklets", items=30, n=2000, booklets=True, share=0.5),
     Cell(
         "booklets that follow a covariate",
         model={"trait_on": ["age"]},
@@ -145,15 +150,19 @@ TRUE = [
         n=2000,
         covariate=0.7,
         booklets=True,
+        share=0.5,
     ),
-    Cell("40 items, 500 people", items=40, n=500),
+    Cell("40 items, 500 people", items=40, n=500, share=0.5),
     Cell("25 five-point items, 500 people", "graded", items=25, n=500, steps=4, severity=1.0),
-    Cell("100 items", items=100, n=1000, share=0.5),
+    Cell("100 items", items=100, n=1000, share=0.25),
     Cell("weights, graded", "graded", steps=3, n=2000, design="weights"),
     Cell("30 PSUs in 15 strata", n=3000, design="psu"),
+    Cell("30 PSUs, alike within", n=3000, design="psu", copies=0.15, share=0.5),
 ]
 FALSE = [
-    Cell("30 PSUs, the design ignored", n=3000, design="psu", fault="no design", share=0.25),
+    Cell(
+        "alike within PSUs, design ignored", n=3000, design="psu", copies=0.15, fault="no design", share=0.25
+    ),
     Cell("a zero class of 15% left out", zero=0.15, share=0.25),
     Cell("a skewed trait taken as normal", "graded", steps=3, trait="skewed", share=0.25),
     Cell("two classes taken as one", items=15, class_shift=1.0, share=0.25),

@@ -156,6 +156,8 @@ class SumScores:
         left /= np.sqrt(np.maximum(1 - weight / people * np.vecdot(gradients, gradients), 0.05))[:, None]
         # The model knows a rare band's variance better than the few people in it do.
         rescale = np.sqrt(self._forms.weight @ np.abs(chance * (1 - chance)) / whole)
+        if points.fitted.has_design:  # but an excess there may be one cluster's, which the model cannot know
+            rescale = np.maximum(rescale, 1)
         return residual, points.variance_of_totals(left * rescale), weight @ left**2 / whole
 
 
