@@ -165,10 +165,9 @@ class Search:
         origins: list[str] = []
         climbs: list[Climb] = []
         while True:
-            self.on_progress(layout.model.name + (f", {len(climbs)} starts so far" if climbs else ""))
             names, values = zip(*itertools.islice(starts, effort.per_round), strict=True)
             origins += names
-            climbs += self._round(layout, values, effort)
+            climbs += self._round(layout, values, effort, len(climbs))
             best = max(climbs, key=lambda climb: climb.value)
             recurred = sum(climb.value > best.value - SAME_MAXIMUM for climb in climbs) > 1
             if recurred or len(climbs) >= effort.most_starts or best.value < effort.hopeless_below:
@@ -212,8 +211,11 @@ class Search:
         grid = choose_grid(layout, self.patterns, x)
         return Climb(Likelihood(layout, self.patterns, grid, self.workers), x, self.stop)
 
-    def _round(self, layout: Layout, starts: Sequence[Params], effort: Effort) -> list[Climb]:
+    def _round(self, layout: Layout, starts: Sequence[Params], effort: Effort, before: int) -> list[Climb]:
+        numbers = itertools.count(before + 1)
+
         def sprint(params: Params) -> Climb:
+            self.on_progress(f"{layout.model.name}, start {next(numbers)}")
             climb = self._begin(layout, params)
             climb.run(_ROUGH, effort.short_run)
             return climb

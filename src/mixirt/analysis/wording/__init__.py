@@ -1,0 +1,25 @@
+"""The verdict in sentences that a researcher could put in a paper."""
+
+from collections.abc import Mapping, Sequence
+
+from mixirt.analysis.lrt import LikelihoodRatio
+from mixirt.analysis.weighing import Weighing
+from mixirt.analysis.wording.finding import FindingWriter
+from mixirt.analysis.wording.trait import TraitWriter
+from mixirt.model import Model
+
+
+def verdict_paragraphs(
+    weighing: Weighing, names: Mapping[Model, str], bootstrap: Sequence[LikelihoodRatio]
+) -> tuple[str, ...]:
+    found, trait = FindingWriter(weighing, names), TraitWriter(weighing, names)
+    parts = (
+        found.finding(),
+        found.dependence(),
+        found.bootstrap(bootstrap),
+        trait.zero_class(),
+        trait.shape(),
+        trait.usual_analysis(),
+        trait.caveats(),
+    )
+    return tuple(filter(None, map(" ".join, parts)))

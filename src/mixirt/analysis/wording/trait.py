@@ -1,0 +1,136 @@
+"""Sentences on the zero class and the trait's shape, and on what ignoring them would cost."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mixirt.analysis.explorer import is_sound
+from mixirt.analysis.weighing import PLAUSIBLE, WEAK
+from mixirt.analysis.wording.writer import Writer, counted
+from mixirt.errors import listing
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.readout import ZERO_CLASS
+
+
+def _zero_share(fitted: Fitted) -> str:
+    share = fitted.estimates.query("table == 'classes' and `class` == 0").iloc[0]
+    return f"{share['estimate']:.1%} (95% CI {share['lower']:.1%} to {share['upper']:.1%})"
+
+
+def _handful(fitted: Fitted, number: int) -> str:
+    people = round(fitted.shares[number] * fitted.n)
+    return f"a mere handful (about {people} in {fitted.n:,}), perhaps careless respondents" * (people < 10)
+
+
+class TraitWriter(Writer):
+    def zero_class(self) -> Iterator[str]:
+        best = self.best
+        yield from self._zero_class_found() if best.model.zero_inflated else self._no_zero_class()
+        if best.model.ceiling_inflated:
+            number = best.model.classes + 1
+            size = _handful(best, number) or f"{best.shares[number]:.1%}"
+            yield f"A ceiling class, who give only the highest answers, holds {size}."
+
+    def _zero_class_found(self) -> Iterator[str]:
+        best, near = self.best, self._near(self.best)
+        opening = "A zero class, who give only the lowest answers, holds"
+        if handful := _handful(best, ZERO_CLASS):
+            yield f"{opening} {handful}."
+            return
+        plausible = [best, *near, *self._near(self.w.single)]
+        shares = [fit.shares[ZERO_CLASS] for fit in plausible if fit.model.zero_inflated]
+        low, high = f"{min(shares):.0%}", f"{max(shares):.0%}"
+        moves = f"moves between {low} and {high}" if low != high else f"stays at {low}"
+        yield f"{opening} {_zero_share(best)}; across the plausible models that have one, its share {moves}."
+        if others := [fit for fit in near if not fit.model.zero_inflated]:
+            other = self.w.explorer.best(others)
+            tail = f"A long low tail ({other.model.trait})" if other.layout.density.size else "A normal trait"
+            yield f"{tail} with no zero class {self._as_well(other)}"
+
+    def _no_zero_class(self) -> Iterator[str]:
+        w = self.w
+        rivals = [
+            f for f in self._near(self.best) if f.shares.get(ZERO_CLASS, 0) > 0.02 and self._zero_helps(f)
+        ]
+        if w.single.model.zero_inflated:
+            yield f"With one class there would be a zero class of {_zero_share(w.single)}."
+        if rivals:
+            other = w.explorer.best(rivals)
+            share = other.shares[ZERO_CLASS]
+            where = " beside the latent classes" * (self.best.model.classes > 1)
+            yield f"No zero class is established{where}, but one of {share:.0%} {self._as_well(other)}"
+        elif w.single.model.zero_inflated:
+            yield "Beside the latent classes none is needed."
+        elif w.explorer.search.sketch.extreme_share(top=False) > 0.05:
+            yield "No zero class is needed."
+
+    def _as_well(self, other: Fitted) -> str:
+        gap = abs(self.margin(self.best, other))
+        return (
+            f"fits about as well (within {gap:.1f} in {self.bic}), so these data can hardly "
+            "tell the two apart."
+        )
+
+    def _zero_helps(self, fit: Fitted) -> bool:
+        """By AIC, against the same model without it."""
+        plain = self.w.explorer.fits.get(fit.model.replace(zero_inflated=False))
+        return plain is not None and fit.loglik - plain.loglik > self.w.design_effect
+
+    def _near(self, anchor: Fitted) -> list[Fitted]:
+        peers = self.w.explorer.with_classes(anchor.model.classes)
+        return [fit for fit in peers if abs(self.margin(anchor, fit)) < PLAUSIBLE and is_sound(fit)]
+
+    def shape(self) -> Iterator[str]:
+        best = self.best
+        where = " within classes" * (best.model.classes > 1) + " outside the zero class" * (
+            best.model.zero_inflated and best.model.classes == 1
+        )
+        if not best.layout.density.size:
+            yield f"A normal trait is adequate{where}."
+            return
+        skewness, kurtosis = best.layout.density.skewness_kurtosis(best.reported.shape[0])
+        normal = self.w.explorer.fits.get(best.model.replace(trait="normal"))
+        gain = self.margin(best, normal) if normal else np.inf
+        yield (
+            f"{'There is weak evidence that the' if gain < WEAK else 'The'} trait is not normal{where} "
+            f"(skewness {skewness:.2f}, excess kurtosis {kurtosis:.2f}); it is modelled as {best.model.trait}"
+            + (f", which improves {self.bic} by {gain:,.0f}." if normal else ".")
+        )
+
+    def usual_analysis(self) -> Iterator[str]:
+        w, count = self.w, self.w.usual.model.classes
+        if w.most > 1:
+            opening = "The usual analysis, with a normal trait and no zero class, would"
+            if count == 1:
+                missed = self.best.model.classes > 1
+                yield f"{opening} {'have missed the classes' if missed else 'also choose one class'}."
+            elif w.finding == "latent classes":
+                yield f"{opening} also find classes."
+            else:
+                exact = w.finding == "one population" and count < w.most
+                yield f"{opening} have claimed {'' if exact else 'at least '}{counted(count, 'class')}."
+        normal, better = w.one.normal, w.counterpart
+        if better and better is not normal and is_sound(better) and is_sound(normal):
+            first, second = (fit.reported.slope[0] * fit.reported.sd[0] for fit in (normal, better))
+            clear = np.abs(second) > 0.2 * np.abs(second).max()  # a ratio of two flat slopes is noise
+            low, middle, high = np.percentile(first[clear] / second[clear] - 1, [0, 50, 100])
+            yield (
+                f"The plain normal model's discriminations are off by a median of {middle:+.0%} "
+                f"(from {low:+.0%} to {high:+.0%}) against those of [{self.names[better.model]}]."
+            )
+
+    def caveats(self) -> Iterator[str]:
+        w = self.w
+        if self.margin(w.leader, w.single) > PLAUSIBLE:
+            kinds = listing(dict.fromkeys(p.kind for p in w.leader.problems if p.is_degenerate))
+            yield f"The one-class model with the lowest {self.bic} was passed over as degenerate ({kinds})."
+        if self.best.has_design:
+            yield (
+                "The comparisons allow for the survey design, with a mean design effect of "
+                f"{w.design_effect:.1f}."
+            )
+        if not w.families.others and w.finding != "one population":
+            yield "Only the given item family was tried, and a richer one might explain as much."
+        if w.most == 1:
+            yield "Latent classes were not tried."
+        yield f"Estimates and scores come from this model: {self.names[self.best.model]}."
