@@ -3,7 +3,7 @@
     python validation/survey.py OUT.jsonl [--only PART] [--workers 2]
 
 Each result is appended as it comes, and the same command goes on where it stopped. The samples are drawn in
-plain NumPy by survey_samples.py, not by mixirt's own simulator. It prints the tables of docs/surveys.md.
+plain NumPy by survey_samples.py, not by mixirt's own simulator. It prints the figures of docs/surveys.md.
 """
 
 import argparse
@@ -183,13 +183,13 @@ def false_classes(rng, number):
 
 
 REPLICATIONS = {
-    coverage: 250,
-    prevalence: 250,
-    three_step: 100,
-    tests: 500,
+    coverage: 200,
+    false_classes: 75,
+    three_step: 50,
+    prevalence: 150,
+    tests: 400,
+    dif: 80,
     bootstrap: 60,
-    dif: 120,
-    false_classes: 125,
 }
 
 

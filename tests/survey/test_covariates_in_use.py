@@ -85,3 +85,14 @@ def test_known_groups_recover_their_means_spreads_and_zero_shares():
     errors = found.groups["estimate"] - [0, 1, zero[0], 0.5, 1, zero[1]]
     assert (errors.abs() <= 3 * found.groups["se"] + 1e-9).all()
     assert str(found).count("discrimination") == 1
+
+
+def test_a_level_found_only_in_rows_that_lack_another_covariate():
+    first = people().index < 2
+    frame = people().assign(
+        region=people()["region"].mask(first, "south"), income=people()["income"].mask(first)
+    )
+    found = fit(ZERO.replace(trait_on="region", zero_on="income"), read(frame))
+    assert found.n == found.score()["theta"].notna().sum() == len(frame) - 2
+    assert found.prevalence(1, by="region")["group"].tolist() == ["overall", "east", "north", "west"]
+    assert len(fit(data=read(frame)).three_step(["region", "income"]).odds_ratios) == 3

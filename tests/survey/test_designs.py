@@ -139,3 +139,8 @@ def test_the_tutorials_command(shared, tmp_path):
     theirs = table.loc[["graded", "graded, zero class", "graded, zero class, mixture:2"]]
     assert theirs["design_bic"].is_monotonic_decreasing
     assert "response style" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_weight_that_swamps_the_rest_is_named():
+    frame = people().assign(weight=people()["weight"].mask(people().index == 3, 1e6))
+    assert any("row 4" in notice for notice in fit(data=read(frame)).notices)

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from survey_cases import PLACES, SLOPES, ZERO, base, fit, people, plain, read
+from survey_cases import DESIGN, PLACES, SLOPES, ZERO, base, fit, people, plain, read
 
 import mixirt as mx
-from mixirt.analysis.dif import holm
+from mixirt.checks.significance import holm
 
 GROUPS = ZERO.replace(groups="female")
 
@@ -59,8 +59,8 @@ def test_says_when_most_items_differ():
 
 def test_holm_equals_r():
     """p.adjust(c(0.04, 0.01, NA, 0.03, 0.6), "holm")"""
-    adjusted = holm(pd.Series([0.04, 0.01, np.nan, 0.03, 0.6])).sort_index()
-    assert adjusted.tolist() == pytest.approx([0.09, 0.04, 0.09, 0.6])
+    adjusted = holm(np.array([0.04, 0.01, np.nan, 0.03, 0.6]))
+    assert adjusted.tolist() == pytest.approx([0.09, 0.04, np.nan, 0.09, 0.6], nan_ok=True)
 
 
 def test_refusals():
@@ -68,3 +68,10 @@ def test_refusals():
         base().dif()
     with pytest.raises(mx.ModelError, match="anchors names 'q9'"):
         fit(GROUPS).dif(["q9"])
+
+
+def test_a_rare_symptom_is_not_made_significant_by_its_design_effect(shared):
+    """One woman endorses `legal`, and the sandwich collapses on so thin a cell."""
+    frame = pd.read_csv(shared / "data" / "nsduh2018_alcohol_criteria.csv")
+    table = fit(GROUPS, mx.Responses(frame, list(frame.columns[:11]), **DESIGN)).dif().set_index("item")
+    assert table["p_value"]["legal"] > 0.1

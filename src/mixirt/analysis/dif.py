@@ -10,6 +10,7 @@ import pandas as pd
 
 from mixirt.analysis.lrt import LEVEL, LikelihoodRatio, asymptotic
 from mixirt.arrays import Floats
+from mixirt.checks.significance import holm
 from mixirt.errors import ModelError, listing
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.search import Effort, Search
@@ -45,7 +46,7 @@ class ItemTests:
                 f"There is no test of {listing(untested)}: an item must be free, be answered in every group, "
                 "leave another as anchor, and give fits that converge."
             )
-        return table.assign(p_holm=holm(table["p_value"])).astype({"df": "Int64"})
+        return table.assign(p_holm=holm(table["p_value"].to_numpy(float))).astype({"df": "Int64"})
 
     def _given(self, selectors: Sequence[str]) -> Anchors:
         """Those named, or else those that the model shares if it does not share them all."""
@@ -140,8 +141,3 @@ def _score_gaps(free: Fitted, position: int) -> Floats:
     gap = np.array([0, *layout.schema.coding.steps[position]]) @ (own.prob - first_groups)[cells]
     gaps: Floats = (people * gap.reshape(people.shape)).sum(axis=1) / people.sum(axis=1)
     return gaps
-
-
-def holm(p_values: pd.Series) -> pd.Series:
-    ranked = p_values.dropna().sort_values()
-    return (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1)
