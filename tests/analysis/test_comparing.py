@@ -66,6 +66,12 @@ class TestLikelihoodRatio:
         with pytest.raises(mx.MixirtError, match=message):
             mx.lrt(*fits(answers(400, 6, zero=0.2), *models), **options)
 
+    def test_parameters_under_a_prior_have_no_chi_square(self):
+        data = mx.Responses(answers(600, 6, guessing=0.2).assign(sex=[0, 1] * 300), "q*")
+        pair = fits(data, mx.Model("3pl", groups="sex"), mx.Model("3pl", groups="sex", shared="q2:q6"))
+        with pytest.raises(mx.MixirtError, match="have a prior"):
+            mx.lrt(*pair, bootstrap=False)
+
     def test_other_people_are_refused(self):
         with pytest.raises(mx.MixirtError, match="not of the same people"):
             mx.lrt(mx.fit("rasch", answers(300)), mx.fit("2pl", answers(300, seed=2)))

@@ -56,6 +56,11 @@ def added_priors(inner: Fitted, outer: Fitted) -> list[str]:
     return sorted(outer.layout.table.priors.keys() - inner.layout.table.priors.keys())
 
 
+def count_under_priors(fitted: Fitted) -> int:
+    table = fitted.layout.table
+    return sum(parameter.prior_kind in table.priors for parameter in table.parameters)
+
+
 def is_nested(inner: Fitted, outer: Fitted) -> bool:
     """Whether `outer` can mimic `inner` at a point picked at random, and so everywhere."""
     if inner.n_params >= outer.n_params or inner.layout.n_classes > outer.layout.n_classes:

@@ -98,9 +98,12 @@ def lrt(
                 "test. Compare them by BIC with mx.compare."
             )
         outer = ratios.not_below(inner, outer, search)
-        draws = bootstrap_draws(
-            ratios.boundary_shares(inner, outer) is None if bootstrap is None else bootstrap
-        )
+        # A prior holds back the parameters that it is put on, so their ratio falls short of a chi-square.
+        held_back = ratios.count_under_priors(inner) != ratios.count_under_priors(outer)
+        irregular = held_back or ratios.boundary_shares(inner, outer) is None
+        draws = bootstrap_draws(irregular if bootstrap is None else bootstrap)
+        if held_back and not draws:
+            raise ModelError("The added parameters have a prior, so no chi-square holds. Use bootstrap=True.")
         return ratios.bootstrap(inner, outer, draws, search) if draws else ratios.asymptotic(inner, outer)
 
 
