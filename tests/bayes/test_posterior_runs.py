@@ -16,9 +16,13 @@ from mixirt.bayes.sampled import Sampled
 from mixirt.estimation.search import Search
 from mixirt.likelihood.sample import Sample
 
+QUICK = ("3pl", "zero and ceiling", "covariates", "class covariates", "groups", "second factor")
+
 
 @pytest.mark.filterwarnings("ignore::mixirt.EmptyClassWarning")
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "kind", [pytest.param(k, marks=[] if k in QUICK else pytest.mark.slow) for k in KINDS]
+)
 def test_every_kind_of_model_is_sampled_summarised_and_saved(kind, tmp_path):
     data = data_for(kind, 300)
     posterior = mx.sample(KINDS[kind][0], data, **SHORT | {"chains": 1})
@@ -142,7 +146,8 @@ def test_the_seed_decides_the_draws_and_the_workers_do_not(monkeypatch):
 
 def test_a_row_of_the_table_is_that_models_posterior():
     data = data_for("classes", 300)
-    table = mx.sample_table(data, ["rasch", "2pl"], 2, **SHORT)
+    with pytest.warns(mx.ConvergenceWarning, match="criteria are rough"):
+        table = mx.sample_table(data, ["rasch", "2pl"], 2, **SHORT)
     assert table[["family", "classes"]].to_numpy().tolist() == [
         ["rasch", 1],
         ["rasch", 2],

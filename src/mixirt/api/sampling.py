@@ -1,6 +1,7 @@
 """Sampling a model's posterior."""
 
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -18,7 +19,7 @@ from mixirt.model.spec import MAX_CLASSES, whole_number
 
 FIRST_DRAWS, MOST_DRAWS = 1000, 8000
 _LONGEST = 1_000_000
-_CRITERIA_R_HAT = 1.05  # a mean needs less than an interval does
+_CRITERIA_R_HAT, _CRITERIA_DIVERGENT = 1.05, 0.01  # a mean needs less than an interval does
 
 
 def sample(
@@ -92,12 +93,12 @@ def sample_table(
             search.layout(model)  # a refusal should not wait for the models before it
         modes = ModeSearch(search, _starts(starts))
         table = pd.DataFrame([_row(run_chains(modes, prepared, model, length)) for model in models])
-    if doubtful := [
-        m.name for m, r_hat in zip(models, table["r_hat"], strict=True) if r_hat > _CRITERIA_R_HAT
-    ]:
+    diverged = table["divergences"] > _CRITERIA_DIVERGENT * length.chains * length.draws
+    rough = diverged | (table["r_hat"] > _CRITERIA_R_HAT) | (table["modes"] > 1)
+    if doubtful := [repr(model.name) for model in compress(models, rough)]:
         warn(
-            f"The chains disagree on the deviance of {listing(map(repr, doubtful))}, so those criteria are "
-            "rough. Take more draws.",
+            f"The chains disagree or diverge for {listing(doubtful, most=len(models))}, so those criteria "
+            "are rough. That is usual with more classes than the data support. Give `max_draws` to go on.",
             ConvergenceWarning,
         )
     return table

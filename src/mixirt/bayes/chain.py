@@ -129,7 +129,9 @@ def _fitted_root(root: Floats, positions: Floats, gradients: Floats) -> Floats:
     ridge = 0.3 * len(root) * np.eye(len(root))
     half = _square_root(force @ force.T + ridge)
     inverse = np.linalg.inv(half)
-    return root @ _square_root(inverse @ _square_root(half @ (white @ white.T + ridge) @ half) @ inverse)
+    covariance = inverse @ _square_root(half @ (white @ white.T + ridge) @ half) @ inverse
+    fitted: Floats = root @ _square_root(covariance)
+    return fitted
 
 
 def _square_root(matrix: Floats) -> Floats:

@@ -97,7 +97,7 @@ def _criteria(answers: "mx.Responses", options: ModelOptions, settings: dict[str
     model = replace(options, family=["rasch"]).build(beneath={"classes": 5, "priors": "sen2016"})
     if options.model or model.to_dict().keys() - {"family", "classes", "priors"}:
         raise ModelError("Of the model's options, --table takes only --family, --classes and --priors.")
-    chosen = {"families": families} if families else {}
+    chosen: dict[str, Any] = {"families": families} if families else {}
     table = mx.sample_table(answers, classes=model.classes, priors=model.priors, **chosen, **settings)
     used = Sample.prepare(answers, model)
     result = {
