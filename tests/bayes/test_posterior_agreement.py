@@ -84,7 +84,9 @@ def test_the_marginal_criteria_match_their_definitions_and_arviz(by_hand):
     assert exported.log_likelihood["answers"].to_numpy().reshape(loglik.shape) == pytest.approx(
         loglik, abs=1e-3
     )
-    assert criteria["loo"] == pytest.approx(-2 * arviz.loo(exported).iloc[0], abs=0.1)
+    loo = arviz.loo(exported)
+    elpd = loo.elpd if hasattr(loo, "elpd") else loo.elpd_loo  # renamed in ArviZ 1.0
+    assert criteria["loo"] == pytest.approx(-2 * elpd, abs=0.1)
     unsmoothed = 2 * logsumexp(-loglik, axis=0, b=1 / len(loglik)).sum()
     assert criteria["loo"] == pytest.approx(unsmoothed, abs=1)
     difficulties = posterior.items.query("parameter == 'difficulty'")
