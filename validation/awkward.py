@@ -2,8 +2,8 @@
 
     python validation/awkward.py OUT.jsonl [--sets 1000] [--workers 2]
 
-A set passes if each step gives a result or a `MixirtError`, no number is NaN without a named problem, and a fit
-that says it converged cannot be climbed further. The same command goes on where it stopped.
+A set passes if each step gives a result or a `MixirtError`, no number is NaN without a named problem, and a
+fit that says it converged cannot be climbed further. The same command goes on where it stopped.
 """
 
 import argparse

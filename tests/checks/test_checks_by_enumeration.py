@@ -12,7 +12,7 @@ import mixirt as mx
 from mixirt.checks import pairs as pair_checks
 from mixirt.estimation.information import jacobian
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.sample import Patterns
+from mixirt.likelihood.patterns import Patterns
 
 PLACES = np.linspace(-1, 1, 7)
 BINARY = {"discrimination": np.resize([1.0, 1.4, 1.9], 7), "difficulty": PLACES}

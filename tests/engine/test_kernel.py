@@ -10,8 +10,9 @@ from mixirt.estimation.starts import Sketch, from_margins
 from mixirt.likelihood.kernel import Sweep
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.likelihood.resolution import choose_grid
-from mixirt.likelihood.sample import Covariates, Patterns, Sample
+from mixirt.likelihood.sample import Sample
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)

@@ -16,8 +16,8 @@ from mixirt.estimation.search import Effort, Search, Solution
 from mixirt.estimation.simulation import draw_answers, draw_people
 from mixirt.estimation.starts import embedded
 from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.likelihood.resolution import choose_grid
-from mixirt.likelihood.sample import Covariates, Patterns
 
 LEVEL = 0.05  # the bootstrap stops once it is clear on which side of this the p-value lies
 _CLEAR = 0.025

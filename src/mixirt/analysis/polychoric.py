@@ -5,7 +5,7 @@ from numpy.polynomial.legendre import leggauss
 from scipy.special import ndtr, ndtri
 
 from mixirt.arrays import Floats
-from mixirt.likelihood.sample import Patterns
+from mixirt.likelihood.patterns import Patterns
 
 _LIMIT = 0.999
 _GOLDEN = (np.sqrt(5) - 1) / 2

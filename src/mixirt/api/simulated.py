@@ -14,7 +14,8 @@ from mixirt.estimation.readout import class_numbers
 from mixirt.estimation.scale import Scale
 from mixirt.estimation.simulation import draw_answers, draw_people
 from mixirt.likelihood.layout import Layout
-from mixirt.likelihood.sample import Covariates, Sample
+from mixirt.likelihood.patterns import Covariates
+from mixirt.likelihood.sample import Sample
 from mixirt.model import Model, Params
 from mixirt.model.spec import whole_number
 

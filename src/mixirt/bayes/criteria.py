@@ -11,7 +11,7 @@ from mixirt.arrays import Floats
 from mixirt.bayes.diagnostics import array_stats
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.sample import Patterns
+from mixirt.likelihood.patterns import Patterns
 
 UNRELIABLE_K = 0.7
 _PATTERNS_AT_ONCE = 2500

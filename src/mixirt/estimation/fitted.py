@@ -11,8 +11,9 @@ from scipy.special import entr
 from mixirt.arrays import Floats
 from mixirt.errors import MixirtError
 from mixirt.estimation.delta import Delta
+from mixirt.estimation.examination import Examination
 from mixirt.estimation.information import Uncertainty, uncertainty_of
-from mixirt.estimation.problems import Examination, Problem, spoiled
+from mixirt.estimation.problems import Problem, spoiled
 from mixirt.estimation.readout import Readout, class_numbers, density_at, usual_range
 from mixirt.estimation.scale import Scale
 from mixirt.estimation.search import Solution

@@ -10,7 +10,7 @@ import pandas as pd
 from mixirt.arrays import Floats
 from mixirt.data import Terms
 from mixirt.estimation.scale import Scale
-from mixirt.likelihood.sample import Patterns
+from mixirt.likelihood.patterns import Patterns
 from mixirt.likelihood.shares import Shares
 from mixirt.model import Params
 

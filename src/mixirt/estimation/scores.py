@@ -14,8 +14,8 @@ from mixirt.estimation.scale import Scale
 from mixirt.likelihood.curves import Curves
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.patterns import Patterns
 from mixirt.likelihood.resolution import choose_grid
-from mixirt.likelihood.sample import Patterns
 
 METHODS = ("eap", "map", "wle")
 _FINE = 0.025  # the spacing on which modes are located and values drawn

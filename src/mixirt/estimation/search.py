@@ -16,8 +16,9 @@ from mixirt.estimation.starts import Sketch, Start, embedded, from_margins, grow
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.patterns import Patterns
 from mixirt.likelihood.resolution import FINEST_SPACING, choose_grid
-from mixirt.likelihood.sample import Patterns, Sample, Schema
+from mixirt.likelihood.sample import Sample, Schema
 from mixirt.model import Model, Params
 from mixirt.model.nesting import reductions
 from mixirt.threads import Result, Task, in_threads

@@ -6,7 +6,7 @@ import numpy as np
 
 from mixirt.arrays import Floats, Ints
 from mixirt.likelihood.layout import Layout
-from mixirt.likelihood.sample import Covariates
+from mixirt.likelihood.patterns import Covariates
 from mixirt.likelihood.shares import Shares
 from mixirt.model import Params
 

@@ -13,7 +13,7 @@ from mixirt.errors import ModelError, listing
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.sample import Patterns
+from mixirt.likelihood.patterns import Patterns
 from mixirt.model import Params
 
 ABSENT = -22.0  # the logit of a class that holds nobody

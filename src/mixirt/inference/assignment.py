@@ -9,7 +9,7 @@ from mixirt.errors import ModelError
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.readout import class_numbers
 from mixirt.inference.support import Support
-from mixirt.likelihood.sample import Covariates, Patterns
+from mixirt.likelihood.patterns import Covariates, Patterns
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from mixirt.data import group_levels
 from mixirt.errors import ModelError
 from mixirt.inference.severity import Severity
 from mixirt.inference.support import Support
-from mixirt.likelihood.sample import Patterns, Sample
+from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.sample import Sample
 
 EVERYONE = "overall"
 _TILT_PRECISION = 1 / 3**2  # of a weak normal prior, which keeps a small group's tilt finite

@@ -9,7 +9,7 @@ from mixirt.arrays import Floats, Ints
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.sample import Patterns
+from mixirt.likelihood.patterns import Patterns
 
 _AT_ONCE = 2**18  # [profile, point] entries
 

@@ -12,7 +12,7 @@ from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.kernel import Sweep
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.masses import Masses, MassTape
-from mixirt.likelihood.sample import Patterns
+from mixirt.likelihood.patterns import Patterns
 from mixirt.threads import in_threads
 
 _MASSES_AT_ONCE = 2**14  # [profile, point] entries, to stay in the cache

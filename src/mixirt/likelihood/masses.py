@@ -15,7 +15,7 @@ from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled, compiled_unlocked
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
-from mixirt.likelihood.sample import Covariates
+from mixirt.likelihood.patterns import Covariates
 from mixirt.likelihood.shares import Shares
 
 FARTHEST_SHIFT = 15.0  # SDs; covariates that would move someone farther leave them here

@@ -9,7 +9,7 @@ from mixirt.likelihood.curves import Curves
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.masses import FARTHEST_SHIFT
-from mixirt.likelihood.sample import Patterns
+from mixirt.likelihood.patterns import Patterns
 from mixirt.model.densities import Density
 
 FINEST_SPACING = 0.04

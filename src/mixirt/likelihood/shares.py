@@ -5,7 +5,7 @@ import numpy as np
 from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled
 from mixirt.likelihood.layout import Layout
-from mixirt.likelihood.sample import Covariates
+from mixirt.likelihood.patterns import Covariates
 
 
 class Shares:
