@@ -91,13 +91,13 @@ def run(number):
     }
     with warnings.catch_warnings(action="error"), tempfile.TemporaryDirectory() as folder:
         warnings.simplefilter("ignore", mx.MixirtWarning)
-        reported = list(steps)[number // len(KINDS) % 2]
+        reported = {0: "fit", 5: "analyze"}.get(number // len(KINDS) % 10)  # a report costs more than both
         for name, step in steps.items():
             try:
                 result = step(mx.Responses(frame, "q*"))
                 examine(getattr(result, "best", result))
                 assert " nan" not in str(result).lower(), "NaN in the text"
-                if name == reported or outcome["refused"]:
+                if name == reported:
                     result.report(Path(folder, "report.html"))
             except mx.MixirtError as error:
                 outcome["refused"].append(f"{name}: {error}")

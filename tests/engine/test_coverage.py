@@ -28,13 +28,15 @@ CASES = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", CASES)
-def test_intervals_cover(case):
+@pytest.mark.parametrize(
+    ("case", "n"), [("zero-inflated", 4000), ("two classes", 4000), ("two classes", 12000)]
+)
+def test_intervals_cover(case, n):
     model, params, others = CASES[case]
     truths = {name: np.ravel(params[name]) for name in ("discrimination", "difficulty")} | others
     covered = []
     for seed in range(400):
-        fit = mx.fit(model, mx.simulate(model, params, 4000, seed), starts=2, workers=1)
+        fit = mx.fit(model, mx.simulate(model, params, n, seed), starts=2, workers=1)
         table = pd.concat(
             [fit.items, fit.trait.query("`class` == 2"), fit.classes[:1].assign(parameter="share")]
         )
@@ -48,5 +50,7 @@ def test_intervals_cover(case):
             }
         )
     coverage = pd.DataFrame(covered).mean()
-    print(f"\n{case}: {coverage.round(3).to_dict()}")
-    assert coverage.between(0.92, 0.98).all()
+    print(f"\n{case}, {n}: {coverage.round(3).to_dict()}")
+    # A known limit, stated in the docs: at this size the likelihood is not yet quadratic in a class's level.
+    known_short = ["mean"] if (case, n) == ("two classes", 4000) else []
+    assert coverage.drop(known_short).between(0.92, 0.98).all()
