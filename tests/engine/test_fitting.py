@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -180,6 +181,21 @@ def test_an_absurd_covariate_gives_an_extreme_score():
     row = data_for("covariates").frame[:1]
     low, high = (fit_for("covariates").score(row.assign(age=age))["theta"].item() for age in (-1e9, 1e9))
     assert low < -6 < 6 < high
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_covariate_never_lowers_the_maximum_of_spare_classes(seed):
+    data = mx.Responses(plain(200, seed, items=6).assign(age=np.arange(200) % 5), "item*")
+    model = mx.Model("rasch", classes=3)
+    assert mx.fit(model.replace(class_on="age"), data).loglik > mx.fit(model, data).loglik - 1e-3
+
+
+def test_format_1_opens_whole():
+    stored = Path(__file__).with_name("stored")
+    fit, rows = mx.load(stored / "fit_format_1.json"), pd.read_csv(stored / "fit_format_1_scores.csv")
+    scores = fit.score(rows)
+    pd.testing.assert_frame_equal(scores, rows[list(scores)], atol=1e-4, check_dtype=False)
+    assert fit.items["se"].notna().all()
 
 
 def test_booklets_with_no_item_in_common_are_fitted_as_they_would_be_apart():

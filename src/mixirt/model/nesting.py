@@ -23,4 +23,6 @@ def reductions(model: Model, items: Sequence[ItemPlan]) -> list[Model]:
         smaller.append(model.replace(zero_inflated=False))
     if model.classes > 1 and not all(item.alike(SLOPE) for item in items):
         smaller.append(model.replace(shared=[*model.shared, SLOPE]))
+    if model.classes > 1 and (model.trait_on or model.class_on or model.zero_on):
+        smaller.append(model.replace(trait_on=(), class_on=(), zero_on=()))
     return smaller
