@@ -13,6 +13,7 @@ from mixirt.study.replication import Record
 
 NEARLY_EMPTY = 0.01  # of the population, as in Wall, Park & Moustaki
 _RESAMPLES = 200
+_VALUES_AT_ONCE = 2_000_000
 _EXACT = 1e-9
 
 Records = Mapping[int, Record]  # one fit's, by replication
@@ -94,7 +95,7 @@ def _of_value(name: str, values: list[Any]) -> Iterator[Measure]:
             yield _share("share", f"{name}={level}", [str(value) == level for value in values])
     else:
         yield _mean("mean", name, values)
-        yield _resampled("median", name, np.array(values, float), np.median)
+        yield _resampled("median", name, np.array(values, float), lambda v: np.median(v, axis=1))
 
 
 def _of_recovery(kind: str, rows: pd.DataFrame) -> Iterator[Measure]:
@@ -107,11 +108,11 @@ def _of_recovery(kind: str, rows: pd.DataFrame) -> Iterator[Measure]:
     error = wide["error"].to_numpy()  # [replication, parameter]
     whole = not np.isnan(error).any()
     mean, median = (np.mean, np.median) if whole else (np.nanmean, np.nanmedian)
-    yield _resampled("bias", kind, error, lambda e: mean(np.abs(mean(e, axis=0))))
+    yield _resampled("bias", kind, error, lambda e: mean(np.abs(mean(e, axis=1)), axis=1))
     # The absolute value of a mean error is above 0 by chance alone.
     floor = math.sqrt(2 / math.pi) * float(wide["error"].sem().mean())
     yield Measure("bias_floor", kind, floor, math.nan, None, len(error))
-    yield _resampled("median_bias", kind, error, lambda e: mean(np.abs(median(e, axis=0))))
+    yield _resampled("median_bias", kind, error, lambda e: mean(np.abs(median(e, axis=1)), axis=1))
     yield (mse := _mean("mse", kind, (wide["error"] ** 2).mean(axis=1).dropna()))
     yield mse._replace(measure="rmse", value=mse.value**0.5, mcse=mse.mcse / (2 * mse.value**0.5))
     if rows["covered"].notna().any():
@@ -142,8 +143,9 @@ def _mean(measure: str, of: str, values: Any) -> Measure:
 
 
 def _resampled(measure: str, of: str, values: Floats, statistic: Callable[[Floats], Any]) -> Measure:
-    """The error is the bootstrap's, over replications."""
-    rng, total = np.random.default_rng(0), len(values)
-    again = [statistic(values[rng.integers(total, size=total)]) for _ in range(_RESAMPLES * (total > 1))]
-    error = float(np.std(again, ddof=1)) if again else math.nan
-    return Measure(measure, of, float(statistic(values)), error, None, total)
+    """The error is the bootstrap's. `statistic` takes [resample, replication, ...] to [resample]."""
+    total, at_once = len(values), max(_VALUES_AT_ONCE // values.size, 1)
+    picks = np.random.default_rng(0).integers(total, size=(_RESAMPLES, total), dtype=np.int32)
+    again = np.concatenate([statistic(values[picks[k : k + at_once]]) for k in range(0, _RESAMPLES, at_once)])
+    error = float(again.std(ddof=1)) if total > 1 else math.nan
+    return Measure(measure, of, float(statistic(values[None])[0]), error, None, total)

@@ -145,4 +145,4 @@ def _flat(replication: int, record: dict[str, Any], factors: list[str]) -> dict[
 
 def _joined(tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
     filled = [table for table in tables if len(table)]
-    return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=columns)
+    return pd.concat(filled, ignore_index=True).copy() if filled else pd.DataFrame(columns=columns)
