@@ -34,8 +34,9 @@ def fitting(frame, model="2pl", workers=1, starts=None, errors=False, **keywords
     return work
 
 
-def compared(first, second):
-    return f"{first:.2f} s and {second:.2f} s: {max(first, second) / min(first, second):.2f} times"
+def compared(first, second, faster=False):
+    ratio = f"{first / second:.1f} times as fast" if faster else f"{second / first:.1f} times as long"
+    return f"{first:.2f} s and {second:.2f} s: {ratio}"
 
 
 def memory():
@@ -71,7 +72,7 @@ def cores():
     }
     for title, (frame, options) in cases.items():
         times = (seconds(fitting(frame, workers=workers, **options), 2) for workers in (1, 2))
-        yield f"One thread and two: {title}", compared(*times)
+        yield f"One thread and two: {title}", compared(*times, faster=True)
 
 
 def analysis():

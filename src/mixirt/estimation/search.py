@@ -26,7 +26,7 @@ from mixirt.threads import Result, Task, in_threads
 GRID_TOLERANCE = 0.02  # between the log-likelihoods on a grid and on a finer one
 SAME_MAXIMUM = 0.05
 _ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
-_THREADS_PAY = 400_000  # visits × points per pass; below this, threads only queue for the interpreter
+_THREADS_PAY = 2_000_000  # visits × points per pass; below this, threads only queue for the interpreter
 
 
 @dataclass(frozen=True)
