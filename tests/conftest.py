@@ -1,6 +1,9 @@
+import warnings
 from pathlib import Path
 
 import pytest
+
+import mixirt as mx
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -11,3 +14,11 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the real data and reference answers (../shared) are not beside this checkout")
     return SHARED
+
+
+@pytest.fixture
+def numerical_warnings_are_errors():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", RuntimeWarning)
+        warnings.simplefilter("ignore", mx.MixirtWarning)
+        yield

@@ -7,7 +7,6 @@ fit that says it converged cannot be climbed further. The same command goes on w
 """
 
 import argparse
-import json
 import tempfile
 import time
 import traceback
@@ -16,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import delayed
+from resuming import resumed
 from scipy.optimize import minimize
 
 import mixirt as mx
@@ -112,16 +112,11 @@ def main():
     parser.add_argument("--sets", type=int, default=1000)
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
-    text = options.out.read_text() if options.out.exists() else ""
-    whole = text[: text.rfind("\n") + 1]  # a killed run may have left half a line
-    results = [json.loads(line) for line in whole.splitlines()]
-    left = sorted(set(range(options.sets)) - {result["number"] for result in results})
-    with options.out.open("a") as file:
-        file.truncate(len(whole.encode()))
-        for result in Parallel(options.workers, return_as="generator_unordered")(map(delayed(run), left)):
-            print(json.dumps(result), file=file, flush=True)
-            results.append(result)
-    table = pd.DataFrame(results)
+
+    def tasks_left(stored):
+        return map(delayed(run), sorted(set(range(options.sets)) - {result["number"] for result in stored}))
+
+    table = pd.DataFrame(resumed(options.out, options.workers, tasks_left))
     table = table.assign(refused=table["refused"].map(bool), faults=table["faults"].map(bool))
     columns = {"sets": ("cpu", "size"), "refused": ("refused", "sum"), "faults": ("faults", "sum")}
     print(table.groupby("kind").agg(**columns, longest=("cpu", "max")).round(1))

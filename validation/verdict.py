@@ -7,7 +7,6 @@ here in plain NumPy, not by mixirt's own simulator. It prints the tables of docs
 """
 
 import argparse
-import json
 import time
 import warnings
 import zlib
@@ -16,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import delayed
+from resuming import resumed
 from scipy.special import expit
 
 import mixirt as mx
@@ -176,22 +176,17 @@ def main():
     parser.add_argument("--seed", type=int, default=2016)
     parser.add_argument("--only", default="", help="run the cells whose description holds this text")
     options = parser.parse_args()
-    text = options.out.read_text() if options.out.exists() else ""
-    whole = text[: text.rfind("\n") + 1]  # a killed run may have left half a line
-    results = [json.loads(line) for line in whole.splitlines()]
-    done = {(result["cell"], result["replication"]) for result in results}
-    tasks = [
-        delayed(run)(cell, replication, options.seed)
-        for replication in range(options.replications)
-        for cell in CELLS
-        if (repr(cell), replication) not in done and options.only in repr(cell)
-    ]
-    with options.out.open("a") as file:
-        file.truncate(len(whole.encode()))
-        for result in Parallel(options.workers, return_as="generator_unordered")(tasks):
-            print(json.dumps(result), file=file, flush=True)
-            results.append(result)
-    summarise(pd.DataFrame(results))
+
+    def tasks_left(stored):
+        done = {(result["cell"], result["replication"]) for result in stored}
+        return [
+            delayed(run)(cell, replication, options.seed)
+            for replication in range(options.replications)
+            for cell in CELLS
+            if (repr(cell), replication) not in done and options.only in repr(cell)
+        ]
+
+    summarise(pd.DataFrame(resumed(options.out, options.workers, tasks_left)))
 
 
 if __name__ == "__main__":
