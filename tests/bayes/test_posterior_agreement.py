@@ -107,7 +107,8 @@ def test_scores_average_each_persons_posterior_over_the_draws(by_hand):
     assert two_classes("2pl").entropy == pytest.approx(
         1 - counts @ entr(membership).sum(axis=1) / 200 / np.log(2), abs=1e-3
     )
-    assert two_classes("2pl").classification["n"].tolist() == counts.groupby(scores["class"]).sum().tolist()
+    assigned = counts.groupby(scores["class"]).sum().tolist()
+    assert two_classes("2pl").classification["n"].tolist() == pytest.approx(assigned, rel=1e-12)
 
 
 def test_predictive_checks_pass_the_true_model_and_find_what_it_lacks():

@@ -6,7 +6,8 @@ from kinds import KINDS, data_for
 from scipy.special import log_softmax, logsumexp
 
 from mixirt.estimation.information import jacobian
-from mixirt.estimation.starts import Sketch, from_margins
+from mixirt.estimation.sketch import Sketch
+from mixirt.estimation.starts import from_margins
 from mixirt.likelihood.kernel import Sweep
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood

@@ -15,7 +15,7 @@ from mixirt.bayes.target import Target
 from mixirt.errors import MixirtError
 from mixirt.estimation.climb import Climb
 from mixirt.estimation.search import Effort, Search
-from mixirt.estimation.starts import embedded, from_margins, grown
+from mixirt.estimation.starts import ABSENT, embedded, from_margins, grown
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.resolution import choose_grid
@@ -99,8 +99,23 @@ class ModeSearch:
         climbs = [self._largest_first(self._climb(layout, s)) for _, s in itertools.islice(fresh, count)]
         kept = list(itertools.islice(_distinct(climbs), _MOST_WEIGHED))
         if layout.n_classes > inner.n_classes:
-            kept.append(self._largest_first(self._climb(layout, _with_an_empty_class(layout, inner, params))))
+            empty = self._left_empty(layout, _with_an_empty_class(layout, inner, params))
+            kept += [empty, self._largest_first(self._climb(layout, layout.unpack(empty.x)))]
         return _distinct(kept)
+
+    def _left_empty(self, layout: Layout, params: Params) -> Climb:
+        """Where a class too many usually ends up: with hardly anyone in it, and parameters as in their prior.
+
+        That is no peak, for a free climb would fit the class to a few odd people, and then to more.
+        So the share and the rest take turns.
+        """
+        x, table = layout.pack(params), layout.table
+        is_share = np.isin(np.arange(len(x)), table.source[layout.slots["class_logit"][1:]])
+        for free in (~is_share, is_share):
+            climb = Climb(self._likelihood(layout, x), x, free=free)
+            climb.run(_TOLERANCE, _MOST_ITERATIONS)
+            x = climb.x
+        return climb
 
     def _climb(self, layout: Layout, params: Params) -> Climb:
         x = layout.pack(params)
@@ -145,9 +160,8 @@ def _class_marks(climb: Climb) -> Floats:
 
 
 def _with_an_empty_class(layout: Layout, inner: Layout, params: Params) -> Params:
-    """Where a class too many usually ends up. No split leads there, as it is no peak of the likelihood."""
     start = embedded(layout, inner, params)
     start.class_logit[:-1], start.class_logit[-1] = 0, 0
     start.class_logit[:-1, : params.class_logit.shape[1]] = params.class_logit
-    start.class_logit[-1, 0] = params.class_logit[:, 0].max() - 7
+    start.class_logit[-1, 0] = params.class_logit[:, 0].max() + ABSENT
     return start

@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from mixirt.arrays import Bools, Ints
+from mixirt.compiled import compiled_unlocked
 from mixirt.data.answers import span
 from mixirt.data.cells import first
 from mixirt.data.direction import agreement, off_scale_codes
@@ -39,7 +40,7 @@ class Coding(BaseModel):
         sizes = [len(steps) + 1 for steps in self.steps]
         if len(self.items) != len(sizes) or [len(set(codes)) for codes in self.categories] != sizes:
             raise ValueError("each item needs its categories, and a step for each after the first")
-        if any(abs(code) >= 2**53 for codes in self.categories for code in codes):
+        if any(abs(code) >= -NO_ANSWER for codes in self.categories for code in codes):
             raise ValueError("a code is too large")
         return self
 
@@ -83,9 +84,9 @@ class Coding(BaseModel):
         moved = []
         for column, (item, typed) in enumerate(zip(self.items, self._columns(data), strict=True)):
             categories = self.categories[column]
-            codes[:, column] = _positions(typed, categories)
+            unseen = _place(typed, np.array(categories), codes[:, column])
             codes[outside, column] = -1
-            for code in sorted(tally(typed[codes[:, column] == _UNSEEN])):
+            for code in sorted(tally(typed[codes[:, column] == _UNSEEN])) if unseen else ():
                 self._check_range(data, item, code, first(typed == code))
                 nearest = np.abs(np.subtract(categories, code)).argmin()
                 codes[typed == code, column] = nearest
@@ -95,7 +96,7 @@ class Coding(BaseModel):
                 f"The fit never saw some answers, which count as the nearest it did see: {listing(moved)}."
             )
             warnings.warn(message, DataNotice, stacklevel=2)
-        return np.ascontiguousarray(codes)
+        return codes
 
     def decode(self, codes: Ints) -> pd.DataFrame:
         """The typed codes that `codes[row, item]` stand for."""
@@ -125,13 +126,17 @@ class Coding(BaseModel):
     def _direction_notices(self, data: Responses, rows: Bools) -> list[str]:
         if len(self.items) < 3:
             return []
-        sample = np.flatnonzero(rows)
-        sample = sample[:: 1 + len(sample) * len(self.items) // _ANSWERS_SEEN]
-        values, counts = np.array([typed[sample] for typed in self._columns(data)]).T, data.counts[sample]
+        every = 1 + int(np.count_nonzero(rows)) * len(self.items) // _ANSWERS_SEEN
+        sample = slice(None, None, every) if rows.all() else np.flatnonzero(rows)[::every]
+        values, counts = (
+            np.array([typed[sample] for typed in self._columns(data)]).T,
+            data.counts[sample].copy(),
+        )
         z = agreement(values, counts)
         recipe, notices = data.recipe, []
         judged = np.array([item not in recipe.key and item not in recipe.order for item in self.items])
-        suspects, edge = off_scale_codes(values, counts, np.sign(z), judged & (not recipe.codes))
+        judged &= len(self.valid) > 2 and not recipe.codes
+        suspects, edge = off_scale_codes(values, counts, np.sign(z), judged)
         if suspects:
             subject, them = ("codes", "them") if suspects[1:] else ("code", "it")
             notices.append(
@@ -149,10 +154,19 @@ class Coding(BaseModel):
         return notices
 
 
-def _positions(typed: Ints, categories: tuple[int, ...]) -> Ints:
-    lookup = np.full(2**16, _UNSEEN, np.int8)  # negative codes index it from the end
-    lookup[[NO_ANSWER, *categories]] = np.arange(-1, len(categories))
-    return lookup.take(typed)
+@compiled_unlocked
+def _place(typed: Ints, categories: Ints, codes: Ints) -> bool:
+    """Fill in each answer's position among the categories, and say whether any has none."""
+    for row in range(len(typed)):
+        codes[row] = -1 if typed[row] == NO_ANSWER else _UNSEEN
+    for position in range(len(categories)):
+        category, code = np.int16(categories[position]), np.int8(position)
+        for row in range(len(typed)):
+            codes[row] = code if typed[row] == category else codes[row]
+    lowest = np.int8(0)
+    for row in range(len(typed)):
+        lowest = min(lowest, codes[row])
+    return bool(lowest == _UNSEEN)
 
 
 def _scales(data: Responses, used: dict[str, list[int]]) -> dict[str, list[int]]:

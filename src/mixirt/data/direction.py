@@ -5,21 +5,16 @@ from collections import Counter
 import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
+from mixirt.compiled import compiled
 from mixirt.data.whole_numbers import NO_ANSWER, tally
 
 
 def agreement(values: Ints, counts: Floats) -> Floats:
     """`[item]`: the z statistic of its correlation with the other items, each of those turned to agree."""
     scores = _standardised(values, values != NO_ANSWER, counts)
-    squares = scores**2
-    plain, cubes, fourths = counts @ squares, squares * scores, counts @ squares**2
 
     def given(signs: Floats) -> Floats:
-        total = scores @ signs  # [row]; an item's own part is taken out below
-        products = (counts * total) @ scores - signs * plain
-        spread = (counts * total**2) @ squares - 2 * signs * ((counts * total) @ cubes) + fourths
-        z: Floats = products / np.sqrt(np.maximum(spread, 0) + 1e-6)
-        return z
+        return _rest_statistics(scores.T, counts, signs, scores @ signs)
 
     # When half the items are reversed their plain sum says nothing, so turn the worst round one by one.
     signs = np.ones(values.shape[1])
@@ -82,9 +77,31 @@ def _fall_back(
 
 def _standardised(values: Ints, used: Bools, counts: Floats) -> Floats:
     """`[row, item]`, and 0 where not `used`."""
-    answers = np.maximum(counts @ used, 1)
-    scores: Floats = (values * used).astype(float)
-    scores -= counts @ scores / answers
-    scores *= used
-    scores /= np.sqrt(counts @ scores**2 / answers + 1e-12)
+    return _standardised_by_item(np.ascontiguousarray(values.T), np.ascontiguousarray(used.T), counts).T
+
+
+@compiled
+def _standardised_by_item(values: Ints, used: Bools, counts: Floats) -> Floats:
+    scores = np.empty(values.shape)
+    for item in range(len(values)):
+        answers = total = squares = 0.0
+        for row in range(len(counts)):
+            people, value = counts[row] * used[item, row], float(values[item, row])
+            answers, total, squares = answers + people, total + people * value, squares + people * value**2
+        mean = total / max(answers, 1.0)
+        per_sd = 1 / np.sqrt(max(squares / max(answers, 1.0) - mean**2, 1e-12))
+        for row in range(len(counts)):
+            scores[item, row] = used[item, row] * (values[item, row] - mean) * per_sd
     return scores
+
+
+@compiled
+def _rest_statistics(by_item: Floats, counts: Floats, signs: Floats, total: Floats) -> Floats:
+    z = np.empty(len(by_item))
+    for item in range(len(by_item)):
+        products = squares = 0.0
+        for row in range(len(counts)):
+            product = by_item[item, row] * (total[row] - signs[item] * by_item[item, row])
+            products, squares = products + counts[row] * product, squares + counts[row] * product**2
+        z[item] = products / np.sqrt(squares + 1e-6)
+    return z

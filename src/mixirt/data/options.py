@@ -67,10 +67,13 @@ def answer_orders(
     table: Table, items: list[str], order: Any, missing: Iterable[str]
 ) -> dict[str, tuple[str, ...]]:
     """Each text item's answers from lowest to highest. An ordered categorical brings its own."""
+    dtypes = dict(zip(table.names, table.frame.dtypes.tolist(), strict=True))
     orders = {
         item: tuple(text for text in as_texts(dtype.categories) if folded(text) not in map(folded, missing))
-        for item, dtype in table.frame.dtypes[items].items()
-        if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and _has_text(dtype.categories)
+        for item in items
+        if isinstance(dtype := dtypes[item], pd.CategoricalDtype)
+        and dtype.ordered
+        and _has_text(dtype.categories)
     }
     if isinstance(order, Mapping):
         orders |= _by_item(table, items, order, "order").items()

@@ -165,9 +165,8 @@ class Responses:
 
 
 def refuse_unknown(keywords: Iterable[str], also: Iterable[str] = ()) -> None:
-    known = [*list(signature(Responses).parameters)[1:-1], *also]
     for keyword in keywords:
-        if keyword not in known:
+        if keyword not in (known := [*list(signature(Responses).parameters)[1:-1], *also]):
             raise DataError(f"There is no keyword {keyword!r}. {suggestion(keyword, known)}")
 
 

@@ -39,7 +39,7 @@ class Table:
     def __init__(self, source: Any, id: str | None = None) -> None:
         self.source = source if isinstance(source, Source) else Source(_as_frame(source))
         frame = self.source.frame
-        self.names = [str(name).strip() for name in frame.columns]
+        self.names = [str(name).strip() for name in frame.columns.tolist()]
         if repeated := [repr(name) for name, count in Counter(self.names).items() if count > 1]:
             raise DataError(f"The column name {listing(repeated)} is repeated. Give each column its own.")
         self.frame = frame.set_axis(self.names, axis="columns")

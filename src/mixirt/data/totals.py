@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from mixirt.data.table import Table
@@ -25,8 +26,9 @@ def _holds_sums(table: Table, items: list[str]) -> bool:
     beyond_answers = 0
     for item in items:
         if pd.api.types.is_numeric_dtype(column := table.frame[item]):
-            above, last = column.iloc[:-1], column.iloc[-1]
-            if pd.isna(last) or last != above.sum():
+            numbers = np.asarray(column, float)
+            above, last = numbers[:-1], numbers[-1]
+            if last != np.nansum(above):
                 return False
-            beyond_answers += bool(last) and last > above.max()
+            beyond_answers += bool(last) and not (above >= last).any()
     return beyond_answers > 1

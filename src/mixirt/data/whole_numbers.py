@@ -7,47 +7,62 @@ import numpy as np
 import pandas as pd
 
 from mixirt.arrays import Ints
+from mixirt.compiled import compiled_unlocked
 
 NO_ANSWER = -(2**15)
 _BAND = 8192  # rows
 _FEW_CODES = 12
+_PLAIN = {np.dtype(letter) for letter in "bBhHiIlLqQfd"}
 
 
 def copy_whole_numbers(columns: Sequence[pd.Series], values: Ints) -> set[int]:
     """Fill `values[row, column]`, and give the columns for which that lost nothing."""
-    plain = {
-        position: column.to_numpy()
-        for position, column in enumerate(columns)
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
-    }
+    plain = {position: np.asarray(c.values) for position, c in enumerate(columns) if c.dtype in _PLAIN}
     # A table stored row by row is crossed in bands, each of which stays in the cache.
     band = len(values) if all(numbers.flags.c_contiguous for numbers in plain.values()) else _BAND
-    with np.errstate(invalid="ignore"):
-        for start in range(0, len(values), band):
-            rows = slice(start, start + band)
-            plain = {c: numbers for c, numbers in plain.items() if _copied(numbers[rows], values[rows, c])}
+    for start in range(0, len(values), band):
+        rows = slice(start, start + band)
+        plain = {
+            position: numbers
+            for position, numbers in plain.items()
+            if _copied(np.ascontiguousarray(numbers[rows]), values[rows, position])
+        }
     return set(plain)
-
-
-def _copied(numbers: np.ndarray, codes: Ints) -> bool:
-    numbers = np.ascontiguousarray(numbers)
-    codes[:] = numbers
-    if codes.min() == NO_ANSWER:
-        return False
-    differs = codes != numbers
-    if not differs.any():
-        return True
-    np.putmask(codes, differs, NO_ANSWER)
-    return np.array_equal(differs, np.isnan(numbers))
 
 
 def tally(codes: Ints) -> Counter[int]:
     """How often each code occurs in a column."""
-    high = int(codes.max(initial=NO_ANSWER))
-    if high == NO_ANSWER:
-        return Counter()
-    low = int((codes - np.int16(1)).min()) + 1  # NO_ANSWER wraps round to the top
-    if high - low < _FEW_CODES:
-        return +Counter({code: int(np.count_nonzero(codes == code)) for code in range(low, high + 1)})
-    found, counts = np.unique(codes[codes != NO_ANSWER], return_counts=True)
-    return Counter(dict(zip(found.tolist(), counts.tolist(), strict=True)))
+    low, counts = _count(np.ascontiguousarray(codes))
+    return Counter({code: count for code, count in enumerate(counts.tolist(), low) if count})
+
+
+@compiled_unlocked
+def _copied(numbers: np.ndarray, codes: Ints) -> bool:
+    lost = 0
+    for row in range(len(numbers)):
+        number = np.float64(numbers[row])
+        code = np.int32(number if abs(number) < -NO_ANSWER else 0.5)
+        codes[row] = code if code == number else NO_ANSWER
+        lost += (code != number) & (number == number)
+    return lost == 0
+
+
+@compiled_unlocked
+def _count(codes: Ints) -> tuple[int, Ints]:
+    """The lowest code, and the counts from there on."""
+    low, high = np.int16(-NO_ANSWER - 1), np.int16(NO_ANSWER)
+    for row in range(len(codes)):
+        high = max(high, codes[row])
+        low = min(low, np.int16(-NO_ANSWER - 1) if codes[row] == NO_ANSWER else codes[row])
+    counts = np.zeros(max(int(high) - int(low) + 1, 0), np.int64)
+    if len(counts) > _FEW_CODES:
+        for row in range(len(codes)):
+            if codes[row] != NO_ANSWER:
+                counts[codes[row] - low] += 1
+    else:  # a vectorised pass for each is quicker
+        for position in range(len(counts)):
+            code, count = np.int16(low + position), np.int32(0)
+            for row in range(len(codes)):
+                count = np.int32(count + (codes[row] == code))
+            counts[position] = count
+    return int(low), counts

@@ -4,15 +4,16 @@ import threading
 
 import numpy as np
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled
-from mixirt.estimation.metric import Metric
+from mixirt.estimation.metric import metric_at
 from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.marginal import Expectation, Likelihood
 from mixirt.likelihood.resolution import choose_grid
 
 _MEMORY = 100
 _LONGEST_STEP = 2.0  # in any one parameter
+_SAME_PLACE = 0.05  # a move that is shorter in every parameter calls for no other grid
 _WINDOW = 15  # iterations over which a stall is judged
 
 
@@ -21,10 +22,19 @@ class Interrupted(Exception):
 
 
 class Climb:
-    """It can be paused and taken up again, also on another grid, with its memory of the curvature."""
+    """It can be paused and taken up again, also on another grid, with its memory of the curvature.
 
-    def __init__(self, likelihood: Likelihood, x: Floats, stop: threading.Event | None = None) -> None:
-        self.x, self.iterations, self._stop = x, 0, stop
+    Only the `free` parameters move. They must be whole blocks of the parameter table.
+    """
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        x: Floats,
+        stop: threading.Event | None = None,
+        free: Bools | bool = True,
+    ) -> None:
+        self.x, self.iterations, self._stop, self._free = x, 0, stop, free
         self._steps, self._changes = np.empty((2, _MEMORY, len(x)))
         self._remembered = 0
         self._judged: tuple[Floats, Grid] | None = None
@@ -32,14 +42,13 @@ class Climb:
 
     def move_to(self, likelihood: Likelihood) -> None:
         self.likelihood = likelihood
-        self.expected = likelihood.expect(self.x)
-        self.value, self.gradient = likelihood.objective(self.x, self.expected)
+        self.expected, self.value, self.gradient = self._evaluate(self.x)
         self._values = [self.value]
         self.converged, self.tolerance = False, np.inf
 
     @property
     def wanted_grid(self) -> Grid:
-        if self._judged is None or self._judged[0] is not self.x:
+        if self._judged is None or abs(self._judged[0] - self.x).max() > _SAME_PLACE:
             self._judged = self.x, choose_grid(self.likelihood.layout, self.likelihood.patterns, self.x)
         return self._judged[1]
 
@@ -54,13 +63,13 @@ class Climb:
             if self._stop and self._stop.is_set():
                 raise Interrupted
             if self.iterations in (0, 3, 10) or self.iterations % 25 == 0:
-                self._metric = Metric.at(self.likelihood, self.x, self.expected)
+                self._metric = metric_at(self.likelihood, self.x, self.expected)
             direction, promised, plain = _direction(
                 self.gradient,
                 self._steps,
                 self._changes,
                 self._remembered,
-                self._metric.inverse,
+                self._metric,
                 block,
                 position,
             )
@@ -78,15 +87,19 @@ class Climb:
                     return
                 self._remembered = 0
 
+    def _evaluate(self, x: Floats) -> tuple[Expectation, float, Floats]:
+        expected = self.likelihood.expect(x)
+        value, gradient = self.likelihood.objective(x, expected)
+        return expected, value, gradient if self._free is True else gradient * self._free
+
     def _search_line(self, direction: Floats) -> bool:
         """Take a step that meets the weak Wolfe conditions, or failing that any that gains."""
         slope = float(direction @ self.gradient)
-        longest = _LONGEST_STEP / float(np.abs(direction).max())
+        longest = _LONGEST_STEP / float(abs(direction).max())
         length, low, high, best = min(1.0, longest), 0.0, np.inf, None
         for _ in range(14):
             x = self.x + length * direction
-            expected = self.likelihood.expect(x)
-            value, gradient = self.likelihood.objective(x, expected)
+            expected, value, gradient = self._evaluate(x)
             gain, onward = value - self.value, float(direction @ gradient)
             if gain > 1e-4 * length * slope and np.isfinite(onward):
                 best, low = (x, expected, value, gradient), length

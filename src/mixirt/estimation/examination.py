@@ -105,8 +105,7 @@ class Examination:
         layout, x = self.layout, self.solution.x
         counts = self.expected.counts[:, : self.likelihood.curves.n_ordinary]
         by_class = counts.reshape(len(counts), layout.n_classes, -1).sum(axis=2)
-        sizes = layout.schema.sizes
-        rarest = np.minimum.reduceat(by_class, np.cumsum(sizes) - sizes)  # [item, class]
+        rarest = np.minimum.reduceat(by_class, layout.first_cells)  # [item, class]
         unchosen = [
             (c, item.name)
             for c in self.occupied

@@ -1,40 +1,74 @@
 """A cheap stand-in for the inverse information, which makes a gradient step about as good as an EM step."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.compiled import compiled
 from mixirt.likelihood.marginal import Expectation, Likelihood
-from mixirt.likelihood.table import ParameterTable
+from mixirt.likelihood.table import Transform
 
 _RIDGE = 0.02
 
 
-@dataclass(frozen=True)
-class Metric:
-    """Block diagonal: a block for each item, and one for each other set of parameters."""
+def metric_at(likelihood: Likelihood, x: Floats, expected: Expectation) -> Floats:
+    """[block, position, position]: a block for each item, and one for each other set of parameters."""
+    table = likelihood.layout.table
+    block, position = table.blocks
+    sizes = np.bincount(block)
+    information = np.zeros((len(sizes), sizes.max(), sizes.max()))
+    for slots, matrices in likelihood.complete_information(expected):
+        slots, matrices = np.ascontiguousarray(slots), np.ascontiguousarray(matrices)
+        _add_blocks(slots, matrices, table.source, table.weight, block, position, information)
+    follows = table.transform == Transform.ABOVE_PREVIOUS.value
+    _restate_for_x(information, expected.stretch, follows, block, position)
+    information[block, position, position] += table.prior_curvature(x)
+    for which, matrix in table.quadratics:
+        information[block[which[:, None]], position[which[:, None]], position[which]] += matrix
+    _invert(information, sizes)
+    return information
 
-    table: ParameterTable
-    inverse: Floats  # [block, position, position]
 
-    @classmethod
-    def at(cls, likelihood: Likelihood, x: Floats, expected: Expectation) -> "Metric":
-        table = likelihood.layout.table
-        block, position = table.blocks
-        shape = (block.max() + 1, position.max() + 1, position.max() + 1)
-        information = np.zeros(shape)
-        for slots, matrices in likelihood.complete_information(expected):
-            source, weight = table.source[slots], table.weight[slots]
-            row, column = source[:, :, None], source[:, None, :]
-            values = matrices * weight[:, :, None] * weight[:, None, :] * (block[row] == block[column])
-            places = (block[row] * shape[1] + position[row]) * shape[1] + position[column]
-            information += np.bincount(places.ravel(), values.ravel(), information.size).reshape(shape)
-        jacobian = table.block_jacobian(expected.stretch)
-        information = np.nan_to_num(jacobian.swapaxes(1, 2) @ information @ jacobian, posinf=0, neginf=0)
-        information[block, position, position] += table.prior_curvature(x)
-        for which, matrix in table.quadratics:
-            information[block[which[:, None]], position[which[:, None]], position[which]] += matrix
-        diagonal = np.einsum("bkk->bk", information)
-        diagonal += _RIDGE + 1e-8 * diagonal
-        return cls(table, np.linalg.inv(information))
+@compiled
+def _add_blocks(
+    slots: Ints, matrices: Floats, source: Ints, weight: Floats, block: Ints, position: Ints, blocks: Floats
+) -> None:
+    for case in range(len(slots)):
+        for i in range(slots.shape[1]):
+            for j in range(slots.shape[1]):
+                row, column = source[slots[case, i]], source[slots[case, j]]
+                value = matrices[case, i, j] * weight[slots[case, i]] * weight[slots[case, j]]
+                if block[row] == block[column] and abs(value) < np.inf:
+                    blocks[block[row], position[row], position[column]] += value
+
+
+@compiled
+def _restate_for_x(blocks: Floats, stretch: Floats, follows: Bools, block: Ints, position: Ints) -> None:
+    """From natural values to x, as `ParameterTable.contract` does for a gradient, on both sides."""
+    for k in range(len(stretch) - 1, -1, -1):
+        matrix, at = blocks[block[k]], position[k]
+        for other in range(len(matrix)):
+            if follows[k]:
+                matrix[at - 1, other] += matrix[at, other]
+            matrix[at, other] *= stretch[k]
+        for other in range(len(matrix)):
+            if follows[k]:
+                matrix[other, at - 1] += matrix[other, at]
+            matrix[other, at] *= stretch[k]
+
+
+@compiled
+def _invert(blocks: Floats, sizes: Ints) -> None:
+    """In place, by Gauss-Jordan elimination. With the ridge each is positive definite, so needs no pivots."""
+    for number in range(len(blocks)):
+        matrix, size = blocks[number], sizes[number]
+        for k in range(size):
+            matrix[k, k] += _RIDGE + 1e-8 * matrix[k, k]
+        for k in range(size):
+            inverse, matrix[k, k] = 1 / matrix[k, k], 1.0
+            for column in range(size):
+                matrix[k, column] *= inverse
+            for row in range(size):
+                if row != k:
+                    factor, matrix[row, k] = matrix[row, k], 0.0
+                    for column in range(size):
+                        matrix[row, column] -= factor * matrix[k, column]

@@ -12,7 +12,8 @@ import numpy as np
 from mixirt.arrays import Floats
 from mixirt.errors import MixirtError, ModelError
 from mixirt.estimation.climb import Climb
-from mixirt.estimation.starts import Sketch, Start, embedded, from_margins, grown
+from mixirt.estimation.sketch import Sketch
+from mixirt.estimation.starts import Start, embedded, from_margins, grown
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
@@ -195,14 +196,12 @@ class Search:
         return in_threads(work, tasks, workers, self.stop.set)
 
     def _starts(self, layout: Layout, parents: Sequence[Solution]) -> Iterator[Start]:
+        if not parents:
+            yield "the items' margins", (margins := from_margins(layout, self.sketch))
         rng = np.random.default_rng([self.seed, zlib.crc32(layout.model.name.encode())])
         sources = [
             grown(layout, parent.layout, parent.params, self.sketch, rng, parent.grid) for parent in parents
-        ]
-        if not sources:
-            margins = from_margins(layout, self.sketch)
-            yield "the items' margins", margins
-            sources = [itertools.islice(grown(layout, layout, margins, self.sketch, rng), 1, None)]
+        ] or [itertools.islice(grown(layout, layout, margins, self.sketch, rng), 1, None)]
         # The first parent lacks the part with the most maxima, so it gets every second turn.
         turns = [source for other in sources[1:] for source in (sources[0], other)] or sources
         yield from map(next, itertools.cycle(turns))

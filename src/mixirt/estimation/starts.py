@@ -3,74 +3,31 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import logit
 
-from mixirt.arrays import Floats
 from mixirt.errors import ModelError, listing
+from mixirt.estimation.sketch import Sketch
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.patterns import Patterns
 from mixirt.model import Params
 
 ABSENT = -22.0  # the logit of a class that holds nobody
 Start = tuple[str, Params]  # how it was made, and its values
 
 
-class Sketch:
-    """Cheap summaries of the answers."""
-
-    def __init__(self, patterns: Patterns) -> None:
-        self.patterns = patterns
-
-    @cached_property
-    def _components(self) -> tuple[Floats, Floats]:
-        """The principal components of the items' correlations, largest first."""
-        every = 1 + self.patterns.codes.size // 400_000
-        codes, weight = self.patterns.codes[::every], self.patterns.weight[::every]
-        answered = np.sqrt(weight)[:, None] * (codes >= 0)
-        means = (answered**2 * codes).sum(axis=0) / ((answered**2).sum(axis=0) + 1e-12)
-        centred = answered * (codes - means)
-        covariance = centred.T @ centred / (answered.T @ answered + 1e-3)
-        spread = np.sqrt(np.diag(covariance)) + 1e-6
-        values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
-        vectors *= np.where((vectors**3).sum(axis=0) < 0, -1, 1)
-        return values[::-1], vectors.T[::-1]
-
-    @property
-    def slopes(self) -> Floats:
-        values, vectors = self._components
-        loading = vectors[0] * np.sqrt(values[0]) * (1 if vectors[0].sum() >= 0 else -1)
-        # Items that no booklet links to the rest load 0, and a slope of 0 would be a saddle for them.
-        loading = np.clip(np.where(np.abs(loading) < 0.1, 0.2, loading), -0.85, 0.85)
-        slopes: Floats = 1.7 * loading / np.sqrt(1 - loading**2)
-        return slopes
-
-    def contrast(self, rank: int) -> Floats:
-        """[item], with mean square 1: the directions in which people differ beyond their level."""
-        vectors = self._components[1]
-        contrast: Floats = vectors[1 + rank % (len(vectors) - 1)] * np.sqrt(len(vectors))
-        return contrast
-
-    def extreme_share(self, top: bool) -> float:
-        """Of those who give only the lowest answers, or only the highest."""
-        return float(np.average(self.patterns.extreme(top), weights=self.patterns.weight))
-
-
 def from_margins(layout: Layout, sketch: Sketch) -> Params:
     """Every class alike, with items that roughly reproduce the share of each answer."""
     params = layout.blank()
-    slopes = sketch.slopes
+    params.slope[:] = np.where([item.family.free_slope for item in layout.items], sketch.slopes, 1)
     for position, (item, counts) in enumerate(
         zip(layout.items, sketch.patterns.category_counts, strict=True)
     ):
-        slope = slopes[position] if item.family.free_slope else 1.0
-        params.slope[:, position] = slope
-        logits = item.family.start((counts + 0.5) / (counts + 0.5).sum())
-        params.cut[:, position, : len(logits)] = -logits * np.sqrt(1 + 0.35 * slope**2)
+        logits = item.family.start(counts + 0.5)
+        params.cut[:, position, : len(logits)] = -logits
+    params.cut[:] *= np.sqrt(1 + 0.35 * params.slope[..., None] ** 2)
     return replace(params, extra=params.extra + 0.2)
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -26,6 +26,13 @@ class _Batch:
     loading: Ints  # [item]
     by_location: Bools  # [item]
 
+    @cached_property
+    def parameters(self) -> Ints:
+        """[item and class, parameter]: the slots of the slope, the loading, the cuts and the extras."""
+        loading = self.loading[:, None].repeat(self.slope.shape[1], axis=1)
+        every = np.concatenate([[self.slope, loading], self.cut, self.extra[..., 0]])
+        return every.reshape(len(every), -1).T.copy()
+
 
 # Per batch: logit[step, item, class, node], extra[extra, item, class, 1], prob[category, item, class, node].
 Tape = list[tuple[Floats, Floats, Floats]]
@@ -37,8 +44,7 @@ class Curves:
     def __init__(self, layout: Layout, first: Floats, second: Floats) -> None:
         self._first, self._second = first, second
         self._mean, self._sd = layout.slots["mean"], layout.slots["sd"]
-        sizes = layout.schema.sizes
-        lowest = np.cumsum(sizes) - sizes
+        sizes, lowest = layout.sizes, layout.first_cells
         self._batches = _batches(layout)
         self.n_ordinary = layout.n_classes * len(first)
         width = -(-(self.n_ordinary + layout.n_special) // WIDTH) * WIDTH
@@ -83,23 +89,18 @@ class Curves:
 
         Yields slots[case, parameter] with their matrices[case, parameter, parameter].
         """
-        theta = slots[self._mean][:, None] + slots[self._sd][:, None] * self._first
         for batch, (logit, extra, prob) in zip(self._batches, tape, strict=True):
             people = counts[batch.cells, : self.n_ordinary].reshape(prob.shape).sum(axis=0)
-            located = batch.by_location[:, None, None]
-            unit = np.where(located, slots[batch.slope][..., None], 1)
-            location = located * slots[batch.cut][..., None]
-            scores = []  # [category][parameter, item, class, node]
+            size, root_people = batch.parameters.shape[1], np.sqrt(people * prob)
+            scores = np.empty((*batch.slope.shape, size, len(prob), len(self._first)))
             for category, chosen in enumerate(np.eye(len(prob))[..., None, None, None]):
                 by_logit, by_extra = batch.family.gradient(logit, extra, prob, chosen)
-                by_slope = (by_logit * (theta - location)).sum(axis=0, keepdims=True)
-                by_loading = by_logit.sum(axis=0, keepdims=True) * self._second
-                score = np.concatenate([by_slope, by_loading, -unit * by_logit, by_extra])
-                scores.append(score * np.sqrt(people * prob[category]))
-            root = np.concatenate(scores, axis=3).transpose(1, 2, 0, 3)
-            loading = np.broadcast_to(batch.loading[:, None], batch.slope.shape)
-            which = np.concatenate([[batch.slope, loading], batch.cut, batch.extra[..., 0]])
-            yield which.reshape(len(which), -1).T, (root @ root.swapaxes(2, 3)).reshape(-1, *[len(which)] * 2)
+                _scores(
+                    slots, batch.slope, batch.cut, batch.by_location, self._mean, self._sd, self._first,
+                    self._second, np.concatenate([by_logit, by_extra]), root_people, category, scores,
+                )  # fmt: skip
+            scores = scores.reshape(len(batch.parameters), size, -1)
+            yield batch.parameters, scores @ scores.swapaxes(1, 2)
 
 
 @lru_cache(maxsize=8)
@@ -107,7 +108,7 @@ def _batches(layout: Layout) -> list[_Batch]:
     members = defaultdict(list)
     for position, item in enumerate(layout.items):
         members[item.family, len(item.locations)].append(position)
-    slots, lowest = layout.slots, np.cumsum(layout.schema.sizes) - layout.schema.sizes
+    slots, lowest = layout.slots, layout.first_cells
     return [
         _Batch(
             family,
@@ -164,3 +165,25 @@ def _chain(
                 by_slot[loading[item]] += across
                 by_slot[mean[c]] += a * level
                 by_slot[sd[c]] += a * rise
+
+
+@compiled
+def _scores(
+    slots: Floats, slope: Ints, cut: Ints, by_location: Bools, mean: Ints, sd: Ints, first: Floats,
+    second: Floats, by_logit_and_extra: Floats, root_people: Floats, category: int, scores: Floats,
+) -> None:  # fmt: skip
+    """One category's scores[item, class, parameter, category, node], times the root of its people."""
+    n_steps, n_items, n_classes = cut.shape
+    for item in range(n_items):
+        for c in range(n_classes):
+            unit = slots[slope[item, c]] if by_location[item] else 1.0
+            for node in range(len(first)):
+                theta, by_slope, level = slots[mean[c]] + slots[sd[c]] * first[node], 0.0, 0.0
+                for step in range(len(by_logit_and_extra)):
+                    value = by_logit_and_extra[step, item, c, node] * root_people[category, item, c, node]
+                    if step < n_steps:
+                        by_slope += value * (theta - slots[cut[step, item, c]] * by_location[item])
+                        level, value = level + value, -unit * value
+                    scores[item, c, 2 + step, category, node] = value
+                scores[item, c, 0, category, node] = by_slope
+                scores[item, c, 1, category, node] = level * second[node]

@@ -2,53 +2,22 @@
 
     P(pattern) = Σ over points m of mass[group, m] · Π over answers of prob[cell, m]
 
-A cell is one category of one item. Items are cut into blocks, and the answer combinations that occur in a
-block form a tree: a node's product is its parent's times one cell. A pattern's likelihood is then the
-product of a few nodes, and its posterior is added to as many. The point axis is a multiple of `WIDTH`.
+A cell is one category of one item. In the `Tree`, a node's product is its parent's times one cell. A pattern's
+likelihood is the product of a few nodes, and its posterior is added to as many. The point axis is a multiple
+of `WIDTH`.
 """
 
 import threading
-from dataclasses import dataclass
 
 import numpy as np
 
 from mixirt.arrays import Floats, Ints
-from mixirt.compiled import compiled, compiled_unlocked
+from mixirt.compiled import compiled_unlocked
 from mixirt.likelihood.lanes import WIDTH, load, plus, splat, store, times, total
+from mixirt.likelihood.tree import Tree
 
 # Above this, whatever underflowed on the way is negligible. Below it the row is redone in logarithms.
 _SAFE = 1e-280
-
-
-@dataclass(frozen=True)
-class Tree:
-    parent: Ints  # [node]; node 0 is the root, with product 1
-    cell: Ints  # [node]
-    leaves: Ints  # [four, 4]: each pattern's nodes, padded with the root; an unanswered block has none
-    bounds: Ints  # [pattern + 1], into leaves
-
-    @classmethod
-    def grow(cls, codes: Ints, sizes: Ints) -> "Tree":
-        """From codes[pattern, item], -1 where unanswered, and each item's number of categories."""
-        by_item = np.ascontiguousarray(codes.T, np.int8)
-        # A node costs about as much as a pattern's visit to it, so few patterns call for small blocks.
-        most = np.clip(len(codes) / 12, 16, 256)
-        outcomes = sizes + (np.count_nonzero(by_item < 0, axis=1) > 0.05 * len(codes))
-        block, combinations = np.zeros(len(sizes), np.int64), 1
-        for item, count in enumerate(outcomes):
-            opens = item > 0 and combinations * count > most
-            block[item] = block[item - 1] + opens
-            combinations = count if opens else combinations * count
-        room = 1 + int(np.count_nonzero(by_item >= 0))
-        parent, cell = np.zeros(room, np.int32), np.zeros(room, np.int32)
-        reached = np.zeros((block[-1] + 1, len(codes)), np.int32)  # [block, pattern]
-        n_nodes = _branch(by_item, sizes.astype(np.int64), block, parent, cell, reached)
-        counts = np.count_nonzero(reached, axis=0)
-        bounds = np.concatenate([[0], np.cumsum(np.maximum(-(-counts // 4), 1))])
-        leaves = np.zeros(4 * bounds[-1], np.int32)
-        places = np.arange(counts.sum()) + np.repeat(4 * bounds[:-1] - (np.cumsum(counts) - counts), counts)
-        leaves[places] = reached.T[reached.T > 0]
-        return cls(parent[:n_nodes].copy(), cell[:n_nodes].copy(), leaves.reshape(-1, 4), bounds)
 
 
 class Sweep:
@@ -80,9 +49,9 @@ class Sweep:
                 tree.leaves, bounds, self._products, self._logs, self._sums, group, mass, weight, done,
                 self._joint, likelihood, log_scale, people, kept,
             )  # fmt: skip
+            if done == size:
+                return np.log(likelihood) + log_scale, people
             with np.errstate(divide="ignore"):
-                if done == size:
-                    return np.log(likelihood) + log_scale, people
                 self._logs = _add_down(tree.parent, tree.cell, np.log(self._prob))
 
     def counts(self) -> Floats:
@@ -103,25 +72,6 @@ def _scratch(size: int) -> Floats:
         _thread.memory = memory[-memory.ctypes.data // 8 % WIDTH :]
     scratch: Floats = _thread.memory[:size]
     return scratch
-
-
-@compiled
-def _branch(by_item: Ints, sizes: Ints, block: Ints, parent: Ints, cell: Ints, reached: Ints) -> int:
-    n_nodes, first_cell, before_block = 1, 0, 0
-    for item in range(len(sizes)):
-        if item > 0 and block[item] != block[item - 1]:
-            before_block = n_nodes - 1
-        child = np.zeros((n_nodes - before_block, sizes[item]), np.int32)
-        for pattern in range(by_item.shape[1]):
-            code, node = by_item[item, pattern], reached[block[item], pattern]
-            if code >= 0:
-                local = max(node - before_block, 0)
-                if child[local, code] == 0:
-                    child[local, code], parent[n_nodes], cell[n_nodes] = n_nodes, node, first_cell + code
-                    n_nodes += 1
-                reached[block[item], pattern] = child[local, code]
-        first_cell += sizes[item]
-    return n_nodes
 
 
 @compiled_unlocked

@@ -48,6 +48,8 @@ class Layout:
         self.priors = priors_of(model, self.items)
         self.by_location = np.array([self._needs_location(item) for item in self.items])
         steps = np.array([len(item.locations) for item in self.items])
+        self.sizes = steps + 1  # [item]: its categories. A cell is one category of one item
+        self.first_cells = self.sizes.cumsum() - self.sizes
         self.has_step = np.arange(steps.max()) < steps[:, None]  # [item, step]
         fixed_slope = any(SLOPE in item.fixed for item in self.items)
         fixed_location = any(item.fixed_locations for item in self.items)
@@ -96,7 +98,7 @@ class Layout:
         """Refuse a model with more parameters than the answers have degrees of freedom."""
         n_items = len(self.items)
         least = 3 if any(SLOPE not in item.fixed for item in self.items) else 2
-        cells = (math.prod(self.schema.sizes.tolist()) - 1) * (len(self.groups) or 1)
+        cells = (math.prod(self.sizes.tolist()) - 1) * (len(self.groups) or 1)
         uncounted = ("effect", "mean") if self.identification.by_priors else ("effect",)
         size = sum(parameter.kind not in uncounted for parameter in self.table.parameters)
         if n_items < least or size > cells:
@@ -160,7 +162,7 @@ class _TableBuilder:
         precision = density.precision() if penalised else None
         if complete and precision is None and density.size:
             precision = np.diag((3 / density.fences()) ** 2)  # a degenerate curve lies three SDs out
-        shapes = np.unique(self.source[self.slots["shape"]], axis=0)
+        shapes = self.source[self.slots["shape"][: None if self.model.own_shapes else 1]]
         quadratics = [] if precision is None else [(which, precision) for which in shapes]
         slots = self.source, self.weight, self.offset
         fenced = penalised and not complete

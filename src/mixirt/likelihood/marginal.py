@@ -107,18 +107,21 @@ class Likelihood:
 
     @_quietly
     def pattern_logliks(self, x: Floats) -> Floats:
-        sweep, tape = self._start(x)
-        width, weight = self.curves.width, self.patterns.weight
-        return np.concatenate(
-            [
-                sweep.run(rows, group, self.masses.mass(tape, profiles, width), weight)[0]
-                for rows, profiles, group in chain(*self._parts)
+        (prob, tape), weight = self._forward(x), self.patterns.weight
+
+        def of_part(part: list[Piece]) -> list[Floats]:
+            sweep = Sweep(self.patterns.tree, prob, counting=False)
+            return [
+                sweep.run(rows, group, self.masses.mass(tape, profiles, prob.shape[1]), weight)[0]
+                for rows, profiles, group in part
             ]
-        )
+
+        return np.concatenate([*chain(*in_threads(of_part, self._parts, self.workers))])
 
     def posteriors(self, x: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """In chunks: the patterns, posterior[pattern, class, node] and posterior[pattern, special class]."""
-        sweep, tape = self._start(x)
+        prob, tape = self._forward(x)
+        sweep = Sweep(self.patterns.tree, prob, counting=False)
         width, ordinary = self.curves.width, self.curves.n_ordinary
         for rows, profiles, group in self._cut(max(_POSTERIORS_AT_ONCE // width, 1), 0, len(self.patterns)):
             posterior = np.empty((len(group), width))
@@ -133,10 +136,9 @@ class Likelihood:
         )
 
     @_quietly
-    def _start(self, x: Floats) -> tuple[Sweep, MassTape]:
+    def _forward(self, x: Floats) -> tuple[Floats, MassTape]:
         slots = self.layout.table.expand(x)[0]
-        prob, _ = self.curves.forward(slots)
-        return Sweep(self.patterns.tree, prob, counting=False), self.masses.forward(slots)
+        return self.curves.forward(slots)[0], self.masses.forward(slots)
 
     def _cut(self, most_rows: int, start: int, end: int) -> Iterator[Piece]:
         profile = self.patterns.profile

@@ -5,11 +5,13 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from mixirt.arrays import Bools, Floats, Ints
-from mixirt.compiled import compiled
-from mixirt.likelihood.kernel import Tree
+from mixirt.compiled import compiled_unlocked
+from mixirt.likelihood.tree import Tree
+
+_BAND = 2048  # rows whose hashes stay in the cache
+_SCRAMBLE = 0x5851F42D4C957F2D
 
 
 @dataclass(frozen=True)
@@ -55,29 +57,22 @@ class Patterns:
 
     @classmethod
     def collapse(cls, codes: Ints, sizes: Ints, weight: Floats, covariates: Covariates) -> Self:
-        """The result is in a canonical order, so the order of the rows changes nothing."""
+        """From codes[row, item]. The result is in a canonical order, so that of the rows changes nothing."""
         profile: Ints = np.zeros(len(codes), np.int64)
         for column in covariates.columns.T:
             if column.min() < column.max():
-                level, levels = pd.factorize(column, sort=True)
-                profile = _ranks(profile * len(levels) + level)
-        key, room, first = profile.copy(), int(profile.max()) + 1, 0
-        codes, bases = np.ascontiguousarray(codes, np.int8), sizes.astype(np.int64) + 1
-        for item, base in enumerate(bases.tolist()):
-            if room * base >= 2**63:
-                key = _ranks(_append_digits(key, codes, bases, first, item))
-                room, first = int(key.max()) + 1, item
-            room *= base
-        of_row = _ranks(_append_digits(key, codes, bases, first, len(bases)))
-        example = _examples(of_row)
-        codes = codes[example]
+                profile = _ranks(profile * len(column) + _ranks(column))
+        by_item, sizes = np.ascontiguousarray(codes.T, np.int8), sizes.astype(np.int64)
+        key = _sort_keys(by_item, profile, int(profile.max()).bit_length(), len(sizes).bit_length())
+        of_row, example = _number_distinct(by_item, key, np.argsort(key))
+        by_item = by_item.take(example, axis=1, mode="clip")
         return cls(
-            codes,
+            by_item.T,
             _totals(of_row, weight),
             profile[example],
             covariates[_examples(profile)],
             sizes,
-            Tree.grow(codes, sizes),
+            Tree.grow(by_item, sizes),
             of_row,
         )
 
@@ -94,7 +89,7 @@ class Patterns:
     @cached_property
     def category_counts(self) -> list[Floats]:
         """Per item, the weight of each category."""
-        counts = _count_answers(self.codes, self.weight, int(self.sizes.max()))
+        counts = _count_answers(np.ascontiguousarray(self.codes.T), self.sizes, self.weight)
         return [own[:size] for own, size in zip(counts, self.sizes, strict=True)]
 
     def extreme(self, top: bool) -> Bools:
@@ -105,25 +100,60 @@ class Patterns:
 
     @cached_property
     def most_answers(self) -> int:
-        return int(np.count_nonzero(self.codes >= 0, axis=1).max())
+        return int((self.codes >= 0).view(np.int8).sum(axis=1, dtype=np.int16).max())
 
 
-@compiled
-def _append_digits(key: Ints, codes: Ints, bases: Ints, first: int, last: int) -> Ints:
-    for row in range(len(key)):
-        number = key[row]
-        for item in range(first, last):
-            number = number * bases[item] + codes[row, item] + 1
-        key[row] = number
+@compiled_unlocked
+def _sort_keys(by_item: Ints, profile: Ints, profile_bits: int, item_bits: int) -> Ints:
+    """[row]: its profile, then its first answered item, to keep booklets together, then a hash."""
+    n_items, n_rows = by_item.shape
+    key, first = np.zeros(n_rows, np.uint64), np.zeros(n_rows, np.int16)
+    for start in range(0, n_rows, _BAND):
+        hashes, firsts, factor = key[start : start + _BAND], first[start : start + _BAND], np.uint64(0)
+        for item in range(n_items - 1, -1, -1):
+            codes = by_item[item, start : start + _BAND]
+            factor = (factor ^ factor >> np.uint64(29)) * np.uint64(_SCRAMBLE) + np.uint64(_SCRAMBLE)
+            for row in range(len(codes)):
+                hashes[row] += factor * np.uint64(codes[row] + 1)
+            for row in range(len(codes)):
+                firsts[row] = item if codes[row] >= 0 else firsts[row]
+    for row in range(n_rows):
+        lead = np.uint64(profile[row] << item_bits | first[row])
+        key[row] = lead << np.uint64(64 - profile_bits - item_bits) | key[row] >> np.uint64(
+            profile_bits + item_bits
+        )
     return key
 
 
-@compiled
-def _count_answers(codes: Ints, weight: Floats, most: int) -> Floats:
-    counts = np.zeros((codes.shape[1], most + 1))  # no answer, -1, lands in the last column
-    for row in range(len(codes)):
-        for item in range(codes.shape[1]):
-            counts[item, codes[row, item]] += weight[row]
+@compiled_unlocked
+def _number_distinct(by_item: Ints, key: Ints, order: Ints) -> tuple[Ints, Ints]:
+    """Each row's pattern, and a row for each pattern. Equal keys are not trusted to mean equal answers."""
+    of_row, example, count = np.empty(len(key), np.int64), np.empty(len(key), np.int64), 0
+    for row in order:
+        pattern = count - 1
+        while pattern >= 0 and key[example[pattern]] == key[row]:
+            differences = 0
+            for item in range(len(by_item)):
+                differences += by_item[item, row] != by_item[item, example[pattern]]
+            if differences == 0:
+                break
+            pattern -= 1
+        else:
+            pattern, example[count], count = count, row, count + 1
+        of_row[row] = pattern
+    return of_row, example[:count]
+
+
+@compiled_unlocked
+def _count_answers(by_item: Ints, sizes: Ints, weight: Floats) -> Floats:
+    counts = np.zeros((len(sizes), sizes.max()))
+    for item in range(len(sizes)):
+        codes = by_item[item]
+        for category in range(sizes[item]):
+            total = 0.0
+            for pattern in range(len(codes)):
+                total += weight[pattern] if codes[pattern] == category else 0.0
+            counts[item, category] = total
     return counts
 
 
@@ -131,7 +161,7 @@ def _totals(bins: Ints, weight: Floats) -> Floats:
     return np.bincount(bins, weight).astype(float, copy=False)
 
 
-def _ranks(keys: Ints) -> Ints:
+def _ranks(keys: Ints | Floats) -> Ints:
     ranks: Ints = np.unique(keys, return_inverse=True)[1]
     return ranks
 

@@ -1,5 +1,6 @@
 """Choosing a grid that resolves a model at given parameters."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -28,23 +29,25 @@ def choose_grid(layout: Layout, patterns: Patterns, x: Floats, answers: int | No
     """A spacing h misses a posterior of SD s by about exp(-2π²s²/h²), and a slope a by exp(-2π²/(a·h))."""
     params = layout.unpack(x)
     shapes = set(map(tuple, params.shape.tolist()))
-    low, high, sharpness = np.array([_extent(layout.density, shape) for shape in shapes]).T
+    lows, highs, sharpnesses = zip(*(_extent(layout.density, shape) for shape in shapes), strict=True)
+    low, high, sharpness = min(lows), max(highs), max(sharpnesses)
     # Nobody answers more items than the longest booklet holds.
     information = _item_information(layout, x) * (answers or patterns.most_answers) / len(layout.items)
     slope = np.abs(params.slope * params.sd[:, None]) + 1e-3
-    spacing = _on_ladder(
-        min(1.3 / np.sqrt(information.sum(axis=0).max() + sharpness.max() ** 2), 1.6 / slope.max())
-    )
+    spacing = _on_ladder(min(1.3 / np.sqrt(information.sum(axis=0).max() + sharpness**2), 1.6 / slope.max()))
     second = 0.0
     if layout.model.second_factor:
         across = (information * (params.loading / slope).T[..., None] ** 2).sum(axis=0).max()
         second = _on_ladder(min(1.4 / np.sqrt(across + 1), 1.6 / (np.abs(params.loading).max() + 1e-3)), 1.2)
-    shift = patterns.profiles.trait[:, : params.trait_slope.shape[1]] @ params.trait_slope.T / params.sd
-    shift = np.clip(shift, -FARTHEST_SHIFT, FARTHEST_SHIFT)
+    if layout.model.trait_on:
+        shift = (patterns.profiles.trait @ params.trait_slope.T / params.sd).clip(
+            -FARTHEST_SHIFT, FARTHEST_SHIFT
+        )
+        low, high = low + shift.min(), high + shift.max()
     return Grid(
         spacing,
-        low=int(np.floor(max(low.min() + shift.min(), -_FARTHEST) / spacing)),
-        high=int(np.ceil(min(high.max() + shift.max(), _FARTHEST) / spacing)),
+        low=math.floor(max(low, -_FARTHEST) / spacing),
+        high=math.ceil(min(high, _FARTHEST) / spacing),
         second_spacing=second and max(second, 0.2),
     )
 
@@ -65,11 +68,15 @@ def _extent(density: Density, shape: tuple[float, ...]) -> tuple[float, float, f
     return min(low, -4.0), max(high, 4.0), frequency / np.sqrt(-2 * np.log(faint))
 
 
+@lru_cache(maxsize=8)
+def _probing(layout: Layout) -> Curves:
+    return Curves(layout, _PROBE, np.zeros(len(_PROBE)))
+
+
 @np.errstate(all="ignore")
 def _item_information(layout: Layout, x: Floats) -> Floats:
     """[item, class, probe], per unit of the standardised trait."""
-    curves = Curves(layout, _PROBE, np.zeros(len(_PROBE)))
+    curves = _probing(layout)
     prob = curves.forward(layout.table.expand(x)[0])[0][:, : curves.n_ordinary]
     root = np.sqrt(prob).reshape(len(prob), layout.n_classes, -1)
-    sizes = layout.schema.sizes
-    return np.add.reduceat((2 * np.diff(root) / _PROBE_STEP) ** 2, np.cumsum(sizes) - sizes)
+    return np.add.reduceat(((root[..., 1:] - root[..., :-1]) * (2 / _PROBE_STEP)) ** 2, layout.first_cells)

@@ -111,8 +111,9 @@ class Sample:
             group_column=model.groups,
             groups=group_levels(data, model.groups, rows) if model.groups else (),
         )
-        covariates = schema.covariates(data, rows)[rows]
-        patterns = Patterns.collapse(codes[rows], schema.sizes, weights[rows], covariates)
+        fitted = slice(None) if rows.all() else rows
+        covariates = schema.covariates(data, rows)[fitted]
+        patterns = Patterns.collapse(codes.T[:, fitted].T, schema.sizes, weights[fitted], covariates)
         _refuse_terms_of_the_groups(schema, patterns.profiles)
         notices = [*data.notices, *coding.notices]
         if left_out:

@@ -17,40 +17,32 @@ class Shares:
     def __init__(self, layout: Layout, profiles: Covariates) -> None:
         self.profiles = profiles
         slots, n_classes = layout.slots, layout.n_classes
-        intercept = np.ones((len(profiles), 1))
         later_groups = profiles.group[:, None] == np.arange(1, len(layout.groups))
-        class_terms = np.hstack([intercept, profiles.classes[:, : slots["class_logit"].shape[1] - 1]])
         # (slots[outcome, term], terms[profile, term]) for the classes, then the zero and ceiling classes
-        self._parts = [(slots["class_logit"], class_terms)]
+        self._parts = [_with_terms(slots["class_logit"], profiles.classes)]
         if layout.model.zero_inflated:
             zero_terms = profiles.zero if layout.model.zero_on else profiles.zero[:, :0]
-            self._parts.append((slots["zero_logit"][None], np.hstack([intercept, zero_terms, later_groups])))
+            self._parts.append(_with_terms(slots["zero_logit"][None], zero_terms, later_groups))
         if layout.model.ceiling_inflated:
-            self._parts.append((slots["ceiling_logit"][None], np.hstack([intercept, later_groups])))
-        self._terms = np.hstack([terms for _, terms in self._parts])
-        # One matrix of coefficients[term, outcome] serves all parts; each fills its own corner of it.
-        self._shape = (self._terms.shape[1], n_classes + layout.n_special)
-        corners, row, column = [], 0, 0
+            self._parts.append(_with_terms(slots["ceiling_logit"][None], later_groups))
+        self._terms = np.ascontiguousarray(np.concatenate([terms for _, terms in self._parts], axis=1))
+        # One matrix of slots[term, outcome] serves all parts; each fills its own corner, and the rest is -1.
+        corners, term, outcome = np.full((self._terms.shape[1], n_classes + layout.n_special), -1), 0, 0
         for which, _ in self._parts:
-            outcome, term = np.indices(which.shape)
-            corners.append(np.ravel_multi_index((row + term, column + outcome), self._shape).ravel())
-            row, column = row + which.shape[1], column + which.shape[0]
-        self._places = np.concatenate(corners)
-        self._slots = np.concatenate([which.ravel() for which, _ in self._parts])
+            corners[term : term + which.shape[1], outcome : outcome + len(which)] = which.T
+            term, outcome = term + which.shape[1], outcome + len(which)
+        self._corners = corners
         self._barred = np.zeros((len(profiles), n_classes))
         if layout.groups:
             self._barred[profiles.group[:, None] != np.arange(n_classes)] = -np.inf
 
     def forward(self, slots: Floats) -> tuple[Floats, Floats]:
         """share[profile, class and special class], and the same given the turns before it."""
-        coefficients = np.zeros(self._shape)
-        coefficients.ravel()[self._places] = slots[self._slots]
-        return _in_turn(self._terms @ coefficients, self._barred)
+        return _in_turn(self._terms, self._corners, slots, self._barred)
 
     def backward(self, given: Floats, people: Floats, by_slot: Floats) -> None:
         """Add the gradient of Σ people[profile, class] · log share to `by_slot`."""
-        surplus = people - given * _at_risk(people, self._barred.shape[1])
-        by_slot[self._slots] += (self._terms.T @ surplus).ravel()[self._places]
+        _add_gradient(self._terms, self._corners, given, people, self._barred.shape[1], by_slot)
 
     def information(self, given: Floats, people: Floats) -> list[tuple[Ints, Floats]]:
         """As `Curves.information`, a case for each outcome."""
@@ -61,25 +53,49 @@ class Shares:
         ]
 
 
+def _with_terms(slots: Ints, *terms: Floats) -> tuple[Ints, Floats]:
+    """An intercept comes first. Terms that the model has no slots for are left out."""
+    return slots, np.concatenate([np.ones((len(terms[0]), 1)), *terms], axis=1)[:, : slots.shape[1]]
+
+
 @compiled
-def _in_turn(logit: Floats, barred: Floats) -> tuple[Floats, Floats]:
-    share, given = np.empty(logit.shape), np.empty(logit.shape)
-    n_classes = barred.shape[1]
-    for profile in range(len(logit)):
+def _in_turn(terms: Floats, corners: Ints, slots: Floats, barred: Floats) -> tuple[Floats, Floats]:
+    shape, n_classes = (len(terms), corners.shape[1]), barred.shape[1]
+    share, given = np.empty(shape), np.empty(shape)
+    logit = np.empty(shape[1])
+    for profile in range(len(terms)):
+        for outcome in range(len(logit)):
+            logit[outcome] = 0.0
+            for term in range(len(corners)):
+                if corners[term, outcome] >= 0:
+                    logit[outcome] += terms[profile, term] * slots[corners[term, outcome]]
         left, top, total = 1.0, -np.inf, 0.0
-        for special in range(n_classes, logit.shape[1]):
-            given[profile, special] = 1 / (1 + np.exp(-logit[profile, special]))
+        for special in range(n_classes, len(logit)):
+            given[profile, special] = 1 / (1 + np.exp(-logit[special]))
             share[profile, special] = left * given[profile, special]
-            left /= 1 + np.exp(logit[profile, special])
+            left /= 1 + np.exp(logit[special])
         for c in range(n_classes):
-            top = max(top, logit[profile, c] + barred[profile, c])
+            top = max(top, logit[c] + barred[profile, c])
         for c in range(n_classes):
-            given[profile, c] = np.exp(logit[profile, c] + barred[profile, c] - top)
+            given[profile, c] = np.exp(logit[c] + barred[profile, c] - top)
             total += given[profile, c]
         for c in range(n_classes):
             given[profile, c] /= total
             share[profile, c] = left * given[profile, c]
     return share, given
+
+
+@compiled
+def _add_gradient(
+    terms: Floats, corners: Ints, given: Floats, people: Floats, n_classes: int, by_slot: Floats
+) -> None:
+    at_risk = _at_risk(people, n_classes)
+    for profile in range(len(terms)):
+        for outcome in range(corners.shape[1]):
+            surplus = people[profile, outcome] - given[profile, outcome] * at_risk[profile, outcome]
+            for term in range(len(corners)):
+                if corners[term, outcome] >= 0:
+                    by_slot[corners[term, outcome]] += terms[profile, term] * surplus
 
 
 @compiled

@@ -4,14 +4,13 @@ The optimiser and the sampler see an unconstrained vector `x`. Transforms turn i
 natural values, and each slot of the model is then a constant or a multiple of one of those.
 """
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled
@@ -34,8 +33,7 @@ class Transform(IntEnum):
     ABOVE_PREVIOUS = 3  # exceeds the parameter before it in the table
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     """One free parameter. `owner` is its class, or None if the classes share it."""
 
     kind: str
@@ -75,12 +73,11 @@ class ParameterTable:
     ) -> None:
         self.parameters = tuple(parameters)
         self.source, self.weight, self.offset = source, weight, offset
-        self.transform = np.array([parameter.transform for parameter in parameters], np.int64)
+        self.transform = np.array([parameter.transform.value for parameter in parameters])
         self.fence = np.array([parameter.fence if fenced else np.inf for parameter in parameters])
         self.density_of_x = density_of_x
-        kinds = np.array([parameter.prior_kind for parameter in parameters])
-        if "difficulty" not in priors:  # the slots then hold a·b
-            kinds = np.where(kinds == "difficulty", "scaled_difficulty", kinds)
+        renamed = {} if "difficulty" in priors else {"difficulty": "scaled_difficulty"}  # the slots hold a·b
+        kinds = np.array([renamed.get(kind := parameter.prior_kind, kind) for parameter in parameters])
         self.priors = {kind: prior for kind, prior in priors.items() if kind in kinds}
         self._class_logits = np.flatnonzero(kinds == "shares")
         self._coded = np.full(len(kinds), FLAT), np.zeros(len(kinds)), np.zeros(len(kinds))
@@ -126,35 +123,22 @@ class ParameterTable:
     @cached_property
     def blocks(self) -> tuple[Ints, Ints]:
         """Each parameter's block and its position there. A block is an item, or a run of one kind."""
-        members: dict[object, list[int]] = defaultdict(list)
-        for k, parameter in enumerate(self.parameters):
-            members[parameter.item or (parameter.name.split()[0], parameter.owner)].append(k)
-        block, position = np.empty((2, len(self)), np.int64)
-        for number, which in enumerate(members.values()):
-            block[which], position[which] = number, np.arange(len(which))
+        numbers: dict[object, int] = {}
+        sizes: Counter[int] = Counter()
+        places = []
+        for parameter in self.parameters:
+            key = parameter.item or (parameter.name.split()[0], parameter.owner)
+            number = numbers.setdefault(key, len(numbers))
+            places.append((number, sizes[number]))
+            sizes[number] += 1
+        block, position = np.array(places).T.copy()
         return block, position
-
-    def block_jacobian(self, stretch: Floats) -> Floats:
-        """[block, natural value, x]"""
-        block, position = self.blocks
-        jacobian = np.zeros((block.max() + 1, position.max() + 1, position.max() + 1))
-        jacobian[block, position, position] = stretch
-        follows = self.transform == Transform.ABOVE_PREVIOUS
-        for at in np.unique(position[follows]):
-            chained = block[follows & (position == at)]
-            jacobian[chained, at] += jacobian[chained, at - 1]
-        return jacobian
 
     def pack(self, slots: Floats) -> Floats:
         """The x that comes closest to these slots: tied slots are averaged, and ranges are respected."""
         total = np.bincount(self.source, self.weight * (slots - self.offset), len(self))
         natural = total / np.bincount(self.source, self.weight**2, len(self))
-        above = np.where(self.transform == Transform.ABOVE_PREVIOUS, np.diff(natural, prepend=0), natural)
-        return np.select(
-            [self.transform == Transform.NONE, self.transform == Transform.UNIT],
-            [natural, logit(np.clip(natural, 1e-13, 1 - 1e-13))],
-            np.log(np.where(above > 0, above, 0.05)),
-        )
+        return _untransformed(natural, self.transform)
 
 
 @compiled
@@ -175,6 +159,19 @@ def _expand(
     for slot in range(len(source)):
         slots[slot] = offset[slot] + weight[slot] * natural[source[slot]]
     return slots, natural, stretch
+
+
+@compiled
+def _untransformed(natural: Floats, transform: Ints) -> Floats:
+    x = natural.copy()
+    for k in range(len(x)):
+        if transform[k] == Transform.UNIT:
+            share = min(max(natural[k], 1e-13), 1 - 1e-13)
+            x[k] = np.log(share / (1 - share))
+        elif transform[k] != Transform.NONE:
+            above = natural[k] - natural[k - 1] if transform[k] == Transform.ABOVE_PREVIOUS else natural[k]
+            x[k] = np.log(above if above > 0 else 0.05)
+    return x
 
 
 @compiled

@@ -208,7 +208,7 @@ class Model:
         return f"Model({', '.join(arguments)})"
 
     def __hash__(self) -> int:
-        return hash(json.dumps(self.to_dict(), sort_keys=True))
+        return hash((self.classes, self.trait, self.zero_inflated, self.ceiling_inflated, self.shared))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model.from_dict, (self.to_dict(),)

@@ -32,10 +32,9 @@ class Family(ABC):
     def gradient(self, logit: Floats, extra: Floats, prob: Floats, counts: Floats) -> tuple[Floats, Floats]:
         """The derivatives of Σ counts · log prob over the categories, by `logit` and by `extra`."""
 
-    def start(self, shares: Floats) -> Floats:
-        """Logits at the middle of the trait that roughly give these category shares."""
-        above = np.cumsum(shares[::-1])[::-1][1:]
-        logits: Floats = np.log(above / (1 - above))
+    def start(self, counts: Floats) -> Floats:
+        """Logits at the middle of the trait that roughly give the categories in these proportions."""
+        logits: Floats = np.log(counts[:0:-1].cumsum()[::-1] / counts[:-1].cumsum())
         return logits
 
     def location_name(self, step: int) -> str:

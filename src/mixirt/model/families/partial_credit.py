@@ -22,5 +22,5 @@ class PartialCredit(Family):
             surplus[step - 1] += surplus[step]
         return surplus, logit[:0]
 
-    def start(self, shares: Floats) -> Floats:
-        return np.diff(np.log(shares))
+    def start(self, counts: Floats) -> Floats:
+        return np.diff(np.log(counts))
