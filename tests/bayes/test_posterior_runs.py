@@ -113,7 +113,7 @@ def test_sampling_goes_on_until_good_or_the_cap_and_says_which():
 
 
 def test_divergences_bring_smaller_steps(monkeypatch):
-    monkeypatch.setattr(running, "_ACCEPTANCES", (0.02, 0.9))
+    monkeypatch.setattr(running, "_ACCEPTANCES", (-0.1, 0.9))  # out of reach, so the step grows
     posterior = mx.sample("2pl", data_for("rasch", 300), chains=1, warmup=60, max_draws=40)
     assert posterior.record.run.warmup == 60 + 40 + 30
     assert posterior.diagnostics["divergences"] == 0

@@ -14,6 +14,7 @@ from mixirt.likelihood.resolution import choose_grid
 _MEMORY = 100
 _LONGEST_STEP = 2.0  # in any one parameter
 _SAME_PLACE = 0.05  # a move that is shorter in every parameter calls for no other grid
+_STRICT = 1e-5  # a tolerance below this is meant to be final
 _WINDOW = 15  # iterations over which a stall is judged
 
 
@@ -43,7 +44,7 @@ class Climb:
     def move_to(self, likelihood: Likelihood) -> None:
         self.likelihood = likelihood
         self.expected, self.value, self.gradient = self._evaluate(self.x)
-        self._values = [self.value]
+        self._values, self._stalled_at = [self.value], -np.inf
         self.converged, self.tolerance = False, np.inf
 
     @property
@@ -77,6 +78,11 @@ class Climb:
             # On a ridge the promise never quite dies: there, no gain for many steps is the sign.
             stalled = len(self._values) >= _WINDOW and recent < max(20 * tolerance, 1e-4) and plain < 1e-2
             last = self._values[-1] - self._values[max(-2, -len(self._values))]
+            if stalled and tolerance < _STRICT and self.value > self._stalled_at + 1e-3:
+                # It may be the memory that is stuck, so a stall counts only if a fresh start meets it again.
+                self._stalled_at, self._remembered, self._values = self.value, 0, [self.value]
+                self._metric = metric_at(self.likelihood, self.x, self.expected)
+                continue
             if stalled or (max(promised, plain) < tolerance and last < 10 * tolerance):
                 self.converged = True
                 return

@@ -9,7 +9,7 @@ from mixirt.estimation.information import Uncertainty, pattern_scores
 from mixirt.estimation.problems import Problem
 from mixirt.estimation.readout import ZERO_CLASS, class_numbers
 from mixirt.estimation.scale import Scale
-from mixirt.estimation.search import GRID_TOLERANCE, Solution
+from mixirt.estimation.search import UNRESOLVED, Solution
 from mixirt.likelihood.layout import SLOPE_FENCE
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.resolution import choose_grid
@@ -58,7 +58,7 @@ class Examination:
         elif not solution.recurred:
             detail = f"only one of {len(solution.starts)} starts reached it, so a higher one may exist."
             yield Problem("maximum found once", f"{detail} Try more starts.")
-        if solution.grid_error > 5 * GRID_TOLERANCE:
+        if solution.grid_error >= UNRESOLVED:
             detail = f"the log-likelihood is uncertain by about {solution.grid_error:.2g} on the finest grid."
             yield Problem("coarse grid", detail)
 

@@ -25,8 +25,10 @@ from mixirt.model.nesting import reductions
 from mixirt.threads import Result, Task, in_threads
 
 GRID_TOLERANCE = 0.02  # between the log-likelihoods on a grid and on a finer one
+UNRESOLVED = 0.1  # the same, where no finer grid is allowed
 SAME_MAXIMUM = 0.05
 _ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
+_NO_GAIN, _NUDGE = 0.5, 0.1
 _THREADS_PAY = 2_000_000  # visits × points per pass; below this, threads only queue for the interpreter
 
 
@@ -183,7 +185,19 @@ class Search:
                 rival = self._confirm(climb, effort)
                 origins.append(f"{parent.model.name}, unchanged")
                 climbs.append(climb)
-                solution = max(solution, rival, key=lambda candidate: candidate.loglik)
+                if rival.loglik > solution.loglik:
+                    solution, best = rival, climb
+            if solution.loglik < parent.loglik + _NO_GAIN:
+                # The smaller model's maximum is a stationary point of this one too, and may be a saddle.
+                climb = Climb(
+                    best.likelihood, best.x + _NUDGE * np.sin(np.arange(len(best.x)) ** 2), self.stop
+                )
+                rival = self._confirm(climb, effort)
+                if climb.value > best.value + _ROUGH:
+                    origins.append("the best, nudged")
+                    climbs.append(climb)
+                    is_higher = rival.loglik > parent.loglik - 1e-4
+                    solution = rival if is_higher else replace(solution, converged=False)
         outcomes = tuple(
             StartOutcome(origin, climb.expected.loglik, climb.iterations, climb.converged)
             for origin, climb in zip(origins, climbs, strict=True)
@@ -252,7 +266,8 @@ class Search:
             loglik = finer.loglik(climb.x)
             error = abs(loglik - climb.expected.loglik)
             if error < GRID_TOLERANCE or finer.grid.spacing < FINEST_SPACING or len(finer.grid) > 4000:
-                return Solution(layout, climb.x, grid, loglik, climb.converged, error)
+                # A grid that does not resolve the likelihood gives it ripples, each with a top of its own.
+                return Solution(layout, climb.x, grid, loglik, climb.converged and error < UNRESOLVED, error)
             climb.move_to(finer)
             climb.run(_EXACT, max(effort.most_iterations, climb.iterations + 100))
 

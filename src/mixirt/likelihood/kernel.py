@@ -2,9 +2,9 @@
 
     P(pattern) = Σ over points m of mass[group, m] · Π over answers of prob[cell, m]
 
-A cell is one category of one item. In the `Tree`, a node's product is its parent's times one cell. A pattern's
-likelihood is the product of a few nodes, and its posterior is added to as many. The point axis is a multiple
-of `WIDTH`.
+A cell is one category of one item. In the `Tree`, a node's product is its parent's times one cell.
+A pattern's likelihood is the product of a few nodes, and its posterior is added to as many. The point axis
+is a multiple of `WIDTH`.
 """
 
 import threading
