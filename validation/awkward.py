@@ -7,6 +7,7 @@ fit that says it converged cannot be climbed further. The same command goes on w
 """
 
 import argparse
+import re
 import tempfile
 import time
 import traceback
@@ -91,14 +92,14 @@ def run(number):
     }
     with warnings.catch_warnings(action="error"), tempfile.TemporaryDirectory() as folder:
         warnings.simplefilter("ignore", mx.MixirtWarning)
-        reported = {0: "fit", 5: "analyze"}.get(number // len(KINDS) % 10)  # a report costs more than both
         for name, step in steps.items():
             try:
                 result = step(mx.Responses(frame, "q*"))
                 examine(getattr(result, "best", result))
                 assert " nan" not in str(result).lower(), "NaN in the text"
-                if name == reported:
-                    result.report(Path(folder, "report.html"))
+                result.report(page := Path(folder, "report.html"))
+                words = re.sub(r"<style.*?</style>|<[^>]*>", " ", page.read_text("utf-8"), flags=re.DOTALL)
+                assert not re.search(r"\b(nan|inf)\b", words, re.IGNORECASE), "NaN in the report"
             except mx.MixirtError as error:
                 outcome["refused"].append(f"{name}: {error}")
             except Exception:

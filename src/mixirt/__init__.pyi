@@ -7,8 +7,8 @@ from .api.comparing import dimensionality as dimensionality
 from .api.comparing import lrt as lrt
 from .api.comparing import ramsay_search as ramsay_search
 from .api.example import example as example
+from .api.fit import Check as Check
 from .api.fit import Fit as Fit
-from .api.fit_checks import Check as Check
 from .api.fitting import fit as fit
 from .api.fitting import load as load
 from .api.posterior import Posterior as Posterior

@@ -21,9 +21,12 @@ def in_threads(
     work: Callable[[Task], Result],
     tasks: Sequence[Task],
     workers: int | None,
-    on_interrupt: Callable[[], None] = lambda: None,
+    stop: threading.Event | None = None,
 ) -> list[Result]:
-    """In the order of `tasks`. Called from within such work, it stays on the thread that it is on."""
+    """In the order of `tasks`. Called from within such work, it stays on the thread that it is on.
+
+    Ctrl-C sets `stop`, for long work to heed.
+    """
     count = min(workers or cores(), len(tasks))
     if count < 2 or getattr(_thread, "is_worker", False):
         return [work(task) for task in tasks]
@@ -31,5 +34,6 @@ def in_threads(
         try:
             return list(pool.map(work, tasks))
         except KeyboardInterrupt:
-            on_interrupt()
+            if stop:
+                stop.set()
             raise

@@ -9,7 +9,7 @@ from scipy import optimize, stats
 import mixirt as mx
 from mixirt.analysis import lrt
 from mixirt.analysis.polychoric import bivariate_normal
-from mixirt.estimation.search import GRID_TOLERANCE
+from mixirt.estimation.climber import GRID_TOLERANCE
 
 
 def fits(data, *models):

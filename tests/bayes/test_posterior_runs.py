@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,25 @@ def test_divergences_bring_smaller_steps(monkeypatch):
     assert posterior.diagnostics["divergences"] == 0
 
 
+def test_a_chain_that_never_moved_is_not_called_good():
+    record = two_classes("2pl").record
+    still = {name: np.repeat(values[:1, :1], 40, axis=1) for name, values in vars(record.trace).items()}
+    stuck = mx.Posterior(
+        Sampled(record.layout, chain.Trace(**still), record.run.of_chains([0]), record.sample)
+    )
+    assert not stuck.converged
+    assert stuck.diagnostics["ess"] == 1
+
+
+def test_a_class_too_many_starts_empty_where_long_chains_end_up():
+    # The likelihood's peaks split these people about evenly, yet chains from them all drain to one class.
+    data = mx.study.replay("sen2016-1", {"family": "3pl", "items": 28, "n": 2000, "trait": "normal"})
+    model = mx.Model("3pl", classes=2, priors="sen2016")
+    sample = Sample.prepare(data, model)
+    heaviest = ModeSearch(Search(sample.schema, sample.patterns), starts=4).of(model)[0]
+    assert heaviest.likelihood.expect(heaviest.x).people.min() < 20
+
+
 def test_a_grid_that_is_too_coarse_is_refined_or_reported(monkeypatch):
     from mixirt.bayes import modes
 
@@ -134,10 +154,10 @@ def test_a_grid_that_is_too_coarse_is_refined_or_reported(monkeypatch):
 
 def test_the_seed_decides_the_draws_and_the_workers_do_not(monkeypatch):
     model, data = mx.Model("2pl", classes=2), data_for("classes", 300)
-    alone, calls, in_processes = mx.sample(model, data, **SHORT).draws, [], running._in_processes
+    alone, calls, in_processes = mx.sample(model, data, **SHORT).draws, [], running.in_processes
     monkeypatch.setattr(running, "_PROCESSES_PAY", 0)
     monkeypatch.setattr(running, "_LEG_SECONDS", 0)
-    monkeypatch.setattr(running, "_in_processes", lambda *given: calls.append(1) or in_processes(*given))
+    monkeypatch.setattr(running, "in_processes", lambda *given: calls.append(1) or in_processes(*given))
     assert mx.sample(model, data, **SHORT | {"workers": 2}).draws.equals(alone)
     assert calls
     assert not mx.sample(model, data, **SHORT, seed=2).draws.equals(alone)
@@ -201,3 +221,12 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path):
         path.write_text(json.dumps(saved | change))
         with pytest.raises(mx.MixirtError, match=message):
             mx.load(path)
+
+
+def test_a_posterior_of_format_1_opens_whole():
+    stored = Path(__file__).with_name("stored")
+    posterior = mx.load(stored / "posterior_format_1.json")
+    pd.testing.assert_frame_equal(posterior.items, pd.read_csv(stored / "posterior_format_1_items.csv"))
+    scores = pd.read_csv(stored / "posterior_format_1_scores.csv")
+    again = posterior.score(scores.filter(like="item"))
+    np.testing.assert_allclose(again[["theta", "se"]], scores[["theta", "se"]], atol=1e-4)

@@ -35,6 +35,13 @@ def test_the_main_job_prints_the_verdict_and_writes_five_files(mixirt, people):
     assert f"mixirt {line}" in Path("results/report.html").read_text("utf-8")
 
 
+@pytest.mark.usefixtures("plain_report")
+def test_tables_left_by_an_earlier_run_are_named_and_kept(mixirt, people):
+    assert "earlier run" not in mixirt(f"fit {DATA} --above 1 --out results").err
+    assert "also holds prevalence.csv, from an earlier run" in mixirt(f"fit {DATA} --out results").err
+    assert Path("results/prevalence.csv").exists()
+
+
 def test_analyze_takes_a_design_covariates_and_a_bootstrap(mixirt, people):
     people[ITEMS] = people[ITEMS].clip(upper=1)
     people[:200].to_csv("people.csv", index=False)

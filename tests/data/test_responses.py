@@ -227,3 +227,16 @@ def test_it_describes_itself_and_travels_to_workers(people):
         "Codes: 0 to 3",
         "Read as no answer: 9",
     ]
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "i4", "u8", "f2", "f4", "f8", ">i4", "Int64", "Float32"])
+def test_every_kind_of_number_reads_alike(dtype):
+    answers = np.random.default_rng(0).integers(20, size=(500, 3))
+    data = Responses(pd.DataFrame(answers, columns=ITEMS[:3]).astype(dtype), "q*")
+    np.testing.assert_array_equal(data.values, answers)
+
+
+@pytest.mark.parametrize("cell", [0.5, 32768, -32768, 65537, 2.0**32, np.inf])
+def test_a_number_that_is_no_code_never_wraps_round_to_one(cell):
+    with pytest.raises(DataError, match="row 2"):
+        Responses(pd.DataFrame({"a": [0, cell, 1, 1], "b": [1, 0, 1, 0]}), ["a", "b"])

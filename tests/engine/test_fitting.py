@@ -10,7 +10,7 @@ import pytest
 from kinds import BINARY, KINDS, PLACES, SHIFT, SLOPES, data_for, fit_for
 
 import mixirt as mx
-from mixirt.estimation import search
+from mixirt.estimation import climber
 from mixirt.likelihood import marginal
 
 
@@ -71,7 +71,7 @@ class TestInvariance:
             self.same(mx.Responses(frame_of("zero and ceiling").assign(same=1), ["item*", "same"]))
 
     def test_workers(self, monkeypatch):
-        monkeypatch.setattr(search, "_THREADS_PAY", 0)
+        monkeypatch.setattr(climber, "_THREADS_PAY", 0)
         one, two = (mx.fit(mx.Model("2pl", classes=2), plain(), starts=6, workers=count) for count in (1, 2))
         pd.testing.assert_frame_equal(one.starts, two.starts, check_exact=True)
 
@@ -244,7 +244,7 @@ class TestProblems:
 
     def test_non_convergence(self, monkeypatch):
         monkeypatch.setattr(
-            search.Effort, "usual", lambda layout: search.Effort(1, 1, 1, 2, most_iterations=2)
+            climber.Effort, "usual", lambda layout: climber.Effort(1, 1, 1, 2, most_iterations=2)
         )
         fit = self.fit("2pl", plain(), "non-convergence", mx.ConvergenceWarning)
         assert not fit.converged

@@ -85,3 +85,34 @@ def test_gradient_is_exact_and_packing_round_trips(name):
     numeric = jacobian(lambda at: np.array([likelihood.objective(at)[0]]), x)[0]
     np.testing.assert_allclose(likelihood.objective(x)[1], numeric, rtol=1e-6, atol=1e-4)
     np.testing.assert_allclose(layout.pack(layout.unpack(x)), x, atol=1e-9)
+
+
+def collapsed(codes, sizes):
+    return Patterns.collapse(codes.astype(np.int8), sizes, np.ones(len(codes)), Covariates.none(len(codes)))
+
+
+def test_the_tree_spells_out_every_answer_of_booklets_and_long_scales():
+    rng = np.random.default_rng(0)
+    sizes = np.concatenate([np.full(60, 2), [101, 101, 2, 11, 101]])
+    codes = rng.integers(sizes, size=(9000, len(sizes)))
+    codes[(np.arange(len(sizes)) - 13 * rng.integers(5, size=(9000, 1))) % len(sizes) >= 30] = -1
+    codes[rng.random(codes.shape) < 0.01] = -1
+    patterns = collapsed(codes, sizes)
+    tree, item_of = patterns.tree, np.repeat(np.arange(len(sizes)), sizes)
+    spelt = np.full(patterns.codes.shape, -1)
+    pattern, node = np.repeat(np.arange(len(patterns)), 4 * np.diff(tree.bounds)), tree.leaves.ravel()
+    while (pattern := pattern[node > 0]).size:
+        node = node[node > 0]
+        item = item_of[tree.cell[node]]
+        spelt[pattern, item] = tree.cell[node] - (np.cumsum(sizes) - sizes)[item]
+        node = tree.parent[node]
+    np.testing.assert_array_equal(spelt[patterns.of_row], codes)
+    assert patterns.most_answers == 30
+
+
+def test_patterns_are_distinct_and_complete_even_if_every_hash_collides(monkeypatch):
+    codes = np.random.default_rng(0).integers(-1, 2, size=(300, 4))
+    monkeypatch.setattr("mixirt.likelihood.patterns._sort_keys", lambda *_: np.zeros(300, np.uint64))
+    patterns = collapsed(codes, np.full(4, 2))
+    assert len(patterns) == len(np.unique(codes, axis=0))
+    np.testing.assert_array_equal(patterns.codes[patterns.of_row], codes)

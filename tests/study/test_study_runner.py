@@ -1,12 +1,15 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mixirt as mx
@@ -187,3 +190,14 @@ def test_the_commands(small_file, tmp_path, capsys):
     assert capsys.readouterr().out == mx.study.shipped()["wall2015"]
     assert command(study_line(small_file, tmp_path, "--only", "150")) == 2
     assert "FACTOR=LEVEL" in capsys.readouterr().err
+
+
+def test_a_folder_of_format_1_opens_whole_and_goes_on(small_spec, tmp_path):
+    stored = Path(__file__).with_name("stored")
+    with closing(sqlite3.connect(tmp_path / "results.sqlite")) as database:
+        database.executescript((stored / "study_format_1.sql").read_text("utf-8"))
+    mx.study.load(tmp_path).write(plots=False)
+    written, kept = (pd.read_csv(path) for path in (tmp_path / "summary.csv", stored / "study_format_1.csv"))
+    pd.testing.assert_frame_equal(written, kept)
+    longer = mx.study.run(small_spec, tmp_path, replications=3, workers=1, plots=False)
+    assert longer.replications["replication"].value_counts().to_dict() == {1: 4, 2: 4, 3: 4}

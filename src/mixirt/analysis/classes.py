@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from mixirt.analysis.explorer import Explorer
 from mixirt.analysis.one_class import ONCE, SEVERAL, TWICE, OneClassSearch
+from mixirt.estimation.climber import Effort
 from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.search import Effort
 from mixirt.estimation.starts import embedded
 from mixirt.model import Model
 from mixirt.model.items import SLOPE

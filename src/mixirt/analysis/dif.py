@@ -12,8 +12,9 @@ from mixirt.analysis.lrt import LEVEL, LikelihoodRatio, asymptotic
 from mixirt.arrays import Floats
 from mixirt.checks.significance import holm
 from mixirt.errors import ModelError, listing
+from mixirt.estimation.climber import Effort
 from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.search import Effort, Search
+from mixirt.estimation.search import Search
 from mixirt.model.items import LOCATION, SLOPE, TRAIT_KINDS, required
 
 Anchors = frozenset[str]
@@ -134,9 +135,12 @@ def _score_gaps(free: Fitted, position: int) -> Floats:
     layout, likelihood, params = free.layout, free.likelihood, free.solution.params.copy()
     for values in (params.slope, params.cut, params.extra):
         values[:, position] = values[0, position]
-    own, sizes = likelihood.expect(free.solution.x), layout.schema.sizes
-    first_groups = likelihood.curves.forward(layout.table.expand(layout.pack(params))[0])[0]
-    cells = sizes[:position].sum() + np.arange(sizes[position]), slice(likelihood.curves.n_ordinary)
+    own = likelihood.expect(free.solution.x)
+    first_groups = likelihood.curves.at(layout.pack(params))
+    cells = (
+        layout.first_cells[position] + np.arange(layout.sizes[position]),
+        slice(likelihood.curves.n_ordinary),
+    )
     people = own.counts[cells].sum(axis=0).reshape(layout.n_classes, -1)
     gap = np.array([0, *layout.schema.coding.steps[position]]) @ (own.prob - first_groups)[cells]
     gaps: Floats = (people * gap.reshape(people.shape)).sum(axis=1) / people.sum(axis=1)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from mixirt.analysis.dimension import fit_two_factors
 from mixirt.analysis.explorer import Explorer
 from mixirt.analysis.one_class import SEVERAL
 from mixirt.analysis.polychoric import polychoric
+from mixirt.analysis.two_factors import fit_two_factors
 from mixirt.arrays import Floats
 from mixirt.errors import ModelError
 from mixirt.model import Model

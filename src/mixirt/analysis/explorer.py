@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from mixirt.analysis.lrt import is_nested, not_below
+from mixirt.estimation.climber import Effort
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.readout import ZERO_CLASS
-from mixirt.estimation.search import Effort, Search, Solution
+from mixirt.estimation.search import Search
+from mixirt.estimation.solution import Solution
 from mixirt.estimation.starts import Start
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model

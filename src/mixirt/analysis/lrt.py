@@ -10,14 +10,18 @@ from threadpoolctl import threadpool_limits
 
 from mixirt.arrays import Bools, Floats
 from mixirt.errors import ModelError
+from mixirt.estimation.climber import Effort
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.information import jacobian
-from mixirt.estimation.search import Effort, Search, Solution
+from mixirt.estimation.search import Search
 from mixirt.estimation.simulation import draw_answers, draw_people
+from mixirt.estimation.solution import Solution
 from mixirt.estimation.starts import embedded
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.likelihood.resolution import choose_grid
+from mixirt.processes import in_processes
+from mixirt.threads import cores
 
 LEVEL = 0.05  # the bootstrap stops once it is clear on which side of this the p-value lies
 _CLEAR = 0.025
@@ -160,8 +164,6 @@ def bootstrap(inner: Fitted, outer: Fitted, most: int, search: Search) -> Likeli
 
 def _simulated_ratios(inner: Fitted, outer: Fitted, most: int, search: Search) -> Iterator[float]:
     """In a fixed order, and in batches, so that little is thrown away when the caller stops."""
-    from joblib import Parallel, delayed, effective_n_jobs
-
     sample = inner.sample
     people = np.repeat(np.arange(sample.rows.sum()), sample.data.counts[sample.rows].astype(int))
     replicate = _Replicate(
@@ -171,11 +173,10 @@ def _simulated_ratios(inner: Fitted, outer: Fitted, most: int, search: Search) -
         sample.covariates[people],
         outer.sample.covariates[people],
     )
-    workers = effective_n_jobs(search.workers or -1)
-    with Parallel(workers) as parallel:
-        for first in range(0, most, 4 * workers):
-            numbers = range(first, min(first + 4 * workers, most))
-            yield from parallel(delayed(replicate)([search.seed, number]) for number in numbers)
+    workers = search.workers or cores()
+    for first in range(0, most, 4 * workers):
+        seeds = [[search.seed, number] for number in range(first, min(first + 4 * workers, most))]
+        yield from list(in_processes(replicate, seeds, workers))
 
 
 @dataclass(frozen=True)

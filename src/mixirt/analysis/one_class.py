@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mixirt.analysis.explorer import Explorer, is_sound
+from mixirt.estimation.climber import Effort
 from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.search import Effort
 from mixirt.estimation.starts import carried_over
 from mixirt.likelihood.sample import Schema
 from mixirt.model import Model

@@ -36,17 +36,16 @@ def polychoric(patterns: Patterns) -> Floats:
     return matrix
 
 
+def _thresholds(counts: Floats) -> Floats:
+    """[pair, edge], the outer edges included, from counts[pair, category]."""
+    below = np.pad(np.cumsum(counts, axis=1), ((0, 0), (1, 0)))
+    thresholds: Floats = ndtri(below / below[:, -1:]).clip(-9, 9)
+    return thresholds
+
+
 def _correlations(tables: Floats) -> Floats:
     """Golden-section search on every pair's likelihood at once."""
-    total = tables.sum(axis=(1, 2))[:, None]
-    rows, columns = (
-        np.clip(
-            ndtri(np.clip(np.pad(np.cumsum(tables.sum(axis=axis), axis=1), ((0, 0), (1, 0))) / total, 0, 1)),
-            -9,
-            9,
-        )
-        for axis in (2, 1)
-    )
+    rows, columns = _thresholds(tables.sum(axis=2)), _thresholds(tables.sum(axis=1))
 
     def loglik(rho: Floats) -> Floats:
         cells = np.diff(

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import pandas as pd
 
-from mixirt.analysis import dimension
+from mixirt.analysis import two_factors
 from mixirt.analysis.classes import ClassSearch
 from mixirt.analysis.dependence import Cluster, dependent_items
 from mixirt.analysis.differences import class_differences, is_response_style
-from mixirt.analysis.dimension import SPREAD_CRITICAL, SPREAD_DECISIVE, VUONG_CRITICAL, Contest
 from mixirt.analysis.explorer import Explorer, is_sound
 from mixirt.analysis.one_class import ONCE, TWICE, Families, OneClassSearch
+from mixirt.analysis.two_factors import SPREAD_CRITICAL, SPREAD_DECISIVE, VUONG_CRITICAL, Contest
 from mixirt.analysis.verdict import Finding
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.search import Search
@@ -89,10 +89,8 @@ class Weighing:
 
     def _choose(self, sound: list[Fitted]) -> Fitted:
         """The simplest model about as good as the best, if its information matrix is sound too."""
-        criterion, ranked = (
-            self.explorer.criterion,
-            sorted(sound, key=self.explorer.criterion) or [self.leader],
-        )
+        criterion = self.explorer.criterion
+        ranked = sorted(sound, key=criterion) or [self.leader]
         # Between equals a zero class is preferred to a long low tail, which is harder to interpret.
         tied = [fitted for fitted in ranked if criterion(fitted) < criterion(ranked[0]) + _TIE]
         tied.sort(key=lambda fitted: (fitted.n_params, fitted.layout.density.size))
@@ -118,13 +116,13 @@ class Weighing:
         explorer, mixture = self.explorer, self.mixture
         classes_win = self.beats_one_class(mixture)
         base = self.leader if is_sound(self.leader) else self.single
-        self.factors = dimension.fit_two_factors(explorer, base, mixture, TWICE if classes_win else ONCE)
+        self.factors = two_factors.fit_two_factors(explorer, base, mixture, TWICE if classes_win else ONCE)
         if not (classes_win or self.beats_one_class(self.factors)):
             return "one population"
         if not (mixture and self.factors):
             return "undecided" if mixture else "second dimension"
         self.contest = Contest(
-            mixture, self.factors, dimension.vuong(mixture, self.factors, self.design_effect)
+            mixture, self.factors, two_factors.vuong(mixture, self.factors, self.design_effect)
         )
         if self.contest.vuong < -VUONG_CRITICAL and self.beats_one_class(self.factors):
             return "second dimension"
@@ -135,7 +133,7 @@ class Weighing:
         ):
             return "undecided"
         if not self.is_style:  # no second factor can stretch the gaps between thresholds
-            self.contest = replace(self.contest, spread=dimension.spread_within(explorer, mixture))
+            self.contest = replace(self.contest, spread=two_factors.spread_within(explorer, mixture))
         spread = self.contest.spread or 0
         if spread > SPREAD_DECISIVE and self.beats_one_class(self.factors):
             return "second dimension"

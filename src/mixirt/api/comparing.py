@@ -16,8 +16,8 @@ from mixirt.api.fit import Fit
 from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, bootstrap_draws, searching
 from mixirt.data import Responses, complete_rows
 from mixirt.errors import ModelError, listing
+from mixirt.estimation.climber import Effort
 from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.search import Effort
 from mixirt.likelihood.sample import Sample, covariates_of
 from mixirt.model import Model
 from mixirt.model.densities import Ramsay
@@ -32,13 +32,8 @@ def compare(
     workers: int | None = None,
 ) -> pd.DataFrame:
     """A table like `Analysis.table`, on the rows that every model can use. A mapping names the models."""
-    given = (
-        models.values()
-        if isinstance(models, Mapping)
-        else [models]
-        if isinstance(models, Model | str)
-        else models
-    )
+    models = [models] if isinstance(models, Model | str) else models
+    given = models.values() if isinstance(models, Mapping) else models
     listed, responses = [as_model(model) for model in given], as_responses(data)
     if not listed:
         raise ModelError("compare needs at least one model.")
@@ -81,9 +76,8 @@ def lrt(
     second = outer.sample
     if not inner.sample.same_people(second):
         raise ModelError(
-            f"The two fits are not of the same people, items and design ({inner.n:,} and "
-            f"{outer.n:,} people). "
-            "If a covariate is missing for some, leave those rows out of both."
+            f"The two fits are not of the same people, items and design ({inner.n:,} and {outer.n:,} "
+            "people). If a covariate is missing for some, leave those rows out of both."
         )
     with searching(replace(second, notices=()), seed, workers) as search:
         if priors := ratios.added_priors(inner, outer):
@@ -94,8 +88,7 @@ def lrt(
         if not ratios.is_nested(inner, outer):
             raise ModelError(
                 f"[{inner.model.description}] is not nested in [{outer.model.description}], so their "
-                "likelihood ratio is no "
-                "test. Compare them by BIC with mx.compare."
+                "likelihood ratio is no test. Compare them by BIC with mx.compare."
             )
         outer = ratios.not_below(inner, outer, search)
         # A prior holds back the parameters that it is put on, so their ratio falls short of a chi-square.
@@ -117,8 +110,8 @@ class RamsaySearch:
         columns = ["order", "breaks", "n_params", "loglik", "aic", "bic", "skewness", "kurtosis", "problems"]
         table = self.table[columns + ["design_bic"] * self.best.record.has_design]
         best = (
-            f"Best by BIC: {self.best.model.trait}. Order 2 with 2 breaks is the normal. Kurtosis "
-            "is excess kurtosis."
+            f"Best by BIC: {self.best.model.trait}. Order 2 with 2 breaks is the normal. "
+            "Kurtosis is excess kurtosis."
         )
         return f"{text.aligned(table, digits=2)}\n\n{text.paragraph(best)}"
 
@@ -159,10 +152,9 @@ class Dimensionality(Screen):
         dominant = "reaches" if self.first_share >= DOMINANT_SHARE else "falls short of"
         eigenvalues = ", ".join(f"{value:.2f}" for value in self.eigenvalues[:5])
         words = (
-            f"The items {'pass' if self.unidimensional else 'fail'} the screen for one "
-            "dimension. Two factors "
-            f"against one: likelihood ratio {self.statistic:.2f} on {self.df} degrees of freedom, "
-            f"p = {self.p_value:.2g}. The first eigenvalues are {eigenvalues}; the first holds "
+            f"The items {'pass' if self.unidimensional else 'fail'} the screen for one dimension. "
+            f"Two factors against one: likelihood ratio {self.statistic:.2f} on {self.df} degrees of "
+            f"freedom, p = {self.p_value:.2g}. The first eigenvalues are {eigenvalues}; the first holds "
             f"{self.first_share:.1%} of the variance, which {dominant} the 20% rule. The rotated factors "
             f"correlate {self.factor_correlation:.2f}."
         )

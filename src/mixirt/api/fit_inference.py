@@ -7,26 +7,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from mixirt.api.result import Result
 from mixirt.api.session import one_blas_thread, refuse_unknown, searching, warn
 from mixirt.errors import DataNotice, FitWarning, ModelError
 from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.problems import Problem
 from mixirt.inference import wald
 from mixirt.model.spec import Names, one_of
 
 if TYPE_CHECKING:
     from mixirt.api.three_step import ThreeStep
 
-Result = TypeVar("Result")
+Found = TypeVar("Found")
 
 
-class FitInference:
-    record: Fitted
-
-    if TYPE_CHECKING:
-
-        def warn_of(self, problems: list[Problem]) -> list[Problem]: ...
-
+class FitInference(Result[Fitted]):
     def prevalence(
         self, above: float | Iterable[float], by: str | None = None, *, on: str = "theta", **unknown: object
     ) -> pd.DataFrame:
@@ -134,7 +128,7 @@ class FitInference:
         return self.record
 
 
-def noticed(result: Result, notices: list[str]) -> Result:
+def noticed(result: Found, notices: list[str]) -> Found:
     for notice in notices:
         warn(notice, DataNotice)
     return result

@@ -3,10 +3,12 @@
 import json
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mixirt.api.fit import Fit
+from mixirt.api.posterior import Posterior
 from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, refuse_unknown, searching
+from mixirt.bayes import saving as posterior_saving
 from mixirt.errors import MixirtError, ModelError
 from mixirt.estimation import saving
 from mixirt.estimation.fitted import Fitted
@@ -14,9 +16,6 @@ from mixirt.estimation.starts import carried_over
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
 from mixirt.model.spec import whole_number
-
-if TYPE_CHECKING:
-    from mixirt.api.posterior import Posterior
 
 MAX_STARTS = 10_000
 
@@ -59,7 +58,7 @@ def fit(
     return result
 
 
-def load(path: str | PathLike[str]) -> "Fit | Posterior":
+def load(path: str | PathLike[str]) -> Fit | Posterior:
     """Open a file written by `save`."""
     try:
         content = json.loads(Path(path).expanduser().read_bytes())
@@ -69,10 +68,6 @@ def load(path: str | PathLike[str]) -> "Fit | Posterior":
         raise MixirtError(
             f"{path} is not a model saved by mixirt, or is cut short: it is not JSON."
         ) from None
-    if isinstance(content, dict) and content.get("format") != saving.FORMAT:
-        from mixirt.api.posterior import Posterior
-        from mixirt.bayes import saving as posterior_saving
-
-        if content.get("format") == posterior_saving.FORMAT:
-            return Posterior(posterior_saving.loads(content, str(path)))
+    if isinstance(content, dict) and content.get("format") == posterior_saving.FORMAT:
+        return Posterior(posterior_saving.loads(content, str(path)))
     return Fit(saving.loads(content, str(path)))

@@ -1,30 +1,32 @@
 """`Posterior`: a model's draws."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from mixirt.api.fit_inference import noticed
-from mixirt.api.posterior_views import PosteriorViews
-from mixirt.api.session import DEFAULT_SEED, checked_seed, one_blas_thread, warn
+from mixirt.api.result import Result
+from mixirt.api.session import DEFAULT_SEED, checked_seed, one_blas_thread
 from mixirt.api.simulated import simulated
-from mixirt.api.tabled import Tabled
 from mixirt.bayes import export, saving, scores
 from mixirt.bayes.predictive import Predictive, predictive_check
 from mixirt.bayes.problems import WARNINGS, unsettled
 from mixirt.bayes.sampled import Sampled
 from mixirt.data import Responses, write_text
-from mixirt.errors import DataNotice, MixirtError, ModelError
-from mixirt.estimation.problems import Problem
-from mixirt.estimation.readout import ZERO_CLASS
-from mixirt.estimation.scores import METHODS, Rows
-from mixirt.likelihood.layout import Layout
-from mixirt.model import Model
+from mixirt.errors import ModelError
+from mixirt.estimation.scores import METHODS
 from mixirt.model.spec import one_of, whole_number
-from mixirt.report import posterior_text, tables
+from mixirt.report import posterior_text
+from mixirt.report.portrait import Portrait
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from mixirt.report.page.blocks import Page
 
 
 class PredictiveCheck(Predictive):
@@ -32,51 +34,19 @@ class PredictiveCheck(Predictive):
         return posterior_text.predictive(self)
 
 
-class Posterior(Tabled, PosteriorViews):
+class Posterior(Result[Sampled]):
     """Print it for a summary.
 
     In its tables `estimate` is the posterior mean, `se` the posterior SD, and `lower` and `upper` the central
     95% interval. Labels are aligned before anything is summarised.
     """
 
-    def __init__(self, record: Sampled) -> None:
-        self.record = record
-        self._warned: set[str] = set()
-
-    @property
-    def model(self) -> Model:
-        return self.record.model
+    _WARNINGS = WARNINGS
 
     @property
     def priors(self) -> dict[str, str]:
         """The prior in force for each kind of parameter that the model has."""
-        return {kind: str(prior) for kind, prior in self._layout.table.priors.items()}
-
-    @property
-    def n(self) -> int:
-        return self.record.n
-
-    @property
-    def n_params(self) -> int:
-        return self.record.n_params
-
-    @property
-    def zero_share(self) -> float:
-        return self.record.shares.get(ZERO_CLASS, 0.0)
-
-    @property
-    def ceiling_share(self) -> float:
-        return self.record.shares.get(self._layout.n_classes + 1, 0.0)
-
-    @property
-    def notices(self) -> list[str]:
-        """What was set aside, left out or recoded."""
-        return list(self.record.notices)
-
-    @property
-    def problems(self) -> list[Problem]:
-        """Sentences, each with a `kind`."""
-        return self.warn_of(self.record.problems)
+        return {kind: str(prior) for kind, prior in self.record.layout.table.priors.items()}
 
     @property
     def converged(self) -> bool:
@@ -121,18 +91,6 @@ class Posterior(Tabled, PosteriorViews):
         """
         return dict(self.record.conditional)
 
-    @property
-    def entropy(self) -> float:
-        """As `Fit.entropy`, with the uncertainty of the parameters carried along."""
-        with one_blas_thread():
-            return self.record.classification.entropy
-
-    @property
-    def classification(self) -> pd.DataFrame:
-        """A row per most likely class: its number of people, and their mean probability of each class."""
-        with one_blas_thread():
-            return tables.classification(self.record.classification, self._layout.n_classes)
-
     def of_chains(self, chains: Iterable[int]) -> "Posterior":
         """The posterior by some chains alone, such as those of one mode. They are numbered from 1."""
         count = len(self.record.trace.x)
@@ -140,10 +98,6 @@ class Posterior(Tabled, PosteriorViews):
             raise ModelError("of_chains takes a list of chain numbers, such as [1, 3].")
         which = {whole_number("A chain's number", number, 1, count) - 1 for number in chains}
         return Posterior(self.record.of_chains(sorted(which)))
-
-    def density(self, theta: Any = None) -> pd.DataFrame:
-        """Each class's trait density, of area 1, with a pointwise 95% band."""
-        return self.record.density(None if theta is None else np.array(theta, float).ravel())
 
     def score(self, data: Any = None, method: str = "eap", draws: int = 400) -> pd.DataFrame:
         """As `Fit.score`, averaged over `draws` of the parameters. `class` is the posterior mode."""
@@ -208,30 +162,25 @@ class Posterior(Tabled, PosteriorViews):
         chains, draws = self.record.trace.loglik.shape
         return f"<Posterior {self.model.name}: {chains} × {draws:,} draws, {self.stopped}>"
 
-    def warn_of(self, problems: list[Problem]) -> list[Problem]:
-        """Raise each problem's typed warning, once."""
-        for problem in problems:
-            if problem not in self._warned:
-                self._warned.add(problem)
-                warn(problem, WARNINGS[problem.kind])
-        return list(problems)
+    def plot_trace(self, name: str = "loglik", ax: "Axes | None" = None) -> "Axes":
+        """Each chain's draws of one column of `draws`."""
+        from mixirt.report.figures.traces import trace
 
-    @property
-    def _layout(self) -> Layout:
-        return self.record.layout
+        return trace(self.record, name, ax)
 
-    @property
-    def _estimates(self) -> pd.DataFrame:
-        with one_blas_thread():
-            self.warn_of(self.record.problems)
-            return self.record.estimates
+    @cached_property
+    def _portrait(self) -> Portrait:
+        return Portrait(self.record, "Posterior mean")
 
-    def _rows(self, data: Any) -> Rows:
-        record = self.record
-        if data is None and not record.has_sample:
-            raise MixirtError("A saved posterior holds no answers. Give score the data to score.")
-        given = record.sample.data if data is None else record.layout.schema.read(data)
-        rows = Rows.read(record.draw(0)[0], given)
-        if lacking := np.count_nonzero(~rows.complete):
-            warn(f"{lacking:,} rows lack a covariate, and get no score.", DataNotice)
-        return rows
+    @cached_property
+    def _default_check(self) -> Predictive:
+        return self.check()
+
+    def _sum_scores(self) -> list[tuple[Portrait, pd.DataFrame]]:
+        return [(self._portrait, self._default_check.sum_scores)]
+
+    def _page(self, command: str | None) -> "Page":
+        from mixirt.report.page.pages import posterior_page
+
+        check = self._default_check if self.record.has_sample else None
+        return posterior_page(self.record, self._beside(), check, command)

@@ -49,7 +49,7 @@ def simulate(
         given = from_item_table(given.pop("items")) | given
     groups: tuple[str, ...] = ()
     if model.groups and covariates is not None:
-        people = _as_people(covariates)
+        people = as_people(covariates)
         groups = group_levels(people, model.groups, np.ones(len(people.frame), bool))
     return simulated(*given_params(model, given, groups), n, seed, covariates)
 
@@ -67,13 +67,10 @@ def simulated(
         pd.concat([answers.astype(int), frame], axis=1),
         list(coding.items),
         codes=sorted(set().union(*coding.categories)),
-        reverse=[
-            item for item, codes in zip(coding.items, coding.categories, strict=True) if codes[0] > codes[1]
-        ]
-        or None,
+        reverse=coding.reversed or None,
         categorical=layout.schema.recipe.keywords(frame)["categorical"],
     )
-    number = class_numbers(scale or Scale(layout, tuple(range(layout.n_classes))))[people.member]
+    number = class_numbers(scale or Scale.unsorted(layout))[people.member]
     theta = people.theta
     if scale:
         unit, origin = (part[np.clip(number, 1, layout.n_classes) - 1] for part in scale.link(params))
@@ -96,7 +93,7 @@ def _people(
         rows = rng.choice(len(source.rows), n, p=source.weights / source.weights.sum())
         data = source.data
     else:
-        data = _as_people(source)
+        data = as_people(source)
         size = len(data.frame)
         rows = np.arange(size) if n in (None, size) else rng.choice(size, whole_number("n", n, 1, MAX_PEOPLE))
     terms = layout.schema.covariates(data)[rows]
@@ -109,7 +106,7 @@ def _people(
     return data.frame[names].iloc[rows].reset_index(drop=True), terms
 
 
-def _as_people(covariates: Any) -> Responses:
+def as_people(covariates: Any) -> Responses:
     """Covariates are read through `Responses`, which wants an item."""
     if isinstance(covariates, Responses):
         return covariates

@@ -27,6 +27,8 @@ def mixing(values: Floats) -> pd.DataFrame:
     """Rank-normalised split R-hat, and bulk and tail ESS, of values[chain, draw, quantity]."""
     stats, free = array_stats(), varies(values)
     series = np.moveaxis(values[..., free], 2, 0)
+    if not free.any():  # a chain that never moved has one draw's worth
+        return pd.DataFrame({"r_hat": np.full(len(free), np.inf), "ess": 1.0, "ess_tail": 1.0})
     # R-hat wants two chains; the halves of a lone one still show a drift.
     several = (
         series if len(values) > 1 else series[..., : values.shape[1] // 2 * 2].reshape(len(series), 2, -1)

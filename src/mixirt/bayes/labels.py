@@ -46,7 +46,7 @@ def with_loadings_one_way(layout: Layout, xs: Floats, pivot: int) -> Floats:
 
 def _marks(layout: Layout, xs: Floats) -> Floats:
     """[draw, class, mark]: the root of a class's share, then its parameters on its own standardised trait."""
-    values = np.array([layout.table.expand(x)[0] for x in xs])
+    values = np.array([layout.table.slots(x) for x in xs])
     part = {name: values[:, slots] for name, slots in layout.slots.items()}
     slope, sd = part["slope"], part["sd"][..., None]
     cut = part["cut"] * np.where(layout.by_location, slope, 1)[..., None]

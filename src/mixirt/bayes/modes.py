@@ -14,7 +14,8 @@ from mixirt.arrays import Floats
 from mixirt.bayes.target import Target
 from mixirt.errors import MixirtError
 from mixirt.estimation.climb import Climb
-from mixirt.estimation.search import Effort, Search
+from mixirt.estimation.climber import Effort
+from mixirt.estimation.search import Search
 from mixirt.estimation.starts import ABSENT, embedded, from_margins, grown
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood

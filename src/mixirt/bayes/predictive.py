@@ -45,9 +45,8 @@ def predictive_check(sampled: Sampled, replicates: int, rng: np.random.Generator
         seen.append(
             statistics(draw_answers(layout, params, draw_people(layout, params, covariates, rng), rng))
         )
-    totals, correlations = map(
-        np.array, zip(*seen, strict=True)
-    )  # [observed, then each replicate; statistic]
+    # [observed, then each replicate; statistic]
+    totals, correlations = map(np.array, zip(*seen, strict=True))
     # Centred on all rows alike, so that the observed one is not singled out.
     distance = ((totals - totals.mean(axis=0)) ** 2 / (totals.mean(axis=0) + 0.5)).sum(axis=1)
     gaps = np.abs(correlations - correlations.mean(axis=0)) / (correlations.std(axis=0) + 1e-12)

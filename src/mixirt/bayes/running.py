@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import methodcaller
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from mixirt.bayes.sampled import Run, Sampled, Stopped
 from mixirt.errors import ModelError
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
+from mixirt.processes import in_processes
 from mixirt.threads import cores
 
 _ACCEPTANCES = (0.8, 0.93, 0.98)  # each is tried if the one before it left divergences
@@ -106,16 +108,9 @@ def _advance(
     while left := chains[0].warmup_left + draws - len(chains[0].kept):
         show("warming up" if chains[0].warmup_left else f"{draws - left:,} of {draws:,} draws a chain")
         leg, start = min(left, leg), time.perf_counter()
-        chains = _in_processes(chains, leg, workers) if parallel else [chain.advance(leg) for chain in chains]
+        advance = methodcaller("advance", leg)
+        chains = list(in_processes(advance, chains, workers) if parallel else map(advance, chains))
         pace = (time.perf_counter() - start + 1e-6) / leg
         parallel = parallel or (workers > 1 and pace * (left - leg) > _PROCESSES_PAY)
         leg = int(np.clip(_LEG_SECONDS / pace, _SHORTEST_LEG, 1000))
     return chains
-
-
-def _in_processes(chains: list[Chain], iterations: int, workers: int) -> list[Chain]:
-    """Not threads, because a third of an evaluation holds the interpreter's lock."""
-    from joblib import Parallel, delayed, parallel_config
-
-    with parallel_config("loky", n_jobs=workers, inner_max_num_threads=1, max_nbytes=None):
-        return list(Parallel()(delayed(Chain.advance)(chain, iterations) for chain in chains))

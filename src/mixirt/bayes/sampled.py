@@ -12,16 +12,14 @@ from mixirt.arrays import Floats, Ints
 from mixirt.bayes import criteria, diagnostics, labels
 from mixirt.bayes.chain import Trace, grid_error, grid_stride
 from mixirt.bayes.problems import problems_of
-from mixirt.errors import MixirtError
-from mixirt.estimation.fitted import Classification
 from mixirt.estimation.problems import Problem
 from mixirt.estimation.readout import Readout, density_at
+from mixirt.estimation.record import Classification, Record
 from mixirt.estimation.scale import Scale
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.sample import Sample
-from mixirt.model import Model
 
 _MOST_FOR_LOO, _MOST_FOR_CLASSES = 4000, 400  # draws
 
@@ -46,40 +44,12 @@ class Run:
         return Run(self.seed, self.warmup, some(self.step_sizes), some(self.grids), some(self.start_masses))
 
 
-class Sampled:
-    """A loaded posterior has no sample: it comes with the parts that need one already filled in."""
+class Sampled(Record):
+    noun, remedy = "posterior", "Sample again with mx.sample(saved.model, data)."
 
     def __init__(self, layout: Layout, trace: Trace, run: Run, sample: Sample | None) -> None:
-        self.layout, self.trace, self.run, self._sample = layout, trace, run, sample
-
-    @property
-    def sample(self) -> Sample:
-        if self._sample is None:
-            raise MixirtError(
-                "This needs the answers, which a saved posterior does not hold. "
-                "Sample again with mx.sample(saved.model, data)."
-            )
-        return self._sample
-
-    @property
-    def has_sample(self) -> bool:
-        return self._sample is not None
-
-    @property
-    def model(self) -> Model:
-        return self.layout.model
-
-    @property
-    def n_params(self) -> int:
-        return len(self.layout)
-
-    @cached_property
-    def n(self) -> int:
-        return self.sample.n
-
-    @cached_property
-    def notices(self) -> tuple[str, ...]:
-        return self.sample.notices
+        super().__init__(layout, sample)
+        self.trace, self.run = trace, run
 
     @property
     def grid(self) -> Grid:
@@ -223,14 +193,10 @@ class Sampled:
     @cached_property
     def classification(self) -> Classification:
         """From each person's class probabilities, averaged over draws."""
-        count, special = self.layout.n_classes, self.layout.n_special
-        aligned = (
-            self.likelihood.class_posteriors(x)[:, [*scale.order, *range(count, count + special)]]
-            for scale, x in self.draws(_MOST_FOR_CLASSES)
-        )
-        total = reduce(np.add, aligned)
-        scale = Scale(self.layout, tuple(range(count)))
-        return Classification.of(scale, total / total.sum(axis=1)[:, None], self.sample.patterns.weight)
+        draws = self.draws(_MOST_FOR_CLASSES)
+        total = reduce(np.add, (self.likelihood.class_posteriors(x)[:, s.full_order] for s, x in draws))
+        probability = total / total.sum(axis=1)[:, None]
+        return Classification.of(Scale.unsorted(self.layout), probability, self.sample.patterns.weight)
 
     def density(self, theta: Floats | None = None) -> pd.DataFrame:
         """Each class's trait density with a pointwise 95% band."""

@@ -17,11 +17,10 @@ def scores(sampled: Sampled, rows: Rows, draws: int) -> pd.DataFrame:
         mean, sd, probability = Scorer(scale, x, rows, sampled.grid.spacing).moments()
         # The trait is given that the person is in no special class, and that is likelier in some draws.
         sums += probability[:, :count].sum(axis=1) * np.array([np.ones(len(mean)), mean, mean**2 + sd**2])
-        membership += probability[:, [*scale.order, *range(count, count + layout.n_special)]]
+        membership += probability[:, scale.full_order]
     theta, square = sums[1:] / sums[0]
-    aligned = Scale(layout, tuple(range(count)))
     columns = {"theta": theta, "se": np.sqrt(np.maximum(square - theta**2, 0))}
-    columns |= class_columns(aligned, membership / membership.sum(axis=1, keepdims=True))
+    columns |= class_columns(Scale.unsorted(layout), membership / membership.sum(axis=1, keepdims=True))
     return rows.table({name: values[rows.patterns.of_row] for name, values in columns.items()})
 
 

@@ -66,10 +66,10 @@ def _tables(points: Points, peaks: Ints) -> tuple[Floats, Floats, Floats]:
     layout, grid = points.layout, points.fitted.solution.grid
     member, node = np.divmod(peaks // len(_SHIFTS), len(grid))
     first = grid.first[node] + grid.spacing * _SHIFTS[peaks % len(_SHIFTS)]
-    slots, own = layout.table.expand(points.x)[0], member * len(peaks) + np.arange(len(peaks))
+    own = member * len(peaks) + np.arange(len(peaks))
 
     def prob_at(along: float, across: float) -> Floats:
-        return Curves(layout, first + along, grid.second[node] + across).forward(slots)[0][:, own]
+        return Curves(layout, first + along, grid.second[node] + across).at(points.x)[:, own]
 
     prob = np.maximum(prob_at(0, 0), 1e-80)
     steps = _STEP * np.eye(2)[: 1 + bool(layout.model.second_factor)]

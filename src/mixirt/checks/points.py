@@ -39,19 +39,15 @@ class Points:
         self.layout, self.patterns = fitted.layout, fitted.sample.patterns
         self.names = np.array([item.name for item in self.layout.items], object)
         self.sizes = self.patterns.sizes
-        self.lowest = np.cumsum(self.sizes) - self.sizes  # [item]: its first cell
+        self.lowest = self.layout.first_cells  # [item]: its first cell
         self.item = np.repeat(np.arange(len(self.sizes)), self.sizes)  # [cell]
         self.category = np.arange(len(self.item)) - self.lowest[self.item]  # [cell]
-        self.prob = np.maximum(self.prob_at(self.x), _FLOOR)  # [cell, point]
+        self.prob = np.maximum(self.likelihood.curves.at(self.x), _FLOOR)  # [cell, point]
         self.mass = self.mass_at(self.x)  # [profile, point]
-
-    @np.errstate(all="ignore")
-    def prob_at(self, x: Floats) -> Floats:
-        return self.likelihood.curves.forward(self.layout.table.expand(x)[0])[0]
 
     def mass_at(self, x: Floats) -> Floats:
         masses = self.likelihood.masses
-        tape = masses.forward(self.layout.table.expand(x)[0])
+        tape = masses.forward(self.layout.table.slots(x))
         return masses.mass(tape, slice(None), self.likelihood.curves.width)
 
     def cells(self, item: int) -> slice:
@@ -148,10 +144,7 @@ class Points:
 
     def theta(self, nodes: Floats) -> Floats:
         """[class, node] on the reported scale, with the classes in the layout's order."""
-        scale, params = self.fitted.scale, self.fitted.solution.params
-        unit, origin = np.array(scale.link(params))[:, np.argsort(scale.order), None]
-        theta: Floats = origin + unit * (params.mean[:, None] + np.outer(params.sd, nodes))
-        return theta
+        return self.fitted.scale.theta(self.fitted.solution.params, nodes)
 
     def _nudged(self, which: Ints) -> tuple[Floats, Floats]:
         nudge = np.zeros(len(self.x))
@@ -161,7 +154,7 @@ class Points:
     def _prob_by(self, sets: list[Ints]) -> Floats:
         slopes = np.zeros((len(sets), *self.prob.shape))
         for slope, which in zip(slopes, sets, strict=True):
-            up, down = map(self.prob_at, self._nudged(which))
+            up, down = map(self.likelihood.curves.at, self._nudged(which))
             slope[:] = (up - down) / (2 * _STEP)
         return slopes
 

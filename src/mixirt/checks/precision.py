@@ -30,14 +30,13 @@ class _Support:
 
     @classmethod
     def of(cls, likelihood: Likelihood, x: Floats) -> "_Support":
-        slots, width = likelihood.layout.table.expand(x)[0], likelihood.curves.width
+        slots, width = likelihood.layout.table.slots(x), likelihood.curves.width
         weight, tape = likelihood.patterns.profile_weight, likelihood.masses.forward(slots)
         pieces = (slice(start, start + 4096) for start in range(0, len(weight), 4096))
         mass = np.sum(
             [weight[piece] @ likelihood.masses.mass(tape, piece, width) for piece in pieces], axis=0
         )
-        with np.errstate(all="ignore"):
-            return cls(likelihood.curves.forward(slots)[0], mass / weight.sum())
+        return cls(likelihood.curves.at(x), mass / weight.sum())
 
 
 class Precision:

@@ -10,7 +10,6 @@ from mixirt.cli.options import Texts, names, number, option, pairs
 from mixirt.cli.running import current
 
 if TYPE_CHECKING:
-    from mixirt.data import Coding
     from mixirt.likelihood.sample import Schema
 
 _answers, _file, _design = (partial(option, panel) for panel in ("Answers", "File", "Survey design"))
@@ -54,7 +53,7 @@ class DataOptions:
         if self.recipe:
             like = mx.load(self.recipe).record.layout.schema
         if like:
-            saved = {"items": list(like.coding.items), "reverse": reversed_items(like.coding)}
+            saved = {"items": list(like.coding.items), "reverse": like.coding.reversed}
             keywords = ({} if self.items else saved) | keywords | {"recipe": like.recipe}
         data = mx.read(file, **keywords)
         current().inputs += data.paths
@@ -74,10 +73,6 @@ class DataOptions:
         if scales := [number("--replicate-scale", text) for text in names(self.replicate_scale)]:
             keywords["replicate_scale"] = scales if scales[1:] else scales[0]
         return keywords
-
-
-def reversed_items(coding: "Coding") -> list[str]:
-    return [item for item, codes in zip(coding.items, coding.categories, strict=True) if codes[0] > codes[1]]
 
 
 def _order(values: list[str]) -> str | list[str] | dict[str, str]:

@@ -2,19 +2,22 @@
 
 import json
 import os
+import re
 import tempfile
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mixirt.cli.running import current
-from mixirt.errors import MixirtError
+from mixirt.errors import DataNotice, MixirtError, listing
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Content: TypeAlias = "pd.DataFrame | Callable[[Path], object]"  # a table, or a function that writes to a path
+_OCCASIONAL = re.compile(r"(comparison|prevalence|dif|check_\w+|three_step_\w+)\.csv")
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -79,10 +82,20 @@ class Outputs:
                     Path(drafts, path.name).replace(path)
         except OSError as error:
             raise self._refusal(error) from None
+        if "model.json" in contents:
+            _note_leftovers(self.folder, contents)
         return paths
 
     def _refusal(self, error: OSError) -> MixirtError:
         return MixirtError(f"Cannot write in {self.folder}: {error.strerror or error}. Choose another --out.")
+
+
+def _note_leftovers(folder: Path, written: Collection[str]) -> None:
+    """They would pass for this model's. They are the user's files, so they stay."""
+    found = sorted(path.name for path in folder.iterdir() if _OCCASIONAL.fullmatch(path.name))
+    if earlier := [name for name in found if name not in written]:
+        message = f"{folder} also holds {listing(earlier)}, from an earlier run and not of this model."
+        warnings.warn(message, DataNotice, stacklevel=1)
 
 
 def _check(path: Path) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mixirt.cli.running import announcing_compilation, current
+from mixirt.cli.running import current
 from mixirt.errors import MixirtError
 
 Texts = list[str] | None
@@ -54,8 +54,7 @@ def flattened(function: Callable[..., None]) -> Callable[..., None]:
                 current().inputs += [given[name]] * (name != "out")
         for name, fields in groups.items():
             given[name] = own[name].annotation(**{field: given.pop(field) for field in fields})
-        with announcing_compilation():
-            function(**given)
+        function(**given)
 
     parameters = [
         parameter.replace(kind=Parameter.KEYWORD_ONLY)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import mixirt as mx
 from mixirt.cli import terminal
-from mixirt.cli.data_options import reversed_items
 from mixirt.cli.files import Content, Outputs
 from mixirt.cli.questions import Answer
 from mixirt.cli.running import current
@@ -39,7 +38,7 @@ def data_used(data: "mx.Responses", coding: "Coding", people: int) -> dict[str, 
         "items": coding.items,
         "codes": sorted(codes),
         "missing": data.recipe.missing,
-        "reversed": reversed_items(coding),
+        "reversed": coding.reversed,
         "keyed": list(data.recipe.key),
         "design": design,
     }

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import mixirt as mx
-from mixirt.cli.data_options import DataOptions, reversed_items
+from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Outputs
 from mixirt.cli.options import AsJson, DataFile, OutTable, Seed, option
 from mixirt.cli.results import data_text, data_used, problems_of, show_table
@@ -35,7 +35,7 @@ def score(
     fit = mx.load(saved)
     schema = fit.record.layout.schema
     answers = data.read(file, like=schema)
-    if data.reverse and (others := set(answers.reverse) - set(reversed_items(schema.coding))):
+    if data.reverse and (others := set(answers.reverse) - set(schema.coding.reversed)):
         raise ModelError(
             f"The model did not reverse {listing(sorted(others))}. Drop --reverse, or fit again."
         )

@@ -50,6 +50,6 @@ def simulate(
 
 def _table(path: Path) -> Any:
     from mixirt.data.files import load
-    from mixirt.data.files.layout import Layout
+    from mixirt.data.files.layout import FileLayout
 
-    return load(path, Layout()).frame
+    return load(path, FileLayout()).frame

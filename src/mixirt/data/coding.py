@@ -77,6 +77,10 @@ class Coding(BaseModel):
             notices.insert(0, f"Set aside {listing(set_aside)}: nobody's answers vary (constant or empty).")
         return coding.model_copy(update={"notices": tuple(notices)})
 
+    @property
+    def reversed(self) -> list[str]:
+        return [item for item, codes in zip(self.items, self.categories, strict=True) if codes[0] > codes[-1]]
+
     def encode(self, data: Responses, rows: Bools | None = None) -> Ints:
         """`codes[row, item]`: each answer's category from 0, or -1 for no answer and outside `rows`."""
         codes = np.empty((len(data.values), len(self.items)), np.int8, order="F")

@@ -48,7 +48,6 @@ def _looks_like_item(table: Table, name: str, dropped: set[str], worded: bool) -
     if len(numbers) + len(words) > MOST_ANSWERS or len(answers) == (positions >= 0).sum() > MOST_ANSWERS // 2:
         return False
     if numbers:  # a stray word or code among small numbers is reported later, with its row
-        return sum(number.is_integer() and abs(number) <= MOST_ANSWERS for number in numbers) * 2 >= len(
-            numbers
-        )
+        small = sum(number.is_integer() and abs(number) <= MOST_ANSWERS for number in numbers)
+        return 2 * small >= len(numbers)
     return worded or words <= TRUTHS.keys()

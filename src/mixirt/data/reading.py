@@ -8,7 +8,7 @@ from typing import Any
 
 from mixirt.data.cells import first
 from mixirt.data.files import load
-from mixirt.data.files.layout import Layout
+from mixirt.data.files.layout import FileLayout
 from mixirt.data.joining import joined
 from mixirt.data.long_form import long_columns
 from mixirt.data.options import as_texts
@@ -47,7 +47,7 @@ def read(
     """
     refuse_unknown(keywords, also=FILE_KEYWORDS)
     id = keywords.get("id") or getattr(keywords.get("recipe"), "id", None)
-    common = Layout(id=id, decimal=decimal, encoding=encoding)
+    common = FileLayout(id=id, decimal=decimal, encoding=encoding)
     source = load(_path(path), replace(common, sheet=sheet, header=header, names=_column_names(names)))
     if join is not None or any(map(keywords.get, COLUMN_KEYWORDS)) or _has_other_columns(source, items):
         source = _without_empty_end(source)
@@ -57,7 +57,7 @@ def read(
         source = joined(source, load(_path(join), common), id)
     key = keywords.get("key")
     if isinstance(key, PathLike) or (isinstance(key, str) and re.search(r"\.[A-Za-z]\w+$", key)):
-        key_file = load(_path(key), Layout(encoding=encoding))
+        key_file = load(_path(key), FileLayout(encoding=encoding))
         keywords["key"] = key_file.frame
         source = replace(source, paths=source.paths + key_file.paths)
     return Responses(source, items, **keywords)

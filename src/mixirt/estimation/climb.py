@@ -25,17 +25,11 @@ class Interrupted(Exception):
 class Climb:
     """It can be paused and taken up again, also on another grid, with its memory of the curvature.
 
-    Only the `free` parameters move. They must be whole blocks of the parameter table.
+    If some parameters are named `free`, only they move. They must be whole blocks of the parameter table.
     """
 
-    def __init__(
-        self,
-        likelihood: Likelihood,
-        x: Floats,
-        stop: threading.Event | None = None,
-        free: Bools | bool = True,
-    ) -> None:
-        self.x, self.iterations, self._stop, self._free = x, 0, stop, free
+    def __init__(self, likelihood: Likelihood, x: Floats, free: Bools | None = None) -> None:
+        self.x, self.iterations, self._free = x, 0, free
         self._steps, self._changes = np.empty((2, _MEMORY, len(x)))
         self._remembered = 0
         self._judged: tuple[Floats, Grid] | None = None
@@ -53,7 +47,7 @@ class Climb:
             self._judged = self.x, choose_grid(self.likelihood.layout, self.likelihood.patterns, self.x)
         return self._judged[1]
 
-    def run(self, tolerance: float, most: int) -> None:
+    def run(self, tolerance: float, most: int, stop: threading.Event | None = None) -> None:
         """Until less than `tolerance` is left to gain, or `most` iterations in all."""
         self.converged, self.tolerance = False, tolerance
         if not np.isfinite(self.value + self.gradient.sum()):
@@ -61,7 +55,7 @@ class Climb:
             return
         block, position = self.likelihood.layout.table.blocks
         while self.iterations < most:
-            if self._stop and self._stop.is_set():
+            if stop and stop.is_set():
                 raise Interrupted
             if self.iterations in (0, 3, 10) or self.iterations % 25 == 0:
                 self._metric = metric_at(self.likelihood, self.x, self.expected)
@@ -96,7 +90,7 @@ class Climb:
     def _evaluate(self, x: Floats) -> tuple[Expectation, float, Floats]:
         expected = self.likelihood.expect(x)
         value, gradient = self.likelihood.objective(x, expected)
-        return expected, value, gradient if self._free is True else gradient * self._free
+        return expected, value, gradient if self._free is None else gradient * self._free
 
     def _search_line(self, direction: Floats) -> bool:
         """Take a step that meets the weak Wolfe conditions, or failing that any that gains."""

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from mixirt.errors import listing
+from mixirt.estimation.climber import UNRESOLVED
 from mixirt.estimation.information import Uncertainty, pattern_scores
 from mixirt.estimation.problems import Problem
 from mixirt.estimation.readout import ZERO_CLASS, class_numbers
 from mixirt.estimation.scale import Scale
-from mixirt.estimation.search import UNRESOLVED, Solution
+from mixirt.estimation.solution import Solution
 from mixirt.likelihood.layout import SLOPE_FENCE
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.resolution import choose_grid
@@ -179,8 +180,8 @@ class Examination:
         if found:
             names = listing(dict.fromkeys(f"'{parameter.name}'" for parameter in found))
             detail = (
-                f"the effect {names} has no finite estimate: the covariate separates. Merge "
-                "levels or drop it."
+                f"the effect {names} has no finite estimate: the covariate separates. "
+                "Merge levels or drop it."
             )
             effects = [parameter.name.split(" on ", 1) for parameter in found]
             targets = [

@@ -1,87 +1,35 @@
 """A solution together with what follows from it, each part computed on first use."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr
 
 from mixirt.arrays import Floats
-from mixirt.errors import MixirtError
 from mixirt.estimation.delta import Delta
 from mixirt.estimation.examination import Examination
 from mixirt.estimation.information import Uncertainty, uncertainty_of
 from mixirt.estimation.problems import Problem, spoiled
-from mixirt.estimation.readout import Readout, class_numbers, density_at, usual_range
+from mixirt.estimation.readout import Readout, density_at, usual_range
+from mixirt.estimation.record import Classification, Record
 from mixirt.estimation.scale import Scale
-from mixirt.estimation.search import Solution
-from mixirt.likelihood.layout import Layout
+from mixirt.estimation.solution import Solution
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.sample import Sample
-from mixirt.model import Model, Params
+from mixirt.model import Params
 
 
-@dataclass(frozen=True)
-class Classification:
-    numbers: list[int]  # the classes, in reported order
-    people: Floats  # [most likely class, class]: expected numbers
-    entropy: float
-
-    @classmethod
-    def of(cls, scale: Scale, probability: Floats, weight: Floats) -> "Classification":
-        """From probability[pattern, class in the layout's order]."""
-        numbers = class_numbers(scale)
-        probability = probability[:, np.argsort(numbers)]
-        modal = probability.argmax(axis=1) == np.arange(len(numbers))[:, None]
-        doubt = weight @ entr(probability).sum(axis=1) / weight.sum()
-        entropy = 1 - doubt / math.log(len(numbers)) if len(numbers) > 1 else math.nan
-        return cls(sorted(numbers.tolist()), modal * weight @ probability, float(entropy))
-
-
-class Fitted:
-    """A loaded fit has no sample: it comes with the parts that need one already filled in."""
+class Fitted(Record):
+    noun, remedy = "model", "Fit again with mx.fit(saved.model, data, start=saved, starts=1)."
 
     def __init__(self, solution: Solution, sample: Sample | None, seed: int, workers: int | None = 1) -> None:
-        self.solution, self._sample, self.seed, self._workers = solution, sample, seed, workers
-
-    @property
-    def sample(self) -> Sample:
-        if self._sample is None:
-            raise MixirtError(
-                "This needs the answers, which a saved model does not hold. "
-                "Fit again with mx.fit(saved.model, data, start=saved, starts=1)."
-            )
-        return self._sample
-
-    @property
-    def has_sample(self) -> bool:
-        return self._sample is not None
-
-    @property
-    def layout(self) -> Layout:
-        return self.solution.layout
-
-    @property
-    def model(self) -> Model:
-        return self.solution.model
+        super().__init__(solution.layout, sample)
+        self.solution, self.seed, self._workers = solution, seed, workers
 
     @property
     def loglik(self) -> float:
         return self.solution.loglik
-
-    @property
-    def n_params(self) -> int:
-        return len(self.layout)
-
-    @cached_property
-    def n(self) -> int:
-        return self.sample.n
-
-    @cached_property
-    def notices(self) -> tuple[str, ...]:
-        return self.sample.notices
 
     @cached_property
     def has_design(self) -> bool:
@@ -108,9 +56,8 @@ class Fitted:
 
     @cached_property
     def scale(self) -> Scale:
-        shares, patterns = self.likelihood.masses.shares, self.sample.patterns
-        by_profile = shares.forward(self.layout.table.expand(self.solution.x)[0])[0]
-        return Scale.by_size(self.layout, patterns.profile_weight @ by_profile)
+        by_profile = self.likelihood.masses.shares.at(self.solution.x)
+        return Scale.by_size(self.layout, self.sample.patterns.profile_weight @ by_profile)
 
     @cached_property
     def reported(self) -> Params:
@@ -156,6 +103,12 @@ class Fitted:
         se[spoiled(table, [p for p in self.problems if p.kind == "share on its boundary"])] = np.nan
         lower, upper = self.delta.interval(spread.estimate, se, table["link"].to_numpy())
         return table.drop(columns="link").assign(estimate=spread.estimate, se=se, lower=lower, upper=upper)
+
+    @property
+    def estimates_alone(self) -> pd.DataFrame:
+        """Without intervals, which spares the information matrix."""
+        values = self.readout.values(self.solution.x, self.reported)
+        return self.readout.labels.assign(estimate=values, lower=np.nan, upper=np.nan)
 
     @cached_property
     def classification(self) -> Classification:

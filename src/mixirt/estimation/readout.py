@@ -82,7 +82,7 @@ class Readout:
         )
 
     def class_shares(self, x: Floats) -> Part:
-        share = self._profile_weight @ self._shares.forward(self.layout.table.expand(x)[0])[0]
+        share = self._profile_weight @ self._shares.at(x)
         numbers = class_numbers(self.scale)
         by_number = np.argsort(numbers)
         return share[by_number], (("classes", int(k), "", "share", "logit") for k in numbers[by_number])
@@ -118,11 +118,10 @@ class Readout:
     def _group_shares(self, x: Floats) -> Part:
         """The zero and ceiling classes' shares of each known group."""
         layout, profiles = self.layout, self._shares.profiles
-        share = self._shares.forward(layout.table.expand(x)[0])[0][:, layout.n_classes :]
+        share = self._shares.at(x)[:, layout.n_classes :]
         weight = (profiles.group == np.arange(layout.n_classes)[:, None]) * self._profile_weight
-        names = ["zero_share"] * layout.model.zero_inflated + [
-            "ceiling_share"
-        ] * layout.model.ceiling_inflated
+        model = layout.model
+        names = ["zero_share"] * model.zero_inflated + ["ceiling_share"] * model.ceiling_inflated
         labels = (("groups", k, "", name, "logit") for k in self._classes for name in names)
         return (weight @ share / weight.sum(axis=1, keepdims=True)).ravel(), labels
 

@@ -1,40 +1,27 @@
-"""A fit as versioned JSON. The file holds estimates and the data's form, never a person's answers."""
+"""A fit as versioned JSON."""
 
-import json
-from dataclasses import asdict
-from importlib.metadata import version
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
+from pydantic import FiniteFloat
 
-from mixirt.errors import MixirtError
-from mixirt.estimation.fitted import Classification, Fitted
+from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.information import Uncertainty
 from mixirt.estimation.problems import WARNINGS, Problem, Target
+from mixirt.estimation.record import Classification
 from mixirt.estimation.scale import Scale
-from mixirt.estimation.search import Solution, StartOutcome
+from mixirt.estimation.solution import Solution, StartOutcome
+from mixirt.estimation.stored import Stored
 from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.layout import Layout
-from mixirt.likelihood.sample import Schema
-from mixirt.model import Model
 
-FORMAT, VERSION = "mixirt-fit", 1
 _ESTIMATE_COLUMNS = ["table", "class", "item", "parameter", "estimate", "se", "lower", "upper"]
 
 
-class _File(BaseModel):
-    """Numbers that are missing or infinite are null, as JSON has no word for them."""
+class _File(Stored):
+    FORMAT, VERSION = "mixirt-fit", 1
 
-    model_config = ConfigDict(extra="forbid")
-
-    format: Literal["mixirt-fit"]
-    version: Literal[1]
-    written_by: str
-    model: dict[str, Any]
-    data: Schema
-    n: int
     seed: int
     loglik: FiniteFloat
     converged: bool
@@ -42,7 +29,6 @@ class _File(BaseModel):
     grid: Grid
     grid_error: float
     starts: list[tuple[str, float | None, int, bool]]
-    notices: list[str]
     problems: list[tuple[str, str, list[Target]]]
     estimates: list[tuple[str, int, str, str, float | None, float | None, float | None, float | None]]
     class_order: list[int]
@@ -58,22 +44,16 @@ class _File(BaseModel):
 
 def dumps(fitted: Fitted) -> str:
     solution, uncertainty = fitted.solution, fitted.uncertainty
-    labels = [parameter.label for parameter in fitted.layout.table.parameters]
-    return _File(
-        format="mixirt-fit",
-        version=1,
-        written_by=f"mixirt {version('mixirt')}",
-        model=fitted.model.to_dict(),
-        data=fitted.layout.schema,
-        n=fitted.n,
+    labels = fitted.layout.table.labels
+    return _File.text_of(
+        fitted,
         seed=fitted.seed,
         loglik=solution.loglik,
         converged=solution.converged,
         recurred=solution.recurred,
-        grid=Grid(**asdict(solution.grid)),
+        grid=replace(solution.grid),  # without its cached nodes
         grid_error=solution.grid_error,
         starts=[(s.origin, s.loglik, s.iterations, s.converged) for s in solution.starts],
-        notices=list(fitted.notices),
         problems=[(problem.kind, problem.detail, list(problem.targets)) for problem in fitted.problems],
         estimates=list(fitted.estimates[_ESTIMATE_COLUMNS].itertuples(index=False, name=None)),
         class_order=list(fitted.scale.order),
@@ -85,38 +65,17 @@ def dumps(fitted: Fitted) -> str:
         parameters=list(zip(labels, solution.x.tolist(), strict=True)),
         covariance=uncertainty.covariance[np.tril_indices(len(labels))].tolist(),
         blind_directions=uncertainty.blind.tolist(),
-    ).model_dump_json()
+    )
 
 
 def loads(content: Any, source: str) -> Fitted:
-    """From parsed JSON. `source` names the file in messages."""
-    if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise MixirtError(f"{source} is not a model saved by mixirt.")
-    if content.get("version") != VERSION:
-        found = json.dumps(content.get("version"))
-        raise MixirtError(
-            f"{source} has format version {found}, but this mixirt reads {VERSION}. Upgrade mixirt."
-        )
-    try:
-        return _restore(_File.model_validate(content))
-    except ValidationError as error:
-        first = error.errors()[0]
-        reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except (ValueError, IndexError) as error:
-        reason = str(error)
-    raise MixirtError(f"{source} is damaged ({reason}). Save the model again.")
+    return _File.open(content, source, _restore)
 
 
 def _restore(file: _File) -> Fitted:
-    layout = Layout(Model.from_dict(file.model), file.data)
-    if [label for label, _ in file.parameters] != [parameter.label for parameter in layout.table.parameters]:
-        raise ValueError("its parameters are not those of its model")
-    if (
-        sorted(file.class_order) != list(range(layout.n_classes))
-        or file.n < 1
-        or not file.grid.spacing >= 0.01
-    ):
-        raise ValueError("its classes, size or grid are impossible")
+    layout = file.layout([label for label, _ in file.parameters], file.grid)
+    if sorted(file.class_order) != list(range(layout.n_classes)):
+        raise ValueError("its classes are impossible")
     if any(kind not in WARNINGS for kind, _, _ in file.problems):
         raise ValueError("it names an unknown problem")
     x = np.array([value for _, value in file.parameters])
@@ -132,7 +91,7 @@ def _restore(file: _File) -> Fitted:
     shares = estimates[estimates["table"] == "classes"]
 
     fitted = Fitted(solution, None, file.seed)
-    fitted.n, fitted.notices, fitted.has_design = file.n, tuple(file.notices), file.has_design
+    fitted.has_design = file.has_design
     fitted.scale, fitted.estimates = Scale(layout, tuple(file.class_order)), estimates
     fitted.shares = dict(zip(shares["class"].tolist(), shares["estimate"].tolist(), strict=True))
     fitted.problems = fitted.evident_problems = [Problem(*problem) for problem in file.problems]

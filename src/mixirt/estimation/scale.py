@@ -29,7 +29,16 @@ class Scale:
     def by_size(cls, layout: Layout, shares: Floats) -> "Scale":
         """Known groups keep their own order."""
         order = np.argsort(-shares[: layout.n_classes], kind="stable")
-        return cls(layout, tuple(range(layout.n_classes)) if layout.groups else tuple(order.tolist()))
+        return cls.unsorted(layout) if layout.groups else cls(layout, tuple(order.tolist()))
+
+    @classmethod
+    def unsorted(cls, layout: Layout) -> "Scale":
+        return cls(layout, tuple(range(layout.n_classes)))
+
+    @property
+    def full_order(self) -> list[int]:
+        """`order`, and then the zero and ceiling classes."""
+        return [*self.order, *range(len(self.order), len(self.order) + self.layout.n_special)]
 
     @property
     def is_linked_by_medians(self) -> bool:
@@ -49,6 +58,12 @@ class Scale:
     def link(self, params: Params, pool: Pool = median) -> tuple[Floats, Floats]:
         """unit[class] and origin[class], in reported order: the reported trait is unit · θ + origin."""
         return self._link(self._uncentred(params), pool)
+
+    def theta(self, params: Params, nodes: Floats) -> Floats:
+        """[class, node]: standardised nodes on the reported scale, with the classes in the layout's order."""
+        unit, origin = (part[np.argsort(self.order), None] for part in self.link(params))
+        theta: Floats = unit * (params.mean[:, None] + params.sd[:, None] * nodes) + origin
+        return theta
 
     def _link(self, params: Params, pool: Pool) -> tuple[Floats, Floats]:
         layout = self.layout

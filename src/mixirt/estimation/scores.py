@@ -16,6 +16,7 @@ from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.patterns import Patterns
 from mixirt.likelihood.resolution import choose_grid
+from mixirt.likelihood.sample import Schema
 
 METHODS = ("eap", "map", "wle")
 _FINE = 0.025  # the spacing on which modes are located and values drawn
@@ -32,8 +33,7 @@ class Rows:
     patterns: Patterns
 
     @classmethod
-    def read(cls, scale: Scale, data: Responses) -> "Rows":
-        schema = scale.layout.schema
+    def read(cls, schema: Schema, data: Responses) -> "Rows":
         codes, covariates = schema.coding.encode(data), schema.covariates(data)
         if not (complete := covariates.complete).any():
             raise DataError(f"No row has a value for every covariate ({listing(schema.covariate_columns)}).")
@@ -68,11 +68,7 @@ class Scorer:
         return grid.respaced(min(grid.spacing, self.spacing), margin=1.0).finer()
 
     def _theta(self, nodes: Floats) -> Floats:
-        """[class, node] on the reported scale, with the classes in the layout's order."""
-        params = self.scale.layout.unpack(self.x)
-        unit, origin = (part[np.argsort(self.scale.order), None] for part in self.scale.link(params))
-        theta: Floats = unit * (params.mean[:, None] + params.sd[:, None] * nodes) + origin
-        return theta
+        return self.scale.theta(self.scale.layout.unpack(self.x), nodes)
 
     def _likelihood(self, grid: Grid) -> Likelihood:
         return Likelihood(self.scale.layout, self.rows.patterns, grid)
@@ -130,9 +126,9 @@ class Scorer:
         layout, codes = self.scale.layout, self.rows.patterns.codes
         if layout.model.second_factor:
             raise ModelError("Weighted likelihood scores need a model with one factor. Use 'eap' or 'map'.")
-        curves, sizes = Curves(layout, _WLE_NODES, np.zeros(len(_WLE_NODES))), layout.schema.sizes
-        table = curves.forward(layout.table.expand(self.x)[0])[0][:, : curves.n_ordinary]
-        lowest, place, information = np.cumsum(sizes) - sizes, np.empty(len(codes)), np.empty(len(codes))
+        curves = Curves(layout, _WLE_NODES, np.zeros(len(_WLE_NODES)))
+        table = curves.at(self.x)[:, : curves.n_ordinary]
+        lowest, place, information = layout.first_cells, np.empty(len(codes)), np.empty(len(codes))
         for c, prob in enumerate(np.split(table + 1e-300, layout.n_classes, axis=1)):
             log_prob = np.log(prob)
             rise = np.gradient(log_prob, _FINE, axis=1)

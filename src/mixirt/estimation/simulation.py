@@ -21,8 +21,7 @@ class People:
 
 
 def draw_people(layout: Layout, params: Params, covariates: Covariates, rng: np.random.Generator) -> People:
-    slots = np.concatenate([getattr(params, name).ravel() for name in layout.slots])
-    member = _categorical(Shares(layout, covariates).forward(slots)[0].T, rng)
+    member = _categorical(Shares(layout, covariates).forward(params.flat)[0].T, rng)
     theta = np.full(len(member), np.nan)
     for c in range(layout.n_classes):
         rows = member == c

@@ -31,7 +31,7 @@ class Assignment:
     def __init__(self, fitted: Fitted) -> None:
         layout, sample, grid = fitted.layout, fitted.sample, fitted.solution.grid
         _check(fitted)
-        order = [*fitted.scale.order, *range(layout.n_classes, layout.n_classes + layout.n_special)]
+        order = fitted.scale.full_order
         self.numbers: list[int] = class_numbers(fitted.scale)[order].tolist()
         self.n_classes = layout.n_classes
         self.patterns, self._population = sample.patterns, Support(layout, sample.patterns, grid)

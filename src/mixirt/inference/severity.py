@@ -71,7 +71,7 @@ class Severity:
         return theta
 
     def _scores(self, x: Floats) -> Floats:
-        prob = self._curves.forward(self.layout.table.expand(x)[0])[0][:, : self._curves.n_ordinary]
+        prob = self._curves.at(x)[:, : self._curves.n_ordinary]
         scores: Floats = np.concatenate([(0, *steps) for steps in self.layout.schema.coding.steps]) @ prob
         return scores
 

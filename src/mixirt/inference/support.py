@@ -55,7 +55,7 @@ class Support:
 
     def _masses(self, x: Floats) -> Iterator[Floats]:
         masses, width = self._likelihood.masses, len(self.member)
-        tape, step = masses.forward(self.layout.table.expand(x)[0]), max(_AT_ONCE // width, 1)
+        tape, step = masses.forward(self.layout.table.slots(x)), max(_AT_ONCE // width, 1)
         for start in range(0, len(self.patterns.profiles), step):
             yield masses.mass(tape, slice(start, start + step), width)
 

@@ -14,9 +14,9 @@ from mixirt.errors import DataError, ModelError, listing
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.readout import ZERO_CLASS
 from mixirt.inference.assignment import Assignment, confusion
+from mixirt.inference.equations import Bch, Estimated, MaximumLikelihood, Regression, Step, estimate
 from mixirt.inference.influence import blanked, degrees_of_freedom, interval
 from mixirt.inference.relations import Categories, Means, Membership, Normals, Relation
-from mixirt.inference.third_step import Bch, Estimated, MaximumLikelihood, Regression, Step, estimate
 from mixirt.inference.wald import Wald
 
 METHODS: dict[str, type[Step]] = {"ml": MaximumLikelihood, "bch": Bch}

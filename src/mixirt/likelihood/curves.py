@@ -42,7 +42,7 @@ class Curves:
     """The points are each class's nodes in turn, then the zero and the ceiling class, then padding."""
 
     def __init__(self, layout: Layout, first: Floats, second: Floats) -> None:
-        self._first, self._second = first, second
+        self._table, self._first, self._second = layout.table, first, second
         self._mean, self._sd = layout.slots["mean"], layout.slots["sd"]
         sizes, lowest = layout.sizes, layout.first_cells
         self._batches = _batches(layout)
@@ -57,6 +57,11 @@ class Curves:
     @property
     def width(self) -> int:
         return int(self._template.shape[1])
+
+    @np.errstate(all="ignore")
+    def at(self, x: Floats) -> Floats:
+        """prob[cell, point]"""
+        return self.forward(self._table.slots(x))[0]
 
     def forward(self, slots: Floats) -> tuple[Floats, Tape]:
         """prob[cell, point], and what `backward` needs."""

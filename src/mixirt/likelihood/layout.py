@@ -72,7 +72,7 @@ class Layout:
         return self.model.zero_inflated + self.model.ceiling_inflated
 
     def unpack(self, x: Floats) -> Params:
-        values = self.table.expand(x)[0]
+        values = self.table.slots(x)
         params = Params(**{name: values[slots] for name, slots in self.slots.items()})
         params.cut[:] *= np.where(self.by_location, params.slope, 1)[..., None]
         return params
@@ -87,7 +87,7 @@ class Layout:
         origin = np.where(table.weight[mean] == 0, table.offset[mean] - unit * params.mean, 0)
         params = params.rescaled(unit, np.where(table.weight[mean] == 0, origin, origin[0]))
         params = replace(params, cut=np.where(self.by_location[:, None], params.location, params.cut))
-        return table.pack(np.concatenate([getattr(params, name).ravel() for name in self.slots]))
+        return table.pack(params.flat)
 
     def blank(self) -> Params:
         """Parameters of the right shapes: unit slopes and SDs, and zero for the rest."""
@@ -103,9 +103,8 @@ class Layout:
         size = sum(parameter.kind not in uncounted for parameter in self.table.parameters)
         if n_items < least or size > cells:
             raise ModelError(
-                f"Too few items to identify the model ({self.model.name}): it has {size} "
-                "parameters and needs "
-                f"at least {max(least, n_items + 1)} items that vary, but has {n_items}. "
+                f"Too few items to identify the model ({self.model.name}): it has {size} parameters and "
+                f"needs at least {max(least, n_items + 1)} items that vary, but has {n_items}. "
                 "Add items, or choose a simpler model."
             )
 

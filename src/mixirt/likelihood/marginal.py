@@ -137,7 +137,7 @@ class Likelihood:
 
     @_quietly
     def _forward(self, x: Floats) -> tuple[Floats, MassTape]:
-        slots = self.layout.table.expand(x)[0]
+        slots = self.layout.table.slots(x)
         return self.curves.forward(slots)[0], self.masses.forward(slots)
 
     def _cut(self, most_rows: int, start: int, end: int) -> Iterator[Piece]:

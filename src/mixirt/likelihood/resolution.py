@@ -73,10 +73,9 @@ def _probing(layout: Layout) -> Curves:
     return Curves(layout, _PROBE, np.zeros(len(_PROBE)))
 
 
-@np.errstate(all="ignore")
 def _item_information(layout: Layout, x: Floats) -> Floats:
     """[item, class, probe], per unit of the standardised trait."""
     curves = _probing(layout)
-    prob = curves.forward(layout.table.expand(x)[0])[0][:, : curves.n_ordinary]
+    prob = curves.at(x)[:, : curves.n_ordinary]
     root = np.sqrt(prob).reshape(len(prob), layout.n_classes, -1)
     return np.add.reduceat(((root[..., 1:] - root[..., :-1]) * (2 / _PROBE_STEP)) ** 2, layout.first_cells)

@@ -15,7 +15,7 @@ class Shares:
     """
 
     def __init__(self, layout: Layout, profiles: Covariates) -> None:
-        self.profiles = profiles
+        self.profiles, self._table = profiles, layout.table
         slots, n_classes = layout.slots, layout.n_classes
         later_groups = profiles.group[:, None] == np.arange(1, len(layout.groups))
         # (slots[outcome, term], terms[profile, term]) for the classes, then the zero and ceiling classes
@@ -35,6 +35,10 @@ class Shares:
         self._barred = np.zeros((len(profiles), n_classes))
         if layout.groups:
             self._barred[profiles.group[:, None] != np.arange(n_classes)] = -np.inf
+
+    def at(self, x: Floats) -> Floats:
+        """[profile, class and special class]"""
+        return self.forward(self._table.slots(x))[0]
 
     def forward(self, slots: Floats) -> tuple[Floats, Floats]:
         """share[profile, class and special class], and the same given the turns before it."""

@@ -89,9 +89,16 @@ class ParameterTable:
     def __len__(self) -> int:
         return len(self.parameters)
 
+    @property
+    def labels(self) -> list[str]:
+        return [parameter.label for parameter in self.parameters]
+
     def expand(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """The slots, the natural values, and each natural value's derivative by its own x."""
         return _expand(x, self.transform, self.source, self.weight, self.offset)
+
+    def slots(self, x: Floats) -> Floats:
+        return self.expand(x)[0]
 
     def contract(self, by_slot: Floats, by_natural: Floats, stretch: Floats) -> Floats:
         """The gradient by x, from gradients by the slots and by the natural values (which it overwrites)."""

@@ -51,6 +51,11 @@ class Params:
         )
 
     @property
+    def flat(self) -> Floats:
+        """The fields end to end."""
+        return np.concatenate([values.ravel() for values in vars(self).values()])
+
+    @property
     def location(self) -> Floats:
         """Difficulties and thresholds, [class, item, step]."""
         return self.cut / np.where(self.slope == 0, 1e-12, self.slope)[..., None]

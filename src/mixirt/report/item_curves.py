@@ -48,9 +48,8 @@ class ItemCurves:
         """[category, draw, class, point], averaged over any second factor. `theta` ends in the point axis."""
         plan, grid = self.layout.items[item], self.portrait.grid
         second, weight = grid.second[grid.place == 0], grid.second_weight[grid.place == 0]
-        rise = (self._slope[:, :, item, None] * theta)[..., None] + self._loading[
-            :, item, None, None, None
-        ] * second
+        across = self._loading[:, item, None, None, None] * second
+        rise = (self._slope[:, :, item, None] * theta)[..., None] + across
         cut = np.moveaxis(self._cut[:, :, item, : len(plan.locations)], 2, 0)[..., None, None]
         extra = np.moveaxis(self._extra[:, :, item, : len(plan.family.extras)], 2, 0)[..., None, None]
         prob: Floats = plan.family.probabilities(np.clip(rise - cut, -300, 300), extra) @ weight
@@ -125,6 +124,4 @@ class ItemCurves:
             counts = counts.reshape(len(counts), layout.n_classes, len(grid.axis), -1).sum(axis=3)
             answers.append(every * counts[:, list(draw.scale.order)][..., kept])
             places.append(draw.centre[:, None] + draw.params.sd[:, None] * grid.axis[kept])
-        return np.mean(places, axis=0), np.split(
-            np.mean(answers, axis=0), np.cumsum(layout.schema.sizes)[:-1]
-        )
+        return np.mean(places, axis=0), np.split(np.mean(answers, axis=0), layout.first_cells[1:])

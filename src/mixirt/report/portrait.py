@@ -94,10 +94,7 @@ class Portrait:
     def items(self) -> pd.DataFrame:
         record = self.record
         if self.is_reference and isinstance(record, Fitted) and record.has_sample:
-            values = record.readout.values(
-                record.solution.x, record.reported
-            )  # spares the information matrix
-            return tables.items(record.readout.labels.assign(estimate=values, lower=np.nan, upper=np.nan))
+            return tables.items(record.estimates_alone)
         return tables.items(record.estimates)
 
     @cached_property

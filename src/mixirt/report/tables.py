@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from mixirt.estimation.fitted import Classification
 from mixirt.estimation.readout import ZERO_CLASS
+from mixirt.estimation.record import Classification
 
 _LABELS = ["table", "class", "item", "parameter"]
 
@@ -16,6 +16,12 @@ def _view(estimates: pd.DataFrame, table: str, labels: list[str]) -> pd.DataFram
 
 def items(estimates: pd.DataFrame) -> pd.DataFrame:
     return _view(estimates, "items", ["class", "item", "parameter"])
+
+
+def item_parameters(items: pd.DataFrame) -> list[str]:
+    """Their names, with the thresholds last and in order."""
+    names = dict.fromkeys(items["parameter"])
+    return sorted(names, key=lambda name: int(name.removeprefix("threshold_")) if "threshold" in name else 0)
 
 
 def trait(estimates: pd.DataFrame) -> pd.DataFrame:

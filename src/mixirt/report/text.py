@@ -7,7 +7,6 @@ from collections.abc import Iterable
 import pandas as pd
 
 from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.search import SAME_MAXIMUM
 from mixirt.likelihood.layout import Layout
 from mixirt.report import tables
 
@@ -66,8 +65,7 @@ def summary(fitted: Fitted) -> str:
             f"{fitted.design_aic:,.1f}, {fitted.uncertainty.degrees_of_freedom:,.0f} degrees of freedom"
         )
     if len(starts) > 1:
-        reached = sum(start.loglik > fitted.loglik - 2 * SAME_MAXIMUM for start in starts)
-        head.append(f"Best value reached by {max(reached, 1)} of {len(starts)} starts")
+        head.append(f"Best value reached by {fitted.solution.times_reached} of {len(starts)} starts")
     if len(fitted.shares) > 1 and not fitted.layout.groups:
         head.append(f"Entropy {fitted.classification.entropy:.3f}")
     notes = [*bullets("Problems", fitted.problems), *bullets("Notices", fitted.notices)]
@@ -112,10 +110,7 @@ def _wide(items: pd.DataFrame) -> pd.DataFrame:
     errors = ["(!)" if math.isnan(se) else f"({_cell(se, 3)})" if se else "(fixed)" for se in items["se"]]
     cells = [f"{_cell(value, 3):>7} {error}" for value, error in zip(items["estimate"], errors, strict=True)]
     wide = items.assign(cell=cells).set_index(["item", "parameter"])["cell"].unstack()
-    columns = sorted(
-        dict.fromkeys(items["parameter"]), key=lambda name: int(name[10:]) if "threshold" in name else 0
-    )
-    return wide.reindex(index=items["item"].unique(), columns=columns).reset_index()
+    return wide.reindex(index=items["item"].unique(), columns=tables.item_parameters(items)).reset_index()
 
 
 def _cell(value: object, digits: int) -> str:

@@ -7,7 +7,9 @@ from itertools import islice
 from typing import Any
 
 from mixirt.errors import MixirtError
+from mixirt.processes import in_processes
 from mixirt.study.replication import Record, Task, replicate
+from mixirt.threads import cores
 
 Outcomes = Generator[tuple[str, int, dict[str, Record]], None, None]
 
@@ -17,16 +19,11 @@ _GO_ON = "What was finished is stored: run the same command to go on."
 
 
 def locally(tasks: Sequence[Task], workers: int | None) -> Outcomes:
-
-    from joblib import Parallel, cpu_count, delayed, parallel_config
-
-    count = min(workers or cpu_count(), len(tasks))
-    if count <= 1:
-        yield from map(replicate, tasks)
-        return
+    count = min(workers or cores(), len(tasks))
     try:
-        with parallel_config("loky", n_jobs=count, inner_max_num_threads=1, max_nbytes=None):
-            yield from Parallel(return_as="generator_unordered", batch_size=1)(map(delayed(replicate), tasks))
+        yield from (
+            in_processes(replicate, tasks, count, in_order=False) if count > 1 else map(replicate, tasks)
+        )
     except BrokenExecutor:
         raise MixirtError(f"A worker died, perhaps for lack of memory. Try fewer workers. {_GO_ON}") from None
 

@@ -10,6 +10,7 @@ import pandas as pd
 from mixirt.analysis.dimensionality import DOMINANT_SHARE
 from mixirt.analysis.polychoric import polychoric
 from mixirt.api.comparing import dimensionality
+from mixirt.api.simulated import as_people
 from mixirt.arrays import Floats
 from mixirt.data import Responses, group_levels
 from mixirt.errors import MixirtError, ModelError, listing
@@ -78,16 +79,14 @@ def draw(condition: Condition, replication: int, attempt: int = 0) -> Drawn:
         answers = answers.mask(rng.random(answers.shape) < spec.missing)
     frame = answers.join(people.frame[list(spec.covariates)])
     data = Responses(frame, items, codes=range(int(layout.schema.sizes.max())))
-    numbers = class_numbers(Scale(layout, tuple(range(layout.n_classes))))
+    numbers = class_numbers(Scale.unsorted(layout))
     second = {"theta_2": drawn.second} if model.second_factor else {}
     data.truth = pd.DataFrame({"theta": drawn.theta, **second, "class": numbers[drawn.member]})
-    slots = np.concatenate([getattr(params, name).ravel() for name in layout.slots])
-    shares = Shares(layout, terms).forward(slots)[0].mean(axis=0)
+    shares = Shares(layout, terms).forward(params.flat)[0].mean(axis=0)
     return Drawn(data, layout, params, dict(zip(numbers.tolist(), shares.tolist(), strict=True)))
 
 
 def _covariates(spec: DataSpec, model: Model, rng: np.random.Generator) -> Responses:
-    """They are read through `Responses`, which wants an item."""
     if lacking := [column for column in covariates_of(model) if column not in spec.covariates]:
         raise ModelError(
             f'The model depends on {listing(lacking)}. Add covariates = {{{lacking[0]} = "normal"}}.'
@@ -95,7 +94,7 @@ def _covariates(spec: DataSpec, model: Model, rng: np.random.Generator) -> Respo
     columns: dict[str, Any] = {
         name: parse_trait(text).draw(spec.n, rng) for name, text in spec.covariates.items()
     }
-    return Responses(pd.DataFrame(columns | {"_answer": np.zeros(spec.n, int)}), ["_answer"])
+    return as_people(pd.DataFrame(columns, index=range(spec.n)))
 
 
 def _own_trait(spec: DataSpec, layout: Layout) -> Trait | None:

@@ -62,17 +62,8 @@ def recovered(drawn: Drawn, estimates: pd.DataFrame, match: Match | None) -> lis
             for true_number, name, truth, times, plus in _truth(drawn, match, table, number, item, parameter):
                 estimate, *ends = (times * value + plus for value in values)
                 term = parameter if table == "effects" else item
-                rows.append(
-                    [
-                        true_number,
-                        term,
-                        name,
-                        truth,
-                        estimate,
-                        *(ends if times > 0 else ends[::-1]),
-                        values[0],
-                    ]
-                )
+                ends = ends if times > 0 else ends[::-1]
+                rows.append([true_number, term, name, truth, estimate, *ends, values[0]])
     return rows
 
 

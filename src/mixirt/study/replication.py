@@ -88,11 +88,7 @@ def _record(task: Task, name: str, drawn: Drawn) -> Record:
 
 def _of_fit(fit: Fit, drawn: Drawn, link: str, brief: bool) -> Record:
     record = fit.record
-    if brief:
-        values = record.readout.values(record.solution.x, record.reported)
-        estimates = record.readout.labels.assign(estimate=values, lower=np.nan, upper=np.nan)
-    else:
-        estimates = record.estimates
+    estimates = record.estimates_alone if brief else record.estimates
     return _beside_truth(
         {
             "criteria": record.criteria,

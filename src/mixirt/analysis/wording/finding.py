@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mixirt.analysis.differences import classes_with_a_profile
-from mixirt.analysis.dimension import SPREAD_CRITICAL, VUONG_CRITICAL
 from mixirt.analysis.explorer import is_sound
 from mixirt.analysis.lrt import LikelihoodRatio
+from mixirt.analysis.two_factors import SPREAD_CRITICAL, VUONG_CRITICAL
 from mixirt.analysis.weighing import PLAUSIBLE, Weighing
 from mixirt.analysis.wording.writer import Writer, counted
 from mixirt.errors import listing
@@ -82,9 +82,9 @@ class FindingWriter(Writer):
             )
         if w.is_style:
             yield (
-                "They differ mainly in how they use the answer categories, as the gaps "
-                "between thresholds are "
-                "wider in some classes than in others on most items: a response style rather than subtypes."
+                "They differ mainly in how they use the answer categories, as the gaps between thresholds "
+                "are wider in some classes than in others on most items: a response style rather than "
+                "subtypes."
             )
         differing = w.differences[w.differences["differs"]]
         located = differing[differing["parameter"] == "location"]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixirt.data.files.delimited import load_delimited
 from mixirt.data.files.excel import load_excel
-from mixirt.data.files.layout import Layout
+from mixirt.data.files.layout import FileLayout
 from mixirt.data.files.statistical import READERS, load_statistical
 from mixirt.data.table import Source
 from mixirt.errors import DataError, MixirtError, suggestion
@@ -19,7 +19,7 @@ PARQUET = (".parquet", ".pq")
 UNSUPPORTED = (".rds", ".rda", ".rdata", ".json", ".zip", ".gz", ".pdf", ".docx")
 
 
-def load(path: Path, layout: Layout) -> Source:
+def load(path: Path, layout: FileLayout) -> Source:
     if os.path.isdir(path):  # noqa: PTH112, which raises for a name that is too long
         raise DataError(f"{path} is a folder. Name the file of data in it.")
     if not os.path.exists(path):  # noqa: PTH110
@@ -40,7 +40,7 @@ def load(path: Path, layout: Layout) -> Source:
     return replace(source, paths=(path.resolve(),))
 
 
-def _load_by_suffix(path: Path, layout: Layout) -> Source:
+def _load_by_suffix(path: Path, layout: FileLayout) -> Source:
     suffix = path.suffix.lower()
     if suffix in UNSUPPORTED:
         raise DataError("Save the data as CSV, Excel, SPSS, Stata, SAS or Parquet; this kind is not read.")

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mixirt.data.files.layout import HEAD, Layout, assemble, header_row
+from mixirt.data.files.layout import HEAD, FileLayout, assemble, header_row
 from mixirt.data.table import Source
 from mixirt.errors import DataError
 
@@ -20,7 +20,7 @@ SEPARATORS = "\t;|,"  # where two fit equally, the comma is a decimal mark
 Lines = dict[int, str]  # by line number
 
 
-def load_delimited(path: Path, layout: Layout) -> Source:
+def load_delimited(path: Path, layout: FileLayout) -> Source:
     text = io.StringIO(_decode(path.read_bytes(), layout.encoding), newline=None)
     lines = {number: line for number, line in enumerate(text, start=1) if line.strip(" \n\x1a")}
     separator = _separator(dict(islice(lines.items(), HEAD)))

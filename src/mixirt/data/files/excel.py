@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from mixirt.data.files.layout import HEAD, Layout, assemble, header_row
+from mixirt.data.files.layout import HEAD, FileLayout, assemble, header_row
 from mixirt.data.table import Source, match
 from mixirt.errors import DataError, listing, suggestion
 
 
-def load_excel(path: Path, layout: Layout) -> Source:
+def load_excel(path: Path, layout: FileLayout) -> Source:
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(path) as book:

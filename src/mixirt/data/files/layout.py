@@ -16,7 +16,7 @@ Head = Mapping[int, Sequence[object]]  # rows by line number
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """What is known about a text file or workbook. The rest is worked out from its cells."""
 
     id: str | None = None
@@ -28,7 +28,7 @@ class Layout:
     point_is_usual: bool = True  # false in a file with semicolons, where 1.234 may well be a thousand
 
 
-def header_row(head: Head, layout: Layout) -> int:
+def header_row(head: Head, layout: FileLayout) -> int:
     """The line of the column names, or 0 if there is none: the row above the data with most names."""
     rows = {line: [cell for cell in map(meaning, row) if cell is not None] for line, row in head.items()}
     if not any(rows.values()):
@@ -62,7 +62,7 @@ def _counts_up(numbers: list[float]) -> bool:
     return len(numbers) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
 
 
-def assemble(head: Head, header: int, body: pd.DataFrame, layout: Layout) -> Source:
+def assemble(head: Head, header: int, body: pd.DataFrame, layout: FileLayout) -> Source:
     """The table whose names are on line `header` and whose cells are `body`."""
     typed = [
         shown(cell) if isinstance(cell, float) else " ".join(str(cell).split())

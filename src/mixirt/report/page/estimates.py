@@ -84,7 +84,7 @@ def _title(parameter: str) -> str:
 def _items(portrait: Portrait) -> Iterator[Block]:
     items = portrait.items
     found = {row[:3]: row for row in items.itertuples(index=False)}
-    names = sorted(items["parameter"].unique(), key=lambda name: int(name[10:]) if "threshold" in name else 0)
+    names = tables.item_parameters(items)
     numbers = portrait.class_numbers if portrait.items_differ else [1]
     for k in numbers:
         rows = [

@@ -8,7 +8,6 @@ from mixirt.bayes.sampled import Sampled
 from mixirt.data.answers import span
 from mixirt.errors import listing
 from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.search import SAME_MAXIMUM
 from mixirt.likelihood.layout import Layout
 from mixirt.report.page.blocks import Block, Facts, Heading, Text, counted, percent
 from mixirt.report.page.references import DENSITIES, FAMILIES, cited_in
@@ -157,8 +156,7 @@ def _scale(portrait: Portrait) -> Iterator[str]:
 
 
 def _maximum(fitted: Fitted, in_a_search: bool) -> Iterator[str]:
-    starts = fitted.solution.starts
-    reached = max(sum(start.loglik > fitted.loglik - 2 * SAME_MAXIMUM for start in starts), 1)
+    starts, reached = fitted.solution.starts, fitted.solution.times_reached
     priors = ", times the priors," * bool(fitted.layout.priors)
     yield (
         f"We maximised the marginal likelihood (Bock & Aitkin, 1981){priors} by a quasi-Newton method, over "
@@ -203,16 +201,10 @@ def _data(portrait: Portrait) -> Iterator[tuple[str, str]]:
     yield "Files", listing(path.name for path in data.paths) if data else ""
     yield "People", f"{record.n:,}" + (f" used, from {len(data.frame):,} rows" if data else "")
     yield "Items", listing(coding.items, 30)
-    yield (
-        "Codes",
-        span({code for codes in coding.categories for code in codes})
-        + ", scored by a key" * bool(schema.recipe.key),
-    )
+    codes = span({code for codes in coding.categories for code in codes})
+    yield "Codes", codes + ", scored by a key" * bool(schema.recipe.key)
     yield "Read as missing", listing(schema.recipe.missing, 12)
-    flipped = (
-        item for item, codes in zip(coding.items, coding.categories, strict=True) if codes[0] > codes[-1]
-    )
-    yield "Reversed", listing(flipped, 30)
+    yield "Reversed", listing(coding.reversed, 30)
     if data and data.design:
         roles = [f"{name}: {data.roles[role]}" for role, name in _DESIGN_ROLES.items() if role in data.roles]
         if data.design.replicates is not None:

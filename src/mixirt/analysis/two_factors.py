@@ -8,9 +8,9 @@ import numpy as np
 from mixirt.analysis.explorer import Explorer
 from mixirt.analysis.one_class import ONCE
 from mixirt.arrays import Floats
+from mixirt.estimation.climber import Effort
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.information import design_variance
-from mixirt.estimation.search import Effort
 from mixirt.estimation.starts import Start, embedded
 from mixirt.model import Model
 
@@ -56,9 +56,7 @@ def class_contrast(fitted: Fitted) -> Floats:
     shares = np.array([fitted.shares[number + 1] for number in range(layout.n_classes)])
     shares /= shares.sum()
     middle = shares @ params.mean
-    level = params.slope * middle - params.cut.sum(axis=2, where=layout.has_step) / layout.has_step.sum(
-        axis=1
-    )
+    level = params.slope * middle - params.cut.mean(axis=2, where=layout.has_step)
     level, slope = np.clip(level, -6, 6), shares @ params.slope
     level -= shares @ level
     level -= np.outer(level @ slope / (slope @ slope), slope)

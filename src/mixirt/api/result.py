@@ -1,0 +1,131 @@
+"""What a `Fit` and a `Posterior` both offer."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from mixirt.api.plotted import Plotted
+from mixirt.api.session import one_blas_thread, warn
+from mixirt.bayes.sampled import Sampled
+from mixirt.errors import DataNotice, FitWarning, MixirtError
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.problems import Problem
+from mixirt.estimation.readout import ZERO_CLASS
+from mixirt.estimation.scores import Rows
+from mixirt.model import Model
+from mixirt.report import tables
+
+Kind = TypeVar("Kind", bound=Fitted | Sampled)
+
+
+class Result(Plotted, Generic[Kind]):
+    _WARNINGS: ClassVar[Mapping[str, type[FitWarning]]]  # by kind of problem
+
+    def __init__(self, record: Kind) -> None:
+        self.record = record
+        self._warned: set[str] = set()
+
+    @property
+    def model(self) -> Model:
+        return self.record.model
+
+    @property
+    def n(self) -> int:
+        return self.record.n
+
+    @property
+    def n_params(self) -> int:
+        return self.record.n_params
+
+    @property
+    def zero_share(self) -> float:
+        return self.record.shares.get(ZERO_CLASS, 0.0)
+
+    @property
+    def ceiling_share(self) -> float:
+        return self.record.shares.get(self.record.layout.n_classes + 1, 0.0)
+
+    @property
+    def entropy(self) -> float:
+        """How clearly people fall into the classes, zero and ceiling included: 0 to 1; NaN with one class."""
+        with one_blas_thread():
+            return self.record.classification.entropy
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Sentences, each with a `kind`. In a fit, the estimates that they touch have no standard error."""
+        with one_blas_thread():
+            return self.warn_of(self.record.problems)
+
+    @property
+    def notices(self) -> list[str]:
+        """What was set aside, left out or recoded."""
+        return list(self.record.notices)
+
+    @property
+    def items(self) -> pd.DataFrame:
+        return tables.items(self._estimates)
+
+    @property
+    def classes(self) -> pd.DataFrame:
+        return tables.classes(self._estimates, self.record.layout.groups)
+
+    @property
+    def trait(self) -> pd.DataFrame:
+        return tables.trait(self._estimates)
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Slopes on the trait, and log odds against class 1 or against not being in the zero class."""
+        return tables.effects(self._estimates)
+
+    @property
+    def odds_ratios(self) -> pd.DataFrame:
+        return tables.odds_ratios(self._estimates)
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """Each known group's trait mean and SD, and its share in the zero and ceiling classes."""
+        return tables.groups(self._estimates, self.record.layout.groups)
+
+    @property
+    def classification(self) -> pd.DataFrame:
+        """A row per most likely class: its number of people, and their mean probability of each class."""
+        with one_blas_thread():
+            return tables.classification(self.record.classification, self.record.layout.n_classes)
+
+    def density(self, theta: Any = None) -> pd.DataFrame:
+        """Each class's trait density, of area 1, with a pointwise 95% band."""
+        with one_blas_thread():
+            return self.record.density(None if theta is None else np.array(theta, float).ravel())
+
+    def warn_of(self, problems: list[Problem]) -> list[Problem]:
+        """Raise each problem's typed warning, once."""
+        for problem in problems:
+            if problem not in self._warned:
+                self._warned.add(problem)
+                warn(problem, self._WARNINGS[problem.kind])
+        return list(problems)
+
+    @property
+    def _estimates(self) -> pd.DataFrame:
+        with one_blas_thread():
+            self.warn_of(self.record.problems)
+            return self.record.estimates
+
+    def _rows(self, data: Any) -> Rows:
+        record, schema = self.record, self.record.layout.schema
+        if data is None and not record.has_sample:
+            raise MixirtError(f"A saved {record.noun} holds no answers. Give score the data to score.")
+        rows = Rows.read(schema, record.sample.data if data is None else schema.read(data))
+        if lacking := np.count_nonzero(~rows.complete):
+            warn(f"{lacking:,} rows lack a covariate, and get no score.", DataNotice)
+        return rows
+
+    def _repr_html_(self) -> str:
+        from mixirt.report.page.notebook import result_html
+
+        with one_blas_thread():
+            return result_html(self.record)

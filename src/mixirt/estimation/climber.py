@@ -1,0 +1,141 @@
+"""Taking one model from its starts to a maximum, on grids that keep up with the parameters."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from mixirt.estimation.climb import Climb
+from mixirt.estimation.solution import Solution
+from mixirt.likelihood.grid import Grid
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.resolution import FINEST_SPACING, choose_grid
+from mixirt.model import Params
+from mixirt.processes import with_helpers
+from mixirt.threads import Task, in_threads
+
+GRID_TOLERANCE = 0.02  # between the log-likelihoods on a grid and on a finer one
+UNRESOLVED = 0.1  # the same, where no finer grid is allowed
+_MOST_NODES = 4000
+ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
+_LEG = 60  # iterations between looks at the grid
+_THREADS_PAY = 2_000_000  # visits × points per pass; below this, threads only queue for the interpreter
+_SHORT_RUN_SECONDS = 0.003  # at the least
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Starts come in rounds. Each gets a short run, and the best of the round are continued."""
+
+    per_round: int
+    continued: int
+    most_starts: int
+    short_run: int = 25  # iterations
+    most_iterations: int = 2000
+    hopeless_below: float = -np.inf  # a log-likelihood under which further rounds are not worth their time
+
+    @classmethod
+    def usual(cls, layout: Layout) -> "Effort":
+        model = layout.model
+        if model.classes > 1:
+            return cls(
+                per_round=6 * model.classes, continued=2 + model.classes, most_starts=30 * model.classes
+            )
+        if layout.density.size or model.second_factor:
+            per_round = max(6, 2 * len(layout.density.typical()))
+            return cls(per_round, continued=4, most_starts=4 * per_round)
+        if layout.n_special or any(item.family.extras for item in layout.items):
+            return cls(per_round=2, continued=2, most_starts=8)
+        return cls(per_round=1, continued=1, most_starts=1)
+
+    @classmethod
+    def exactly(cls, starts: int) -> "Effort":
+        return cls(per_round=starts, continued=max(min(starts, 4), starts // 2), most_starts=starts)
+
+
+@dataclass(frozen=True)
+class Climber:
+    layout: Layout
+    patterns: Patterns
+    effort: Effort
+    workers: int | None
+    stop: threading.Event | None = field(default_factory=threading.Event)
+
+    def begin(self, params: Params) -> Climb:
+        x = self.layout.pack(params)
+        return Climb(self._likelihood(choose_grid(self.layout, self.patterns, x)), x)
+
+    def round(self, starts: Sequence[Params], on_start: Callable[[], None]) -> list[Climb]:
+        """A short run from each start, and the best of them continued."""
+        began = time.perf_counter()
+        climbs = self._each(Climber._short_run, starts, _SHORT_RUN_SECONDS, on_start)
+        pace = (time.perf_counter() - began) / len(starts)
+        best = sorted(range(len(climbs)), key=lambda k: -climbs[k].value)[: self.effort.continued]
+        continued = self._each(Climber._continued, [climbs[k] for k in best], 5 * pace, lambda: None)
+        for climb in climbs:
+            climb.converged &= climb.tolerance <= _CLOSE
+        for k, climb in zip(best, continued, strict=True):
+            climbs[k] = climb
+        return climbs
+
+    def confirm(self, climb: Climb) -> Solution:
+        """Climb to the very top, on finer grids until the next would change nothing."""
+        self._settle(climb, _EXACT)
+        while True:
+            grid, finer = climb.likelihood.grid, self._likelihood(climb.likelihood.grid.finer())
+            loglik = finer.loglik(climb.x)
+            error = abs(loglik - climb.expected.loglik)
+            if error < GRID_TOLERANCE or finer.grid.spacing < FINEST_SPACING or len(finer.grid) > _MOST_NODES:
+                # A grid that does not resolve the likelihood gives it ripples, each with a top of its own.
+                converged = climb.converged and error < UNRESOLVED
+                return Solution(self.layout, climb.x, grid, loglik, converged, error)
+            climb.move_to(finer)
+            climb.run(_EXACT, max(self.effort.most_iterations, climb.iterations + 100), self.stop)
+
+    def _likelihood(self, grid: Grid) -> Likelihood:
+        return Likelihood(self.layout, self.patterns, grid, self.workers)
+
+    def _short_run(self, params: Params) -> Climb:
+        climb = self.begin(params)
+        climb.run(ROUGH, self.effort.short_run, self.stop)
+        return climb
+
+    def _continued(self, climb: Climb) -> Climb:
+        self._settle(climb, _CLOSE)
+        return climb
+
+    def _settle(self, climb: Climb, tolerance: float) -> None:
+        """Climb on, moving to a finer or wider grid whenever the parameters have outgrown this one."""
+        most = self.effort.most_iterations
+        while np.isfinite(climb.value):
+            if not climb.likelihood.grid.covers(wanted := climb.wanted_grid):
+                climb.move_to(self._likelihood(wanted))
+            elif climb.converged and climb.tolerance <= tolerance:
+                return
+            end = climb.iterations + _LEG
+            climb.run(tolerance, min(end, most), self.stop)
+            if climb.iterations >= most or (climb.iterations < end and not climb.converged):
+                return
+
+    def _each(
+        self,
+        step: Callable[["Climber", Task], Climb],
+        tasks: Sequence[Task],
+        seconds_each: float,
+        on_task: Callable[[], None],
+    ) -> list[Climb]:
+        points = 32 * self.layout.n_classes * (8 if self.layout.model.second_factor else 1)
+        if self.patterns.tree.leaves.size * points < _THREADS_PAY:
+            portable = partial(step, replace(self, stop=None))
+            return with_helpers(portable, tasks, self.workers, seconds_each, on_task)
+
+        def work(task: Task) -> Climb:
+            on_task()
+            return step(self, task)
+
+        return in_threads(work, tasks, self.workers, self.stop)

@@ -1,0 +1,46 @@
+"""What a search ends with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from mixirt.arrays import Floats
+from mixirt.likelihood.grid import Grid
+from mixirt.likelihood.layout import Layout
+from mixirt.model import Model, Params
+
+SAME_MAXIMUM = 0.05
+
+
+@dataclass(frozen=True)
+class StartOutcome:
+    origin: str
+    loglik: float
+    iterations: int
+    converged: bool  # false too for a short run that was not among the best, and so was not continued
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A maximum. `grid` is the one it was found on; `loglik` comes from the finer one that confirmed it."""
+
+    layout: Layout
+    x: Floats
+    grid: Grid
+    loglik: float
+    converged: bool
+    grid_error: float
+    starts: tuple[StartOutcome, ...] = ()
+    recurred: bool = True  # the best value came from more than one start, or only one was called for
+
+    @property
+    def model(self) -> Model:
+        return self.layout.model
+
+    @cached_property
+    def params(self) -> Params:
+        return self.layout.unpack(self.x)
+
+    @property
+    def times_reached(self) -> int:
+        """By the starts, whose grids are coarser than the one that confirmed it."""
+        return max(sum(start.loglik > self.loglik - 2 * SAME_MAXIMUM for start in self.starts), 1)

@@ -1,0 +1,80 @@
+"""What the saved files have in common. They hold the data's form, never a person's answers."""
+
+import json
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+
+import mixirt
+from mixirt.errors import MixirtError
+from mixirt.estimation.record import Record
+from mixirt.likelihood.grid import Grid
+from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.sample import Schema
+from mixirt.model import Model
+
+Restored = TypeVar("Restored", bound=Record)
+
+
+class Stored(BaseModel):
+    """Numbers that are missing or infinite are null, as JSON has no word for them."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    FORMAT: ClassVar[str]
+    VERSION: ClassVar[int]
+
+    format: str
+    version: int
+    written_by: str
+    model: dict[str, Any]
+    data: Schema
+    n: PositiveInt
+    notices: list[str]
+
+    @classmethod
+    def text_of(cls, record: Record, **fields: Any) -> str:
+        return cls(
+            format=cls.FORMAT,
+            version=cls.VERSION,
+            written_by=f"mixirt {mixirt.__version__}",
+            model=record.model.to_dict(),
+            data=record.layout.schema,
+            n=record.n,
+            notices=list(record.notices),
+            **fields,
+        ).model_dump_json()
+
+    @classmethod
+    def open(cls, content: Any, source: str, restore: Callable[[Self], Restored]) -> Restored:
+        """From parsed JSON. `source` names the file in messages."""
+        if not isinstance(content, dict) or content.get("format") != cls.FORMAT:
+            raise MixirtError(f"{source} is not a model saved by mixirt.")
+        if content.get("version") != cls.VERSION:
+            found = json.dumps(content.get("version"))
+            raise MixirtError(
+                f"{source} has format version {found}, but this mixirt reads {cls.VERSION}. Upgrade mixirt."
+            )
+        try:
+            record = restore(file := cls.model_validate(content))
+        except ValidationError as error:
+            first = error.errors()[0]
+            reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        except KeyError as error:
+            reason = f"it lacks {error}"
+        except (ValueError, IndexError) as error:
+            reason = str(error)
+        else:
+            record.n, record.notices = file.n, tuple(file.notices)
+            return record
+        raise MixirtError(f"{source} is damaged ({reason}). Save it again.")
+
+    def layout(self, labels: list[str], *grids: Grid) -> Layout:
+        """The model's, once the file's parameters and grids are seen to suit it."""
+        layout = Layout(Model.from_dict(self.model), self.data)
+        if labels != layout.table.labels:
+            raise ValueError("its parameters are not those of its model")
+        if not all(grid.spacing >= 0.01 for grid in grids):
+            raise ValueError("its grid is impossible")
+        return layout

@@ -1,0 +1,37 @@
+"""Some of the awkward data sets of validation/awkward.py."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mixirt as mx
+
+pytestmark = pytest.mark.usefixtures("numerical_warnings_are_errors")
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "validation")
+    import awkward
+
+    def fit(number):
+        kind = awkward.KINDS[number % len(awkward.KINDS)]
+        model, frame = awkward.awkward(kind, np.random.default_rng([8, number]))
+        result = mx.fit(model, mx.Responses(frame, "q*"), starts=2, workers=1)
+        awkward.examine(result)  # where a second optimiser checks any claim of convergence
+        return result
+
+    return fit
+
+
+@pytest.mark.parametrize("number", [175, 959])
+def test_a_top_on_an_unresolved_grid_is_not_called_converged(fitted, number):
+    fit = fitted(number)
+    assert not fit.converged
+    assert "coarse grid" in [problem.kind for problem in fit.problems]
+
+
+@pytest.mark.parametrize("number", [559, 153], ids=["saddle", "plateau"])
+def test_the_climb_goes_on_from_a_false_top(fitted, number):
+    assert np.isfinite(fitted(number).loglik)
