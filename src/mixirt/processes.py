@@ -1,5 +1,7 @@
 """Spreading work over processes, where threads would only queue for the interpreter."""
 
+import atexit
+import math
 import multiprocessing
 import signal
 import threading
@@ -95,7 +97,7 @@ class _Job(Generic[Task, Result]):
     def _hand_over(self, _: object) -> None:
         """In ever smaller batches: large ones cost less to send, and small ones end together."""
         with self._lock:
-            size = -(-len(self._left) // (2 * self._helpers + 1))
+            size = math.ceil(len(self._left) / (2 * self._helpers + 2))
             if not (numbers := list(self._left)[len(self._left) - size :]):
                 return
             with suppress(RuntimeError):  # the pool is broken, or Python is ending
@@ -125,3 +127,6 @@ def _pool(helpers: int) -> Any:
 
     deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
     return ProcessPoolExecutor(helpers, timeout=_IDLE_SECONDS, env=_ONE_THREAD, **deaf)
+
+
+atexit.register(_pool.cache_clear)  # while the modules that a pool needs in order to end are still there

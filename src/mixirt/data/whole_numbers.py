@@ -12,12 +12,16 @@ from mixirt.compiled import compiled_unlocked
 NO_ANSWER = -(2**15)
 _BAND = 8192  # rows
 _FEW_CODES = 12
-_PLAIN = {np.dtype(letter) for letter in "bBhHiIlLqQfd"}
+_COMPILED_FOR = {np.dtype(letter) for letter in "bBhHiIlLqQfd"}
 
 
 def copy_whole_numbers(columns: Sequence[pd.Series], values: Ints) -> set[int]:
     """Fill `values[row, column]`, and give the columns for which that lost nothing."""
-    plain = {position: np.asarray(c.values) for position, c in enumerate(columns) if c.dtype in _PLAIN}
+    plain = {
+        position: np.asarray(column.values, None if column.dtype in _COMPILED_FOR else float)
+        for position, column in enumerate(columns)
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+    }
     # A table stored row by row is crossed in bands, each of which stays in the cache.
     band = len(values) if all(numbers.flags.c_contiguous for numbers in plain.values()) else _BAND
     for start in range(0, len(values), band):

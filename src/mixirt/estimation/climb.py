@@ -1,6 +1,7 @@
 """One climb to a maximum: L-BFGS, with the complete-data information as its first guess at the curvature."""
 
 import threading
+from functools import cached_property
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Climb:
 
     def __init__(self, likelihood: Likelihood, x: Floats, free: Bools | None = None) -> None:
         self.x, self.iterations, self._free = x, 0, free
-        self._steps, self._changes = np.empty((2, _MEMORY, len(x)))
+        self._steps, self._changes = np.empty((2, 0, len(x)))  # they grow with use
         self._remembered = 0
         self._judged: tuple[Floats, Grid] | None = None
         self.move_to(likelihood)
@@ -38,8 +39,16 @@ class Climb:
     def move_to(self, likelihood: Likelihood) -> None:
         self.likelihood = likelihood
         self.expected, self.value, self.gradient = self._evaluate(self.x)
-        self._values, self._stalled_at = [self.value], -np.inf
+        self.loglik, self._values, self._stalled_at = self.expected.loglik, [self.value], -np.inf
         self.converged, self.tolerance = False, np.inf
+
+    @cached_property
+    def expected(self) -> Expectation:
+        return self.likelihood.expect(self.x)
+
+    def __getstate__(self) -> dict[str, object]:
+        """`expected` is quicker to make again than to send to another process."""
+        return {name: value for name, value in vars(self).items() if name != "expected"}
 
     @property
     def wanted_grid(self) -> Grid:
@@ -116,11 +125,21 @@ class Climb:
             return False
         step, change = best[0] - self.x, self.gradient - best[3]
         if step @ change > 1e-4 * low * slope:
-            self._steps[self._remembered % _MEMORY], self._changes[self._remembered % _MEMORY] = step, change
-            self._remembered += 1
+            self._remember(step, change)
         self.x, self.expected, self.value, self.gradient = best
+        self.loglik = self.expected.loglik
         self._values.append(self.value)
         return True
+
+    def _remember(self, step: Floats, change: Floats) -> None:
+        at = self._remembered % _MEMORY
+        if at == len(self._steps):
+            room = np.empty((_MEMORY // 4, len(step)))
+            self._steps, self._changes = (
+                np.concatenate([so_far, room]) for so_far in (self._steps, self._changes)
+            )
+        self._steps[at], self._changes[at] = step, change
+        self._remembered += 1
 
 
 @compiled

@@ -89,7 +89,7 @@ class Climber:
         while True:
             grid, finer = climb.likelihood.grid, self._likelihood(climb.likelihood.grid.finer())
             loglik = finer.loglik(climb.x)
-            error = abs(loglik - climb.expected.loglik)
+            error = abs(loglik - climb.loglik)
             if error < GRID_TOLERANCE or finer.grid.spacing < FINEST_SPACING or len(finer.grid) > _MOST_NODES:
                 # A grid that does not resolve the likelihood gives it ripples, each with a top of its own.
                 converged = climb.converged and error < UNRESOLVED

@@ -114,8 +114,7 @@ class Search:
         if nested := [*parents, *floors]:
             solution = _above(max(nested, key=lambda inner: inner.loglik), solution, best, climber, tried)
         outcomes = tuple(
-            StartOutcome(origin, climb.expected.loglik, climb.iterations, climb.converged)
-            for origin, climb in tried
+            StartOutcome(origin, climb.loglik, climb.iterations, climb.converged) for origin, climb in tried
         )
         return replace(solution, starts=outcomes, recurred=recurred or effort.most_starts == effort.per_round)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -56,6 +57,9 @@ class Likelihood:
         count = min(2 * (len(patterns) // (2 * _PATTERNS_A_PART)), _MOST_PARTS) or 1
         edges = [len(patterns) * part // count for part in range(count + 1)]
         self._parts = [list(self._cut(len(patterns), *ends)) for ends in pairwise(edges)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Likelihood, (self.layout, self.patterns, self.grid, self.workers)
 
     def refined(self) -> "Likelihood":
         return Likelihood(self.layout, self.patterns, self.grid.finer(), self.workers)
