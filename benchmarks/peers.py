@@ -4,7 +4,8 @@
 
 Each fit runs in a process of its own on one thread, from a table in memory to the result. The first run warms
 up, and the median of the rest counts. A peer that is not installed is left out. `--python` is an interpreter
-that has the Python package mirt and pandas. It prints the first table of docs/performance.md.
+that has the Python package mirt and pandas. The samplers need `pip install numpyro nutpie` and
+the `jags` program. It prints the first two tables of docs/performance.md.
 """
 
 import argparse
@@ -29,6 +30,7 @@ ROWS = [  # title, work, file, peers
     ("Davidian-4, one start", "davidian", "sim_skewed.csv", ["R mirt"]),
     ("2PL, 100,000 x 40", "2pl", None, ["Python mirt", "TAM"]),
 ]
+SAMPLERS = ["mixirt", "nutpie, whitened", "nutpie", "NumPyro", "JAGS"]
 
 
 def simulated(people, items=40):
@@ -67,20 +69,8 @@ def run_here(program, work, file, repeats):
         print(json.dumps([time.process_time() - cpu, time.perf_counter() - wall, float(loglik)]))
 
 
-def measure(program, work, file, options):
-    """CPU seconds, wall seconds, the log-likelihood and peak megabytes; or None."""
-    if program in ("R mirt", "TAM"):
-        command = [
-            options.rscript,
-            Path(__file__).with_suffix(".R"),
-            program.removeprefix("R "),
-            work,
-            file,
-            3,
-        ]
-    else:
-        python = sys.executable if program == "mixirt" else options.python
-        command = [python, __file__, "--here", program, work, file, 9]
+def measured(command):
+    """The lines of figures that a command prints, and its peak megabytes; or None for an absent peer."""
     if not shutil.which(command[0]):
         return None
     one_thread = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "RAYON")}
@@ -92,8 +82,49 @@ def measure(program, work, file, options):
     if os.waitstatus_to_exitcode(status) == ABSENT:
         return None
     if status:
-        sys.exit(f"{program} failed on {file}.")
-    return *np.median(lines[1:], axis=0), usage.ru_maxrss / 1024
+        sys.exit(f"This failed: {' '.join(map(str, command))}")
+    return lines, usage.ru_maxrss / 1024
+
+
+def fitting_command(program, work, file, options):
+    if program in ("R mirt", "TAM"):
+        return [options.rscript, Path(__file__).with_suffix(".R"), program.removeprefix("R "), work, file, 3]
+    python = sys.executable if program == "mixirt" else options.python
+    return [python, __file__, "--here", program, work, file, 15 if file.parent == options.data else 5]
+
+
+def show(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def fits(options, folder):
+    show("Work", "Program", "CPU s", "Wall s", "Peak MB", "Log-likelihood", "Times as long")
+    print("|---" * 7 + "|")
+    for title, work, name, peers in ROWS:
+        if options.only.lower() not in title.lower():
+            continue
+        file = options.data / name if name else Path(folder, "large.csv")
+        if not name:
+            simulated(100_000).to_csv(file, index=False)
+        for program in ["mixirt", *peers]:
+            if result := measured(fitting_command(program, work, file, options)):
+                (cpu, wall, loglik), peak = np.median(result[0][1:], axis=0), result[1]
+                figures = f"{cpu:.3f} | {wall:.3f} | {peak:.0f} | {loglik:,.2f}"
+                if program == "mixirt":
+                    ours = cpu
+                    show(title, program, figures, "")
+                else:
+                    show("", program, figures, f"{cpu / ours:.1f}")
+
+
+def chains(options):
+    show("Sampler", "CPU s", "Wall s", "Peak MB", "Mean log-likelihood", "Least ESS a second", "Median")
+    print("|---" * 7 + "|")
+    script, file = Path(__file__).with_name("sampling.py"), options.data / "sim_two_classes.csv"
+    for sampler in SAMPLERS:
+        if result := measured([sys.executable, script, sampler, file]):
+            [(cpu, wall, loglik, least, median)], peak = result
+            show(sampler, f"{cpu:.1f} | {wall:.1f} | {peak:.0f} | {loglik:,.1f} | {least:.3g} | {median:.3g}")
 
 
 def main():
@@ -101,24 +132,13 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--rscript", default="Rscript")
     parser.add_argument("--python", default=sys.executable)
-    parser.add_argument("--only", default="", help="run the rows whose title holds this text")
+    parser.add_argument("--only", default="", help="run the rows whose title holds this text, or 'mcmc'")
     options = parser.parse_args()
-    print(
-        "| Work | Program | CPU s | Wall s | Peak MB | Log-likelihood | Times as long |\n" + "|---" * 7 + "|"
-    )
     with tempfile.TemporaryDirectory() as folder:
-        for title, work, name, peers in ROWS:
-            if options.only.lower() not in title.lower():
-                continue
-            file = options.data / name if name else Path(folder, "large.csv")
-            if not name:
-                simulated(100_000).to_csv(file, index=False)
-            results = {program: measure(program, work, file, options) for program in ["mixirt", *peers]}
-            for program, (cpu, wall, loglik, peak) in ((k, v) for k, v in results.items() if v):
-                ours = program == "mixirt"
-                ratio = "" if ours else f"{cpu / results['mixirt'][0]:.1f}"
-                cells = [title * ours, program, f"{cpu:.3f} | {wall:.3f} | {peak:.0f} | {loglik:,.2f}", ratio]
-                print(f"| {' | '.join(cells)} |", flush=True)
+        fits(options, folder)
+    if options.only.lower() in ("", "mcmc"):
+        print()
+        chains(options)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
-"""Effective draws per CPU second, warm-up included, for Sen, Cohen and Kim's two-class 2PL.
+"""One row of the MCMC table of benchmarks/peers.py: Sen, Cohen and Kim's two-class 2PL by one sampler.
 
-    python benchmarks/sampling.py ../shared/data/sim_two_classes.csv [SAMPLER ...]
+    python benchmarks/sampling.py SAMPLER FILE
 
-It needs `pip install numpyro nutpie` and the `jags` program. Each sampler runs one chain. The ESS is the bulk
-one, over the 115 free parameters. mixirt's time includes its search for the mode; the others start there for
+Each sampler runs one chain. mixirt's time includes its search for the mode; the others start there for
 nothing, so their labels never switch.
 """
 
+import json
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -14,7 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
-from scipy.special import expit
+from peers import ABSENT
+from scipy.special import expit, logit
 
 import mixirt as mx
 from mixirt.bayes.modes import ModeSearch
@@ -28,6 +30,11 @@ from bayes_jags import run_jags
 MODEL = mx.Model("2pl", classes=2, priors="sen2016")
 
 
+def clocks():
+    """CPU and wall seconds."""
+    return np.array([time.process_time(), time.perf_counter()])
+
+
 def paper_parameters(layout, x):
     params = layout.unpack(x)
     share = expit(params.class_logit[1, 0])
@@ -39,9 +46,9 @@ def columns(layout, xs):
 
 
 def by_mixirt(frame, mode):
-    start = time.process_time()
+    start = clocks()
     record = mx.sample(MODEL, frame, chains=1, draws=2000, workers=1).record
-    seconds = time.process_time() - start
+    seconds = clocks() - start
     return columns(record.layout, record.xs), seconds
 
 
@@ -66,9 +73,9 @@ def by_nutpie(frame, mode, whitened=False):
         ["white"],
         make_initial_point_fn=lambda seed: np.random.default_rng(seed).normal(0, 0.05, size),
     )
-    start = time.process_time()
+    start = clocks()
     trace = nutpie.sample(model, draws=2000, tune=400, chains=1, cores=1, seed=1, progress_bar=False)
-    seconds = time.process_time() - start
+    seconds = clocks() - start
     xs = [target(centre + root @ white).by_product[0] for white in trace.posterior["white"].to_numpy()[0]]
     return columns(mode.likelihood.layout, xs), seconds
 
@@ -90,41 +97,63 @@ def by_numpyro(frame, mode):
         mu = numpyro.sample("mu", dist.Normal().expand([2]).to_event())
         share = numpyro.sample("share", dist.Beta(0.5, 0.5))
         z = numpyro.sample("z", dist.Normal().expand([people]).to_event())
-        logit = a * (z[:, None, None] + mu[:, None] - b)  # [person, class, item]
-        by_class = (answers[:, None] * logit - jax.nn.softplus(logit)).sum(axis=2)
+        odds = a * (z[:, None, None] + mu[:, None] - b)  # [person, class, item]
+        by_class = (answers[:, None] * odds - jax.nn.softplus(odds)).sum(axis=2)
         numpyro.factor("y", jax.nn.logsumexp(by_class + jnp.log(jnp.array([1 - share, share])), axis=1).sum())
 
     values = paper_parameters(mode.likelihood.layout, mode.x) | {"z": np.zeros(people)}
     sampler = NUTS(model, init_strategy=init_to_value(values=jax.tree.map(jnp.array, values)))
     chain = MCMC(sampler, num_warmup=300, num_samples=700, progress_bar=False)
-    start = time.process_time()
+    start = clocks()
     chain.run(jax.random.key(1))
     draws = np.hstack([np.reshape(np.array(chain.get_samples()[k]), (700, -1)) for k in list(values)[:4]])
-    return draws, time.process_time() - start
+    return draws, clocks() - start
 
 
 def by_jags(frame, mode):
-    start = paper_parameters(mode.likelihood.layout, mode.x)
-    draws, seconds = run_jags("2pl", frame.to_numpy(), 100, 500, 1, **start)
-    return draws.drop(columns="deviance").to_numpy(), seconds
+    values, start = paper_parameters(mode.likelihood.layout, mode.x), clocks()
+    draws, cpu = run_jags("2pl", frame.to_numpy(), 100, 500, 1, **values)
+    names = [f"{kind}[{c},{j + 1}]" for kind in "ab" for c in (1, 2) for j in range(frame.shape[1])]
+    return draws[[*names, "mu[1]", "mu[2]", "share"]].to_numpy(), (cpu, (clocks() - start)[1])
 
 
 SAMPLERS = {
     "mixirt": by_mixirt,
+    "nutpie, whitened": lambda frame, mode: by_nutpie(frame, mode, whitened=True),
     "nutpie": by_nutpie,
-    "nutpie-whitened": lambda frame, mode: by_nutpie(frame, mode, whitened=True),
-    "numpyro": by_numpyro,
-    "jags": by_jags,
+    "NumPyro": by_numpyro,
+    "JAGS": by_jags,
 }
 
-if __name__ == "__main__":
-    frame = pd.read_csv(sys.argv[1])
+
+def mean_loglik(mode, draws):
+    """The marginal one, whatever the sampler saw."""
+    likelihood, logliks = mode.likelihood.refined(), []
+    params = likelihood.layout.blank()
+    for draw in draws[:: max(len(draws) // 200, 1)]:
+        params.slope[:], difficulty = draw[:-3].reshape(2, 2, -1)
+        params.cut[..., 0], params.mean[:] = params.slope * difficulty, draw[-3:-1]
+        params.class_logit[1] = logit(draw[-1])
+        logliks.append(likelihood.loglik(likelihood.layout.pack(params)))
+    return np.mean(logliks)
+
+
+def main(name, file):
+    frame = pd.read_csv(file)
     sample = Sample.prepare(mx.Responses(frame), MODEL)
-    mode = ModeSearch(Search(sample.schema, sample.patterns)).of(MODEL)[0]
-    mx.sample(MODEL, frame[:100], chains=1, draws=20, warmup=20, starts=1)  # loads the compiled code
-    print(f"{'':16}{'CPU s':>8}{'least ESS':>11}{'median':>8}{'least / s':>11}{'median / s':>12}")
-    for name in sys.argv[2:] or SAMPLERS:
-        draws, seconds = SAMPLERS[name](frame, mode)
-        least, median = np.quantile(array_stats.ess(draws.T[:, None]), [0, 0.5])
-        rates = f"{least / seconds:11.3g}{median / seconds:12.3g}"
-        print(f"{name:16}{seconds:8.1f}{least:11.0f}{median:8.0f}{rates}", flush=True)
+    mode = ModeSearch(Search(sample.schema, sample.patterns, workers=1)).of(MODEL)[0]
+    mx.sample(
+        MODEL, frame[:100], chains=1, draws=20, warmup=20, starts=1, workers=1
+    )  # loads the compiled code
+    if name == "JAGS" and not shutil.which("jags"):
+        sys.exit(ABSENT)
+    try:
+        draws, (cpu, wall) = SAMPLERS[name](frame, mode)
+    except ImportError:
+        sys.exit(ABSENT)
+    least, median = np.quantile(array_stats.ess(draws.T[:, None]), [0, 0.5])
+    print(json.dumps([cpu, wall, mean_loglik(mode, draws), least / cpu, median / cpu]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -3,7 +3,7 @@
     python benchmarks/scaling.py [--only rows]
 
 The data are simulated 2PL answers. Times are warm wall times, from a table in memory, and the least of a few
-runs. It prints the second table of docs/performance.md.
+runs. It prints the third table of docs/performance.md.
 """
 
 import argparse
@@ -50,29 +50,40 @@ def rows():
     frame = simulated(1_000_000).assign(age=rng.normal(size=1_000_000), w=rng.lognormal(size=1_000_000))
     cases = {"": {}, ", a covariate and weights": {"model": mx.Model("2pl", trait_on="age"), "weight": "w"}}
     for title, options in cases.items():
-        times = (seconds(fitting(frame[:n], **options), 2) for n in (100_000, 1_000_000))
+        times = (seconds(fitting(frame[:n], **options)) for n in (100_000, 1_000_000))
         yield f"100,000 and 1,000,000 rows of 40 items{title}", compared(*times)
 
 
 def booklets():
-    wide = simulated(50_000, 500)
+    wide = simulated(100_000, 500)
     wide = wide[np.random.default_rng(3).permutation(wide.columns)]
     first = 25 * np.random.default_rng(4).integers(20, size=(len(wide), 1))
-    wide = wide.where((np.arange(500) - first) % 500 < 50)
-    times = seconds(fitting(simulated(50_000, 50))), seconds(fitting(wide))
-    yield "50,000 people who answer all of 50 items, and 50 of 500", compared(*times)
+    place = (np.arange(500) - first) % 500
+    times = {
+        count: seconds(fitting(wide.where(place < count).astype(float))) for count in (50, 100, 250, 500)
+    }
+    yield (
+        "100,000 people who answer 50, 100, 250 and 500 of 500 items",
+        ", ".join(f"{t:.2f} s" for t in times.values()),
+    )
+    yield (
+        "The same people on all of 50 items, and on 50 of 500",
+        compared(seconds(fitting(wide.iloc[:, :50].astype(float))), times[50]),
+    )
 
 
 def cores():
-    classes = mx.Model("2pl", classes=2)
+    classes, large = mx.Model("2pl", classes=2), simulated(1_000_000)
     cases = {
-        "40 starts of two classes, 2,000 x 28": (simulated(2_000, 28), {"model": classes, "starts": 40}),
+        "100 starts of two classes, 2,000 x 28": (simulated(2_000, 28), {"model": classes, "starts": 100}),
         "12 starts of two classes, 20,000 x 28": (simulated(20_000, 28), {"model": classes, "starts": 12}),
-        "one 2PL with standard errors, 1,000,000 x 40": (simulated(1_000_000), {"errors": True}),
+        "one 2PL, 1,000,000 x 40": (large, {}),
+        "the same with standard errors": (large, {"errors": True}),
     }
     for title, (frame, options) in cases.items():
-        times = (seconds(fitting(frame, workers=workers, **options), 2) for workers in (1, 2))
-        yield f"One thread and two: {title}", compared(*times, faster=True)
+        # In turns, so that a slow spell of the machine falls on both.
+        turns = [[seconds(fitting(frame, workers=count, **options), 1) for count in (1, 2)] for _ in range(5)]
+        yield f"One core and two: {title}", compared(*np.min(turns, axis=0), faster=True)
 
 
 def analysis():
