@@ -76,13 +76,13 @@ def cores():
     classes, large = mx.Model("2pl", classes=2), simulated(1_000_000)
     cases = {
         "100 starts of two classes, 2,000 x 28": (simulated(2_000, 28), {"model": classes, "starts": 100}),
-        "12 starts of two classes, 20,000 x 28": (simulated(20_000, 28), {"model": classes, "starts": 12}),
+        "40 starts of two classes, 20,000 x 28": (simulated(20_000, 28), {"model": classes, "starts": 40}),
         "one 2PL, 1,000,000 x 40": (large, {}),
         "the same with standard errors": (large, {"errors": True}),
     }
     for title, (frame, options) in cases.items():
         # In turns, so that a slow spell of the machine falls on both.
-        turns = [[seconds(fitting(frame, workers=count, **options), 1) for count in (1, 2)] for _ in range(5)]
+        turns = [[seconds(fitting(frame, workers=count, **options), 1) for count in (1, 2)] for _ in range(4)]
         yield f"One core and two: {title}", compared(*np.min(turns, axis=0), faster=True)
 
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_CELLS_A_TASK = 2_000_000
 _thread = threading.local()
 
 
@@ -37,3 +38,9 @@ def in_threads(
             if stop:
                 stop.set()
             raise
+
+
+def in_slices(work: Callable[[slice], object], length: int, cells_each: int, workers: int | None) -> None:
+    """Over runs of `length` things. The work must be exact, and mostly outside the interpreter."""
+    step = max(_CELLS_A_TASK // max(cells_each, 1), 1)
+    in_threads(work, [slice(start, min(start + step, length)) for start in range(0, length, step)], workers)

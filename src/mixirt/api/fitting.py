@@ -7,7 +7,14 @@ from typing import Any
 
 from mixirt.api.fit import Fit
 from mixirt.api.posterior import Posterior
-from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, refuse_unknown, searching
+from mixirt.api.session import (
+    DEFAULT_SEED,
+    as_model,
+    as_responses,
+    checked_workers,
+    refuse_unknown,
+    searching,
+)
 from mixirt.bayes import saving as posterior_saving
 from mixirt.errors import MixirtError, ModelError
 from mixirt.estimation import saving
@@ -41,7 +48,7 @@ def fit(
     refuse_unknown(fit, unknown)
     model = as_model(model)
     starts = None if starts is None else whole_number("starts", starts, 1, MAX_STARTS)
-    sample = Sample.prepare(as_responses(data), model)
+    sample = Sample.prepare(as_responses(data), model, workers=checked_workers(workers))
     with searching(sample, seed, workers) as search:
         given = []
         if start is not None:

@@ -41,6 +41,10 @@ def checked_seed(seed: int) -> int:
     return whole_number("seed", seed, 0, 2**63 - 1)
 
 
+def checked_workers(workers: int | None) -> int | None:
+    return None if workers is None else whole_number("workers", workers, 1, 4096)
+
+
 def bootstrap_draws(bootstrap: bool | int) -> int:
     """The most draws that a bootstrap test may take; 0 for none."""
     if isinstance(bootstrap, bool):
@@ -64,8 +68,7 @@ def warn(message: str, category: type[Warning]) -> None:
 
 @contextmanager
 def searching(sample: Sample, seed: int, workers: int | None) -> Iterator[Search]:
-    seed = checked_seed(seed)
-    workers = None if workers is None else whole_number("workers", workers, 1, 4096)
+    seed, workers = checked_seed(seed), checked_workers(workers)
     for notice in sample.notices:
         warn(notice, DataNotice)
     with progress() as show, one_blas_thread():

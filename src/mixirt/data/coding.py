@@ -18,6 +18,7 @@ from mixirt.data.responses import Responses
 from mixirt.data.table import match
 from mixirt.data.whole_numbers import NO_ANSWER, tally
 from mixirt.errors import DataError, DataNotice, listing
+from mixirt.threads import in_slices
 
 _UNSEEN = -2
 _ANSWERS_SEEN = 400_000  # plenty to tell how the items run
@@ -81,16 +82,20 @@ class Coding(BaseModel):
     def reversed(self) -> list[str]:
         return [item for item, codes in zip(self.items, self.categories, strict=True) if codes[0] > codes[-1]]
 
-    def encode(self, data: Responses, rows: Bools | None = None) -> Ints:
+    def encode(self, data: Responses, rows: Bools | None = None, workers: int | None = 1) -> Ints:
         """`codes[row, item]`: each answer's category from 0, or -1 for no answer and outside `rows`."""
         codes = np.empty((len(data.values), len(self.items)), np.int8, order="F")
-        outside = np.flatnonzero([] if rows is None else ~rows)
-        moved = []
-        for column, (item, typed) in enumerate(zip(self.items, self._columns(data), strict=True)):
-            categories = self.categories[column]
-            unseen = _place(typed, np.array(categories), codes[:, column])
-            codes[outside, column] = -1
-            for code in sorted(tally(typed[codes[:, column] == _UNSEEN])) if unseen else ():
+        columns, unseen, moved = self._columns(data), np.zeros(len(self.items), bool), []
+
+        def place(some: slice) -> None:
+            for column in range(some.start, some.stop):
+                unseen[column] = _place(columns[column], np.array(self.categories[column]), codes[:, column])
+
+        in_slices(place, len(columns), len(codes), workers)
+        codes[np.flatnonzero([] if rows is None else ~rows)] = -1
+        for column in np.flatnonzero(unseen):
+            item, typed, categories = self.items[column], columns[column], self.categories[column]
+            for code in sorted(tally(typed[codes[:, column] == _UNSEEN])):
                 self._check_range(data, item, code, first(typed == code))
                 nearest = np.abs(np.subtract(categories, code)).argmin()
                 codes[typed == code, column] = nearest

@@ -9,6 +9,7 @@ import numpy as np
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled_unlocked
 from mixirt.likelihood.tree import Tree
+from mixirt.threads import in_slices
 
 _BAND = 2048  # rows whose hashes stay in the cache
 _SCRAMBLE = 0x5851F42D4C957F2D
@@ -56,7 +57,9 @@ class Patterns:
     of_row: Ints  # [row]: its pattern
 
     @classmethod
-    def collapse(cls, codes: Ints, sizes: Ints, weight: Floats, covariates: Covariates) -> Self:
+    def collapse(
+        cls, codes: Ints, sizes: Ints, weight: Floats, covariates: Covariates, workers: int | None = 1
+    ) -> Self:
         """From codes[row, item]. The result is in a canonical order, so that of the rows changes nothing."""
         profile: Ints = np.zeros(len(codes), np.int64)
         for column in covariates.columns.T:
@@ -64,15 +67,19 @@ class Patterns:
                 profile = _ranks(profile * len(column) + _ranks(column))
         by_item, sizes = np.ascontiguousarray(codes.T, np.int8), sizes.astype(np.int64)
         key = _sort_keys(by_item, profile, int(profile.max()).bit_length(), len(sizes).bit_length())
-        of_row, example = _number_distinct(by_item, key, np.argsort(key))
-        by_item = by_item.take(example, axis=1, mode="clip")
+        order = np.argsort(key)
+        of_row, example = _number_distinct(by_item, key[order], order)
+        distinct, profile = np.empty((len(sizes), len(example)), np.int8), profile[example]
+        in_slices(
+            lambda items: _copy_columns(by_item[items], example, distinct[items]), *distinct.shape, workers
+        )
         return cls(
-            by_item.T,
+            distinct.T,
             _totals(of_row, weight),
-            profile[example],
-            covariates[_examples(profile)],
+            profile,
+            covariates[example[np.searchsorted(profile, np.arange(profile[-1] + 1))]],
             sizes,
-            Tree.grow(by_item, sizes),
+            Tree.grow(distinct, sizes, workers),
             of_row,
         )
 
@@ -100,7 +107,7 @@ class Patterns:
 
     @cached_property
     def most_answers(self) -> int:
-        return int((self.codes >= 0).view(np.int8).sum(axis=1, dtype=np.int16).max())
+        return int(_most_answers(np.ascontiguousarray(self.codes.T)))
 
 
 @compiled_unlocked
@@ -126,22 +133,46 @@ def _sort_keys(by_item: Ints, profile: Ints, profile_bits: int, item_bits: int) 
 
 
 @compiled_unlocked
-def _number_distinct(by_item: Ints, key: Ints, order: Ints) -> tuple[Ints, Ints]:
+def _number_distinct(by_item: Ints, sorted_key: Ints, order: Ints) -> tuple[Ints, Ints]:
     """Each row's pattern, and a row for each pattern. Equal keys are not trusted to mean equal answers."""
-    of_row, example, count = np.empty(len(key), np.int64), np.empty(len(key), np.int64), 0
-    for row in order:
-        pattern = count - 1
-        while pattern >= 0 and key[example[pattern]] == key[row]:
-            differences = 0
-            for item in range(len(by_item)):
-                differences += by_item[item, row] != by_item[item, example[pattern]]
-            if differences == 0:
-                break
-            pattern -= 1
-        else:
-            pattern, example[count], count = count, row, count + 1
-        of_row[row] = pattern
+    of_row, example = np.empty(len(order), np.int32), np.empty(len(order), np.int32)
+    count = first_with_key = 0
+    for at in range(len(order)):
+        row = order[at]
+        if sorted_key[at] != sorted_key[at - 1]:
+            first_with_key = count
+        for pattern in range(first_with_key, count + 1):
+            if pattern == count:
+                example[count], count = row, count + 1
+            else:
+                differences = 0
+                for item in range(len(by_item)):
+                    differences += by_item[item, row] != by_item[item, example[pattern]]
+                if differences:
+                    continue
+            of_row[row] = pattern
+            break
     return of_row, example[:count]
+
+
+@compiled_unlocked
+def _copy_columns(by_item: Ints, which: Ints, chosen: Ints) -> None:
+    for item in range(len(by_item)):
+        codes, own = by_item[item], chosen[item]
+        for at in range(len(which)):
+            own[at] = codes[np.uint32(which[at])]
+
+
+@compiled_unlocked
+def _most_answers(by_item: Ints) -> int:
+    answers, most = np.zeros(by_item.shape[1], np.int16), 0
+    for item in range(len(by_item)):
+        codes = by_item[item]
+        for pattern in range(len(codes)):
+            answers[pattern] += codes[pattern] >= 0
+    for count in answers:
+        most = max(most, int(count))
+    return most
 
 
 @compiled_unlocked
@@ -164,10 +195,3 @@ def _totals(bins: Ints, weight: Floats) -> Floats:
 def _ranks(keys: Ints | Floats) -> Ints:
     ranks: Ints = np.unique(keys, return_inverse=True)[1]
     return ranks
-
-
-def _examples(ranks: Ints) -> Ints:
-    """For each rank, a position that holds it."""
-    positions = np.empty(ranks.max() + 1, np.intp)
-    positions[ranks] = np.arange(len(ranks))
-    return positions

@@ -83,7 +83,9 @@ class Sample:
     notices: tuple[str, ...]
 
     @classmethod
-    def prepare(cls, data: Responses, model: Model, within: Bools | None = None) -> Self:
+    def prepare(
+        cls, data: Responses, model: Model, within: Bools | None = None, workers: int | None = 1
+    ) -> Self:
         """For `model`, and for any model with the same covariates and groups or fewer."""
         columns = covariates_of(model)
         weights = data.counts * data.design.weights * data.design.inside if data.design else data.counts
@@ -97,7 +99,7 @@ class Sample:
             raise DataError(f"No row has an answer{need}. Check `items` and `missing`.")
         left_out = int(data.counts[answered & ~rows].sum())
         coding = Coding.learn(data, rows)
-        codes = coding.encode(data, rows)
+        codes = coding.encode(data, rows, workers)
         rows &= codes.max(axis=1) >= 0
         n = int(data.counts[rows].sum())
         weights = np.where(rows, weights, 0)
@@ -113,7 +115,7 @@ class Sample:
         )
         fitted = slice(None) if rows.all() else rows
         covariates = schema.covariates(data, rows)[fitted]
-        patterns = Patterns.collapse(codes.T[:, fitted].T, schema.sizes, weights[fitted], covariates)
+        patterns = Patterns.collapse(codes.T[:, fitted].T, schema.sizes, weights[fitted], covariates, workers)
         _refuse_terms_of_the_groups(schema, patterns.profiles)
         notices = [*data.notices, *coding.notices]
         if left_out:

@@ -7,8 +7,10 @@ import numpy as np
 
 from mixirt.arrays import Ints
 from mixirt.compiled import compiled_unlocked
+from mixirt.threads import in_slices
 
 _FEWEST_COMBINATIONS, _MOST_COMBINATIONS = 16, 256
+_BAND = 1024  # patterns
 
 
 @dataclass(frozen=True)
@@ -19,14 +21,22 @@ class Tree:
     bounds: Ints  # [pattern + 1], into leaves
 
     @classmethod
-    def grow(cls, by_item: Ints, sizes: Ints) -> Self:
+    def grow(cls, by_item: Ints, sizes: Ints, workers: int | None) -> Self:
         """From by_item[item, pattern], -1 where unanswered, and each item's number of categories."""
         edges, nodes = _blocks(by_item, sizes)
-        combinations = np.zeros((len(edges) - 1, by_item.shape[1]), np.uint16)
-        bounds = _combine(by_item, sizes, edges, combinations)
+        combinations = np.zeros((len(edges) - 1, by_item.shape[1]), np.uint32)
+        visits, size = np.zeros(by_item.shape[1], np.int16), (by_item.shape[1], len(sizes))
+        in_slices(
+            lambda run: _combine(by_item, sizes, edges, run.start, run.stop, combinations, visits),
+            *size,
+            workers,
+        )
+        bounds = np.zeros(len(visits) + 1, np.int64)
+        np.cumsum(np.maximum((visits + 3) // 4, 1), out=bounds[1:])
         parent, cell = np.zeros((2, nodes), np.int32)
         leaves = np.zeros(4 * bounds[-1], np.int32)
-        used = _branch(combinations, sizes, edges, 4 * bounds[:-1], parent, cell, leaves)
+        used = _branch(combinations, sizes, edges, parent, cell)
+        in_slices(lambda run: _list_leaves(combinations, bounds, run.start, run.stop, leaves), *size, workers)
         return cls(parent[:used].copy(), cell[:used].copy(), leaves.reshape(-1, 4), bounds)
 
 
@@ -51,29 +61,27 @@ def _blocks(by_item: Ints, sizes: Ints) -> tuple[Ints, int]:
 
 
 @compiled_unlocked
-def _combine(by_item: Ints, sizes: Ints, edges: Ints, combinations: Ints) -> Ints:
-    """Number the answers in each [block, pattern], a digit an item and 0 for none. Returns the `bounds`."""
-    visits = np.zeros(by_item.shape[1], np.int16)
+def _combine(
+    by_item: Ints, sizes: Ints, edges: Ints, first: int, last: int, combinations: Ints, visits: Ints
+) -> None:
+    """Number the answers in each [block, pattern], a digit an item and 0 for none. Count those above 0."""
     for block in range(len(combinations)):
-        number, place = combinations[block], 1
+        number, count, place = combinations[block, first:last], visits[first:last], 1
         for item in range(edges[block], edges[block + 1]):
-            codes = by_item[item]
+            codes = by_item[item, first:last]
             for pattern in range(len(number)):
                 number[pattern] += place * (codes[pattern] + 1)
             place *= sizes[item] + 1
         for pattern in range(len(number)):
-            visits[pattern] += number[pattern] > 0
-    bounds = np.zeros(len(visits) + 1, np.int64)
-    for pattern in range(len(visits)):
-        bounds[pattern + 1] = bounds[pattern] + max((visits[pattern] + 3) // 4, 1)
-    return bounds
+            count[pattern] += number[pattern] > 0
 
 
 @compiled_unlocked
-def _branch(
-    combinations: Ints, sizes: Ints, edges: Ints, next_leaf: Ints, parent: Ints, cell: Ints, leaves: Ints
-) -> int:
-    """Give a node to each combination that occurs, and to it without its last answer. Returns how many."""
+def _branch(combinations: Ints, sizes: Ints, edges: Ints, parent: Ints, cell: Ints) -> int:
+    """Give a node to each combination that occurs, and to it without its last answer. Returns how many.
+
+    Each of `combinations` is replaced by its node.
+    """
     nodes, first_cell = 1, 0
     for block in range(len(combinations)):
         numbers, possible = combinations[block], 1
@@ -101,7 +109,18 @@ def _branch(
                         nodes += 1
             place, first_cell = place * (sizes[item] + 1), first_cell + sizes[item]
         for pattern in range(len(numbers)):
-            if numbers[pattern]:
-                leaves[next_leaf[pattern]] = node_of[numbers[pattern]]
-                next_leaf[pattern] += 1
+            numbers[pattern] = node_of[numbers[pattern]]
     return nodes
+
+
+@compiled_unlocked
+def _list_leaves(nodes: Ints, bounds: Ints, first: int, last: int, leaves: Ints) -> None:
+    """From nodes[block, pattern], in bands that stay in the cache."""
+    for start in range(first, last, _BAND):
+        free = 4 * bounds[start : min(start + _BAND, last)]
+        for block in range(len(nodes)):
+            own = nodes[block, start : start + len(free)]
+            for pattern in range(len(own)):
+                if own[pattern]:
+                    leaves[free[pattern]] = own[pattern]
+                    free[pattern] += 1

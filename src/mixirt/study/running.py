@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mixirt.api.session import refuse_unknown, warn
+from mixirt.api.session import checked_workers, refuse_unknown, warn
 from mixirt.data import Responses
 from mixirt.errors import FitWarning, MixirtWarning, ModelError, listing
 from mixirt.model.spec import whole_number
@@ -57,7 +57,7 @@ def run(
     study, functions = read_spec(spec, variant), _checked(functions or {})
     count = study.replications if replications is None else replications
     count = whole_number("replications", count, 1, MOST_REPLICATIONS)
-    workers = None if workers is None else whole_number("workers", workers, 1, 4096)
+    workers = checked_workers(workers)
     if scheduler is not None and workers:
         raise ModelError(
             "workers counts this machine's cores, and a scheduler has its own. Give one or the other."
