@@ -21,6 +21,7 @@ from mixirt.threads import Task, in_threads
 
 GRID_TOLERANCE = 0.02  # between the log-likelihoods on a grid and on a finer one
 UNRESOLVED = 0.1  # the same, where no finer grid is allowed
+_RIPPLE = 1e-4  # the same, per person
 _MOST_NODES = 4000
 ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
 _LEG = 60  # iterations between looks at the grid
@@ -92,8 +93,8 @@ class Climber:
             error = abs(loglik - climb.loglik)
             if error < GRID_TOLERANCE or finer.grid.spacing < FINEST_SPACING or len(finer.grid) > _MOST_NODES:
                 # A grid that does not resolve the likelihood gives it ripples, each with a top of its own.
-                converged = climb.converged and error < UNRESOLVED
-                return Solution(self.layout, climb.x, grid, loglik, converged, error)
+                rippled = error >= max(UNRESOLVED, _RIPPLE * self.patterns.weight.sum())
+                return Solution(self.layout, climb.x, grid, loglik, climb.converged and not rippled, error)
             climb.move_to(finer)
             climb.run(_EXACT, max(self.effort.most_iterations, climb.iterations + 100), self.stop)
 
