@@ -3,6 +3,7 @@
 import atexit
 import math
 import multiprocessing
+import os
 import signal
 import threading
 import time
@@ -16,7 +17,7 @@ from typing import Any, Generic
 from mixirt.threads import Result, Task, cores
 
 _EARNED_AFTER = 1.0  # seconds of work that could have been shared
-_WORTH_SHARING = 0.02  # seconds
+_WORTH_SHARING, _LONGEST_BATCH = 0.02, 0.2  # seconds
 _MOST_HELPERS = 7  # each takes about 200 MB
 _IDLE_SECONDS = 60
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
@@ -33,7 +34,7 @@ def in_processes(
 
     with parallel_config("loky", n_jobs=workers or cores(), inner_max_num_threads=1, max_nbytes=None):
         parallel = Parallel(return_as="generator" if in_order else "generator_unordered", batch_size=1)
-    yield from parallel(map(delayed(work), tasks))
+    yield from parallel(delayed(_watched)(work, task, os.getpid()) for task in tasks)
 
 
 def with_helpers(
@@ -51,7 +52,7 @@ def with_helpers(
     count = min((workers or cores()) - 1, _MOST_HELPERS)
     if multiprocessing.parent_process() or len(tasks) < 2 or seconds_each * len(tasks) < _WORTH_SHARING:
         count = 0
-    job, results = _Job(work, tasks, count), {}
+    job, results = _Job(work, tasks, count, math.ceil(_LONGEST_BATCH / seconds_each)), {}
     try:
         while (number := job.next_own()) is not None:
             if count and _shareable_seconds >= _EARNED_AFTER:
@@ -72,9 +73,11 @@ def with_helpers(
 
 
 class _Job(Generic[Task, Result]):
-    def __init__(self, work: Callable[[Task], Result], tasks: Sequence[Task], helpers: int) -> None:
+    def __init__(
+        self, work: Callable[[Task], Result], tasks: Sequence[Task], helpers: int, most: int
+    ) -> None:
         self.handed_over: list[tuple[list[int], Future[list[Result]]]] = []
-        self._work, self._tasks, self._helpers = work, tasks, helpers
+        self._work, self._tasks, self._helpers, self._most = work, tasks, helpers, most
         self._left, self._lock, self._called = deque(range(len(tasks))), threading.RLock(), False
 
     def next_own(self) -> int | None:
@@ -97,7 +100,7 @@ class _Job(Generic[Task, Result]):
     def _hand_over(self, _: object) -> None:
         """In ever smaller batches: large ones cost less to send, and small ones end together."""
         with self._lock:
-            size = math.ceil(len(self._left) / (2 * self._helpers + 2))
+            size = min(math.ceil(len(self._left) / (2 * self._helpers + 2)), self._most)
             if not (numbers := list(self._left)[len(self._left) - size :]):
                 return
             with suppress(RuntimeError):  # the pool is broken, or Python is ending
@@ -122,11 +125,37 @@ def _rehearse(work: Callable[[Task], object], task: Task) -> None:
 
 @cache
 def _pool(helpers: int) -> Any:
-    """Ctrl-C is for this process to deal with."""
     from joblib.externals.loky import ProcessPoolExecutor
 
-    deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    return ProcessPoolExecutor(helpers, timeout=_IDLE_SECONDS, env=_ONE_THREAD, **deaf)
+    return ProcessPoolExecutor(
+        helpers, timeout=_IDLE_SECONDS, env=_ONE_THREAD, initializer=_become_helper, initargs=[os.getpid()]
+    )
+
+
+def _become_helper(caller: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the main process to deal with
+    _end_with(caller)
+
+
+def _watched(work: Callable[[Task], Result], task: Task, caller: int) -> Result:
+    if os.getpid() != caller:
+        _end_with(caller)
+    return work(task)
+
+
+@cache
+def _end_with(caller: int) -> None:
+    """If that is killed, a worker could otherwise wait for ever to hand in its result."""
+
+    def watch(parent: int) -> None:
+        with suppress(OSError):
+            while os.getppid() == parent:
+                os.kill(caller, 0)  # it may have gone before this began
+                time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":  # elsewhere, signal 0 is no mere question
+        threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
 
 
 atexit.register(_pool.cache_clear)  # while the modules that a pool needs in order to end are still there

@@ -1,6 +1,8 @@
 """Helper processes change no result, whatever happens to them."""
 
 import os
+import subprocess
+import sys
 import time
 
 import pandas as pd
@@ -54,3 +56,23 @@ def test_what_a_helper_fails_at_is_done_all_the_same(shared_out, mishap):
         return processes.with_helpers(square, range(20), 2, 1.0, lambda: None)
 
     assert until_shared(shared_out, squares) == squares() == [number**2 for number in range(20)]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    "call", ["with_helpers(work, range(2000), 2, 0.1, int)", "in_processes(work, range(9), 2)"]
+)
+def test_no_worker_outlives_a_killed_parent(call):
+    script = f"""
+import os, time
+from mixirt import processes
+processes._EARNED_AFTER, parent = 0, os.getpid()
+def work(task):
+    if os.getpid() != parent:
+        os.kill(parent, 9)
+    time.sleep(0.1)
+    return bytes(10**6)  # more than a pipe holds
+list(processes.{call})
+"""
+    # The pipes stay open, and so this waits, for as long as any worker lives.
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120).returncode == -9

@@ -77,7 +77,7 @@ class Climber:
         climbs = self._each(Climber._short_run, starts, _SHORT_RUN_SECONDS, on_start)
         pace = (time.perf_counter() - began) / len(starts)
         best = sorted(range(len(climbs)), key=lambda k: -climbs[k].value)[: self.effort.continued]
-        continued = self._each(Climber._continued, [climbs[k] for k in best], 5 * pace, lambda: None)
+        continued = self._each(Climber._continued, [climbs[k] for k in best], 5 * pace + 1e-6, lambda: None)
         for climb in climbs:
             climb.converged &= climb.tolerance <= _CLOSE
         for k, climb in zip(best, continued, strict=True):
