@@ -32,9 +32,10 @@ def in_processes(
     """For work that is long enough to wait for the processes to start."""
     from joblib import Parallel, delayed, parallel_config
 
-    with parallel_config("loky", n_jobs=workers or cores(), inner_max_num_threads=1, max_nbytes=None):
+    each_worker = {"inner_max_num_threads": 1, "initializer": _end_with, "initargs": (os.getpid(),)}
+    with parallel_config("loky", n_jobs=workers or cores(), max_nbytes=None, **each_worker):
         parallel = Parallel(return_as="generator" if in_order else "generator_unordered", batch_size=1)
-    yield from parallel(delayed(_watched)(work, task, os.getpid()) for task in tasks)
+    yield from parallel(map(delayed(work), tasks))
 
 
 def with_helpers(
@@ -137,13 +138,6 @@ def _become_helper(caller: int) -> None:
     _end_with(caller)
 
 
-def _watched(work: Callable[[Task], Result], task: Task, caller: int) -> Result:
-    if os.getpid() != caller:
-        _end_with(caller)
-    return work(task)
-
-
-@cache
 def _end_with(caller: int) -> None:
     """If that is killed, a worker could otherwise wait for ever to hand in its result."""
 
