@@ -39,13 +39,15 @@ def keep(runs):
     wall = mx.study.load(runs / "wall2015")
     save(rows_of(wall.summary, WALL_ROWS), "wall2015")
     draw_figures(wall, KEPT)
-    for name in ("sen2016-1", "sen2016-2"):
-        results = mx.study.load(runs / name)
+    compared = []
+    for number in (1, 2):
+        results = mx.study.load(runs / (name := f"sen2016-{number}"))
         save(pd.concat([rows_of(results.summary, SEN_ROWS), marginal_choices(results)]), name)
-    short, long = (gains(mx.study.load(runs / name)) for name in ("sen2016-1", "long-chains"))
-    both = short.join(long.add_suffix("_long"), how="inner")
+        long = gains(mx.study.load(runs / f"long-chains-{number}")).drop(columns=["aic_step", "bic_step"])
+        compared.append(gains(results).join(long.add_suffix("_long"), how="inner"))
+    both = pd.concat(compared)
     assert (both.pop("checksum") == both.pop("checksum_long")).all()
-    save(both.drop(columns=["aic_step_long", "bic_step_long"]).reset_index(), "sen2016-draws")
+    save(both.reset_index(), "sen2016-draws")
 
 
 def rows_of(summary, pattern):

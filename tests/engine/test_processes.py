@@ -74,5 +74,6 @@ def work(task):
     return bytes(10**6)  # more than a pipe holds
 list(processes.{call})
 """
-    # The pipes stay open, and so this waits, for as long as any worker lives.
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120).returncode == -9
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        assert parent.wait(120) == -9
+        parent.communicate(timeout=60)  # the pipe stays open for as long as any worker lives
