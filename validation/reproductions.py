@@ -189,13 +189,14 @@ def draws_table():
     rows = []
     for items, table in read("sen2016-draws").groupby("items"):
         change = (table["gain"] - table["gain_long"]).abs()
-        row = {"Items": items, "Data sets": len(table), "Median change in the gain": f"{change.median():.1f}"}
-        row |= {"Largest": f"{change.max():.0f}"}
+        row = {"Items": items, "Data sets": len(table)}
+        row["Change in the gain: median, largest"] = f"{change.median():.1f}, {change.max():.0f}"
         for criterion in ("aic", "bic"):
-            step = table[f"{criterion}_step"]
-            changed = (table["gain"] > step) != (table["gain_long"] > step)
-            row[f"{criterion.upper()} charges"] = f"{step.min():.0f}–{step.max():.0f}"
-            row[f"{criterion.upper()} choices changed"] = changed.sum()
+            name, step = criterion.upper(), table[f"{criterion}_step"]
+            short, long = table["gain"] <= step, table["gain_long"] <= step
+            row[f"{name} charges"] = f"{step.min():.0f}–{step.max():.0f}"
+            row[f"{name} right: short, long"] = f"{short.sum()}, {long.sum()}"
+            row[f"{name} choices changed"] = (short != long).sum()
         rows.append(row)
     return markdown(pd.DataFrame(rows))
 
