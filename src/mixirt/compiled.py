@@ -26,7 +26,9 @@ def compiled_unlocked(function: Function) -> Function:
 
 
 def _compile(function: Function, nogil: bool) -> Function:
-    compiler = partial(numba.njit, nogil=nogil, fastmath=_FAST_MATH, error_model="numpy")
+    compiler = partial(
+        numba.njit, nogil=nogil, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
+    )
     try:
         return cast(Function, compiler(cache=True)(function))
     except RuntimeError:  # neither the package's folder nor the user's cache can be written

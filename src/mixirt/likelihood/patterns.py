@@ -96,7 +96,8 @@ class Patterns:
     @cached_property
     def category_counts(self) -> list[Floats]:
         """Per item, the weight of each category."""
-        counts = _count_answers(np.ascontiguousarray(self.codes.T), self.sizes, self.weight)
+        counts = np.zeros((len(self.sizes), self.sizes.max()))
+        _count_answers(np.ascontiguousarray(self.codes.T), self.sizes, self.weight, counts)
         return [own[:size] for own, size in zip(counts, self.sizes, strict=True)]
 
     def extreme(self, top: bool) -> Bools:
@@ -176,8 +177,7 @@ def _most_answers(by_item: Ints) -> int:
 
 
 @compiled_unlocked
-def _count_answers(by_item: Ints, sizes: Ints, weight: Floats) -> Floats:
-    counts = np.zeros((len(sizes), sizes.max()))
+def _count_answers(by_item: Ints, sizes: Ints, weight: Floats, counts: Floats) -> None:
     for item in range(len(sizes)):
         codes = by_item[item]
         for category in range(sizes[item]):
@@ -185,7 +185,6 @@ def _count_answers(by_item: Ints, sizes: Ints, weight: Floats) -> Floats:
             for pattern in range(len(codes)):
                 total += weight[pattern] if codes[pattern] == category else 0.0
             counts[item, category] = total
-    return counts
 
 
 def _totals(bins: Ints, weight: Floats) -> Floats:
