@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy.optimize import minimize
-from scipy.special import chdtrc
+from scipy import special  # by module: a bare ufunc of a script cannot be sent to a worker
 from survey_samples import Population
 
 import mixirt as mx
@@ -133,7 +133,7 @@ def tests(rng, number):
     }
     for name, (null, alternative, wald) in nulls.items():
         ratio = mx.lrt(null, alternative, workers=1)
-        unscaled = chdtrc(ratio.df, ratio.statistic * ratio.scaling) / (1 if wald else 2)
+        unscaled = special.chdtrc(ratio.df, ratio.statistic * ratio.scaling) / (1 if wald else 2)
         p_values = {"scaled LRT": ratio.p_value, "unscaled LRT": unscaled} | (
             {"Wald": wald.p_value} if wald else {}
         )

@@ -17,7 +17,6 @@ import numpy as np
 import pandas as pd
 from joblib import delayed
 from resuming import resumed
-from scipy.special import expit
 
 import mixirt as mx
 from mixirt.study.traits import draw_trait
@@ -63,7 +62,7 @@ class Cell:
         logit = slopes * (theta - difficulty[rng.integers(self.classes, size=self.n)])
         steps = slopes[:, None] * ([-1, 0, 1] if self.family == "graded" else [0])
         guessing = 0.2 * (self.family == "3pl")
-        above = guessing + (1 - guessing) * expit(logit[..., None] - steps)
+        above = guessing + (1 - guessing) / (1 + np.exp(steps - logit[..., None]))
         answers = (rng.random(logit.shape)[..., None] < above).sum(axis=2)
         return answers * (rng.random((self.n, 1)) >= self.zero)
 
