@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.optimize import minimize
 from scipy import special  # by module: a bare ufunc of a script cannot be sent to a worker
+from scipy.optimize import minimize
 from survey_samples import Population
 
 import mixirt as mx
