@@ -88,7 +88,7 @@ class Climber:
         """Climb to the very top, on finer grids until the next would change nothing."""
         self._settle(climb, _EXACT)
         while True:
-            grid, finer = climb.likelihood.grid, self._likelihood(climb.likelihood.grid.finer())
+            grid, finer = climb.likelihood.grid, climb.likelihood.refined()
             loglik = finer.loglik(climb.x)
             error = abs(loglik - climb.loglik)
             if error < GRID_TOLERANCE or finer.grid.spacing < FINEST_SPACING or len(finer.grid) > _MOST_NODES:
