@@ -9,7 +9,6 @@ from typing import Any
 from mixirt.errors import MixirtError
 from mixirt.processes import in_processes
 from mixirt.study.replication import Record, Task, replicate
-from mixirt.threads import cores
 
 Outcomes = Generator[tuple[str, int, dict[str, Record]], None, None]
 
@@ -19,7 +18,9 @@ _GO_ON = "What was finished is stored: run the same command to go on."
 
 
 def locally(tasks: Sequence[Task], workers: int | None) -> Outcomes:
-    count = min(workers or cores(), len(tasks))
+    from joblib import cpu_count  # heeds a container's quota of CPU
+
+    count = min(workers or cpu_count(), len(tasks))
     try:
         yield from (
             in_processes(replicate, tasks, count, in_order=False) if count > 1 else map(replicate, tasks)
