@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 import mixirt as mx
-from mixirt import processes
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -15,12 +14,6 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the real data and reference answers (../shared) are not beside this checkout")
     return SHARED
-
-
-@pytest.fixture(scope="session", autouse=True)
-def no_helpers():
-    """They would not see what a test patches, and would start at a moment that depends on the clock."""
-    processes._EARNED_AFTER = float("inf")
 
 
 @pytest.fixture

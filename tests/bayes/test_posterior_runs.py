@@ -11,6 +11,7 @@ from kinds import KINDS, data_for
 from posterior_cases import SHORT, two_classes
 
 import mixirt as mx
+from mixirt import parallel
 from mixirt.bayes import chain, running
 from mixirt.bayes.modes import ModeSearch
 from mixirt.bayes.sampled import Sampled
@@ -154,10 +155,10 @@ def test_a_grid_that_is_too_coarse_is_refined_or_reported(monkeypatch):
 
 def test_the_seed_decides_the_draws_and_the_workers_do_not(monkeypatch):
     model, data = mx.Model("2pl", classes=2), data_for("classes", 300)
-    alone, calls, in_processes = mx.sample(model, data, **SHORT).draws, [], running.in_processes
+    alone, calls, in_processes = mx.sample(model, data, **SHORT).draws, [], parallel._in_processes
     monkeypatch.setattr(running, "_PROCESSES_PAY", 0)
     monkeypatch.setattr(running, "_LEG_SECONDS", 0)
-    monkeypatch.setattr(running, "in_processes", lambda *given: calls.append(1) or in_processes(*given))
+    monkeypatch.setattr(parallel, "_in_processes", lambda *given: calls.append(1) or in_processes(*given))
     assert mx.sample(model, data, **SHORT | {"workers": 2}).draws.equals(alone)
     assert calls
     assert not mx.sample(model, data, **SHORT, seed=2).draws.equals(alone)

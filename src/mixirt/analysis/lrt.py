@@ -20,7 +20,7 @@ from mixirt.estimation.starts import embedded
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.likelihood.resolution import choose_grid
-from mixirt.processes import in_processes
+from mixirt.parallel import cores, parallel_map
 
 LEVEL = 0.05  # the bootstrap stops once it is clear on which side of this the p-value lies
 _CLEAR = 0.025
@@ -163,8 +163,6 @@ def bootstrap(inner: Fitted, outer: Fitted, most: int, search: Search) -> Likeli
 
 def _simulated_ratios(inner: Fitted, outer: Fitted, most: int, search: Search) -> Iterator[float]:
     """In a fixed order, and in batches, so that little is thrown away when the caller stops."""
-    from joblib import cpu_count  # heeds a container's quota of CPU
-
     sample = inner.sample
     people = np.repeat(np.arange(sample.rows.sum()), sample.data.counts[sample.rows].astype(int))
     replicate = _Replicate(
@@ -174,10 +172,10 @@ def _simulated_ratios(inner: Fitted, outer: Fitted, most: int, search: Search) -
         sample.covariates[people],
         outer.sample.covariates[people],
     )
-    workers = search.workers or cpu_count()
+    workers = search.workers or cores()
     for first in range(0, most, 4 * workers):
         seeds = [[search.seed, number] for number in range(first, min(first + 4 * workers, most))]
-        yield from list(in_processes(replicate, seeds, workers))
+        yield from parallel_map(replicate, seeds, workers, processes=True)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,7 @@ from mixirt.bayes.sampled import Run, Sampled, Stopped
 from mixirt.errors import ModelError
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
-from mixirt.processes import in_processes
-from mixirt.threads import cores
+from mixirt.parallel import cores, parallel_map
 
 _ACCEPTANCES = (0.8, 0.93, 0.98)  # each is tried if the one before it left divergences
 _MOST_RETUNINGS = 3
@@ -109,7 +108,7 @@ def _advance(
         show("warming up" if chains[0].warmup_left else f"{draws - left:,} of {draws:,} draws a chain")
         leg, start = min(left, leg), time.perf_counter()
         advance = methodcaller("advance", leg)
-        chains = list(in_processes(advance, chains, workers) if parallel else map(advance, chains))
+        chains = parallel_map(advance, chains, workers if parallel else 1, processes=True)
         pace = (time.perf_counter() - start + 1e-6) / leg
         parallel = parallel or (workers > 1 and pace * (left - leg) > _PROCESSES_PAY)
         leg = int(np.clip(_LEG_SECONDS / pace, _SHORTEST_LEG, 1000))

@@ -18,7 +18,7 @@ from mixirt.data.responses import Responses
 from mixirt.data.table import match
 from mixirt.data.whole_numbers import NO_ANSWER, tally
 from mixirt.errors import DataError, DataNotice, listing
-from mixirt.threads import in_slices
+from mixirt.parallel import in_slices
 
 _UNSEEN = -2
 _ANSWERS_SEEN = 400_000  # plenty to tell how the items run

@@ -1,10 +1,8 @@
 """Taking one model from its starts to a maximum, on grids that keep up with the parameters."""
 
 import threading
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,8 +14,7 @@ from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.patterns import Patterns
 from mixirt.likelihood.resolution import FINEST_SPACING, choose_grid
 from mixirt.model import Params
-from mixirt.processes import with_helpers
-from mixirt.threads import Task, in_threads
+from mixirt.parallel import Task, parallel_map
 
 GRID_TOLERANCE = 0.02  # between the log-likelihoods on a grid and on a finer one
 UNRESOLVED = 0.1  # the same, where no finer grid is allowed
@@ -26,7 +23,6 @@ _MOST_NODES = 4000
 ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
 _LEG = 60  # iterations between looks at the grid
 _THREADS_PAY = 2_000_000  # visits × points per pass; below this, threads only queue for the interpreter
-_SHORT_RUN_SECONDS = 0.003  # at the least
 
 
 @dataclass(frozen=True)
@@ -73,11 +69,9 @@ class Climber:
 
     def round(self, starts: Sequence[Params], on_start: Callable[[], None]) -> list[Climb]:
         """A short run from each start, and the best of them continued."""
-        began = time.perf_counter()
-        climbs = self._each(Climber._short_run, starts, _SHORT_RUN_SECONDS, on_start)
-        pace = (time.perf_counter() - began) / len(starts)
+        climbs = self._each(Climber._short_run, starts, on_start)
         best = sorted(range(len(climbs)), key=lambda k: -climbs[k].value)[: self.effort.continued]
-        continued = self._each(Climber._continued, [climbs[k] for k in best], 5 * pace + 1e-6, lambda: None)
+        continued = self._each(Climber._continued, [climbs[k] for k in best], lambda: None)
         for climb in climbs:
             climb.converged &= climb.tolerance <= _CLOSE
         for k, climb in zip(best, continued, strict=True):
@@ -127,16 +121,13 @@ class Climber:
         self,
         step: Callable[["Climber", Task], Climb],
         tasks: Sequence[Task],
-        seconds_each: float,
         on_task: Callable[[], None],
     ) -> list[Climb]:
         points = 32 * self.layout.n_classes * (8 if self.layout.model.second_factor else 1)
-        if self.patterns.tree.leaves.size * points < _THREADS_PAY:
-            portable = partial(step, replace(self, stop=None))
-            return with_helpers(portable, tasks, self.workers, seconds_each, on_task)
+        workers = 1 if self.patterns.tree.leaves.size * points < _THREADS_PAY else self.workers
 
         def work(task: Task) -> Climb:
             on_task()
             return step(self, task)
 
-        return in_threads(work, tasks, self.workers, self.stop)
+        return parallel_map(work, tasks, workers, stop=self.stop)

@@ -14,7 +14,7 @@ from mixirt.likelihood.kernel import Sweep
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.masses import Masses, MassTape
 from mixirt.likelihood.patterns import Patterns
-from mixirt.threads import in_threads
+from mixirt.parallel import parallel_map
 
 _MASSES_AT_ONCE = 2**14  # [profile, point] entries, to stay in the cache
 _POSTERIORS_AT_ONCE = 2**20  # [pattern, point] entries, to bound memory
@@ -72,7 +72,7 @@ class Likelihood:
         if len(self._parts) == 1:
             loglik, counts, _ = self._count(prob, tape, self._parts[0])
             return Expectation(loglik, slots, natural, stretch, prob, counts, curve_tape, tape)
-        sums = in_threads(lambda part: self._count(prob, tape.blank(), part), self._parts, self.workers)
+        sums = parallel_map(lambda part: self._count(prob, tape.blank(), part), self._parts, self.workers)
         logliks, all_counts, tapes = zip(*sums, strict=True)
         tape.absorb(tapes)
         counts = np.sum(all_counts, axis=0)
@@ -120,7 +120,7 @@ class Likelihood:
                 for rows, profiles, group in part
             ]
 
-        return np.concatenate([*chain(*in_threads(of_part, self._parts, self.workers))])
+        return np.concatenate([*chain(*parallel_map(of_part, self._parts, self.workers))])
 
     def posteriors(self, x: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """In chunks: the patterns, posterior[pattern, class, node] and posterior[pattern, special class]."""

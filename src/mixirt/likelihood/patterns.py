@@ -9,7 +9,7 @@ import numpy as np
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled_unlocked
 from mixirt.likelihood.tree import Tree
-from mixirt.threads import in_slices
+from mixirt.parallel import in_slices
 
 _BAND = 2048  # rows whose hashes stay in the cache
 _SCRAMBLE = 0x5851F42D4C957F2D

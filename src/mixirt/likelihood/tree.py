@@ -7,7 +7,7 @@ import numpy as np
 
 from mixirt.arrays import Ints
 from mixirt.compiled import compiled_unlocked
-from mixirt.threads import in_slices
+from mixirt.parallel import in_slices
 
 _FEWEST_COMBINATIONS, _MOST_COMBINATIONS = 16, 256
 _BAND = 1024  # patterns

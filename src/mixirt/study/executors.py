@@ -1,35 +1,30 @@
 """Where the replications run: in this process, on this machine's cores, or on a Dask cluster."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from itertools import islice
 from typing import Any
 
 from mixirt.errors import MixirtError
-from mixirt.processes import in_processes
+from mixirt.parallel import parallel_map
 from mixirt.study.replication import Record, Task, replicate
 
-Outcomes = Generator[tuple[str, int, dict[str, Record]], None, None]
+Keep = Callable[[tuple[str, int, dict[str, Record]]], None]  # stores one replication's outcome
 
 _CONNECT_SECONDS = 10
 _QUEUED = 5000  # replications that the scheduler knows of at a time
 _GO_ON = "What was finished is stored: run the same command to go on."
 
 
-def locally(tasks: Sequence[Task], workers: int | None) -> Outcomes:
-    from joblib import cpu_count  # heeds a container's quota of CPU
-
-    count = min(workers or cpu_count(), len(tasks))
+def locally(tasks: Sequence[Task], workers: int | None, keep: Keep) -> None:
     try:
-        yield from (
-            in_processes(replicate, tasks, count, in_order=False) if count > 1 else map(replicate, tasks)
-        )
+        parallel_map(replicate, tasks, workers, processes=True, on_result=keep)
     except BrokenExecutor:
         raise MixirtError(f"A worker died, perhaps for lack of memory. Try fewer workers. {_GO_ON}") from None
 
 
-def on_cluster(tasks: Sequence[Task], scheduler: Any) -> Outcomes:
+def on_cluster(tasks: Sequence[Task], scheduler: Any, keep: Keep) -> None:
     """`scheduler` is an address, a cluster or a client. Dask reruns what a lost worker was doing."""
     try:
         import distributed
@@ -43,7 +38,7 @@ def on_cluster(tasks: Sequence[Task], scheduler: Any) -> Outcomes:
                 running.add(client.submit(replicate, task, pure=False, priority=-order))
             if running.is_empty():
                 return
-            yield next(running).result()
+            keep(next(running).result())
     except distributed.KilledWorker:
         raise MixirtError(
             f"One replication killed several workers. Give them more memory. {_GO_ON}"

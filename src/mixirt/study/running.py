@@ -5,7 +5,6 @@ import inspect
 import marshal
 import warnings
 from collections.abc import Mapping
-from contextlib import closing
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -21,7 +20,7 @@ from mixirt.study.loading import Source, read_spec
 from mixirt.study.plan import Condition, Selection, check_selection, conditions_of, is_selected
 from mixirt.study.progress import counting
 from mixirt.study.rehearsal import rehearse
-from mixirt.study.replication import Function, Task, fitted
+from mixirt.study.replication import Function, Record, Task, fitted
 from mixirt.study.results import Results
 from mixirt.study.spec import MOST_REPLICATIONS, Spec
 from mixirt.study.store import Store
@@ -74,13 +73,16 @@ def run(
         for condition, names in wanted
         if (lacking := tuple(name for name in names if (condition.name, replication, name) not in stored))
     ]
-    outcomes = (
-        executors.locally(tasks, workers) if scheduler is None else executors.on_cluster(tasks, scheduler)
-    )
-    with closing(outcomes), counting(study.name, len(tasks), count * len(wanted)) as advance:
-        for name, replication, records in outcomes:
-            store.add(name, replication, records)
-            advance(sum("error" in record for record in records.values()))
+    with counting(study.name, len(tasks), count * len(wanted)) as advance:
+
+        def keep(outcome: tuple[str, int, dict[str, Record]]) -> None:
+            store.add(*outcome)
+            advance(sum("error" in record for record in outcome[2].values()))
+
+        if scheduler is None:
+            executors.locally(tasks, workers, keep)
+        else:
+            executors.on_cluster(tasks, scheduler, keep)
     results = Results(store, count)
     results.write(plots)
     if len(failures := results.failures):
