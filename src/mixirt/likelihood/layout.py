@@ -171,11 +171,12 @@ class _TableBuilder:
         self.source[slots], self.weight[slots] = len(self.parameters), 1
         self.parameters.append(Parameter(kind, name, **details))
 
-    def _owners(self, shared: bool) -> list[tuple[int | None, int | slice]]:
+    def _owners(self, shared: bool, unasked: tuple[int, ...] = ()) -> list[tuple[int | None, Any]]:
         """Who owns each copy of a parameter, and the classes whose slots it fills."""
         if shared or self.layout.n_classes == 1:
             return [(None, slice(None))]
-        return [(owner, owner) for owner in range(self.layout.n_classes)]
+        first, *later = (owner for owner in range(self.layout.n_classes) if owner not in unasked)
+        return [(first, [first, *unasked]), *((owner, owner) for owner in later)]
 
     def _item(self, position: int, item: ItemPlan) -> None:
         def place(kind: str, name: str, slots: Any, owner: int | None, how: Transform, fence: float) -> None:
@@ -186,19 +187,20 @@ class _TableBuilder:
 
         slope, cut, extra = (self.slots[name][:, position] for name in ("slope", "cut", "extra"))
         prior = self.layout.priors.get(SLOPE)
-        for owner, classes in self._owners(SLOPE in item.shared):
+        unasked = self.layout.schema.unasked.get(item.name, ()) if self.layout.groups else ()
+        for owner, classes in self._owners(SLOPE in item.shared, unasked):
             if prior and prior.support == "positive":
                 place(SLOPE, SLOPE, slope[classes], owner, Transform.POSITIVE, np.inf)
             else:
                 place(SLOPE, SLOPE, slope[classes], owner, Transform.NONE, SLOPE_FENCE)
-        for owner, classes in self._owners(LOCATION in item.shared):
+        for owner, classes in self._owners(LOCATION in item.shared, unasked):
             for step, name in enumerate(item.locations):
                 if step and item.family.ordered:
                     place(LOCATION, name, cut[classes, step], owner, Transform.ABOVE_PREVIOUS, _LOG_GAP_FENCE)
                 else:
                     place(LOCATION, name, cut[classes, step], owner, Transform.NONE, _CUT_FENCE)
         for index, name in enumerate(item.family.extras):
-            for owner, classes in self._owners(name in item.shared):
+            for owner, classes in self._owners(name in item.shared, unasked):
                 place(name, name, extra[classes, index], owner, Transform.UNIT, np.inf)
 
     def _second_factor(self) -> None:

@@ -36,6 +36,7 @@ class Schema(BaseModel):
     zero_terms: Terms = Terms()
     group_column: str | None = None
     groups: tuple[str, ...] = ()
+    unasked: dict[str, tuple[int, ...]] = {}  # by item, the groups in which nobody answered it
 
     @property
     def sizes(self) -> Ints:
@@ -117,6 +118,7 @@ class Sample:
         covariates = schema.covariates(data, rows)[fitted]
         patterns = Patterns.collapse(codes.T[:, fitted].T, schema.sizes, weights[fitted], covariates, workers)
         _refuse_terms_of_the_groups(schema, patterns.profiles)
+        schema = schema.model_copy(update={"unasked": _unasked(schema, patterns)})
         notices = [*data.notices, *coding.notices]
         if left_out:
             notices.append(f"Left out {left_out:,} people with a missing covariate.")
@@ -167,6 +169,15 @@ class Sample:
 
 def covariates_of(model: Model) -> list[str]:
     return [*model.trait_on, *model.class_on, *model.zero_on, *filter(None, [model.groups])]
+
+
+def _unasked(schema: Schema, patterns: Patterns) -> dict[str, tuple[int, ...]]:
+    if not schema.groups:
+        return {}
+    first_patterns = np.searchsorted(patterns.profiles.group[patterns.profile], range(len(schema.groups)))
+    unanswered = np.maximum.reduceat(patterns.codes, first_patterns) < 0  # [group, item]
+    columns = zip(schema.coding.items, unanswered.T, strict=True)
+    return {item: tuple(np.flatnonzero(groups).tolist()) for item, groups in columns if groups.any()}
 
 
 def _refuse_terms_of_the_groups(schema: Schema, profiles: Covariates) -> None:
