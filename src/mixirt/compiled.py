@@ -1,13 +1,20 @@
 """The one way that mixirt compiles a function."""
 
+import hashlib
+import inspect
 import multiprocessing
 import sys
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import CodeType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -25,14 +32,47 @@ def compiled_unlocked(function: Function) -> Function:
     return _compile(function, nogil=True)
 
 
+def names_in(code: CodeType) -> list[str]:
+    """The globals and attributes that a function's code names, with those of the functions inside it."""
+    inner = [name for part in code.co_consts if isinstance(part, CodeType) for name in names_in(part)]
+    return list(dict.fromkeys([*code.co_names, *inner]))
+
+
 def _compile(function: Function, nogil: bool) -> Function:
-    compiler = partial(
-        numba.njit, nogil=nogil, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
-    )
-    try:
-        return cast(Function, compiler(cache=True)(function))
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return cast(Function, compiler()(function))
+    options = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(nogil=nogil, **options)(function)
+    _file_digest(function.__code__.co_filename)  # now, in case the file changes while this process runs
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache can be written
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's own notices a change to the function's file, but none to what it inlines from other files."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        inlined = [_file_digest(__file__), *_inlined(self._py_func, set())]
+        return super()._index_key(signature, codegen), hashlib.sha256(b"".join(inlined)).hexdigest()
+
+
+def _inlined(function: Any, seen: set[Any]) -> list[bytes]:
+    """The digest of the function's file, the constants that it reads, and the same for all that it calls."""
+    seen.add(function)
+    names, found = names_in(function.__code__), [_file_digest(function.__code__.co_filename)]
+    values = [function.__globals__.get(name) for name in names]
+    modules = [value for value in values if inspect.ismodule(value) and value.__name__.startswith("mixirt.")]
+    for value in values + [vars(module).get(name) for module in modules for name in names]:
+        if isinstance(value, int | float | str | tuple | np.generic | np.ndarray):
+            found.append(repr(value.tolist() if isinstance(value, np.ndarray) else value).encode())
+        elif callable(value) and inspect.isfunction(called := inspect.unwrap(value)):
+            is_ours = called.__module__.startswith("mixirt.")
+            found += _inlined(called, seen) if is_ours and called not in seen else []
+    return found
+
+
+@cache
+def _file_digest(file: str) -> bytes:
+    return hashlib.sha256(Path(file).read_bytes()).digest()
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -3,9 +3,9 @@ import re
 import pytest
 
 import mixirt as mx
+from mixirt.study.dry_run import dry_run
 from mixirt.study.loading import read_spec
 from mixirt.study.plan import conditions_of
-from mixirt.study.rehearsal import rehearse
 from mixirt.study.spec import merged
 
 
@@ -97,4 +97,4 @@ def test_the_shipped_studies_have_the_papers_cells():
     assert crossed[2].fitted_model(crossed[2].fits["two-class"]).family == "3pl"
     assert crossed[2].seed_for(1) == two[0].seed_for(1)
     for condition in [*one[-7:], *two[:6], *wall, one[30], crossed[2]]:
-        rehearse(condition)
+        dry_run(condition)

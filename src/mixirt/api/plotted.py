@@ -49,14 +49,20 @@ class Plotted(ABC):
     def _sum_scores(self) -> list[tuple[Portrait, pd.DataFrame]]:
         return [(portrait, portrait.checks.sum_scores) for portrait in self._beside()]
 
-    def report(self, path: str | PathLike[str], command: str | None = None) -> None:
-        """Write one self-contained HTML file. `command`, if given, is recorded under Methods."""
+    def report(self, path: str | PathLike[str], command: str | None = None, *, force: bool = False) -> None:
+        """Write one self-contained HTML file, which replaces an earlier report, or with `force` any file.
+
+        `command`, if given, is recorded under Methods, without the names of folders.
+        """
         from mixirt.report.page import rendering
+        from mixirt.report.page.command import without_folders
 
         record = self._portrait.record
-        rendering.check_target(path, record.sample.data.paths if record.has_sample else ())
+        inputs = record.sample.data.paths if record.has_sample else ()
+        target = rendering.checked_target(path, inputs)
+        shown = None if command is None else without_folders(str(command), [*inputs, target])
         with one_blas_thread():
-            rendering.write(self._page(None if command is None else str(command)), path)
+            rendering.write(self._page(shown), path, force)
 
     def plot_density(self, ax: "Axes | None" = None) -> "Axes":
         """The fitted trait with its 95% band, against the normal, and the shares of all classes."""

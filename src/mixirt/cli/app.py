@@ -1,5 +1,6 @@
 """The commands, and how a run ends."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from typer.core import TyperCommand, TyperGroup
 import mixirt as mx
 from mixirt.cli import terminal
 from mixirt.cli.options import flattened
+from mixirt.cli.quoting import unquoted
 from mixirt.cli.running import running
 from mixirt.errors import MixirtError, suggestion
 
@@ -38,15 +40,22 @@ _SETTINGS: dict[str, Any] = {
 
 def run(arguments: Sequence[str]) -> int:
     """Carry out a command line, and give its exit status."""
+    arguments = unquoted(arguments)
     try:
         with running(arguments):
             wants_help = not arguments or arguments[0] == "help"
-            return _status([*arguments[1:], "--help"] if wants_help else list(arguments))
-    except (BrokenPipeError, SystemExit) as error:  # Typer and Rich exit on meeting a closed pipe
-        if not any(isinstance(cause, BrokenPipeError) for cause in (error, error.__context__)):
+            return _status([*arguments[1:], "--help"] if wants_help else arguments)
+    except (OSError, SystemExit) as error:  # Typer and Rich exit on meeting a closed pipe
+        if not any(map(_is_closed_pipe, (error, error.__context__))):
             raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush would complain
         return PIPE_CLOSED
+
+
+def _is_closed_pipe(error: BaseException | None) -> bool:
+    """Windows reports one as an invalid argument."""
+    codes = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
+    return isinstance(error, OSError) and error.errno in codes and error.filename is None
 
 
 def _status(arguments: list[str]) -> int:

@@ -28,7 +28,7 @@ def dimensionality(
     from mixirt.likelihood.sample import Sample
 
     answers = data.read(file)
-    outputs = Outputs(out, ["loadings.csv", "eigenvalues.csv"])
+    outputs = Outputs(out, ["loadings.csv", "eigenvalues.csv"], "dimensionality")
     one_factor = model.build(answers)
     screen = mx.dimensionality(answers, one_factor, seed=seed, workers=workers)
     eigenvalues = pd.DataFrame(enumerate(screen.eigenvalues, start=1), columns=["rank", "eigenvalue"])

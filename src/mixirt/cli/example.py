@@ -1,6 +1,5 @@
 """`mixirt example`: a simulated data set as a file."""
 
-import shlex
 from typing import Annotated
 
 import typer
@@ -8,6 +7,7 @@ import typer
 import mixirt as mx
 from mixirt.cli.files import Outputs
 from mixirt.cli.options import AsJson, OutTable
+from mixirt.cli.quoting import quoted
 from mixirt.cli.results import show_table
 
 _NAMES = "symptoms (a survey with a zero class) or classes (a test taken by two classes)."
@@ -21,7 +21,7 @@ def example(
     """Write a simulated data set to try mixirt on."""
     data = mx.example(name)
     outputs = Outputs.of_table(out, f"simulated_{name.lower()}.csv")
-    file = shlex.quote(str(outputs.paths[0])) if outputs.paths else "FILE"
+    file = quoted(str(outputs.paths[0])) if outputs.paths else "FILE"
     text = (
         f"{data.notices[0]}\n"
         f"Try: mixirt analyze {file} --items {data.items[0]}:{data.items[-1]} --id id --out results"

@@ -30,13 +30,14 @@ OutTable = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="For everything random.")]
+Force = Annotated[bool, typer.Option("--force", help="Overwrite files that mixirt did not write.")]
 Workers = Annotated[int | None, option("Options", "N", "Cores to use; all by default. No result changes.")]
 
 
 def flattened(function: Callable[..., None]) -> Callable[..., None]:
     """A command as Typer takes it: each parameter that is a dataclass gives way to its fields.
 
-    Every path given, other than `out`, is noted as an input.
+    Every path given, other than `out`, is noted as an input. A command with `out` gains `force`.
     """
     own = signature(function, eval_str=True).parameters
     groups = {
@@ -48,6 +49,7 @@ def flattened(function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def command(**given: Any) -> None:
         current().keywords += given
+        current().force = (given.get if "force" in own else given.pop)("force", False)
         for name, value in given.items():
             if isinstance(value, Path):
                 given[name] = value.expanduser()
@@ -61,6 +63,8 @@ def flattened(function: Callable[..., None]) -> Callable[..., None]:
         for name in own
         for parameter in groups.get(name, {name: own[name]}).values()
     ]
+    if "out" in own:
+        parameters.append(Parameter("force", Parameter.KEYWORD_ONLY, default=False, annotation=Force))
     command.__signature__ = signature(function).replace(parameters=parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mixirt as mx
@@ -141,23 +140,15 @@ def finish(
         raise MixirtError(" ".join(map(str, refusals)))
 
 
-def csv_text(table: "pd.DataFrame") -> str:
-    from tempfile import TemporaryDirectory
-
-    from mixirt.data import write_csv
-
-    with TemporaryDirectory() as folder:
-        write_csv(table, draft := Path(folder, "table.csv"))
-        return draft.read_bytes().decode()
-
-
 def show_table(
     table: "pd.DataFrame", text: str, result: dict[str, Any], outputs: Outputs, as_json: bool
 ) -> None:
     """End a command whose product is one table. If that is printed, the words go to standard error."""
+    from mixirt.data.writing import csv_text
+
     notices = result.get("notices", ())
     if outputs.paths or as_json:
-        written = outputs.write({path.name: table for path in outputs.paths})
+        written = outputs.write_table(table)
         terminal.show(text, result if written else result | {"table": table}, as_json, written, notices)
         return
     if sys.stdout.isatty():

@@ -15,6 +15,7 @@ from mixirt.errors import MixirtWarning
 class Run:
     command: str  # as typed
     caught: list[warnings.WarningMessage]
+    force: bool = False  # whether outputs may overwrite files that mixirt did not write
     inputs: list[Path] = field(default_factory=list)  # which no output may overwrite
     keywords: list[str] = field(default_factory=list)  # the command's options, by their Python names
 

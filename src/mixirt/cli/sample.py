@@ -29,7 +29,7 @@ class Sampling:
     warmup: Annotated[int | None, _chains("Iterations per chain that are set aside.")] = None
     max_draws: Annotated[int | None, _chains("The cap per chain; 8,000 by default.")] = None
     max_depth: Annotated[int | None, _chains("A draw takes fewer than 2 to the power N steps.")] = None
-    starts: Annotated[int | None, _chains("Climbs in the search for the modes.")] = None
+    starts: Annotated[int | None, _chains("Starts in the search for the modes.")] = None
 
 
 def sample(
@@ -55,7 +55,7 @@ def sample(
     if table and check:
         raise ModelError("--check is for one model. Drop it, or drop --table.")
     if table:
-        outputs = Outputs(out, ["criteria.csv"])
+        outputs = Outputs(out, ["criteria.csv"], "criteria")
         text, result, contents = _criteria(answers, model, settings)
     else:
         outputs = Outputs(out, [*FIT_FILES, *[f"check_{part}.csv" for part in _CHECKS] * check])

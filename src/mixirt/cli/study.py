@@ -10,8 +10,9 @@ import typer
 import mixirt as mx
 from mixirt.cli import terminal
 from mixirt.cli.files import Outputs
-from mixirt.cli.options import AsJson, OutTable, Texts, Workers, flattened, names, option, pairs
+from mixirt.cli.options import AsJson, Force, OutTable, Texts, Workers, flattened, names, option, pairs
 from mixirt.cli.results import problems_of, show_table
+from mixirt.cli.running import current
 from mixirt.errors import MixirtError, suggestion
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def run(
         workers=workers,
         scheduler=scheduler,
         plots=plots,
+        force=current().force,
     )
     _show(results, as_json)
 
@@ -59,10 +61,11 @@ def summarise(
     replications: Annotated[int | None, option("Options", "R", "Use only the first R.")] = None,
     plots: Plots = True,
     as_json: AsJson = False,
+    force: Force = False,
 ) -> None:
     """Write the tables and plots of what is stored so far."""
     results = mx.study.load(folder, replications)
-    results.write(plots)
+    results.write(plots, force=force)
     _show(results, as_json)
 
 

@@ -4,13 +4,13 @@ import ast
 import json
 import math
 import re
-import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
+from mixirt.cli.quoting import quoted
 from mixirt.cli.running import current
 from mixirt.errors import DataNotice, FitWarning, listing
 
@@ -95,7 +95,7 @@ def _as_typed(literal: str) -> str:
     except (ValueError, SyntaxError):
         return literal
     parts = [f"{name}={value[name]}" for name in value] if isinstance(value, dict) else value
-    return shlex.quote(",".join(map(str, parts)))
+    return quoted(",".join(map(str, parts)))
 
 
 def _printable(text: str) -> str:

@@ -48,8 +48,8 @@ def read_spec(source: Source, variant: str | None = None) -> Spec:
 
 def _parsed(where: str, path: Path) -> dict[str, Any]:
     try:
-        text = shipped().get(where) or path.read_text("utf-8-sig")
-        return tomllib.loads(text)
+        raw = shipped().get(where, "").encode() or path.read_bytes()
+        return tomllib.loads(raw.decode(json.detect_encoding(raw)))  # Windows PowerShell's > writes UTF-16
     except OSError as error:
         raise MixirtError(
             f"Cannot read {where}: {error.strerror or error}. Give a TOML file, "

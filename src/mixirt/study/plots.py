@@ -1,12 +1,13 @@
 """Measures as dot plots: a row per condition, a mark per fit, and a panel per criterion or parameter."""
 
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from mixirt.data.outputs import Writer
 from mixirt.errors import MixirtError, suggestion
 from mixirt.report.figures.canvas import Detached, dressed, literal, marks, new_figure, rules
 from mixirt.report.looks import MUTED, look
@@ -22,6 +23,7 @@ _TITLES = {
     "score_correlation": "Correlation of scores with the truth",
     "finding": "Share of verdicts",
 }
+PLOT_FILES = [f"{name}.png" for name in _TITLES]
 _MOST_PANELS, _TALLEST = 12, 200  # inches
 
 
@@ -63,19 +65,13 @@ def measure_figure(
     return figure
 
 
-def write_plots(summary: pd.DataFrame, factors: list[str], folder: Path) -> list[Path]:
-    """One file for each of the main measures that the study has."""
-    paths = {name: folder / f"{name}.png" for name in _TITLES if len(_rows(summary, name))}
-    try:
-        with TemporaryDirectory(prefix=".mixirt-", dir=folder) as drafts:
-            for name, path in paths.items():
-                measure_figure(summary, factors, name, None, Detached()).savefig(
-                    Path(drafts, path.name), dpi=110
-                )
-                Path(drafts, path.name).replace(path)
-    except OSError as error:
-        raise MixirtError(f"Cannot write the plots in {folder}: {error.strerror or error}.") from None
-    return list(paths.values())
+def plot_writers(summary: pd.DataFrame, factors: list[str]) -> dict[str, Writer]:
+    """A file for each of the main measures that the study has."""
+
+    def write(name: str, path: Path) -> None:
+        measure_figure(summary, factors, name, None, Detached()).savefig(path, dpi=110)
+
+    return {f"{name}.png": partial(write, name) for name in _TITLES if len(_rows(summary, name))}
 
 
 def _rows(summary: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -48,18 +48,30 @@ def replicate(task: Task) -> tuple[str, int, dict[str, Record]]:
         try:
             drawn = generate(condition, replication)
         except MixirtError as error:
-            return condition.name, replication, {name: {"error": f"No data: {error}"} for name in task.fits}
+            failure = {"error": f"No data: {error}", "mixirt": mixirt.__version__}
+            return condition.name, replication, dict.fromkeys(task.fits, failure)
         shared = {"checksum": drawn.checksum, "redraws": drawn.redraws, "mixirt": mixirt.__version__}
         for name in task.fits:
             began = time.thread_time()
             try:
                 record = _record(task, name, drawn)
             except MemoryError:
-                raise  # the machine's failure, not the fit's: it must not be stored
+                raise
             except Exception as error:
+                _stop_if_environmental(name, error)
                 record = {"error": f"{type(error).__name__}: {error}"}
             records[name] = record | shared | {"seconds": round(time.thread_time() - began, 3)}
     return condition.name, replication, records
+
+
+def _stop_if_environmental(name: str, error: Exception) -> None:
+    """A missing module or file says nothing about the method, so it must not count among its failures."""
+    for cause in (error, error.__cause__):
+        if isinstance(cause, ImportError | OSError | MemoryError) and not isinstance(cause, TimeoutError):
+            raise MixirtError(
+                f"{name!r} cannot run on this machine ({type(cause).__name__}: {cause}). That is not stored "
+                "as a failed fit: mend it, and run the same command to go on."
+            ) from error
 
 
 def fitted(condition: Condition, replication: int, name: str, data: Any) -> Any:

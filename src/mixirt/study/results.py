@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from mixirt.data import write_csv
+from mixirt.data.outputs import Writer, check_replaceable, write_folder
 from mixirt.model.spec import whole_number
 from mixirt.study import measures
 from mixirt.study.measures import Records
@@ -19,6 +20,7 @@ from mixirt.study.store import Store
 from mixirt.study.wording import overview
 
 _SUMMARY = ["fit", "measure", "of", "value", "mcse", "count", "replications"]
+_TABLES = ("summary", "parameters", "failures")
 _DIGITS = 7
 
 Fits = dict[str, Records]
@@ -70,18 +72,21 @@ class Results:
 
         return measure_figure(self.summary, self.factors, measure, of, None)
 
-    def write(self, plots: bool = True) -> list[Path]:
-        """`summary.csv`, `parameters.csv`, `failures.csv` and the plots, in the study's folder."""
-        tables = {"summary": self.summary, "parameters": self.parameters, "failures": self.failures}
-        self.written = [self.folder / f"{name}.csv" for name in tables]
-        for table, path in zip(tables.values(), self.written, strict=True):
-            rounded = table.select_dtypes(float).map(lambda value: float(f"{value:.{_DIGITS}g}"))
-            write_csv(table.assign(**{name: rounded[name] for name in rounded.columns}), path)
+    def write(self, plots: bool = True, *, force: bool = False) -> list[Path]:
+        """Replace the tables and plots in the study's folder; with `force`, even files of the user's."""
+        writers: dict[str, Writer] = {f"{name}.csv": partial(self._write_table, name) for name in _TABLES}
         if plots:
-            from mixirt.study.plots import write_plots
+            from mixirt.study.plots import plot_writers
 
-            self.written += write_plots(self.summary, self.factors, self.folder)
+            writers |= plot_writers(self.summary, self.factors)
+        write_folder(self.folder, "study", writers, force)
+        self.written = [self.folder / name for name in writers]
         return self.written
+
+    def _write_table(self, name: str, path: Path) -> None:
+        table = getattr(self, name)
+        rounded = table.select_dtypes(float).map(lambda value: float(f"{value:.{_DIGITS}g}"))
+        write_csv(table.assign(**{column: rounded[column] for column in rounded.columns}), path)
 
     def __str__(self) -> str:
         return overview(self.spec.name, self.summary, self.factors)
@@ -113,6 +118,16 @@ def load(out: str | PathLike[str], replications: int | None = None) -> Results:
     """What a study's folder holds so far, even while it runs; or only its first `replications`."""
     last = MOST_REPLICATIONS if replications is None else replications
     return Results(Store(Path(out).expanduser()), whole_number("replications", last, 1, MOST_REPLICATIONS))
+
+
+def check_folder(folder: Path, plots: bool, force: bool) -> None:
+    """Refuse now what `Results.write` would refuse after the run."""
+    names = [f"{name}.csv" for name in _TABLES]
+    if plots:
+        from mixirt.study.plots import PLOT_FILES
+
+        names += PLOT_FILES
+    check_replaceable(folder, names, force)
 
 
 def _summary(condition: Condition, fits: Fits) -> pd.DataFrame:

@@ -1,11 +1,7 @@
 """Running a study: whatever its folder lacks."""
 
-import hashlib
-import inspect
-import marshal
 import warnings
 from collections.abc import Mapping
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,13 +11,14 @@ from mixirt.data import Responses
 from mixirt.errors import FitWarning, MixirtWarning, ModelError, listing
 from mixirt.model.spec import whole_number
 from mixirt.study import executors
+from mixirt.study.dry_run import dry_run
+from mixirt.study.fingerprint import fingerprint
 from mixirt.study.generating import generate
 from mixirt.study.loading import Source, read_spec
 from mixirt.study.plan import Condition, Selection, check_selection, conditions_of, is_selected
 from mixirt.study.progress import counting
-from mixirt.study.rehearsal import rehearse
 from mixirt.study.replication import Function, Record, Task, fitted
-from mixirt.study.results import Results
+from mixirt.study.results import Results, check_folder
 from mixirt.study.spec import MOST_REPLICATIONS, Spec
 from mixirt.study.store import Store
 
@@ -37,6 +34,7 @@ def run(
     workers: int | None = None,
     scheduler: Any = None,
     plots: bool = True,
+    force: bool = False,
     **unknown: object,
 ) -> Results:
     """Run a study, or go on with it, and write `summary.csv` in `out`.
@@ -51,6 +49,7 @@ def run(
         workers: processes on this machine; by default one per core. The results do not depend on it.
         scheduler: a Dask scheduler's address, a cluster or a client, to use in place of this machine.
         plots: write them beside the tables.
+        force: let the tables and plots overwrite files that mixirt did not write.
     """
     refuse_unknown(run, unknown)
     study, functions = read_spec(spec, variant), _checked(functions or {})
@@ -64,7 +63,9 @@ def run(
     if isinstance(scheduler, str):
         executors.check_address(scheduler)
     wanted = _wanted(study, functions, dict(only or {}))
-    store = Store.begin(Path(out).expanduser(), study, {name: _digest(f) for name, f in functions.items()})
+    folder = Path(out).expanduser()
+    check_folder(folder, plots, force)
+    store = Store.begin(folder, study, {name: fingerprint(f) for name, f in functions.items()})
     stored = store.stored()
     # By replication, so that a study stopped early has all its conditions equally far along.
     tasks = [
@@ -73,6 +74,8 @@ def run(
         for condition, names in wanted
         if (lacking := tuple(name for name in names if (condition.name, replication, name) not in stored))
     ]
+    if tasks:
+        store.check_version()
     with counting(study.name, len(tasks), count * len(wanted)) as advance:
 
         def keep(outcome: tuple[str, int, dict[str, Record]]) -> None:
@@ -84,7 +87,7 @@ def run(
         else:
             executors.on_cluster(tasks, scheduler, keep)
     results = Results(store, count)
-    results.write(plots)
+    results.write(plots, force=force)
     if len(failures := results.failures):
         first = failures["error"].iloc[0]
         warn(f"{len(failures):,} fits failed, and are listed in failures.csv. The first: {first}", FitWarning)
@@ -129,7 +132,7 @@ def _wanted(
     check_selection(only, _levels(conditions) | {"fit": [*study.fits, *functions]})
     with warnings.catch_warnings(action="ignore", category=MixirtWarning):
         for condition in conditions:
-            rehearse(condition)
+            dry_run(condition)
     chosen = [
         (one, [name for name in (*one.fits, *functions) if is_selected(one.labels | {"fit": name}, only)])
         for one in conditions
@@ -145,15 +148,3 @@ def _checked(functions: Any) -> dict[str, Function]:
     if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):
         raise ModelError("functions must map names to functions of a data set, as in {'alpha': alpha}.")
     return {str(name): function for name, function in functions.items()}
-
-
-def _digest(function: Any) -> str:
-    """Of its own code. What it calls or reads elsewhere cannot be followed."""
-    if isinstance(function, partial):
-        return _digest(function.func) + repr((function.args, function.keywords))
-    try:
-        code = inspect.getsource(function).encode()
-    except (OSError, TypeError):
-        inner = getattr(function, "__code__", None)
-        code = marshal.dumps((inner.co_code, inner.co_names)) if inner else type(function).__name__.encode()
-    return hashlib.sha256(code).hexdigest()

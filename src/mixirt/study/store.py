@@ -7,10 +7,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+import mixirt
 from mixirt.errors import MixirtError, listing
 from mixirt.study.spec import Spec
 
-STORE_VERSION = 1
+# Format 2 has the tables of format 1. It keeps out release 0.1.0, which would add its results to any others.
+STORE_VERSION = 2
 FILE = "results.sqlite"
 
 Key = tuple[str, int, str]  # condition, replication, fit
@@ -29,18 +31,18 @@ class Store:
         if not self.path.is_file():
             raise MixirtError(f"{folder} holds no study: there is no {FILE} in it.")
         with self._transaction() as database:
-            if (version := database.execute("PRAGMA user_version").fetchone()[0]) != STORE_VERSION:
+            if (version := database.execute("PRAGMA user_version").fetchone()[0]) not in (1, STORE_VERSION):
                 raise MixirtError(
-                    f"{self.path} has format {version}, but this mixirt reads {STORE_VERSION}. "
+                    f"{self.path} has format {version}, but this mixirt reads up to {STORE_VERSION}. "
                     "Use the mixirt that wrote it, or another folder."
                 )
             spec, functions = map(json.loads, database.execute("SELECT * FROM study").fetchone())
         self.spec = Spec.read(spec, str(self.path))
-        self.functions: dict[str, str] = functions
+        self.functions: dict[str, Any] = functions
 
     @classmethod
-    def begin(cls, folder: Path, spec: Spec, functions: Mapping[str, str]) -> Self:
-        """A new store, or the one that the same study left. `functions` holds a digest of each one's code."""
+    def begin(cls, folder: Path, spec: Spec, functions: Mapping[str, Any]) -> Self:
+        """A new store, or the one that the same study left. `functions` holds each one's fingerprint."""
         with _transaction(folder / FILE, "IMMEDIATE") as database:
             if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 for statement in _TABLES:
@@ -53,20 +55,42 @@ class Store:
             spec.identity | {"functions": functions},
         )
         if changed := list(_differences(old, new)):
+            store.check_version()
             raise MixirtError(
                 f"{folder} holds the results of another spec: this one differs in {listing(changed)}. "
                 "Undo the change, or choose a new folder."
             )
         return store
 
+    def check_version(self) -> None:
+        """Versions may draw or fit differently, so one study's results all come from one."""
+        with self._transaction() as database:
+            rows = database.execute("SELECT record FROM results ORDER BY rowid DESC")
+            versions = (json.loads(record).get("mixirt") for (record,) in rows)
+            version = next(filter(None, versions), mixirt.__version__)
+            rows.close()
+        if version != mixirt.__version__:
+            raise MixirtError(
+                f"{self.folder} holds results of mixirt {version}, and those of {mixirt.__version__} are "
+                f"not pooled with them. Choose a new folder, or go on with mixirt {version}."
+            )
+
     def add(self, condition: str, replication: int, records: Mapping[str, Any]) -> None:
+        if others := {record.get("mixirt") for record in records.values()} - {mixirt.__version__}:
+            raise MixirtError(
+                f"A worker has mixirt {others.pop()}, not {mixirt.__version__}. Install the same everywhere, "
+                "and run the same command to go on."
+            )
         rows = [(condition, replication, fit, json.dumps(record)) for fit, record in records.items()]
         with self._transaction("IMMEDIATE") as database:
-            database.executemany("INSERT OR IGNORE INTO results VALUES (?, ?, ?, ?)", rows)
+            database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
+            database.execute(f"PRAGMA user_version = {STORE_VERSION}")
 
     def stored(self) -> set[Key]:
+        """All but the failures of the user's functions, whose cause may since have been mended."""
+        query = """SELECT condition, replication, fit, record LIKE '{"error"%' FROM results"""
         with self._transaction() as database:
-            return set(database.execute("SELECT condition, replication, fit FROM results"))
+            return {row[:3] for row in database.execute(query) if not (row[3] and row[2] in self.functions)}
 
     def records(self, condition: str, last: int) -> dict[str, dict[int, Any]]:
         """By fit and replication, in the order of replications, whatever the order of their arrival."""

@@ -1,8 +1,8 @@
 """The methods paragraph, and the record of how to repeat the work."""
 
 from collections.abc import Iterator
-from importlib.metadata import version
 
+from mixirt import __version__
 from mixirt.analysis.verdict import Findings
 from mixirt.bayes.sampled import Sampled
 from mixirt.data.answers import span
@@ -22,7 +22,7 @@ def methods(
     record = portrait.record
     opening = (
         f"We analysed the answers of {counted(record.n, 'person', 'people')} to {len(portrait.item_names)} "
-        f"items with mixirt {version('mixirt')}."
+        f"items with mixirt {__version__}."
     )
     paragraphs = [
         [opening, *_missing(portrait), *(_search(findings) if findings else ())],
@@ -35,7 +35,7 @@ def methods(
     seed = record.seed if isinstance(record, Fitted) else record.run.seed
     settings = [
         ("Model", repr(record.model)),
-        ("Software", f"mixirt {version('mixirt')}"),
+        ("Software", f"mixirt {__version__}"),
         ("Seed", str(seed)),
     ]
     yield Facts([*((name, value) for name, value in _data(portrait) if value), *settings])

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib.metadata import version
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -16,8 +15,9 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+import mixirt
 from mixirt.arrays import Floats
-from mixirt.data import write_text
+from mixirt.data.outputs import is_among, write_file
 from mixirt.errors import MixirtError
 from mixirt.report.item_curves import Panel
 from mixirt.report.looks import INK, MUTED, look
@@ -64,16 +64,17 @@ def _our_style() -> Iterator[None]:
         yield
 
 
-def check_target(path: object, inputs: Iterable[Path]) -> None:
+def checked_target(path: object, inputs: Iterable[Path]) -> Path:
     if not isinstance(path, str | PathLike):
         raise MixirtError(f"report takes the path of the file to write, such as 'report.html', not {path!r}.")
     target = Path(path).expanduser()
-    if target.is_file() and any(source.exists() and target.samefile(source) for source in inputs):
+    if is_among(target, inputs):
         raise MixirtError(f"{path} is a file that the data were read from. Give the report another name.")
+    return target
 
 
-def write(page: Page, path: str | PathLike[str]) -> None:
-    write_text(path, _render("report.html", page=page, version=version("mixirt")))
+def write(page: Page, path: str | PathLike[str], force: bool) -> None:
+    write_file(path, _render("report.html", page=page, version=mixirt.__version__), force)
 
 
 def fragment(headline: str, about: str, blocks: Iterable[Block]) -> str:

@@ -12,7 +12,7 @@ from mixirt.study.plan import Condition, located
 from mixirt.study.replication import fitted
 
 
-def rehearse(condition: Condition) -> None:
+def dry_run(condition: Condition) -> None:
     """Only what would fail in every replication is refused."""
     where = f" of [{condition.name}]" if condition.labels else ""
     with located(f"the data{where}"):
