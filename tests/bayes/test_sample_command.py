@@ -29,7 +29,7 @@ def test_it_writes_what_the_library_gives_and_the_saved_posterior_scores(tmp_pat
         "check_pairs.csv",
         "check_sum_scores.csv",
     }
-    assert {path.name for path in tmp_path.iterdir()} == files
+    assert {path.name for path in tmp_path.glob("[!.]*")} == files
     assert pd.read_csv(tmp_path / "items.csv")["se"].to_numpy() == pytest.approx(
         posterior.items["se"], abs=1e-5
     )

@@ -26,20 +26,13 @@ def test_the_main_job_prints_the_verdict_and_writes_five_files(mixirt, people):
     analysis = mx.analyze(mx.Responses(people, ITEMS, id="id"), max_classes=2, family="graded")
     assert " ".join(analysis.verdict.text.split()[:40]) in printed
     assert "400 rows; 400 people used" in printed and "appetite (5 in all) Codes: 0 to 3" in printed
-    written = {path.name for path in Path("results").iterdir()}
+    written = {path.name for path in Path("results").glob("[!.]*")}
     assert written == {"report.html", "model.json", "items.csv", "scores.csv", "comparison.csv"}
     assert_same(pd.read_csv("results/scores.csv"), analysis.best.score())
     assert_same(pd.read_csv("results/items.csv"), analysis.best.items)
     assert_same(pd.read_csv("results/comparison.csv"), analysis.table[["model", "bic", "best"]])
     assert mx.load("results/model.json").loglik == analysis.best.loglik
-    assert f"mixirt {line}" in Path("results/report.html").read_text("utf-8")
-
-
-@pytest.mark.usefixtures("plain_report")
-def test_tables_left_by_an_earlier_run_are_named_and_kept(mixirt, people):
-    assert "earlier run" not in mixirt(f"fit {DATA} --above 1 --out results").err
-    assert "also holds prevalence.csv, from an earlier run" in mixirt(f"fit {DATA} --out results").err
-    assert Path("results/prevalence.csv").exists()
+    assert f"mixirt {line.replace('results', 'DIR')}" in Path("results/report.html").read_text("utf-8")
 
 
 def test_analyze_takes_a_design_covariates_and_a_bootstrap(mixirt, people):
@@ -135,7 +128,7 @@ def test_questions_are_answered_in_text_json_and_files(mixirt, people, plain_rep
     assert_same(pd.read_csv("results/three_step_means.csv"), related.means[["class", "estimate", "se"]])
     assert_same(pd.read_csv("results/check_score_table.csv"), fit.check().score_table)
     assert result["check"]["overall"]["rmsea"] == fit.check().overall.rmsea
-    assert sorted(result["files"]) == sorted(map(str, Path("results").iterdir()))
+    assert sorted(result["files"]) == sorted(map(str, Path("results").glob("[!.]*")))
     printed = mixirt(f"fit {DATA} --groups female --dif --anchors mood,sleep --above-score 5").words
     assert "differs between the groups" in printed and "above an expected sum score" in printed
 

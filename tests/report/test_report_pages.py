@@ -1,7 +1,6 @@
 """What the HTML says."""
 
 import re
-from importlib.metadata import version
 from xml.etree import ElementTree
 
 import matplotlib
@@ -49,8 +48,8 @@ def test_the_tables_hold_the_results_own_numbers(analysis, posterior, reports):
 
 def test_methods_give_the_version_seed_and_command(reports):
     text = reports["analysis"].text
-    assert f"Software mixirt {version('mixirt')} Seed 1" in text
-    assert "Command mixirt analyze 'a b.csv' --out <results>" in text
+    assert f"Software mixirt {mx.__version__} Seed 1" in text
+    assert "Command mixirt analyze 'a b.csv' --out DIR" in text
     assert "Command" not in reports["posterior"].text
 
 

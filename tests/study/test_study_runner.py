@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -192,12 +193,64 @@ def test_the_commands(small_file, tmp_path, capsys):
     assert "FACTOR=LEVEL" in capsys.readouterr().err
 
 
-def test_a_folder_of_format_1_opens_whole_and_goes_on(small_spec, tmp_path):
-    stored = Path(__file__).with_name("stored")
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_stored_folder_opens_whole_and_takes_no_other_versions_results(
+    small_spec, tmp_path, monkeypatch, number
+):
+    examples = Path(__file__).with_name("stored")
     with closing(sqlite3.connect(tmp_path / "results.sqlite")) as database:
-        database.executescript((stored / "study_format_1.sql").read_text("utf-8"))
+        database.executescript((examples / f"study_format_{number}.sql").read_text("utf-8"))
+    kept = shutil.copy(examples / f"study_format_{number}.csv", tmp_path / "summary.csv")
+    table, rows = pd.read_csv(kept), stored(tmp_path)
     mx.study.load(tmp_path).write(plots=False)
-    written, kept = (pd.read_csv(path) for path in (tmp_path / "summary.csv", stored / "study_format_1.csv"))
-    pd.testing.assert_frame_equal(written, kept)
-    longer = mx.study.run(small_spec, tmp_path, replications=3, workers=1, plots=False)
-    assert longer.replications["replication"].value_counts().to_dict() == {1: 4, 2: 4, 3: 4}
+    pd.testing.assert_frame_equal(pd.read_csv(kept), table)
+    monkeypatch.setattr(mx, "__version__", "9.0")
+    with pytest.raises(mx.MixirtError, match=rf"results of mixirt 0\.{number}\.0.* not pooled"):
+        mx.study.run(small_spec, tmp_path, replications=3, **QUICK)
+    assert stored(tmp_path) == rows
+    assert len(mx.study.run(small_spec, tmp_path, replications=1, **QUICK).replications) == 4
+
+
+def test_a_worker_of_another_version_is_refused(undisturbed):
+    with pytest.raises(mx.MixirtError, match=r"A worker has mixirt 0\.1\.0"):
+        Store(undisturbed.folder).add("n=150", 13, {"rasch": {"mixirt": "0.1.0"}})
+    assert stored(undisturbed.folder) == 48
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("lacking", ["module", "file"])
+def test_a_fault_of_the_machine_is_not_a_failed_fit(small_spec, tmp_path, monkeypatch, lacking, workers):
+    name = f"late_{lacking}_{workers}"
+
+    def mine(data):
+        return len(
+            __import__(name).__name__ if lacking == "module" else (tmp_path / f"{name}.py").read_text()
+        )
+
+    options = {"replications": 1, "functions": {"mine": mine}, "plots": False}
+    with pytest.raises(mx.MixirtError, match=f"'mine' cannot run.*{name}"):
+        mx.study.run(small_spec, tmp_path, workers=workers, **options)
+    assert mx.study.load(tmp_path).failures.empty
+    (tmp_path / f"{name}.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    results = mx.study.run(small_spec, tmp_path, workers=1, **options)
+    assert results.failures.empty and len(results.replications) == 6
+
+
+def test_a_functions_failures_are_tried_again(small_spec, tmp_path, monkeypatch):
+    options = {"replications": 1, "functions": {"mine": lambda data: os.environ["LICENCE"]}, **QUICK}
+    with pytest.warns(mx.FitWarning, match="2 fits failed"):
+        mx.study.run(small_spec, tmp_path, **options)
+    monkeypatch.setenv("LICENCE", "found")
+    assert mx.study.run(small_spec, tmp_path, **options).failures.empty
+
+
+def test_a_changed_closure_is_refused_by_name(small_spec, tmp_path):
+    def run(cut, replications):
+        functions = {"mine": lambda data: data.n > cut}
+        mx.study.run(small_spec, tmp_path, replications=replications, functions=functions, **QUICK)
+
+    run(200, 1)
+    run(200, 2)
+    with pytest.raises(mx.MixirtError, match=r"differs in functions\.mine\.cut"):
+        run(100, 3)
