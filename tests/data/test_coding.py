@@ -44,13 +44,14 @@ def test_an_opposed_item_is_named_and_reverse_mends_it(answers):
 
 
 @pytest.mark.parametrize(("codes", "named"), [([4], "code 4"), ([0], "code 0"), ([4, 5], "codes 4 and 5")])
-def test_a_missing_code_that_adjoins_the_scale_is_named(codes, named):
+def test_a_missing_code_that_adjoins_the_scale_is_refused(codes, named):
     rng = np.random.default_rng(1)
     honest = np.digitize(rng.normal(size=(1000, 1)) + rng.normal(size=(1000, 8)), [-0.8, 0.8]) + 1
     honest[:, 2] = 4 - honest[:, 2]
     typed = np.where(rng.random(honest.shape) < 0.03, rng.choice(codes, honest.shape), honest)
     frame = pd.DataFrame(typed).add_prefix("q")
-    assert f"The {named} may not belong" in learned(frame, reverse="q2")[0].notices[0]
+    with pytest.raises(DataError, match=f"The {named} may not belong"):
+        learned(frame, reverse="q2")
     for keywords in ({"missing": codes}, {"codes": sorted({1, 2, 3, *codes})}):
         assert learned(frame, reverse="q2", **keywords)[0].notices == ()
 

@@ -75,3 +75,16 @@ def test_groups_sort_as_numbers_after_the_reference(people):
     levels = group_levels(data, "g", EVERYONE)
     assert levels == ("3", "2", "10")
     assert group_index(data, "g", levels)[:4].tolist() == [2, 1, -1, 0]
+
+
+@pytest.mark.parametrize("columns", [["age*"], ["age:age2"], ["age,age2"], ["AGE", "a*"]])
+def test_patterns_and_ranges(people, columns):
+    frame = people.drop(columns="age").assign(age=people.age, age2=people.age**2)
+    assert learned(frame, columns)[0].columns == ("age", "age2")
+
+
+def test_a_pattern_omits_the_items_and_the_design(people):
+    design = {"id": "id", "weight": "weight", "strata": "stratum", "psu": "psu"}
+    assert learned(people, ["*"], **design)[0].columns == ("age", "region")
+    with pytest.raises(DataError, match="selects no column but items"):
+        learned(people, ["q*"])

@@ -27,6 +27,10 @@ def as_csv(frame, **options):
     return frame.to_csv(**{"index": False, "lineterminator": "\n"} | options)
 
 
+def qualtrics_rows(frame):
+    return pd.DataFrame({name: [f"Tell us,\nplease: {name}", f'{{"ImportId":"{name}"}}'] for name in frame})
+
+
 def assert_reads_as(people, path):
     data = read(path, "q1:q5", id="id", weight="weight")
     np.testing.assert_array_equal(data.values, people[ITEMS])
@@ -49,6 +53,13 @@ TEXTS = {
     "empty rows": lambda f: as_csv(f).replace("\n007", "\n\n\n007") + ",,,,,,,,,,\n,,,\n\n",
     "empty columns": lambda f: "".join(f",{line},\n" for line in as_csv(f).splitlines()),
     "row numbers": lambda f: as_csv(f, index=True),
+    "R's write.table": lambda f: as_csv(
+        f, sep=" ", index=True, index_label=False, quoting=csv.QUOTE_NONNUMERIC
+    ),
+    "R's write.table with tabs": lambda f: as_csv(
+        f.rename(index="p{}".format), sep="\t", index=True, index_label=False
+    ),
+    "Qualtrics": lambda f: as_csv(pd.concat([qualtrics_rows(f), f])),
     "a note over two lines": lambda f: as_csv(f.assign(note="one\ntwo")),
 }
 
@@ -61,6 +72,58 @@ def test_text_as_people_save_it(people, saved, form):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(people, saved, encoding):
     assert_reads_as(people, saved(as_csv(people), encoding=encoding))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        *(
+            ("cp1252", words)
+            for words in (["Niño", "Niña"], ["Sí", "No"], ["<£20k", ">£20k"], ["Malmö", "Umeå"])
+        ),
+        ("cp1251", ["Да", "Нет"]),
+        ("cp1250", ["Łódź", "Kraków"]),
+        ("cp1254", ["Kad\u0131n", "Erkek"]),
+        ("cp932", ["男性", "女性"]),
+    ],
+)
+def test_short_words_in_a_code_page(people, saved, encoding, words):
+    frame = people[ITEMS].assign(group=np.resize(words, 200))
+    data = read(saved(as_csv(frame), encoding=encoding), ITEMS)
+    assert data.frame.group.tolist() == frame.group.tolist()
+    named = data.shareable_notices[0].split()[-1].rstrip(".")
+    assert words[0].encode(named) == words[0].encode(encoding)
+    assert words[0] in data.notices[0]
+    assert words[0] not in data.shareable_notices[0]
+
+
+def test_a_qualtrics_workbook_has_two_header_rows(people, tmp_path):
+    frame = people.assign(StartDate="today", ResponseId="R_" + people.id)
+    questions = qualtrics_rows(frame)[:1].assign(StartDate="Start Date", ResponseId="Response ID")
+    pd.concat([questions, frame]).to_excel(path := tmp_path / "a.xlsx", index=False)
+    assert_reads_as(people, path)
+    assert read(path, ITEMS).labels["q1"].endswith("please: q1")
+
+
+def test_row_names_are_no_item(people, saved):
+    for label in (False, ""):
+        assert read(saved(as_csv(people[ITEMS], index=True, index_label=label))).items == ITEMS
+    with pytest.raises(DataError, match="names 3 columns"):
+        read(saved("id,a,b\n1,0,1,1\n2,0,0,1\n3,1,1,0\n"))
+
+
+@pytest.mark.parametrize(("index", "drop"), [("id", True), ("id", False), (["region", "id"], True)])
+def test_a_parquet_index(people, tmp_path, index, drop):
+    people.set_index(index, drop=drop).to_parquet(path := tmp_path / "a.parquet")
+    assert_reads_as(people, path)
+
+
+def test_a_visible_sheet_is_preferred(people, tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "a.xlsx", engine="openpyxl") as book:
+        people[:10].to_excel(book, sheet_name="Final")
+        people.to_excel(book, sheet_name="Draft")
+        book.sheets["Draft"].sheet_state = "hidden"
+    assert (read(path, ITEMS).n, read(path, ITEMS, sheet="Draft").n) == (10, 200)
 
 
 WRITERS = {
@@ -227,9 +290,8 @@ def test_spss_labels_and_declared_missing_codes(people, tmp_path):
         },
         missing_ranges={"q1": [9]},
     )
-    with pytest.raises(DataError, match='code 4, labelled "Don\'t know"'):
-        read(path, ITEMS)
-    data = read(path, ITEMS, missing="don't know")
+    assert read(path, ITEMS, codes="0:4").values[1, 1] == 4
+    data = read(path, ITEMS)
     assert data.values[0, 0] == data.values[1, 1] == NO_ANSWER
     assert data.labels == {"q1": "Little interest"}
     assert Terms.learn(data, ["psu"], data.answered, data.counts).names == ("psu[country]",)

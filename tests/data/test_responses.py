@@ -1,3 +1,4 @@
+import doctest
 import pickle
 
 import numpy as np
@@ -5,7 +6,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from mixirt.data import NO_ANSWER, Recipe, Responses
+import mixirt as mx
+from mixirt.data import NO_ANSWER, Recipe, Responses, reading, responses
 from mixirt.errors import DataError
 
 ITEMS = ["q1", "q2", "q3", "q4", "q5"]
@@ -240,3 +242,46 @@ def test_every_kind_of_number_reads_alike(dtype):
 def test_a_number_that_is_no_code_never_wraps_round_to_one(cell):
     with pytest.raises(DataError, match="row 2"):
         Responses(pd.DataFrame({"a": [0, cell, 1, 1], "b": [1, 0, 1, 0]}), ["a", "b"])
+
+
+@pytest.mark.parametrize(("halves", "multiplier"), [([0], 1), ([0, 1], 0.5)])
+def test_jk2_gives_the_variance_of_paired_psus(people, halves, multiplier):
+    replicates = {
+        f"r{zone}_{half}": people.weight * np.where(people.stratum == zone, 2 * (people.psu == half), 1)
+        for half in halves
+        for zone in range(5)
+    }
+    frame = people.assign(**replicates).round(1)
+    design = Responses(frame, ITEMS, weight="weight", replicates="r?_?", replicate_method="jk2").design
+    assert set(design.multipliers) == {multiplier}
+    totals = (frame.weight * frame.age).groupby([frame.stratum, frame.psu]).sum().unstack()
+    variance = (
+        design.multipliers @ (frame.age.to_numpy() @ (design.replicates - design.weights[:, None])) ** 2
+    )
+    assert variance == pytest.approx(((totals[0] - totals[1]) ** 2).sum(), rel=1e-3)
+
+
+def test_a_replicate_weight_may_be_negative(people):
+    frame = with_cell(people.assign(r1=people.weight, r2=people.weight), "r1", -9)
+    data = Responses(frame, ITEMS, weight="weight", replicates="r1:r2", replicate_method="sdr")
+    assert data.design.replicates[6, 0] == -9
+
+
+def test_saved_results_hold_nothing_about_a_person(people, tmp_path):
+    frame = people.assign(
+        id="secret" + people.id.replace("002", "001"), stratum="s" + people.stratum.astype(str)
+    )
+    frame.loc[6, ["weight", "stratum"]] = 1e6, "secret ward"
+    frame = with_cell(frame, "q1", "Refused, says secret")
+    data = Responses(frame, ITEMS, id="id", weight="weight", strata="stratum", psu="psu")
+    fit = mx.fit("graded", data)
+    fit.save(tmp_path / "model.json")
+    assert len(fit.notices) == 4
+    assert str(data).count("secret") == 2
+    assert "secret" not in (tmp_path / "model.json").read_text("utf-8")
+
+
+@pytest.mark.parametrize("module", [responses, reading])
+def test_the_examples_in_docstrings(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted and not failed

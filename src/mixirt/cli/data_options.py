@@ -1,5 +1,7 @@
 """The keywords of `read` and `Responses`, as options."""
 
+import re
+import warnings
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import mixirt as mx
 from mixirt.cli.options import Texts, names, number, option, pairs
 from mixirt.cli.running import current
+from mixirt.errors import DataNotice
 
 if TYPE_CHECKING:
     from mixirt.likelihood.sample import Schema
@@ -19,9 +22,9 @@ _answers, _file, _design = (partial(option, panel) for panel in ("Answers", "Fil
 class DataOptions:
     items: Annotated[Texts, _answers("COLUMNS", "A list, a range a:z or a pattern 'q*'.")] = None
     id: Annotated[str | None, _answers("COLUMN", "Identifies people in the scores.")] = None
-    missing: Annotated[Texts, _answers("CODES", "Item codes that mean no answer: 7,9.")] = None
-    codes: Annotated[Texts, _answers("CODES", "Every valid item code: 0:10.")] = None
-    reverse: Annotated[Texts, _answers("ITEMS", "Items whose highest code means least.")] = None
+    missing: Annotated[Texts, _answers("CODES", "No answer: 7,9 in items, or age=-999.")] = None
+    codes: Annotated[Texts, _answers("CODES", "All valid: 0:10 in items, or age=18:99.")] = None
+    reverse: Annotated[Texts, _answers("ITEMS", "Items worded against the trait.")] = None
     key: Annotated[Texts, _answers("KEY", "Right options: ACBD, ITEM=OPTION, or a file.")] = None
     order: Annotated[Texts, _answers("WORDS", "Answers from low to high, or ITEMS=WORDS.")] = None
     freq: Annotated[str | None, _answers("COLUMN", "How many people gave each row's answers.")] = None
@@ -53,9 +56,14 @@ class DataOptions:
         if self.recipe:
             like = mx.load(self.recipe).record.layout.schema
         if like:
-            saved = {"items": list(like.coding.items), "reverse": like.coding.reversed}
-            keywords = ({} if self.items else saved) | keywords | {"recipe": like.recipe}
+            saved = {} if self.items else {"items": list(like.coding.items)}
+            keywords = saved | keywords | {"recipe": like.recipe}
         data = mx.read(file, **keywords)
+        if like and not self.items and not self.reverse:
+            data.follow(like.coding.reversed)
+        for notice in data.notices:
+            if notice not in data.shareable_notices:  # results leave it out, so only the terminal shows it
+                warnings.warn(str(notice), DataNotice, stacklevel=1)
         current().inputs += data.paths
         return labelled(data)
 
@@ -65,6 +73,9 @@ class DataOptions:
         keywords = {name: ",".join(value) if type(value) is list else value for name, value in given.items()}
         if self.key and "=" in keywords["key"] and not Path(keywords["key"]).is_file():
             keywords["key"] = pairs(self.key)
+        for name, values in (("missing", self.missing), ("codes", self.codes)):
+            if values and "=" in keywords[name]:
+                keywords[name] = _by_column(values)
         if self.order:
             keywords["order"] = _order(self.order)
         if self.categorical and "=" in keywords["categorical"]:
@@ -73,6 +84,21 @@ class DataOptions:
         if scales := [number("--replicate-scale", text) for text in names(self.replicate_scale)]:
             keywords["replicate_scale"] = scales if scales[1:] else scales[0]
         return keywords
+
+
+def _by_column(values: list[str]) -> dict[str, list[str]]:
+    """From '7,9', 'q1,q2=7,9' or '7,9,age=-999'. Codes without a column are the items', under the name ''."""
+    found: dict[str, list[str]] = {}
+    for value in values:
+        columns, parts = "", names([value])
+        start = next((position for position, part in enumerate(parts) if "=" in part), 0)
+        if not any(re.fullmatch(r"[-\d:. ]+", part) for part in parts[:start]):
+            parts[: start + 1] = [",".join(parts[: start + 1])]
+        for part in parts:
+            if "=" in part:
+                columns, _, part = part.partition("=")
+            found.setdefault(columns.strip(), []).append(part)
+    return found
 
 
 def _order(values: list[str]) -> str | list[str] | dict[str, str]:

@@ -1,7 +1,7 @@
 """From a file or a table to checked answers, covariates and a survey design."""
 
 from mixirt.data.coding import Coding
-from mixirt.data.covariates import Terms, complete_rows, group_index, group_levels
+from mixirt.data.covariates import Terms, complete_rows, covariate_columns, group_index, group_levels
 from mixirt.data.design import Design
 from mixirt.data.reading import read
 from mixirt.data.recipe import Recipe
@@ -17,6 +17,7 @@ __all__ = [
     "Responses",
     "Terms",
     "complete_rows",
+    "covariate_columns",
     "group_index",
     "group_levels",
     "read",

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from mixirt.arrays import Ints
-from mixirt.data.cells import TRUTHS, Cell, distinct, first, folded, meaning, shown
+from mixirt.data.cells import Cell, distinct, first, folded, meaning, shown
+from mixirt.data.labels import first_phrase, truth
+from mixirt.data.missing_codes import item_codes_apart
 from mixirt.data.recipe import Recipe
-from mixirt.data.strays import stray_codes
 from mixirt.data.table import Table
 from mixirt.data.whole_numbers import NO_ANSWER, copy_whole_numbers, tally
 from mixirt.errors import DataError, listing, suggestion
@@ -21,63 +22,59 @@ class _BadCell(Exception):
     """What a cell holds, and the remedy."""
 
 
-def read_answers(table: Table, items: list[str], recipe: Recipe) -> Ints:
-    """`values[row, item]`, after missing codes, text order and key."""
+def read_answers(table: Table, items: list[str], recipe: Recipe) -> tuple[Ints, list[str]]:
+    """`values[row, item]`, after missing codes, text order and key; and notices."""
     if len(items) > MAX_ITEMS:
         raise DataError(f"{len(items):,} items are selected; the limit is {MAX_ITEMS:,}. Select fewer.")
     values = np.empty((len(table.frame), len(items)), np.int16, order="F")
     typed: dict[str, Counter[int]] = {}  # how often each number was typed, in the items that hold numbers
+    non_answers: dict[str, set[str]] = {}  # the items in which each was found
     copied = copy_whole_numbers([table.frame[item] for item in items], values)
     for column, item in enumerate(items):
         if column in copied and (counted := _as_typed(table, item, values[:, column], recipe)):
             typed[item] = counted
             continue
         cells, positions = distinct(table.frame[item])
-        cells = _without_missing(table, item, cells, positions, recipe)
+        dropped = table.missing_cells(item, cells)
+        listed = set(map(folded, (*recipe.order.get(item, ()), *recipe.key.get(item, ()))))
+        for position, cell in enumerate(cells):
+            if cell in dropped and not ((words := dropped[cell]) and {folded(words), folded(cell)} & listed):
+                cells[position] = None
+                if words:  # the first phrase only, for the rest of a cell could be anyone's free text
+                    code = f"{shown(cell)} " * isinstance(cell, float)
+                    non_answers.setdefault(f"{code}{first_phrase(words)!r}", set()).add(item)
         values[:, column] = np.array(_codes(table, item, cells, positions, recipe), np.int16)[positions]
         if item not in recipe.order:
             typed[item] = _tally(cells, positions)
-    if not recipe.codes:
-        for keyed in (False, True):  # options and scores are different scales
-            _refuse_strays(
-                table, {i: counted for i, counted in typed.items() if (i in recipe.key) == keyed}, recipe
-            )
-    return values
+    for keyed in (False, True):  # options and scores are different scales
+        searched = [item for item in typed if (item in recipe.key) == keyed and not recipe.valid_codes(item)]
+        _refuse_codes_apart(table, {item: typed[item] for item in searched}, recipe)
+    if not non_answers:
+        return values, []
+    affected = [item for item in items if any(item in found for found in non_answers.values())]
+    return values, [
+        f"Read {listing(sorted(non_answers))} as no answer in {listing(affected)}. "
+        "To keep such an answer on the scale, list it in `codes` or `order`."
+    ]
 
 
 def _as_typed(table: Table, item: str, codes: Ints, recipe: Recipe) -> Counter[int] | None:
     """Blank the missing codes and tally the rest; None for an item that must be read cell by cell."""
     if item in recipe.key or item in recipe.order or item in table.source.value_labels:
         return None
-    counted = tally(codes)
-    for code in counted.keys() & set(map(meaning, recipe.missing)):
+    counted, valid = tally(codes), recipe.valid_codes(item)
+    for code in [code for code in counted if float(code) in table.missing[item]]:
         np.putmask(codes, codes == code, NO_ANSWER)
         del counted[code]
-    is_valid = len(counted) <= MAX_CATEGORIES and (not recipe.codes or counted.keys() <= set(recipe.codes))
-    return counted if is_valid else None
-
-
-def _without_missing(
-    table: Table, item: str, cells: list[Cell], positions: Ints, recipe: Recipe
-) -> list[Cell]:
-    """The cells with None for each that `missing` names, by its code or by its value label."""
-    missing = set(map(folded, recipe.missing))
-    labels = table.source.value_labels.get(item, {})
-    cells = [None if {folded(cell), folded(labels.get(cell, cell))} & missing else cell for cell in cells]
-    for code, label in table.non_answers(item).items():
-        if code in cells and code not in recipe.codes:
-            remedy = "Add it to `missing`. If it is an answer on the scale, list the valid ones in `codes`."
-            row = first(positions == cells.index(code))
-            raise table.refusal(item, row, f"the code {shown(code)}, labelled {label!r},", remedy)
-    return cells
+    return counted if len(counted) <= MAX_CATEGORIES and (not valid or counted.keys() <= set(valid)) else None
 
 
 def _codes(table: Table, item: str, cells: list[Cell], positions: Ints, recipe: Recipe) -> list[int]:
     """The code of each of an item's different cells."""
-    codes = []
+    codes, labels = [], table.value_labels(item)
     for position, cell in enumerate(cells):
         try:
-            codes.append(NO_ANSWER if cell is None else _code(cell, item, cells, recipe))
+            codes.append(NO_ANSWER if cell is None else _code(cell, labels.get(cell), item, cells, recipe))
         except _BadCell as bad:
             row, (holds, remedy) = first(positions == position), bad.args
             if row == 0 and _is_wordy(table) and any(isinstance(other, float) for other in cells):
@@ -97,16 +94,18 @@ def _is_wordy(table: Table) -> bool:
     return kinds[str] > kinds[float]
 
 
-def _code(cell: float | str, item: str, cells: list[Cell], recipe: Recipe) -> int:
+def _code(cell: float | str, label: str | None, item: str, cells: list[Cell], recipe: Recipe) -> int:
     text = shown(cell).casefold()
     if order := recipe.order.get(item):
         ranks = [answer.casefold() for answer in order]
+        if text not in ranks and label:
+            text = folded(label) if folded(label) in ranks else first_phrase(label)
         if text not in ranks:
             remedy = f"{suggestion(text, order)} Otherwise add it to `order` or to `missing`."
-            raise _BadCell(f"{shown(cell)!r}, which `order` does not list,", remedy)
+            raise _BadCell(f"{label or shown(cell)!r}, which `order` does not list,", remedy)
         return ranks.index(text)
     if isinstance(cell, float):
-        _check_number(cell, recipe)
+        _check_number(cell, recipe.valid_codes(item))
     if right := recipe.key.get(item):
         if isinstance(cell, str) not in (isinstance(meaning(answer), str) for answer in right):
             remedy = (
@@ -116,8 +115,10 @@ def _code(cell: float | str, item: str, cells: list[Cell], recipe: Recipe) -> in
         return int(text in map(folded, right))
     if isinstance(cell, float):
         return int(cell)
-    if text in TRUTHS and all(other in (0, 1) for other in cells if isinstance(other, float)):
-        return TRUTHS[text]
+    if (yes := truth(text)) is not None and all(
+        other in (0, 1) for other in cells if isinstance(other, float)
+    ):
+        return yes
     raise _BadCell(
         f"the text {cell!r}",
         "If it means no answer, add it to `missing`. For answers in words, list them from lowest to highest "
@@ -125,12 +126,12 @@ def _code(cell: float | str, item: str, cells: list[Cell], recipe: Recipe) -> in
     )
 
 
-def _check_number(number: float, recipe: Recipe) -> None:
+def _check_number(number: float, codes: tuple[int, ...]) -> None:
     if not number.is_integer():
         remedy = "Answers are whole numbers: correct the cell, recode the item, or leave it out of `items`."
         raise _BadCell(f"the value {shown(number)}", remedy)
-    if abs(number) >= -NO_ANSWER or (recipe.codes and number not in recipe.codes):
-        valid = f"The valid codes are {span(recipe.codes)}. " if recipe.codes else ""
+    if abs(number) >= -NO_ANSWER or (codes and number not in codes):
+        valid = f"The valid codes are {span(codes)}. " if codes else ""
         remedy = "If it means no answer, add it to `missing`; otherwise correct it or leave the column out."
         raise _BadCell(f"the code {shown(number)}", valid + remedy)
 
@@ -143,16 +144,16 @@ def _tally(cells: list[Cell], positions: Ints) -> Counter[int]:
     return counted
 
 
-def _refuse_strays(table: Table, typed: Mapping[str, Counter[int]], recipe: Recipe) -> None:
-    for item, strays, scale in stray_codes(typed):
+def _refuse_codes_apart(table: Table, typed: Mapping[str, Counter[int]], recipe: Recipe) -> None:
+    for item, apart, scale in item_codes_apart(typed):
         cells, positions = distinct(table.frame[item])
-        row = first(np.array([cell in strays for cell in cells])[positions])
+        row = first(np.array([cell in apart for cell in cells])[positions])
         declared = [
             shown(cell) if isinstance(cell, float) else repr(cell) for cell in map(meaning, recipe.missing)
         ]
-        missing = ", ".join([*declared, *map(str, strays[:8])])
+        missing = ", ".join([*declared, *map(str, apart[:8])])
         remedy = (
-            f"The other answers are {span(scale)}. To read {listing(strays)} as no answer, give "
+            f"The other answers are {span(scale)}. To read {listing(apart)} as no answer, give "
             f"missing=[{missing}]. If the column is no item, leave it out of `items`; if these are real "
             "answers, list all the valid ones in `codes`."
         )

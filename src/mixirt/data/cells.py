@@ -3,22 +3,18 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixirt.arrays import Ints
+from mixirt.arrays import Bools, Floats, Ints
 
 Cell = float | str | None  # a number, trimmed text, or nothing
 
 BLANKS = frozenset({"", ".", "*", "na", "n/a", "nan", "null", "<na>", "#n/a", "#null!"})
-TRUTHS = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
-NON_ANSWER = re.compile(  # value labels of codes that are not on the scale
-    r"\W*(refus|missing|no answer|not (applicable|asked|ascertained|reached)|do(n.?t| not) know|skip(ped)?$)",
-    re.IGNORECASE,
-)
 NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf)", re.IGNORECASE)
 
 
@@ -53,6 +49,32 @@ def distinct(column: pd.Series) -> tuple[list[Cell], Ints]:
     """
     positions, cells = pd.factorize(column, size_hint=64)
     return [*map(meaning, cells.tolist()), None], positions
+
+
+class CodeList:
+    """Codes as users list them: numbers, ranges such as '97:99', and words."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self.ranges: list[tuple[float, float]] = []
+        self.words: set[str] = set()
+        for text in texts:
+            ends = [meaning(end) for end in text.split(":", 1)]
+            if len(numbers := [end for end in ends if isinstance(end, float)]) == len(ends):
+                self.ranges.append((min(numbers), max(numbers)))
+            else:
+                self.words.add(folded(text))
+
+    def __contains__(self, cell: Cell) -> bool:
+        if isinstance(cell, float):
+            return any(low <= cell <= high for low, high in self.ranges)
+        return bool(self.words) and folded(cell) in self.words
+
+    def holds(self, numbers: Floats) -> Bools:
+        found = np.zeros(len(numbers), bool)
+        for low, high in self.ranges:  # a file may store 99.9 in single precision
+            slack = 0 if low.is_integer() else 1e-7 * abs(low)
+            found |= (low - slack <= numbers) & (numbers <= high + slack)
+        return found
 
 
 def first(rows: Any) -> int:

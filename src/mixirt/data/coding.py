@@ -1,6 +1,5 @@
 """From the codes that people typed to the categories 0, 1, 2… of a model, and back."""
 
-import math
 import warnings
 from collections import defaultdict
 from typing import Self
@@ -9,12 +8,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from mixirt.arrays import Bools, Ints
+from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled_unlocked
 from mixirt.data.answers import span
 from mixirt.data.cells import first
 from mixirt.data.direction import agreement, off_scale_codes
 from mixirt.data.responses import Responses
+from mixirt.data.scales import item_scales
 from mixirt.data.table import match
 from mixirt.data.whole_numbers import NO_ANSWER, tally
 from mixirt.errors import DataError, DataNotice, listing
@@ -22,6 +22,8 @@ from mixirt.parallel import in_slices
 
 _UNSEEN = -2
 _ANSWERS_SEEN = 400_000  # plenty to tell how the items run
+_LEVELS = 10  # bins of a person's mean answer
+_SHIFT_P_VALUE = 1e-4
 
 
 class Coding(BaseModel):
@@ -35,6 +37,9 @@ class Coding(BaseModel):
     set_aside: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
     valid: tuple[int, ...] = ()  # the test's codes, if they reach beyond the categories
+    scales: dict[str, tuple[int, ...]] = {}  # the codes of each item that does not offer all the valid ones
+    # [lowest or highest code, bin of the mean answer]: the share of people who never gave that code
+    without_end: tuple[tuple[float, ...], ...] = ()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -43,15 +48,16 @@ class Coding(BaseModel):
             raise ValueError("each item needs its categories, and a step for each after the first")
         if any(abs(code) >= -NO_ANSWER for codes in self.categories for code in codes):
             raise ValueError("a code is too large")
+        if self.without_end and [len(shares) for shares in self.without_end] != [_LEVELS] * 2:
+            raise ValueError(f"each end of the scale needs {_LEVELS} shares")
         return self
 
     @classmethod
     def learn(cls, data: Responses, rows: Bools) -> Self:
         """The coding of the rows that enter a fit."""
         fitted = slice(None) if rows.all() else rows
-        seen = {
-            item: sorted(tally(typed[fitted])) for item, typed in zip(data.items, data.values.T, strict=True)
-        }
+        tallies = {item: tally(typed[fitted]) for item, typed in zip(data.items, data.values.T, strict=True)}
+        seen = {item: sorted(counts) for item, counts in tallies.items()}
         used = {item: codes for item, codes in seen.items() if len(codes) > 1}
         set_aside = tuple(item for item in seen if item not in used)
         if not used:
@@ -59,7 +65,7 @@ class Coding(BaseModel):
                 f"No item has two different answers among the {np.count_nonzero(rows):,} rows to fit. "
                 "Check `items`, `missing` and `key`."
             )
-        scales = _scales(data, used)
+        scales = item_scales(data.table, data.recipe, {item: tallies[item] for item in used}, data.reverse)
         categories, steps = [], []
         for item, codes in used.items():
             direction = -1 if item in data.reverse else 1
@@ -72,15 +78,32 @@ class Coding(BaseModel):
             steps=tuple(steps),
             set_aside=set_aside,
             valid=valid,
+            scales={item: tuple(scales[item]) for item in used if tuple(scales[item]) != valid},
         )
-        notices = _unchosen_notices(used, scales) + coding._direction_notices(data, rows)
+        sample = _subsample(rows, len(used))
+        values = np.array([typed[sample] for typed in coding._columns(data)]).T  # [row, item]
+        notices = _unchosen_notices(used, scales) + coding._check_directions(
+            data, values, data.counts[sample]
+        )
+        level, _, has_end = coding._end_use(values)
+        people = np.bincount(level, data.counts[sample], _LEVELS)
+        without = [
+            (np.bincount(level, data.counts[sample] * ~has, _LEVELS) + 1) / (people + 1) for has in has_end
+        ]
+        without_end = tuple(tuple(np.clip(shares, 0.05, 1).round(2).tolist()) for shares in without)
         if set_aside:
             notices.insert(0, f"Set aside {listing(set_aside)}: nobody's answers vary (constant or empty).")
-        return coding.model_copy(update={"notices": tuple(notices)})
+        return coding.model_copy(update={"notices": tuple(notices), "without_end": without_end})
 
     @property
     def reversed(self) -> list[str]:
         return [item for item, codes in zip(self.items, self.categories, strict=True) if codes[0] > codes[-1]]
+
+    @property
+    def offered(self) -> dict[str, tuple[int, ...]]:
+        """Each item's codes, including those that nobody chose."""
+        valid = tuple(sorted(set(self.valid).union(*self.categories)))
+        return {item: self.scales.get(item, valid) for item in self.items}
 
     def encode(self, data: Responses, rows: Bools | None = None, workers: int | None = 1) -> Ints:
         """`codes[row, item]`: each answer's category from 0, or -1 for no answer and outside `rows`."""
@@ -100,6 +123,8 @@ class Coding(BaseModel):
                 nearest = np.abs(np.subtract(categories, code)).argmin()
                 codes[typed == code, column] = nearest
                 moved.append(f"{code} as {categories[nearest]} in {item}")
+        if rows is None and self.without_end and not data.has_stated_codes:
+            self._refuse_shifted(columns)
         if moved:
             message = (
                 f"The fit never saw some answers, which count as the nearest it did see: {listing(moved)}."
@@ -124,35 +149,75 @@ class Coding(BaseModel):
                 f"The model's items include {listing(absent)}, which these data lack. Select every item in "
                 "`items`; for one that was not asked, add an empty column."
             )
-        return [by_name[name] for name in names if name is not None]
+        columns = [by_name[name] for name in names if name is not None]
+        if not self.without_end:  # a fit of format 1 may have a code labelled "Unknown" as a category
+            for position, name in enumerate(filter(None, names)):
+                for code, label in data.table.missing_cells(name, []).items():
+                    if label and code in self.categories[position] and name not in data.recipe.order:
+                        is_code = (data.frame[name] == code).to_numpy(bool, na_value=False)
+                        columns[position] = np.where(is_code, code, columns[position]).astype(np.int16)
+        return columns
 
     def _check_range(self, data: Responses, item: str, code: int, row: int) -> None:
         valid = set(self.valid).union(*self.categories)
-        if not min(valid) <= code <= max(valid):
-            remedy = f"The model knows the codes {span(valid)}. Correct it, or add it to `missing`."
+        own = self.scales.get(item, valid)  # inferred from the answers, so it may be one code short
+        if not max(min(valid), min(own) - 1) <= code <= min(max(valid), max(own) + 1):
+            remedy = f"The model knows the codes {span(own)}. Correct it, or add it to `missing`."
             raise data.table.refusal(item, row, f"the code {code}", remedy)
 
-    def _direction_notices(self, data: Responses, rows: Bools) -> list[str]:
+    def _end_use(self, values: Ints) -> tuple[Ints, Floats, list[Bools]]:
+        """For each row: the bin of its mean answer, its share of the items, and whether it uses each end."""
+        low, high = (np.array([end(codes) for codes in self.categories]) for end in (min, max))
+        answered = values != NO_ANSWER
+        position = np.where(answered, (values - low) / (high - low), 0)  # [row, item], from 0 to 1
+        mean = position.sum(axis=1) / np.maximum(answered.sum(axis=1), 1)
+        has_end = [(answered & beyond).any(axis=1) for beyond in (values <= low, values >= high)]
+        return (mean * _LEVELS).astype(int).clip(0, _LEVELS - 1), answered.mean(axis=1), has_end
+
+    def _refuse_shifted(self, columns: list[Ints]) -> None:
+        """Refuse rows that avoid an end code, where fitted people with the same mean answers seldom did.
+
+        The p-value is the product over the different rows of the share of such people who avoided it.
+        """
+        sample = _subsample(np.ones(len(columns[0]), bool), len(columns))
+        values = np.array([typed[sample] for typed in columns]).T
+        if all(has.any() for has in self._end_use(values)[2]):
+            return
+        level, share_answered, has_end = self._end_use(np.unique(values, axis=0))
+        for has, without, end, word in zip(
+            has_end, self.without_end, (min, max), ("higher", "lower"), strict=True
+        ):
+            if not has.any() and np.prod(np.array(without)[level] ** share_answered) < _SHIFT_P_VALUE:
+                known = sorted(set().union(*self.categories))
+                raise DataError(
+                    f"Nobody in these rows gave the code {end(known)}, as similar fitted people did. "
+                    f"They seem to be coded one {word} than the model, whose codes are {span(known)}: recode "
+                    f'them. If they are coded alike, say so with codes="{known[0]}:{known[-1]}".'
+                )
+
+    def _check_directions(self, data: Responses, values: Ints, counts: Floats) -> list[str]:
+        """Refuse an end code that behaves like no answer, and name the items that run against the rest."""
         if len(self.items) < 3:
             return []
-        every = 1 + int(np.count_nonzero(rows)) * len(self.items) // _ANSWERS_SEEN
-        sample = slice(None, None, every) if rows.all() else np.flatnonzero(rows)[::every]
-        values, counts = (
-            np.array([typed[sample] for typed in self._columns(data)]).T,
-            data.counts[sample].copy(),
-        )
+        counts, recipe, notices = counts.copy(), data.recipe, []
         z = agreement(values, counts)
-        recipe, notices = data.recipe, []
-        judged = np.array([item not in recipe.key and item not in recipe.order for item in self.items])
-        judged &= len(self.valid) > 2 and not recipe.codes
-        suspects, edge = off_scale_codes(values, counts, np.sign(z), judged)
-        if suspects:
+        stated = {*recipe.key, *recipe.order, *data.table.valid}
+        judged = np.array([item not in stated for item in self.items]) & (len(self.valid) > 2)
+        suspects, edge, is_clear = off_scale_codes(values, counts, np.sign(z), judged)
+        holders = [
+            self.items[column] for column in np.flatnonzero(judged & np.isin(values, suspects).any(axis=0))
+        ]
+        if not all(code in data.table.answer_labels(item) for item in holders for code in suspects):
             subject, them = ("codes", "them") if suspects[1:] else ("code", "it")
-            notices.append(
-                f"The {subject} {listing(suspects)} may not belong to the scale: on the other items, people "
-                f"who gave {them} are more like everyone else than like those who gave {edge}. A code for "
-                "no answer belongs in `missing`. If all are answers, list them in `codes`."
+            message = (
+                f"The {subject} {listing(suspects)} may not belong to the scale of {listing(holders)}: on "
+                f"the other items, people who gave {them} are more like everyone else than like those who "
+                f"gave {edge}. For no answer, give missing={suspects}. If all codes are answers, give "
+                f'codes="{self.valid[0]}:{self.valid[-1]}".'
             )
+            if is_clear:
+                raise DataError(message)
+            notices.append(message)
         z *= [-1 if item in data.reverse else 1 for item in self.items]
         majority = -1 if (z < 0).sum() > (z > 0).sum() else 1
         if opposed := [self.items[column] for column in np.flatnonzero(z * majority < -3)]:
@@ -178,21 +243,9 @@ def _place(typed: Ints, categories: Ints, codes: Ints) -> bool:
     return bool(lowest == _UNSEEN)
 
 
-def _scales(data: Responses, used: dict[str, list[int]]) -> dict[str, list[int]]:
-    """The codes that each item offered, as far as the keywords and the other items tell."""
-    recipe = data.recipe
-    scales = {item: list(range(len(answers))) for item, answers in recipe.order.items()}
-    scales |= {item: [0, 1] for item in recipe.key}
-    rest = {item: codes for item, codes in used.items() if item not in scales}
-    lowest = min((codes[0] for codes in rest.values()), default=0)
-    binary = [item for item, codes in rest.items() if codes == [lowest, lowest + 1]]
-    if len(binary) > 1 and not recipe.codes:  # a test that mixes right/wrong items with longer ones
-        scales |= {item: rest.pop(item) for item in binary}
-    if pooled := sorted(set().union(*rest.values())):
-        stride = math.gcd(*(code - pooled[0] for code in pooled))
-        scale = list(recipe.codes or range(pooled[0], pooled[-1] + 1, stride))
-        scales |= dict.fromkeys(rest, scale)
-    return scales
+def _subsample(rows: Bools, items: int) -> slice | Ints:
+    every = 1 + int(np.count_nonzero(rows)) * items // _ANSWERS_SEEN
+    return slice(None, None, every) if rows.all() else np.flatnonzero(rows)[::every]
 
 
 def _unchosen_notices(used: dict[str, list[int]], scales: dict[str, list[int]]) -> list[str]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.data.cells import first, meaning
+from mixirt.data.missing_codes import ENOUGH, is_customary_code, refuse_codes, refuse_undeclared
 from mixirt.data.responses import Responses
 from mixirt.errors import DataError, listing, suggestion
 
@@ -38,7 +39,7 @@ class Terms(BaseModel):
     @classmethod
     def learn(cls, data: Responses, columns: Iterable[str], rows: Bools, weights: Floats) -> Self:
         """`weights` has an entry for every row of the data, or for each of `rows`."""
-        columns = tuple(data.table.find(column, "covariate") for column in columns)
+        columns = tuple(covariate_columns(data, columns))
         if not columns:
             return cls()
         weights = weights[rows] if len(weights) == len(rows) else weights
@@ -72,7 +73,19 @@ class Terms(BaseModel):
 
     def matrix(self, data: Responses, within: Bools | bool = True) -> Floats:
         """`[row, term]` in the user's units, NaN where missing. An unknown level is refused only `within`."""
-        return self._expand(data, _fittable(data) & complete_rows(data, self.columns) & within)
+        matrix = self._expand(data, _fittable(data) & complete_rows(data, self.columns) & within)
+        if len(matrix) < ENOUGH and data.truth is None:
+            self._refuse_far_codes(data, matrix)
+        return matrix
+
+    def _refuse_far_codes(self, data: Responses, matrix: Floats) -> None:
+        """A few new rows are too few to show a gap, so they are judged by the fitted mean and SD."""
+        for term, center, spread, numbers in zip(self.names, self.center, self.spread, matrix.T, strict=True):
+            is_learned = term in self.columns and (center, spread) != (0, 1)
+            if is_learned and (name := data.table.find(term, "covariate")) not in data.table.valid:
+                far = np.unique(numbers[np.abs(numbers - center) > 6 * spread]).tolist()
+                if codes := list(filter(is_customary_code, far)):
+                    refuse_codes(data.table, name, numbers, ~np.isnan(numbers), codes)
 
     def _expand(self, data: Responses, checked: Bools) -> Floats:
         blocks: list[Floats] = [np.empty((len(data.frame), 0))]
@@ -85,13 +98,23 @@ class Terms(BaseModel):
         return np.hstack(blocks)
 
 
+def covariate_columns(data: Responses, columns: Iterable[str], role: str = "covariate") -> list[str]:
+    """The columns that names, ranges and patterns select. The last two omit the items, id and design."""
+    found: list[str] = []
+    for selection in columns:
+        if not (names := data.table.select(str(selection), role, skip=data.reserved)):
+            raise DataError(f"{selection!r} ({role}) selects no column but items, the id or the design.")
+        found += names
+    return list(dict.fromkeys(found))
+
+
 def complete_rows(data: Responses, columns: Iterable[str]) -> Bools:
-    """`[row]`: whether none of these covariates is missing."""
+    """`[row]`: whether none of these covariates is missing. An undeclared missing code is refused."""
     complete = np.ones(len(data.frame), bool)
-    for column in columns:
-        name = data.table.find(column, "covariate")
+    for name in covariate_columns(data, columns):
+        _refuse_undeclared(data, name)
         if pd.api.types.is_numeric_dtype(data.frame[name]):
-            complete &= data.frame[name].notna().to_numpy()
+            complete &= ~np.isnan(data.table.numbers(name))
         else:
             complete &= data.table.levels(name)[1] >= 0
     return complete
@@ -100,6 +123,7 @@ def complete_rows(data: Responses, columns: Iterable[str]) -> Bools:
 def group_levels(data: Responses, column: str, rows: Bools) -> tuple[str, ...]:
     """The levels found in `rows`, sorted, with the `categorical` reference first."""
     name = data.table.find(column, "groups")
+    _refuse_undeclared(data, name)
     every, index = data.table.levels(name)
     index = index[rows & (index >= 0)]
     levels = [every[level] for level in np.unique(index)]
@@ -125,6 +149,11 @@ def group_index(data: Responses, column: str, levels: Sequence[str], within: Boo
     return _level_index(data, column, levels, _fittable(data) & within)
 
 
+def _refuse_undeclared(data: Responses, name: str) -> None:
+    if data.truth is None:  # resampling leaves gaps by chance, and simulated data have no missing codes
+        refuse_undeclared(data.table, name, _fittable(data))
+
+
 def _fittable(data: Responses) -> Bools:
     """The rows that could enter a fit. Elsewhere a level that the fit never saw is as good as missing."""
     rows = data.answered & (data.counts > 0)
@@ -133,8 +162,8 @@ def _fittable(data: Responses) -> Bools:
 
 def _level_index(data: Responses, column: str, levels: Sequence[str], checked: Bools) -> Ints:
     name = data.table.find(column, "covariate")
-    found, index = data.table.levels(name)
     known = {level.casefold(): position for position, level in enumerate(levels)}
+    found, index = data.table.levels(name, keep=known)
     positions: Ints = np.array([*(known.get(level.casefold(), -1) for level in found), -1])[index]
     if (unseen := checked & (positions < 0) & (index >= 0)).any():
         level = found[index[row := first(unseen)]]
@@ -145,8 +174,11 @@ def _level_index(data: Responses, column: str, levels: Sequence[str], checked: B
 
 def _is_categorical(data: Responses, name: str) -> bool:
     column = data.frame[name]
-    if name in data.recipe.categorical or isinstance(column.dtype, pd.CategoricalDtype):
+    if name in data.recipe.categorical:
         return True
+    if isinstance(column.dtype, pd.CategoricalDtype):  # but pandas makes one of ages with a label "Refused"
+        has_words = any(isinstance(meaning(category), str) for category in column.dtype.categories)
+        return not has_words or any(isinstance(cell, str) for cell in data.table.cells(name)[0])
     if pd.api.types.is_numeric_dtype(column):
         return bool(data.table.level_labels(name))
     levels, index = data.table.levels(name)
@@ -164,10 +196,6 @@ def _finite_numbers(data: Responses, column: str) -> Floats:
     numbers = data.table.numbers(name := data.table.find(column, "covariate"))
     if (infinite := np.isinf(numbers)).any():
         raise data.table.refusal(name, first(infinite), "an infinite value", "Correct or empty the cell.")
-    for code, label in data.table.non_answers(name).items():
-        if (numbers == code).any():
-            remedy = "Declare it missing in the file, or empty those cells."
-            raise data.table.refusal(name, first(numbers == code), f"{code:g}, labelled {label!r},", remedy)
     return numbers
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.data.cells import first, meaning, shown
+from mixirt.data.missing_codes import refuse_undeclared
 from mixirt.data.options import as_texts
-from mixirt.data.table import Table
+from mixirt.data.table import PrivateNotice, Table
 from mixirt.errors import DataError, listing, suggestion
 
 LONE_PSU_RULES = ("adjust", "average", "certainty")
@@ -57,6 +58,13 @@ def read_design(
     if not roles.keys() & {"weight", "strata", "psu", "subpopulation"}:
         return None
     n = len(table.frame)
+    for role in ("strata", "psu", "weight"):
+        if role in roles:
+            refuse_undeclared(
+                table, roles[role], ~table.empty_rows, _is_nines if role == "weight" else _no_unit
+            )
+    for name in replicates:
+        refuse_undeclared(table, name, ~table.empty_rows, _is_nines)
     strata = _units(table, roles["strata"], "stratum") if "strata" in roles else np.zeros(n, np.intp)
     psu: Ints = np.arange(n)
     if "psu" in roles:  # surveys number their PSUs afresh in each stratum
@@ -70,7 +78,7 @@ def read_design(
     design = Design(weights, inside, strata, psu, counts, "psu" in roles, lone_psu)
     if not replicates:
         return design
-    matrix = np.column_stack([amounts(table, name, "replicate weight") for name in replicates])
+    matrix = np.column_stack([amounts(table, name, "replicate weight", signed=True) for name in replicates])
     _check_replicates(matrix, weights, replicates)
     multipliers = _multipliers(design, matrix, replicate_method, replicate_scale)
     return replace(design, replicates=matrix, multipliers=multipliers, replicate_method=replicate_method)
@@ -86,16 +94,28 @@ def design_notices(table: Table, roles: dict[str, str], design: Design) -> list[
         "average": "adds the average variance of the other strata",
         "certainty": "adds no variance",
     }[design.lone_psu]
-    return [f"There is only one PSU in stratum {listing(names[s] for s in lone)}. Such a PSU {rule}."]
+    count = f"{lone.size} strata have" if lone.size > 1 else "One stratum has"
+    where = f"There is only one PSU in stratum {listing(names[s] for s in lone)}."
+    return [PrivateNotice.of(f"{count} a lone PSU. Such a PSU {rule}.", where)]
 
 
-def amounts(table: Table, name: str, what: str) -> Floats:
-    """A column of weights or counts."""
+def _is_nines(number: float) -> bool:
+    """As are 99, 9998 and -999. Among weights, other numbers that stand apart may well be honest."""
+    return bool(re.fullmatch(r"-?9+[7-9](\.9+)?", shown(number)))
+
+
+def _no_unit(number: float) -> bool:
+    return number < 0 or number == 9 or _is_nines(number)
+
+
+def amounts(table: Table, name: str, what: str, signed: bool = False) -> Floats:
+    """A column of weights or counts. Calibration can make a replicate weight negative, as in the ACS."""
     numbers = np.where(table.empty_rows, 0, table.numbers(name))
-    if (bad := ~(np.isfinite(numbers) & (numbers >= 0))).any():
+    if (bad := ~(np.isfinite(numbers) & (signed | (numbers >= 0)))).any():
         number = float(numbers[row := first(bad)])
         holds = "a missing value" if np.isnan(number) else f"the {what} {shown(number)}"
-        remedy = f"A {what} is finite and not negative: correct it, or write 0 to leave the row out."
+        rule = "finite" if signed else "finite and not negative"
+        remedy = f"A {what} is {rule}: correct it, or write 0 to leave the row out."
         raise table.refusal(name, row, holds, remedy)
     return numbers
 
@@ -151,15 +171,28 @@ def _multipliers(design: Design, replicates: Floats, method: str | None, scale: 
     name = str(method).lower()
     if name == "jkn":
         return _stratified_jackknife(design, replicates)
+    if name == "jk2":
+        return _paired_jackknife(design, replicates)
     if fay := re.fullmatch(r"fay:\s*(0?\.\d+)", name):
         return np.full(count, 1 / (count * (1 - float(fay[1])) ** 2))
-    constants = {"jk1": (count - 1) / count, "jk2": 1.0, "brr": 1 / count, "sdr": 4 / count}
+    constants = {"jk1": (count - 1) / count, "brr": 1 / count, "sdr": 4 / count}
     if name not in constants:
         raise DataError(
             "Say how the replicate weights were made: `replicate_method` is one of "
             f"{listing(REPLICATE_METHODS)} (as in 'fay:0.5'), not {method!r}. See the survey's documentation."
         )
     return np.full(count, constants[name])
+
+
+def _paired_jackknife(design: Design, replicates: Floats) -> Floats:
+    """1 for a zone's only replicate; 1/2 for each of two complements, as in TIMSS and PIRLS since 2015.
+
+    Complements depart from the full weights in opposite directions; other zones change other rows.
+    """
+    departures = replicates - design.weights[:, None]  # [row, replicate]
+    products = departures.T @ departures
+    lengths = np.sqrt(products.diagonal())
+    return np.where((products < -0.9 * np.outer(lengths, lengths)).any(axis=1), 0.5, 1.0)
 
 
 def _stratified_jackknife(design: Design, replicates: Floats) -> Floats:

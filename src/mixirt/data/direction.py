@@ -27,10 +27,14 @@ def agreement(values: Ints, counts: Floats) -> Floats:
     return z
 
 
-def off_scale_codes(values: Ints, counts: Floats, signs: Floats, judged: Bools) -> tuple[list[int], int]:
+def off_scale_codes(
+    values: Ints, counts: Floats, signs: Floats, judged: Bools
+) -> tuple[list[int], int, bool]:
     """End codes of the `judged` items whose people are more like everyone than like those a code further in.
 
-    That is how "don't know" behaves when its code adjoins the scale. The code further in comes second.
+    That is how "don't know" behaves when its code adjoins the scale. The code further in comes second,
+    and third whether the case is clear: the codes are rare and say next to nothing of the other answers.
+    An extreme response style gives a weaker form of the same pattern.
     """
     chosen = {int(item): tally(values[:, item]) for item in np.flatnonzero(judged)}
     pooled = sum(chosen.values(), Counter[int]())
@@ -47,16 +51,18 @@ def off_scale_codes(values: Ints, counts: Floats, signs: Floats, judged: Bools) 
             for item, codes in chosen.items()
             if 1 < len(within := sorted(codes.keys() - suspects)) < len(codes)
         }
-        are_few = 3 * sum(pooled[code] for code in suspects) < pooled.total()
-        if are_few and _fall_back(values, counts, signs, np.isin(values, suspects) & judged, edges, end):
-            return sorted(suspects), edge
-    return [], 0
+        share = sum(pooled[code] for code in suspects) / pooled.total()
+        if share < 1 / 3:
+            ratio = _extremity(values, counts, signs, np.isin(values, suspects) & judged, edges, end)
+            if ratio < 0.5:
+                return sorted(suspects), edge, share < 0.1 and ratio < 0.25
+    return [], 0, False
 
 
-def _fall_back(
+def _extremity(
     values: Ints, counts: Floats, signs: Floats, is_suspect: Bools, edges: dict[int, int], end: int
-) -> bool:
-    """Whether suspect answers go with rest scores under half as extreme as those at each item's edge."""
+) -> float:
+    """The rest scores that go with suspect answers, relative to those at each item's edge; 1 if in doubt."""
     trusted = (values != NO_ANSWER) & ~is_suspect
     scores = _standardised(values, trusted, counts) * signs
     total, answered = scores.sum(axis=1), trusted.sum(axis=1)
@@ -72,7 +78,7 @@ def _fall_back(
             spread = max(people @ rest**2 / people.sum(), (suspect + near) @ rest**2 / (n + near.sum()))
             variance += spread * n * (1 + n / near.sum())
     error = np.sqrt(variance)
-    return bool(at_edge > 2 * error and beyond < at_edge / 2 and at_edge - beyond > 4 * error)
+    return float(beyond / at_edge) if at_edge > 2 * error and at_edge - beyond > 4 * error else 1.0
 
 
 def _standardised(values: Ints, used: Bools, counts: Floats) -> Floats:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 from itertools import groupby
 
-from mixirt.data.cells import TRUTHS, distinct, folded, shown
+from mixirt.data.cells import CodeList, distinct, shown
+from mixirt.data.labels import truth
 from mixirt.data.table import Table
 from mixirt.errors import DataError, listing
 
@@ -19,11 +20,10 @@ MOST_ANSWERS = 15
 ROWS_SEEN = 5000
 
 
-def guess_items(table: Table, taken: Collection[str], missing: Collection[str], worded: bool) -> list[str]:
+def guess_items(table: Table, taken: Collection[str], missing: CodeList, worded: bool) -> list[str]:
     """Every column without another role, if all look like items; else a refusal that proposes `items`."""
-    names = [name for name in table.names if name not in taken]
-    dropped = {"", *map(folded, missing)}
-    others = [name for name in names if not _looks_like_item(table, name, dropped, worded)]
+    names = [name for name in table.names if name not in (*taken, *table.source.row_names)]
+    others = [name for name in names if not _looks_like_item(table, name, missing, worded)]
     if not others or (len(others) == len(names) and not any(map(BACKGROUND.fullmatch, names))):
         return names  # with no item in sight, the check of the answers says best what is wrong
     runs = [list(run) for is_other, run in groupby(names, others.__contains__) if not is_other]
@@ -38,16 +38,16 @@ def _main_runs(runs: list[list[str]]) -> list[list[str]]:
     return [run for run in runs if len(run) > 2] or runs
 
 
-def _looks_like_item(table: Table, name: str, dropped: set[str], worded: bool) -> bool:
+def _looks_like_item(table: Table, name: str, missing: CodeList, worded: bool) -> bool:
     if BACKGROUND.fullmatch(name):
         return False
     cells, positions = distinct(table.frame[name].iloc[:: 1 + len(table.frame) // ROWS_SEEN])
-    answers = {cell for cell in cells if shown(cell).casefold() not in dropped}
+    answers = {cell for cell in cells if cell not in missing} - {None, *table.missing_cells(name, cells)}
     numbers = {cell for cell in answers if isinstance(cell, float)}
     words = {shown(cell).casefold() for cell in answers - numbers}
     if len(numbers) + len(words) > MOST_ANSWERS or len(answers) == (positions >= 0).sum() > MOST_ANSWERS // 2:
         return False
-    if numbers:  # a stray word or code among small numbers is reported later, with its row
+    if numbers:  # an odd word or a missing code among small numbers is reported later, with its row
         small = sum(number.is_integer() and abs(number) <= MOST_ANSWERS for number in numbers)
         return 2 * small >= len(numbers)
-    return worded or words <= TRUTHS.keys()
+    return worded or all(truth(word) is not None for word in words)

@@ -49,6 +49,7 @@ def joined(main: Source, extra: Source, id: str) -> Source:
         value_labels=extra.value_labels | main.value_labels,
         notices=[*main.notices, *extra.notices, notice],
         paths=main.paths + extra.paths,
+        row_names=main.row_names + extra.row_names,
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mixirt.data.cells import first
+from mixirt.data.cells import first, folded
 from mixirt.data.table import Selection, Source, Table
 from mixirt.data.totals import refuse_totals_row
 from mixirt.errors import DataError
@@ -37,7 +37,7 @@ def widened(table: Table, person: str, item: str, response: str) -> tuple[Source
     refuse_totals_row(table, [response])
     frame = table.frame
     people, _ = pd.factorize(frame[person])
-    names, levels = table.levels(item)
+    names, levels = table.levels(item, keep=set(map(folded, frame[item].unique())))
     for name, index in ((person, people), (item, levels)):
         if (index < 0).any():
             raise table.refusal(name, first(index < 0), "an empty cell", "Fill it in, or delete the row.")

@@ -1,12 +1,14 @@
 """The item keywords of `Responses`, from the forms that users write to a `Recipe`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
-from mixirt.data.cells import folded, meaning, shown
+from mixirt.data.cells import CodeList, folded, meaning, shown
+from mixirt.data.labels import first_phrase
+from mixirt.data.recipe import ALL_ITEMS
 from mixirt.data.table import Table
 from mixirt.errors import DataError
 
@@ -42,6 +44,35 @@ def valid_codes(codes: Any) -> tuple[int, ...]:
     return tuple(sorted(found))
 
 
+def by_column(
+    table: Table, rules: Any, role: str, skip: Collection[str]
+) -> tuple[Any, dict[str, tuple[str, ...]]]:
+    """From `missing` or `codes`: the list for every item, and each column's own. Patterns omit `skip`."""
+    if not isinstance(rules, Mapping):
+        return rules, {}
+    found: dict[str, tuple[str, ...]] = {}
+    for selection, codes in rules.items():
+        if selection != ALL_ITEMS:
+            if isinstance(codes, range) and codes.step == 1 and codes:
+                codes = f"{codes[0]}:{codes[-1]}"
+            texts = tuple(word for text in as_texts(codes) for word in _split_numbers(text))
+            for name in table.select(
+                selection if isinstance(selection, tuple) else str(selection), role, skip
+            ):
+                earlier = found.get(name, ()) if role == "missing" else ()
+                found[name] = tuple(dict.fromkeys(earlier + texts))
+    return rules.get(ALL_ITEMS), found
+
+
+def check_item_codes(item: str, codes: CodeList | None) -> None:
+    if codes and not all(end.is_integer() and abs(end) < 10_000 for ends in codes.ranges for end in ends):
+        raise DataError(f"`codes` of the item {item!r} takes whole numbers, such as [0, 1, 2] or '0:10'.")
+
+
+def _split_numbers(text: str) -> list[str]:
+    return [text] if CodeList(text.split()).words else text.split()
+
+
 def right_answers(table: Table, items: list[str], key: Any) -> dict[str, tuple[str, ...]]:
     """Each keyed item's right answers, from a mapping or from one answer per item in order."""
     if key is None:
@@ -63,26 +94,27 @@ def right_answers(table: Table, items: list[str], key: Any) -> dict[str, tuple[s
     return right
 
 
-def answer_orders(
-    table: Table, items: list[str], order: Any, missing: Iterable[str]
-) -> dict[str, tuple[str, ...]]:
-    """Each text item's answers from lowest to highest. An ordered categorical brings its own."""
-    dtypes = dict(zip(table.names, table.frame.dtypes.tolist(), strict=True))
-    orders = {
-        item: tuple(text for text in as_texts(dtype.categories) if folded(text) not in map(folded, missing))
-        for item in items
-        if isinstance(dtype := dtypes[item], pd.CategoricalDtype)
-        and dtype.ordered
-        and _has_text(dtype.categories)
-    }
+def categorical_orders(table: Table, items: list[str]) -> dict[str, tuple[str, ...]]:
+    """The answers of the items that are ordered categoricals of words, in the order of their categories."""
+    dtypes, orders = dict(zip(table.names, table.frame.dtypes.tolist(), strict=True)), {}
+    for item in items:
+        if isinstance(dtype := dtypes[item], pd.CategoricalDtype) and dtype.ordered:
+            dropped = table.missing_cells(item, [meaning(category) for category in dtype.categories])
+            answers = [category for category in dtype.categories if meaning(category) not in {None, *dropped}]
+            if _has_text(answers):
+                orders[item] = as_texts(answers)
+    return orders
+
+
+def answer_orders(table: Table, items: list[str], order: Any) -> dict[str, tuple[str, ...]]:
+    """Each item's answers from lowest to highest, for the items whose words or labels `order` lists."""
+    orders: dict[str, tuple[str, ...]] = {}
     if isinstance(order, Mapping):
-        orders |= _by_item(table, items, order, "order").items()
+        orders = _by_item(table, items, order, "order")
     elif order is not None:
         answers = as_texts(order)
-        orders |= {
-            item: answers
-            for item in items
-            if not _has_text(answers) or _may_hold_text(table.frame[item], missing)
+        orders = {
+            item: answers for item in items if not _has_text(answers) or _is_worded(table, item, answers)
         }
     for answers in orders.values():
         if len({answer.casefold() for answer in answers}) < max(len(answers), 2):
@@ -123,6 +155,9 @@ def _has_text(cells: Iterable[object]) -> bool:
     return any(isinstance(meaning(cell), str) for cell in cells)
 
 
-def _may_hold_text(column: pd.Series, missing: Iterable[str]) -> bool:
-    answers = set(map(folded, column.unique())) - {"", *map(folded, missing)}
-    return not answers or _has_text(answers)
+def _is_worded(table: Table, item: str, order: Iterable[str]) -> bool:
+    """Whether an item holds words, or nothing, or codes of which `order` lists two labels."""
+    answers, words = set(table.cells(item)[0]) - {None}, set(map(folded, order))
+    labels = table.answer_labels(item).values()
+    listed = sum(bool({folded(label), first_phrase(label)} & words) for label in labels)
+    return not answers or _has_text(answers) or listed > 1

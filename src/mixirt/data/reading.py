@@ -34,16 +34,33 @@ def read(
     encoding: str | None = None,
     **keywords: Any,
 ) -> Responses:
-    """Read a text, Excel, SPSS, Stata, SAS or Parquet file. `keywords` are those of `Responses`.
+    """Read people's answers from a text, Excel, SPSS, Stata, SAS or Parquet file.
 
     Args:
+        path: The file. Its extension gives its kind, and an unknown extension means text.
+        items: The item columns: a list, a range "a:z" or a pattern "q*".
         join: A second file, whose columns are added by matching `id`.
-        sheet: The workbook's sheet, if several hold data.
+        sheet: The workbook's sheet, if several visible ones hold data.
         header: The line that names the columns, counted from 1, or 0 if none does. Found by default.
-        names: The names of all columns, for a file without a header: a list, or 'id age u1-u28'.
+        names: The names of all columns, for a file without a header: a list, or "id age u1-u28".
         decimal: "." or ",", for a file whose numbers could be read either way.
         encoding: Of a text file, where it is detected by default, or of an SPSS, Stata or SAS file.
-        key: As in `Responses`, or a file with the columns item and key.
+        **keywords: Those of `Responses`. `key` may also be a file with the columns item and key.
+
+    Returns:
+        The checked `Responses`. Print it to see how the file was read.
+
+    Raises:
+        DataError: If the file cannot be read, or can be read in two ways. The message names the remedy.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = Path(folder, "answers.csv")
+        ...     _ = path.write_text("id;q1;q2\\n007;0;1\\n008;2;9\\n")
+        ...     data = read(path, items="q*", id="id", missing=9)
+        >>> data.n, data.items, data.ids.tolist()
+        (2, ['q1', 'q2'], ['007', '008'])
     """
     refuse_unknown(keywords, also=FILE_KEYWORDS)
     id = keywords.get("id") or getattr(keywords.get("recipe"), "id", None)

@@ -5,7 +5,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from mixirt.data.cells import CodeList
 from mixirt.data.table import match
+from mixirt.errors import listing
+
+ALL_ITEMS = ""  # in `missing` and `codes` by column, the key of the list for every item
 
 
 class Recipe(BaseModel):
@@ -13,19 +17,38 @@ class Recipe(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    missing: tuple[str, ...] = ()
-    codes: tuple[int, ...] = ()
+    missing: tuple[str, ...] = ()  # of every item
+    codes: tuple[int, ...] = ()  # of every item that has none of its own
+    column_missing: dict[str, tuple[str, ...]] = {}
+    column_codes: dict[str, tuple[str, ...]] = {}
     key: dict[str, tuple[str, ...]] = {}
     order: dict[str, tuple[str, ...]] = {}
     id: str | None = None
     long: tuple[str, ...] = ()
     categorical: dict[str, str | None] = {}
 
+    @property
+    def missing_listed(self) -> list[str]:
+        """Every missing code, for display: '7', '9', '-999 in age'."""
+        columns: dict[tuple[str, ...], list[str]] = {}
+        for column, codes in self.column_missing.items():
+            columns.setdefault(codes, []).append(column)
+        return [*self.missing, *(f"{', '.join(c)} in {listing(names, 3)}" for c, names in columns.items())]
+
+    def valid_codes(self, item: str) -> tuple[int, ...]:
+        """An item's declared codes, if it has any."""
+        ranges = CodeList(self.column_codes.get(item, ())).ranges
+        own = {code for low, high in ranges for code in range(int(low), int(high) + 1)}
+        return tuple(sorted(own)) or self.codes
+
     def keywords(self, columns: Iterable[object]) -> dict[str, Any]:
         """The keywords for a table with these columns, which may lack the id, a covariate or an item."""
-        names = [str(column).strip() for column in columns]
+        names = dict.fromkeys(str(column).strip() for column in columns)
         keywords = self.model_dump()
-        for keyword in ("key", "order", "categorical"):
-            keywords[keyword] = {name: rule for name, rule in keywords[keyword].items() if match(name, names)}
+        for keyword in ("key", "order", "categorical", "column_missing", "column_codes"):
+            rules = keywords[keyword].items()
+            keywords[keyword] = {found: rule for name, rule in rules if (found := match(name, names))}
+        for keyword in ("missing", "codes"):
+            keywords[keyword] = {ALL_ITEMS: keywords[keyword]} | keywords.pop(f"column_{keyword}")
         is_long = self.long and all(match(name, names) for name in self.long)
         return keywords | {"id": self.id and match(self.id, names), "long": self.long if is_long else None}

@@ -10,40 +10,70 @@ import pandas as pd
 from mixirt.arrays import Bools
 from mixirt.data import options
 from mixirt.data.answers import read_answers, span
-from mixirt.data.cells import first
+from mixirt.data.cells import CodeList, first
 from mixirt.data.design import design_notices, pattern_counts, read_design
 from mixirt.data.item_guess import guess_items
+from mixirt.data.labels import rank
 from mixirt.data.long_form import long_columns, widened
-from mixirt.data.recipe import Recipe
-from mixirt.data.table import Selection, Table
+from mixirt.data.recipe import ALL_ITEMS, Recipe
+from mixirt.data.scales import one_two_notice, reversed_items
+from mixirt.data.table import PrivateNotice, Selection, Table
 from mixirt.data.totals import refuse_totals_row
 from mixirt.data.whole_numbers import NO_ANSWER, tally
 from mixirt.errors import DataError, listing, suggestion
 
 Code = int | float | str
+Codes = Code | Iterable[Code]
 
 
 class Responses:
-    """A table with a row per person: pandas, Polars, NumPy or a dict of columns.
+    """People's answers to the items, with their covariates and survey design, checked and ready to fit.
+
+    Columns are selected by a list, a range "a:z" or a pattern "q*".
 
     Args:
-        items: A list of columns, a range "a:z" or a pattern "q*". Other columns serve as covariates.
-        missing: Item codes that mean no answer.
-        codes: Every valid item code, such as "0:10". It replaces the search for undeclared missing codes.
+        frame: A table with a row per person: pandas, Polars, NumPy or a dict of columns.
+        items: The item columns. By default, every column without another role. The rest serve as covariates.
+        missing: Codes or labels that mean no answer: one list for the items, or a mapping from columns
+            to lists, such as `{"q*": [7, 9], "age": -999}`. Labels such as "Refused" need no listing.
+        codes: Every valid value, such as "0:10": one list for the items, or a mapping from columns to
+            lists. It replaces the search for undeclared missing codes, and any other value is refused.
         id: The column that identifies people in the scores.
-        reverse: Items whose highest code means the least of the trait.
+        reverse: Items that are worded against the trait. Each is reversed on its own scale.
         key: The right options of multiple-choice items, one per item or as a mapping from item to option.
-        order: Answers in words from lowest to highest, for all items or as a mapping from items to lists.
+        order: Answers in words, or value labels, from lowest to highest: one list, or a mapping from
+            items to lists.
         freq: The column that counts the people who gave each row's answers.
-        weight, strata, psu: The columns of a survey design.
+        weight: The column of sampling weights.
+        strata: The column of strata.
+        psu: The column of primary sampling units.
         replicates: The columns of replicate weights.
         replicate_method: "jk1", "jk2", "jkn", "brr", "fay:RHO" or "sdr".
         replicate_scale: In place of a method, the variance multiplier of all replicates or of each.
         lone_psu: What a stratum with one PSU adds to variances: "adjust", "average" or "certainty".
         subpopulation: A true/false column. Only its people are analysed, within the whole design.
+        categorical: Numeric covariates to treat as categories, or a mapping from column to reference level.
         long: For a table with a row per answer, its person, item and response columns.
-        recipe: A fitted model's recipe. It supplies the keywords that read new rows like the fitted ones.
-        categorical: Covariates to treat as categories, as a mapping from column to reference level.
+        recipe: The `recipe` of other data. It supplies the keywords that read these rows the same way.
+
+    Attributes:
+        frame: The table as given, as a pandas data frame.
+        items: The names of the item columns.
+        n: The number of people with at least one answer.
+        reverse: The items whose highest code counts as lowest, by their labels and the keyword.
+        labels: The variable labels of an SPSS, Stata, SAS or Qualtrics file, by column.
+        notices: What was decided or set aside in reading. These may quote rows; saved results never do.
+
+    Raises:
+        DataError: If the table cannot be used as it is. The message names the column, row and remedy.
+
+    Example:
+        >>> table = {"q1": [0, 1, 9], "q2": [1, 2, 0], "age": [34, -999, 51]}
+        >>> Responses(table, items="q*", missing={"q1": 9, "age": -999})
+        3 people with answers, in 3 rows
+        2 items: q1 and q2
+        Codes: 0 to 2
+        Read as no answer: 9 in q1 and -999 in age
     """
 
     def __init__(
@@ -51,8 +81,8 @@ class Responses:
         frame: Any,
         items: Selection | None = None,
         *,
-        missing: Code | Iterable[Code] | None = None,
-        codes: str | Iterable[int] | None = None,
+        missing: Codes | Mapping[str, Codes] | None = None,
+        codes: Codes | Mapping[str, Codes] | None = None,
         id: str | None = None,
         reverse: Selection | None = None,
         key: Iterable[Code] | Mapping[str, Any] | pd.DataFrame | None = None,
@@ -95,30 +125,50 @@ class Responses:
         }
         self.roles = {role: table.find(name, role) for role, name in named.items() if name is not None}
         replicates = [] if replicates is None else table.select(replicates, "replicates", self.roles.values())
-        references = saved["categorical"] | options.reference_levels(table, categorical)
-        missing = tuple(dict.fromkeys(recipe.missing + options.missing_codes(missing)))
         taken = {name: role for role, name in self.roles.items()} | dict.fromkeys(replicates, "replicates")
+        missing, column_missing = options.by_column(table, missing, "missing", taken)
+        missing = tuple(dict.fromkeys(recipe.missing + options.missing_codes(missing)))
+        for name, earlier in saved["missing"].items():
+            if name != ALL_ITEMS:
+                column_missing[name] = tuple(dict.fromkeys(earlier + column_missing.get(name, ())))
+        codes, column_codes = options.by_column(table, codes, "codes", taken)
+        stated = set(column_codes)
+        column_codes = {name: own for name, own in saved["codes"].items() if name != ALL_ITEMS} | column_codes
+        table.missing = {name: CodeList(own) for name, own in column_missing.items()}
+        table.valid = {name: CodeList(own) for name, own in column_codes.items()}
+        references = saved["categorical"] | options.reference_levels(table, categorical)
         if items is None:
-            items = guess_items(
-                table, [*taken, *references], missing, worded=not (key is None and order is None)
-            )
+            worded = not (key is None and order is None)
+            items = guess_items(table, [*taken, *references], CodeList(missing), worded)
         self.items = _item_columns(table, items, taken)
-        self.reverse = _reversed_items(table, self.items, reverse)
-
+        self.reserved = {*self.items, *taken}  # the columns that a pattern of covariates passes over
         refuse_totals_row(table, self.items)
 
+        self.has_stated_codes = bool(options.valid_codes(codes) or stated & set(self.items))  # not by recipe
+        codes = options.valid_codes(codes) or recipe.codes
+        for item in self.items:
+            table.missing[item] = CodeList(missing + column_missing.get(item, ()))
+            options.check_item_codes(item, table.valid.get(item))
+            if codes:
+                table.valid.setdefault(item, CodeList(map(str, codes)))
         right = options.right_answers(table, self.items, saved["key"] if key is None else key)
         unkeyed = [item for item in self.items if item not in right]
+        own_orders = options.categorical_orders(table, unkeyed)
         self.recipe = Recipe(
             missing=missing,
-            codes=options.valid_codes(codes) or recipe.codes,
+            codes=codes,
+            column_missing=column_missing,
+            column_codes=column_codes,
             key=right,
-            order=options.answer_orders(table, unkeyed, saved["order"] if order is None else order, missing),
+            order=own_orders
+            | options.answer_orders(table, unkeyed, saved["order"] if order is None else order),
             id=id,
             long=tuple(long),
             categorical=references,
         )
-        self.values = read_answers(table, self.items, self.recipe)  # [row, item], not reversed
+        self.values, notices = read_answers(table, self.items, self.recipe)  # [row, item], not reversed
+        self.notices = [*table.source.notices, *notices]
+        self._set_directions(_reversed_items(table, self.items, reverse), own_orders if order is None else {})
         self.answered: Bools = self.values.max(axis=1) != NO_ANSWER  # [row]
         self.counts = np.ones(len(self.frame)) if freq is None else pattern_counts(table, self.roles["freq"])
         if len(self.items) < len(table.names) and not self.answered.all():
@@ -132,19 +182,44 @@ class Responses:
         self.paths = table.source.paths  # the files read, which no output may overwrite
         self.truth: pd.DataFrame | None = None  # each simulated person's trait and class
 
-        self.notices = list(table.source.notices)
         if self.design:
             self.notices += design_notices(table, self.roles, self.design)
         if unselected := [repr(item) for item in long_items if item not in self.items]:
+            detail = f"The answers to {listing(unselected)} are not used."
             self.notices.append(
-                f"The answers to {listing(unselected)} are not used: `items` leaves them out."
+                PrivateNotice.of(f"`items` leaves out {len(unselected)} of the items.", detail)
             )
         if right and unkeyed:
             self.notices.append(f"`key` leaves out {listing(unkeyed)}, so their codes count as scores.")
         if self.ids is not None and (repeats := self.ids.duplicated() & self.ids.notna()).any():
-            self.notices.append(
-                f"An id is repeated, first in {self.row_label(first(repeats))}. Each row counts as a person."
-            )
+            detail = f"The first repeat is in {self.row_label(first(repeats))}."
+            self.notices.append(PrivateNotice.of("An id is repeated. Each row counts as a person.", detail))
+
+    def _set_directions(self, reverse: list[str], categoricals: Mapping[str, tuple[str, ...]]) -> None:
+        """pandas orders a labelled column's categories by their codes, so those are read as labels too."""
+        stated = {*self.recipe.key, *self.recipe.order}
+        labels = {
+            item: {
+                int(c): label for c, label in self.table.answer_labels(item).items() if isinstance(c, float)
+            }
+            for item in self.items
+            if item not in stated
+        }
+        labels |= {item: dict(enumerate(self.recipe.order[item])) for item in categoricals}
+        self.reverse, notices = reversed_items(self.items, self.values, labels, reverse)
+        stated |= {*reverse, *(item for item in labels if any(map(rank, labels[item].values())))}
+        self._direction_notices = notices + one_two_notice(self.items, self.values, stated)
+        self.notices += self._direction_notices
+
+    def follow(self, reverse: Iterable[str]) -> None:
+        """Take a saved model's reversed items, whatever the labels of these rows say."""
+        self.reverse = [name for item in reverse if (name := self.table.match(item))]
+        self.notices = [notice for notice in self.notices if notice not in self._direction_notices]
+
+    @property
+    def shareable_notices(self) -> list[str]:
+        """The notices for reports and saved results, which hold nothing about any person."""
+        return [notice.shareable if isinstance(notice, PrivateNotice) else notice for notice in self.notices]
 
     def row_label(self, row: int) -> str:
         """How messages point at the row in this position."""
@@ -157,8 +232,8 @@ class Responses:
             f"{len(self.items)} items: {listing(self.items, most=12)}",
             f"Codes: {span(codes) or 'none'}",
         ]
-        if self.recipe.missing:
-            lines.append(f"Read as no answer: {listing(self.recipe.missing, most=12)}")
+        if missing := self.recipe.missing_listed:
+            lines.append(f"Read as no answer: {listing(missing, most=12)}")
         if self.reverse:
             lines.append(f"Reversed: {listing(self.reverse, most=12)}")
         return "\n".join([*lines, *self.notices])

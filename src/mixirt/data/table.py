@@ -15,12 +15,25 @@ import numpy as np
 import pandas as pd
 
 from mixirt.arrays import Bools, Floats, Ints
-from mixirt.data.cells import NON_ANSWER, TRUTHS, distinct, first, folded, shown
+from mixirt.data.cells import Cell, CodeList, distinct, first, folded, meaning, shown
+from mixirt.data.labels import non_answers, truth
 from mixirt.errors import DataError, listing, suggestion
 
 Selection = str | Iterable[str]  # names, ranges such as "a:z" and patterns such as "q*"
 
 LINE = "line in the file"  # the name of the index in which a reader hands over line numbers
+
+
+class PrivateNotice(str):
+    """A notice that quotes the user's rows or cells. Reports and saved results get `shareable` instead."""
+
+    shareable: str
+
+    @classmethod
+    def of(cls, shareable: str, detail: str) -> "PrivateNotice":
+        notice = cls(f"{shareable} {detail}")
+        notice.shareable = shareable
+        return notice
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,7 @@ class Source:
     notices: list[str] = field(default_factory=list)
     paths: tuple[Path, ...] = ()
     was_long: bool = False  # then its rows are not those that the user sees
+    row_names: tuple[str, ...] = ()  # the columns that were a data frame's index, and so are no items
 
 
 class Table:
@@ -46,10 +60,12 @@ class Table:
         self._places = frame.index
         if frame.index.name == LINE:
             self.frame = self.frame.reset_index(drop=True)
-        elif id is not None and id == frame.index.name and id not in self.names:
-            self.frame = self.frame.reset_index()
+        elif id is not None and id in frame.index.names and id not in self.names:
+            self.frame = self.frame.reset_index(id)
             self.names.insert(0, id)
         self.id = None if id is None else self.find(id, "id")
+        self.missing: dict[str, CodeList] = {}  # by column, as declared
+        self.valid: dict[str, CodeList] = {}
 
     def match(self, name: object) -> str | None:
         """The column of that name, letter case and stray spaces aside."""
@@ -78,7 +94,8 @@ class Table:
 
     def _expand(self, part: str, role: str) -> list[str]:
         if re.search(r"[*?]", part):
-            if names := [name for name in self.names if fnmatchcase(_caseless(name), _caseless(part))]:
+            named = [name for name in self.names if name not in self.source.row_names]
+            if names := [name for name in named if fnmatchcase(_caseless(name), _caseless(part))]:
                 return names
             raise DataError(
                 f"No column matches {part!r} ({role}). The columns are {listing(self.names, 12)}."
@@ -127,46 +144,91 @@ class Table:
     def refusal(self, name: str, row: int, holds: str, remedy: str) -> DataError:
         return DataError(f"Column {name!r} has {holds} in {self.row_label(row)}. {remedy}")
 
+    def value_labels(self, name: str) -> dict[Cell, str]:
+        """The file's labels for a column's codes, in the order of the codes."""
+        labels = {meaning(code): label for code, label in self.source.value_labels.get(name, {}).items()}
+        return {code: labels[code] for code in sorted(labels.keys() - {None}, key=_sorting)}
+
+    def answer_labels(self, name: str) -> dict[Cell, str]:
+        """The value labels, without those of codes that mean no answer."""
+        labels = self.value_labels(name)
+        dropped = self.missing_cells(name, []) if labels else {}
+        return {code: label for code, label in labels.items() if code not in dropped}
+
+    def missing_cells(self, name: str, cells: Iterable[Cell]) -> dict[Cell, str | None]:
+        """Those of `cells` and of the labelled codes that mean no answer.
+
+        Each comes with the words that say so, or with None if `missing` declares it.
+        """
+        labels, column = self.value_labels(name), self.frame[name]
+        missing, valid = (declared.get(name, CodeList()) for declared in (self.missing, self.valid))
+        words: dict[Cell, str] = {
+            cell: cell for cell in cells if isinstance(cell, str) and cell not in labels
+        }
+        if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+            ordered = [meaning(category) for category in column.dtype.categories]
+            scales = [labels, {cell: shown(cell) for cell in ordered}]
+        else:
+            scales = [labels, *({cell: word} for cell, word in words.items())]
+        found: dict[Cell, str | None] = {
+            cell: label
+            for scale in scales
+            for cell, label in non_answers(scale).items()
+            if cell not in valid and label not in valid
+        }
+        return found | {c: None for c in (*cells, *labels) if c in missing or labels.get(c) in missing}
+
+    def cells(self, name: str, keep: Collection[str] = ()) -> tuple[list[Cell], Ints]:
+        """As `distinct`, with None for each cell that means no answer, unless its words are in `keep`."""
+        cells, positions = distinct(self.frame[name])
+        dropped = {
+            cell
+            for cell, words in self.missing_cells(name, cells).items()
+            if words is None or words.casefold() not in keep
+        }
+        return [None if cell in dropped else cell for cell in cells], positions
+
     def numbers(self, name: str) -> Floats:
-        """A column of numbers, NaN where empty. Yes and true count as 1, no and false as 0."""
+        """A column of numbers, NaN for no answer. Yes and true count as 1, no and false as 0."""
         column = self.frame[name]
         if pd.api.types.is_numeric_dtype(column):
-            return column.to_numpy(float, na_value=np.nan)
-        cells, positions = distinct(column)
-        numbers = [TRUTHS.get(cell.casefold(), cell) if isinstance(cell, str) else cell for cell in cells]
-        for position, number in enumerate(numbers):
-            if isinstance(number, str):
+            values = column.to_numpy(float, na_value=np.nan)
+            labelled = [code for code in self.missing_cells(name, []) if isinstance(code, float)]
+            is_missing = np.isin(values, labelled) | self.missing.get(name, CodeList()).holds(values)
+            return np.where(is_missing, np.nan, values)
+        cells, positions = self.cells(name)
+        numbers = [truth(cell) if isinstance(cell, str) else cell for cell in cells]
+        for position, cell in enumerate(cells):
+            if cell is not None and numbers[position] is None:
                 remedy = "It must hold numbers: correct or empty the cell."
-                raise self.refusal(name, first(positions == position), f"the text {number!r}", remedy)
+                raise self.refusal(name, first(positions == position), f"the text {cell!r}", remedy)
         return np.array(numbers, float)[positions]
 
-    def levels(self, name: str) -> tuple[list[str], Ints]:
-        """A column's sorted levels as text, letter case aside, and each row's level (-1 where empty)."""
+    def levels(self, name: str, keep: Collection[str] = ()) -> tuple[list[str], Ints]:
+        """A column's sorted levels as text, letter case aside, and each row's level (-1 for no answer)."""
         column = self.frame[name]
-        cells, positions = distinct(column)
+        cells, positions = self.cells(name, keep)
         spellings = {shown(cell).casefold(): cell for cell in reversed(cells) if cell is not None}
         if isinstance(column.dtype, pd.CategoricalDtype):
             order = [key for key in dict.fromkeys(map(folded, column.dtype.categories)) if key in spellings]
         else:
-            order = sorted(
-                spellings, key=lambda k: (1, k) if isinstance(spellings[k], str) else (0, spellings[k])
-            )
+            order = sorted(spellings, key=lambda key: _sorting(spellings[key]))
         rank = {key: level for level, key in enumerate(order)}
         level_of = np.array([rank.get(shown(cell).casefold(), -1) for cell in cells])
-        labels = self.level_labels(name)
+        labels = self.level_labels(name) and self.value_labels(name)
         return [labels.get(spellings[key], shown(spellings[key])) for key in order], level_of[positions]
 
-    def level_labels(self, name: str) -> dict[Any, str]:
-        """The file's value labels for a column, if they tell all its values apart."""
-        labels = self.source.value_labels.get(name, {})
+    def level_labels(self, name: str) -> dict[Cell, str]:
+        """The file's value labels for a column, if they tell all its answers apart."""
+        labels = self.answer_labels(name)
         if labels and len(set(map(folded, labels.values()))) == len(labels):
-            return labels if set(self.frame[name].dropna().unique()) <= labels.keys() else {}
+            return labels if set(self.cells(name)[0]) - {None} <= labels.keys() else {}
         return {}
 
-    def non_answers(self, name: str) -> dict[Any, str]:
-        """The codes that the file labels as 'Refused', 'Don't know' and the like."""
-        labels = self.source.value_labels.get(name, {})
-        return {code: label for code, label in labels.items() if NON_ANSWER.match(label)}
+
+def _sorting(cell: Cell) -> tuple[float, str]:
+    """Numbers by size, then words."""
+    return (cell, "") if isinstance(cell, float) else (np.inf, shown(cell).casefold())
 
 
 def match(name: object, names: Collection[str]) -> str | None:

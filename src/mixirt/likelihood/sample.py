@@ -119,14 +119,13 @@ class Sample:
         patterns = Patterns.collapse(codes.T[:, fitted].T, schema.sizes, weights[fitted], covariates, workers)
         _refuse_terms_of_the_groups(schema, patterns.profiles)
         schema = schema.model_copy(update={"unasked": _unasked(schema, patterns)})
-        notices = [*data.notices, *coding.notices]
+        notices = [*data.shareable_notices, *coding.notices]
         if left_out:
             notices.append(f"Left out {left_out:,} people with a missing covariate.")
         if data.design and n >= 100:
             each = weights / np.maximum(data.counts, 1) / n
             if each.max() > _DOMINANT_WEIGHT:
-                row = data.row_label(int(each.argmax()))
-                notices.append(f"One person, in {row}, holds {each.max():.0%} of all the weight. Check it.")
+                notices.append(f"One person holds {each.max():.0%} of all the weight. Check the largest.")
         return cls(data, schema, rows, weights, patterns, n, tuple(notices))
 
     def without(self, items: Collection[str]) -> Self:

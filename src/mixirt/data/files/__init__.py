@@ -40,6 +40,18 @@ def load(path: Path, layout: FileLayout) -> Source:
     return replace(source, paths=(path.resolve(),))
 
 
+def _load_parquet(path: Path) -> Source:
+    """The levels of a stored index become columns, unless they are unnamed row numbers or repeat a column."""
+    frame = pd.read_parquet(path)
+    levels = {
+        str(level.name or f"unnamed{number + 1}"): level
+        for number, level in enumerate(map(frame.index.get_level_values, range(frame.index.nlevels)))
+        if level.name not in frame.columns and (level.name or level.dtype.kind != "i")
+    }
+    index = pd.DataFrame(levels, index=range(len(frame)))
+    return Source(pd.concat([index, frame.reset_index(drop=True)], axis="columns"), row_names=tuple(levels))
+
+
 def _load_by_suffix(path: Path, layout: FileLayout) -> Source:
     suffix = path.suffix.lower()
     if suffix in UNSUPPORTED:
@@ -53,6 +65,5 @@ def _load_by_suffix(path: Path, layout: FileLayout) -> Source:
     if suffix in WORKBOOKS:
         return load_excel(path, layout)
     if suffix in PARQUET:
-        frame = pd.read_parquet(path)
-        return Source(frame.reset_index(drop=frame.index.name is None))
+        return _load_parquet(path)
     return load_delimited(path, layout)

@@ -1,5 +1,6 @@
 """Text files: cells separated by commas, semicolons, tabs, bars or spaces."""
 
+import codecs
 import csv
 import io
 import re
@@ -13,15 +14,22 @@ import numpy as np
 import pandas as pd
 
 from mixirt.data.files.layout import HEAD, FileLayout, assemble, header_row
-from mixirt.data.table import Source
+from mixirt.data.table import PrivateNotice, Source
 from mixirt.errors import DataError
 
 SEPARATORS = "\t;|,"  # where two fit equally, the comma is a decimal mark
+# The encodings in which spreadsheets save text. Among all that chardet knows, short words match rare ones.
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
+    *("cp932", "cp949", "gb18030", "big5hkscs"),
+)
 Lines = dict[int, str]  # by line number
 
 
 def load_delimited(path: Path, layout: FileLayout) -> Source:
-    text = io.StringIO(_decode(path.read_bytes(), layout.encoding), newline=None)
+    decoded, notices = _decode(path, layout.encoding)
+    text = io.StringIO(decoded, newline=None)
     lines = {number: line for number, line in enumerate(text, start=1) if line.strip(" \n\x1a")}
     separator = _separator(dict(islice(lines.items(), HEAD)))
     if separator == " ":
@@ -36,20 +44,33 @@ def load_delimited(path: Path, layout: FileLayout) -> Source:
     start = min(number for number in head if number > header)
     body = {number: line for number, line in lines.items() if number >= start}
     cells = _cells(body, separator, widths.most_common(1)[0][0])
-    return assemble(head, header, cells, replace(layout, point_is_usual=separator != ";"))
+    source = assemble(head, header, cells, replace(layout, point_is_usual=separator != ";"))
+    return replace(source, notices=notices + source.notices)
 
 
-def _decode(raw: bytes, encoding: str | None) -> str:
+def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+    """The text and, for a file that is not Unicode, a notice that lets the user check the encoding."""
     import chardet
 
-    encoding = encoding or chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=True)["encoding"]
+    raw = path.read_bytes()
+    # Digits and repeats drown the few words that tell code pages apart. UTF-16, with its zeros, stays whole.
+    words = (word for word in dict.fromkeys(re.findall(rb"[@-\xff]+", raw)) if not word.isascii())
+    sample = raw if b"\0" in raw else b" ".join(words)
+    encoding = (
+        encoding or chardet.detect(sample, max_bytes=len(raw) + 1, include_encodings=ENCODINGS)["encoding"]
+    )
     if encoding is None:
         raise DataError("This is not a text file. Give it the extension of its kind, such as .xlsx or .sav.")
     try:
-        return raw.decode(encoding).removeprefix("\ufeff")
+        text = raw.decode(encoding).removeprefix("\ufeff")
     except (LookupError, UnicodeError) as error:
         remedy = "Name another in `encoding`, such as utf-8 or cp1252, or save the file as UTF-8."
         raise DataError(f"It cannot be read in the encoding {encoding!r} ({error}). {remedy}") from None
+    if text.isascii() or codecs.lookup(encoding).name.startswith("utf"):
+        return text, []
+    word = next(word for word in re.finditer(r'[^\t\n\r ,;|"]+', text) if not word[0].isascii())[0]
+    detail = f"If {word[:30]!r} is misspelt, name the right one in `encoding`."
+    return text, [PrivateNotice.of(f"Read {path.name} in the encoding {encoding}.", detail)]
 
 
 def _rows(lines: Lines, separator: str) -> dict[int, list[str]]:

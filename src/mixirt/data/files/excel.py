@@ -5,23 +5,28 @@ from pathlib import Path
 import pandas as pd
 
 from mixirt.data.files.layout import HEAD, FileLayout, assemble, header_row
-from mixirt.data.table import Source, match
+from mixirt.data.table import PrivateNotice, Source, match
 from mixirt.errors import DataError, listing, suggestion
 
 
 def load_excel(path: Path, layout: FileLayout) -> Source:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with CalamineWorkbook.from_path(path) as book:
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
-    name = _data_sheet({name: sheet.height * sheet.width for name, sheet in sheets.items()}, layout.sheet)
+        visible = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
+    sizes = {name: sheet.height * sheet.width for name, sheet in sheets.items()}
+    if layout.sheet is None and any(sizes[name] > 1 for name in visible):
+        sizes = {name: sizes[name] for name in visible}
+    name = _data_sheet(sizes, layout.sheet)
     rows = dict(enumerate(sheets[name].to_python(skip_empty_area=False), start=1))
     head = {line: row for line, row in rows.items() if line <= HEAD and set(row) != {""}}
     header = header_row(head, layout)
     body = {line: row for line, row in rows.items() if line > header and line >= min(head)}
     source = assemble(head, header, pd.DataFrame(list(body.values()), list(body), dtype=object), layout)
     if len(sheets) > 1 and layout.sheet is None:
-        source.notices.append(f"Read the sheet {name!r} of {path.name}.")
+        notice = f"Read one of the {len(sheets)} sheets of {path.name}."
+        source.notices.append(PrivateNotice.of(notice, f"It is {name!r}."))
     return source
 
 

@@ -1,17 +1,19 @@
 """Finding the table in a grid of cells: the header, what stands above it, and empty columns."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import pandas as pd
 
-from mixirt.data.cells import Cell, meaning, shown
+from mixirt.data.cells import Cell, folded, meaning, shown
 from mixirt.data.files.numerals import with_numbers
 from mixirt.data.table import LINE, Source, match
 from mixirt.errors import DataError
 
 HEAD = 100  # lines in which the header is sought
+_IMPORT_ID = "ImportId"
 Head = Mapping[int, Sequence[object]]  # rows by line number
 
 
@@ -68,9 +70,12 @@ def assemble(head: Head, header: int, body: pd.DataFrame, layout: FileLayout) ->
         shown(cell) if isinstance(cell, float) else " ".join(str(cell).split())
         for cell in head.get(header, ())
     ]
-    width = body.shape[1]
+    skipped = _qualtrics_lines(head, header)
+    body, width = body.drop(index=skipped, errors="ignore"), body.shape[1]
     if body.empty:
         return Source(body)
+    if header and len(typed) == width - 1 and _has_row_names(typed, body):
+        typed.insert(0, "")
     kept = [
         c
         for c in range(width)
@@ -95,4 +100,37 @@ def assemble(head: Head, header: int, body: pd.DataFrame, layout: FileLayout) ->
         notices.append(f"The column names are on line {header}; what stands above it was skipped.")
     frame = body.iloc[:, kept].set_axis(names, axis="columns").rename_axis(LINE)
     as_typed = None if layout.id is None else match(layout.id, names)
-    return Source(with_numbers(frame, as_typed, layout.decimal, layout.point_is_usual), notices=notices)
+    labels = {}
+    if skipped:
+        notices.append(f"Read as a Qualtrics export, with {len(skipped) + 1} header rows.")
+        questions = dict(enumerate(map(str, head[skipped[0]])))
+        labels = {name: questions.get(column, "") for name, column in zip(names, kept, strict=True)}
+        labels = {name: label for name, label in labels.items() if label and _IMPORT_ID not in label}
+    is_indexed = header and not layout.names and not typed[kept[0]] and _is_unique(frame.iloc[:, 0])
+    return Source(
+        with_numbers(frame, as_typed, layout.decimal, layout.point_is_usual),
+        labels=labels,
+        notices=notices,
+        row_names=tuple(names[:1]) if is_indexed else (),
+    )
+
+
+def _qualtrics_lines(head: Head, header: int) -> list[int]:
+    """The lines under the names on which Qualtrics writes the questions and, in text files, import ids."""
+    below = [line for line in head if header and line > header][:2]
+    for count, line in enumerate(below, start=1):
+        if any(_IMPORT_ID in str(cell) for cell in head[line]):
+            return below[:count]
+    own_columns = {"start date", "end date", "response id", "recorded date", "responseid"}
+    return below[:1] if below and len(own_columns & set(map(folded, head[below[0]]))) > 1 else []
+
+
+def _has_row_names(names: list[str], body: pd.DataFrame) -> bool:
+    """R's write.table starts each row with its name, which the header omits. A first id is no such name."""
+    is_id = re.fullmatch(r"(.*[ _.])?id|seqn|case|person|subject", names[0], re.IGNORECASE)
+    has_last = any(str(cell).strip() for cell in body.iloc[:, -1].unique())
+    return has_last and _is_unique(body.iloc[:, 0]) and (not is_id or _is_unique(body.iloc[:, 1]))
+
+
+def _is_unique(column: pd.Series) -> bool:
+    return len(column) > 2 and bool(column[column != ""].is_unique)

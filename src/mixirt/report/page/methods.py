@@ -203,7 +203,7 @@ def _data(portrait: Portrait) -> Iterator[tuple[str, str]]:
     yield "Items", listing(coding.items, 30)
     codes = span({code for codes in coding.categories for code in codes})
     yield "Codes", codes + ", scored by a key" * bool(schema.recipe.key)
-    yield "Read as missing", listing(schema.recipe.missing, 12)
+    yield "Read as missing", listing(schema.recipe.missing_listed, 12)
     yield "Reversed", listing(coding.reversed, 30)
     if data and data.design:
         roles = [f"{name}: {data.roles[role]}" for role, name in _DESIGN_ROLES.items() if role in data.roles]
