@@ -157,7 +157,8 @@ def test_shared_files_name_no_folder_and_no_person(mixirt, people, fit):
     people[["id", "weight"]].to_csv(home / "weights.csv", index=False)
     (home / "key.csv").write_text("item,key\ninterest,0\nmood,0\nsleep,0\n")
     (home / "settings").write_text("family = 'rasch'")
-    files = f"'{home}/answers.csv' '--join={home}/weights.csv' --key 'Jane Doe/key.csv' --model 'Jane Doe/settings'"
+    files = f"'{home}/answers.csv' '--join={home}/weights.csv' --key 'Jane Doe/key.csv'"
+    files += " --model 'Jane Doe/settings'"
     assert mixirt(f"fit {files} --items interest:sleep --id id --check -o 'Jane Doe'").status == 0
     report, model = ((home / name).read_text("utf-8") for name in ("report.html", "model.json"))
     assert "fit answers.csv --join=weights.csv --key key.csv --model settings" in report

@@ -27,3 +27,9 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path):
     with pytest.raises(MixirtError, match="Cannot write"):
         write_text(tmp_path / "folder", "text")
     assert [path.name for path in tmp_path.iterdir()] == ["folder"]
+
+
+def test_a_table_with_accents_tells_excel_its_encoding(tmp_path):
+    write_csv(frame := pd.DataFrame({"id": ["Niño"]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_bytes() == "id\nNiño\n".encode("utf-8-sig")
+    assert pd.read_csv(tmp_path / "out.csv").equals(frame)

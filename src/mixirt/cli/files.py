@@ -63,10 +63,10 @@ class Outputs:
 
     def write_table(self, table: "pd.DataFrame") -> list[Path]:
         from mixirt.data.outputs import write_file
-        from mixirt.data.writing import csv_text
+        from mixirt.data.writing import csv_text, for_excel
 
         for path in self.paths:
-            write_file(path, csv_text(table), current().force, record=True)
+            write_file(path, for_excel(csv_text(table)), current().force, record=True)
         return self.paths
 
     def write(self, contents: Mapping[str, Content]) -> list[Path]:

@@ -20,8 +20,8 @@ _ESTIMATES = rb"estimate,se,lower,upper"
 _UNRECORDED = {
     "fit": {
         "items.csv": rb"class,item,parameter,%b,(r_hat,ess,ess_tail,)?problem\n" % _ESTIMATES,
-        "scores.csv": rb"(.+,)?theta,se,(theta_2,se_2,)?class,p_zero,p_ceiling,(p_class_\d+,)+answered\n",
-        "comparison.csv": rb"model,.*,loglik,.*,converged,problems,best\n",
+        "scores.csv": rb"(.+,)?theta,se,class,p_zero,p_ceiling,(p_class_\d+,)+answered\n",
+        "comparison.csv": rb"(model,classes,)?trait,.*,delta_bic,converged,problems,.*(best|kurtosis)\n",
         "prevalence.csv": rb"group,n,above,%b\n" % _ESTIMATES,
         "dif.csv": rb"item,anchor,statistic,df,scaling,p_value,p_holm,group,score_difference\n",
         "check_items.csv": rb"item,people,chi2,df,p,p_holm,rmsd,infit,outfit\n",

@@ -32,7 +32,12 @@ def write_text(path: str | PathLike[str], text: str) -> None:
 
 
 def write_csv(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
-    write_text(path, csv_text(frame))
+    write_text(path, for_excel(csv_text(frame)))
+
+
+def for_excel(text: str) -> str:
+    """Without a byte-order mark, Excel reads a CSV file in the system's code page."""
+    return text if text.isascii() else f"\ufeff{text}"
 
 
 def csv_text(frame: pd.DataFrame) -> str:

@@ -43,7 +43,7 @@ def comparison(table: pd.DataFrame, best: str) -> str:
     by_design = "design_bic" in table
     columns = {"n_params": "params", "loglik": "loglik"}
     columns |= {"design_aic": "design AIC", "bic": "BIC"} if by_design else {"aic": "AIC", "bic": "BIC"}
-    columns |= {"delta_bic": "Δ design BIC" if by_design else "ΔBIC"}
+    columns |= {"delta_bic": "design BIC diff" if by_design else "BIC diff"}  # cp1252 has no Δ
     shown = table[["model", *columns]].rename(columns=columns)
     shown.insert(0, "", ["*" if name == best else "" for name in table["model"]])
     shown["zero"] = [f"{share:4.0%}" if share else "" for share in table["zero_share"]]
