@@ -31,6 +31,8 @@ class Cell:
     n: int = 1000
     steps: int = 1
     severity: float = 0.0  # the mean difficulty
+    steepness: float = 1.0  # a factor on every slope
+    spread: float = 1.2  # of the difficulties, to either side
     guessing: float = 0.0
     trait: str = "normal"
     zero: float = 0.0
@@ -40,6 +42,7 @@ class Cell:
     booklets: bool = False
     design: str = ""
     copies: float = 0.0  # the share who answer just as one person in their PSU does
+    careless: int = 0  # people who answer at random
     fault: str = ""
     share: float = 1.0  # of the replications, for a slow cell
 
@@ -59,7 +62,8 @@ class Cell:
                 {"strata": "stratum", "psu": "psu"} if self.design == "psu" else {}
             )
         slope = np.ones(items) if self.family == "rasch" else np.resize([1.0, 1.4, 1.9], items)
-        place = self.severity + np.linspace(-1.2, 1.2, items)
+        slope = self.steepness * slope
+        place = self.severity + np.linspace(-self.spread, self.spread, items)
         place = place + np.outer(rng.random(n) < 0.4, self.class_shift * np.resize([1, -1, 0], items))
         logit = slope * (theta[:, None] - place)
         if self.design == "psu":  # PSUs differ in level, and in how they take each item
@@ -69,7 +73,7 @@ class Cell:
         guessing = np.full(items, self.guessing)
         if self.fault == "item":
             guessing[-3] = 0.25
-        gaps = 0.9 * (np.arange(self.steps) - (self.steps - 1) / 2)
+        gaps = min(0.9, 4 / self.steps) * (np.arange(self.steps) - (self.steps - 1) / 2)
         above = guessing[:, None] + (1 - guessing[:, None]) * expit(logit[..., None] - np.outer(slope, gaps))
         answers = (rng.random((n, items, 1)) < above).sum(axis=2).astype(float)
         answers[rng.random(n) < self.zero] = 0
@@ -77,8 +81,7 @@ class Cell:
             answers = np.where(
                 rng.random((n, 1)) < self.copies, answers[np.unique(psu, return_index=True)[1][psu]], answers
             )
-        if self.fault == "careless":
-            answers[: n // 20] = rng.integers(self.steps + 1, size=(n // 20, items))
+        answers[: self.careless] = rng.integers(self.steps + 1, size=(self.careless, items))
         answers[rng.random((n, items)) < self.missing] = np.nan
         if self.fault == "skips":
             answers[answers[:, :2].sum(axis=1) == 0, 5:] = np.nan
@@ -95,6 +98,7 @@ class Cell:
         check = mx.fit(model, self.data(rng), starts=3 if self.class_shift else 1, workers=1).check()
         items, pairs = check.items, check.pairs
         return {
+            "floor": check.all_zero.observed,
             "overall": _rate([check.overall.p]),
             "sum scores": _rate([check.sum_score_test.p]),
             "all zero": _rate([check.all_zero.p]),
@@ -112,7 +116,7 @@ class Cell:
             return {"at fault": _rate([check.items["p_holm"].iloc[-3]])}
         if self.fault == "pair":
             return {"at fault": _rate(check.pairs.query("item_1 == 'q3' and item_2 == 'q4'")["p_holm"])}
-        return {"at fault": _rate(check.persons["p"][: self.n // 20])} if self.fault == "careless" else {}
+        return {"at fault": _rate(check.persons["p"][: self.careless].fillna(1))} if self.careless else {}
 
 
 def _rate(p):
@@ -121,6 +125,35 @@ def _rate(p):
 
 
 ZERO = {"zero_inflated": True}
+# Symptom scales, on which most people give the lowest answer to every item.
+BINARY = {"items": 11, "n": 3000, "steepness": 2.2, "severity": 1.9, "spread": 0.5}
+GRADED = {
+    "family": "graded",
+    "steps": 3,
+    "items": 9,
+    "n": 2000,
+    "steepness": 1.6,
+    "severity": 2.3,
+    "spread": 0.5,
+}
+BINARY_ZERO = BINARY | {"model": ZERO, "zero": 0.6, "severity": 0.8, "steepness": 1.5}
+GRADED_ZERO = GRADED | {"model": ZERO, "zero": 0.5, "severity": 1.4, "steepness": 1.3}
+FLOOR = [
+    Cell("floor: binary", **BINARY),
+    Cell("floor: binary, steep", **BINARY | {"n": 4000, "steepness": 3.2, "severity": 2.1}),
+    Cell("floor: binary, short", **BINARY | {"items": 6, "n": 1000, "severity": 1.5}),
+    Cell("floor: graded", **GRADED),
+    Cell("floor: graded, small", **GRADED | {"items": 6, "n": 500}),
+    Cell("floor: binary, zero class", **BINARY_ZERO),
+    Cell("floor: graded, zero class", **GRADED_ZERO),
+    Cell(
+        "floor: zero class, covariate, 5% missing",
+        **BINARY_ZERO
+        | {"model": ZERO | {"trait_on": ["age"]}, "covariate": 0.5, "missing": 0.05, "share": 0.5},
+    ),
+    Cell("floor: binary, 30 PSUs", **BINARY, design="psu"),
+    Cell("floor: graded, zero class, weights", **GRADED_ZERO, design="weights"),
+]
 TRUE = [
     Cell("Rasch, 300 people", "rasch", n=300),
     Cell("2PL"),
@@ -155,6 +188,8 @@ TRUE = [
     Cell("40 items, 500 people", items=40, n=500, share=0.5),
     Cell("25 five-point items, 500 people", "graded", items=25, n=500, steps=4, severity=1.0),
     Cell("100 items", items=100, n=1000, share=0.25),
+    Cell("0-100 sliders", "graded", items=8, n=1000, steps=100, share=0.25),
+    Cell("later items skipped after two noes", n=2000, fault="skips"),
     Cell("weights, graded", "graded", steps=3, n=2000, design="weights"),
     Cell("30 PSUs in 15 strata", n=3000, design="psu"),
     Cell("30 PSUs, alike within", n=3000, design="psu", copies=0.15, share=0.5),
@@ -169,8 +204,13 @@ FALSE = [
     Cell("one item with guessing", items=20, n=3000, fault="item", share=0.25),
     Cell("one dependent pair", fault="pair", share=0.25),
     Cell("one dependent pair, 30 PSUs", n=3000, design="psu", fault="pair", share=0.25),
-    Cell("later items skipped after two noes", n=2000, fault="skips", share=0.25),
-    Cell("5% answer at random", "graded", items=20, steps=3, fault="careless", share=0.25),
+    Cell("5% answer at random", "graded", items=20, steps=3, careless=50, share=0.25),
+    Cell("floor: dependent pair, binary", **BINARY, fault="pair", share=0.25),
+    Cell("floor: dependent pair, graded, zero class", **GRADED_ZERO, fault="pair", share=0.25),
+    Cell("floor: item with guessing, zero class", **BINARY_ZERO, fault="item", share=0.25),
+    Cell("floor: zero class left out", **GRADED_ZERO | {"model": {}}, share=0.25),
+    Cell("floor: 1% at random, binary", **BINARY, careless=30, share=0.25),
+    Cell("floor: 1% at random, graded, zero class", **GRADED_ZERO, careless=20, share=0.25),
 ]
 
 
@@ -186,14 +226,14 @@ def main():
     )
     done = {(result["cell"], result["replication"]) for result in results}
     with options.out.open("a") as out:
-        for cell in (cell for cell in TRUE + FALSE if options.only in cell.name):
+        for cell in (cell for cell in FLOOR + TRUE + FALSE if options.only in cell.name):
             for replication in range(round(options.replications * cell.share)):
                 if (cell.name, replication) not in done:
                     results.append({"cell": cell.name, "replication": replication} | cell.run(replication))
                     print(json.dumps(results[-1]), file=out, flush=True)
     by_cell = pd.DataFrame(results).drop(columns="replication").groupby("cell")
     rates = (100 * by_cell.mean()).assign(sets=by_cell.size())
-    for cells in (TRUE, FALSE):
+    for cells in (FLOOR, TRUE, FALSE):
         table = rates.reindex([cell.name for cell in cells]).dropna(how="all").dropna(how="all", axis=1)
         print(table.to_string(float_format="{:.1f}".format, na_rep=""), end="\n\n")
 

@@ -9,7 +9,8 @@ import pytest
 from scipy.linalg import block_diag, null_space
 
 import mixirt as mx
-from mixirt.checks import pairs as pair_checks
+from mixirt.checks import local_dependence, person_fit
+from mixirt.checks.points import Points
 from mixirt.estimation.information import jacobian
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.patterns import Patterns
@@ -115,17 +116,63 @@ class Enumerated:
 
 
 @both
-def test_overall_fit_and_pairs(case, gaps):
+def test_overall_fit(case, gaps):
     fit = fit_of(case, gaps)
     residual, matrix, df = Enumerated(fit).quadratic_form()
     check = fit.check()
     assert check.overall.df == df
     assert check.overall.statistic == pytest.approx(residual @ matrix @ residual, rel=1e-3)
-    if case != "groups":
-        z = (matrix @ residual / np.sqrt(np.abs(np.diag(matrix))))[-len(check.pairs) :]
-        ours = check.pairs.sort_values(["item_1", "item_2"])["z"].to_numpy()
-        assert np.isfinite(ours).sum() >= len(ours) - 3
-        np.testing.assert_allclose(ours[np.isfinite(ours)], z[np.isfinite(ours)], atol=5e-3)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_pairs_get_the_score_test_with_the_expected_information(case):
+    fit = fit_of(case, False)
+    every, points = Enumerated(fit), Points(fit.record)
+    cells, chances = points.lowest + every.every, every.chances(every.x)
+    given = points.prob[cells].prod(axis=1)  # [pattern, point]
+    lower, higher = (
+        np.equal.outer(points.item, points.item) * side(points.category[:, None], points.category)
+        for side in (np.greater, np.less)
+    )
+    u = ((lower * 1 - higher) @ points.prob)[cells]
+    slopes = jacobian(lambda x: np.log(every.chances(x)).ravel(), every.x)
+    root = np.sqrt(chances * every.patterns.profile_weight[:, None]).reshape(-1, 1)
+    observed = np.ravel_multi_index(
+        [every.patterns.profile, *every.patterns.codes.T], [len(chances), *points.sizes]
+    )
+    z = []
+    for j, k in combinations(range(len(points.sizes)), 2):
+        score = (points.mass @ (given * u[:, j] * u[:, k]).T / chances).reshape(-1, 1)
+        score -= slopes @ np.linalg.lstsq(root * slopes, root * score, rcond=1e-6)[0]
+        z.append(every.patterns.weight @ score[observed, 0] / np.linalg.norm(root * score))
+    ours = fit.check().pairs.sort_values(["item_1", "item_2"])["z"].to_numpy()
+    assert np.isfinite(ours).sum() >= len(ours) - 3
+    # Ours estimates the information from 3,000 people, which is good to a few percent.
+    np.testing.assert_allclose(ours[np.isfinite(ours)], np.array(z)[np.isfinite(ours)], rtol=0.05, atol=0.05)
+
+
+@both
+def test_person_fit_is_the_exact_test_given_the_sum(case, gaps):
+    fit = fit_of(case, gaps)
+    points = Points(fit.record)
+    ours = person_fit.person_fit(points)
+    for row in range(0, len(points.codes), 7):
+        items = np.flatnonzero(points.codes[row] >= 0)
+        codes = points.codes[row, items]
+        joint = points.mass[points.profile[row]] * points.prob[points.lowest[items] + codes].prod(axis=0)
+        logs = np.log(points.prob[:, (joint * points.member[:, (joint @ points.member).argmax()]).argmax()])
+        rivals = np.array(
+            [each for each in product(*map(range, points.sizes[items])) if sum(each) == codes.sum()]
+        )
+        if len(rivals) == 1:
+            assert np.isnan([ours["lz"][row], ours["p"][row]]).all()
+            continue
+        each, own = logs[points.lowest[items] + rivals].sum(axis=1), logs[points.lowest[items] + codes].sum()
+        chance = np.exp(each) / np.exp(each).sum()
+        assert ours["p"][row] == pytest.approx(chance[each <= own + 1e-9].sum())
+        assert ours["lz"][row] == pytest.approx(
+            (own - chance @ each) / np.sqrt(np.cov(each, aweights=chance, ddof=0))
+        )
 
 
 @both
@@ -193,7 +240,7 @@ def test_a_pair_needs_enough_people_in_its_rarest_corner(monkeypatch):
     every = Enumerated(fit)
     chance = fit.n * every.chances(every.x)[0]
     rarest = [np.bincount(2 * a + b, chance).min() for a, b in combinations(every.every.T, 2)]
-    monkeypatch.setattr(pair_checks, "LEAST_EXPECTED", 200)
+    monkeypatch.setattr(local_dependence, "LEAST_EXPECTED", 200)
     pairs = type(fit)(fit.record).check().pairs.sort_values(["item_1", "item_2"])
     assert 0 < pairs["p"].count() < len(pairs)
     np.testing.assert_array_equal(pairs["p"].isna(), np.less(rarest, 200))

@@ -1,5 +1,7 @@
 """Checks find what is wrong, respect the design, and say why where they give no number."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from scipy import stats
 from scipy.special import expit
 
 import mixirt as mx
-from mixirt.checks import overall, pairs, significance, sum_scores
+from mixirt.checks import m2, significance
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning", "error::RuntimeWarning")
 
@@ -72,7 +74,7 @@ def test_p_values_are_uniform_under_the_model():
         assert stats.kstest(p, "uniform").pvalue > 0.005
 
 
-def test_lz_is_snijders_statistic():
+def test_lz_is_close_to_snijders_statistic_on_a_long_test():
     frame = answers(n=1000, items=30)
     frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
     fit = mx.fit("2pl", mx.Responses(frame, "q*"), workers=1)
@@ -86,19 +88,20 @@ def test_lz_is_snijders_statistic():
     c = (variance * logit) @ a / (variance @ a**2)
     value = np.nansum((frame.to_numpy() - expit(logit)) * logit, axis=1) - c * theta
     lz = value / np.sqrt((variance * (logit - c[:, None] * a) ** 2).sum(axis=1))
-    np.testing.assert_allclose(fit.check().persons["lz"], lz, atol=0.01)
+    assert fit.check().persons["lz"].corr(pd.Series(lz)) > 0.97
 
 
 def test_random_answers_are_flagged_in_their_own_rows():
     frame = answers(n=1000, items=20, steps=3).astype(float)
     frame[:50] = np.random.default_rng(0).integers(4, size=(50, 20))
-    frame.loc[50], frame.iloc[51, 3:] = np.nan, np.nan
+    frame.loc[50], frame.iloc[51, 1:] = np.nan, np.nan
     check = check_of(frame.assign(id=[f"{k:04}" for k in range(1000)]), "graded", id="id")
     persons = check.persons
     assert list(persons) == ["id", "answered", "lz", "p"]
     assert persons.loc[50:52, "id"].tolist() == ["0050", "0051", "0052"]
-    assert persons.loc[50:52, "answered"].tolist() == [0, 3, 20]
-    assert persons.index[persons["p"].isna()].tolist() == [50, 51]
+    assert persons.loc[50:52, "answered"].tolist() == [0, 1, 20]
+    extreme = frame.mean(axis=1).isin([0, 3])
+    assert persons["p"].isna().equals(extreme | (persons["answered"] < 2))
     assert (persons["p"][:50] < 0.05).mean() > 0.6
     assert (persons["p"][52:] < 0.05).mean() < 0.05
     assert check.person_misfit == pytest.approx((persons["p"].dropna() < 0.05).mean())
@@ -165,26 +168,19 @@ def test_equal_weights_give_about_the_plain_tests():
 def test_a_long_test_is_taken_in_parts(monkeypatch):
     frame = answers(items=40, dependent=(3, 31))
     whole = check_of(frame)
-    z = whole.pairs["z"]
-    monkeypatch.setattr(overall, "MOST_MARGINS", 300)
+    monkeypatch.setattr(m2, "MOST_MARGINS", 300)
     parts = check_of(frame)
     assert parts.overall.df == 300 - 80
     assert "260 of the 780 pairs" in parts.notes["overall"][0]
     assert parts.overall.srmsr == whole.overall.srmsr
-    assert parts.pairs["p"].count() == z.count()
-    assert parts.pairs["z"].corr(z) > 0.93
     assert parts.pairs.loc[parts.pairs["p_holm"] < 0.001, "item_2"].tolist() == ["q31"]
 
 
 def test_work_beyond_the_limits_is_declined_with_a_reason(monkeypatch):
-    monkeypatch.setattr(overall, "MOST_VALUES", 1000)
-    monkeypatch.setattr(pairs, "_MOST_DESIGN_WORK", 1000)
-    monkeypatch.setattr(sum_scores, "_MOST_GRADIENTS", 1000)
+    monkeypatch.setattr(m2, "MOST_VALUES", 1000)
     check = check_of(answers().assign(w=1.0), weight="w")
-    assert np.isnan([check.overall.p, check.sum_score_test.p, check.all_zero.p, check.pairs["p"].max()]).all()
+    assert np.isnan(check.overall.p)
     assert "too long" in check.notes["overall"][0]
-    assert "design" in check.notes["pairs"][0]
-    assert "no test" in check.notes["sum_scores"][0]
     assert "nan" not in str(check).split()
 
 
@@ -259,6 +255,8 @@ def test_a_skip_rule_is_named_and_leaves_no_residual_correlation():
     assert "q5 and q8 differ in trait" in check.notes["missing"][0]
     assert check.pairs["residual"].abs().max() < 0.03
     assert check.overall.srmsr < 0.01
+    tests = check.overall.p, check.sum_score_test.p, check.items["p_holm"].min(), check.pairs["p_holm"].min()
+    assert np.min(tests) > 0.01
 
 
 def test_people_in_the_zero_class_do_not_distort_the_share_of_misfits():
@@ -267,3 +265,64 @@ def test_people_in_the_zero_class_do_not_distort_the_share_of_misfits():
     without = mx.fit(plain, mx.simulate(plain, params, 20_000), workers=1)
     mixed = mx.fit(inflated, mx.simulate(inflated, params | {"zero_share": 0.6}, 50_000), workers=1)
     assert mixed.check().person_misfit == pytest.approx(without.check().person_misfit, abs=0.006)
+
+
+@pytest.mark.parametrize(("steps", "zero_share"), [(1, 0), (1, 0.5), (3, 0), (3, 0.5)])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_person_fit_keeps_its_level_beside_the_floor_and_the_ceiling(steps, zero_share, mirrored):
+    rng, n = np.random.default_rng(0), 20_000
+    logit = np.resize([2.5, 3.5, 4.5], 8) * (rng.normal(size=(n, 1)) - np.linspace(1, 2, 8))
+    frame = pd.DataFrame((rng.random((n, 8, 1)) < expit(logit[..., None] - np.arange(steps))).sum(axis=2))
+    frame = frame.add_prefix("q").mul(rng.random(n) >= zero_share, axis=0)
+    total, inflated = frame.sum(axis=1), {"ceiling_inflated" if mirrored else "zero_inflated": zero_share > 0}
+    check = check_of(steps - frame if mirrored else frame, mx.Model("graded", **inflated))
+    p = check.persons["p"]
+    assert p[total == 0].isna().all()
+    assert 0.015 < check.person_misfit < 0.06
+    for near in (1, 2, 3):
+        assert stats.binom.sf((p[total == near] < 0.05).sum() - 1, (total == near).sum(), 0.05) > 0.01
+
+
+@pytest.mark.parametrize("zero_inflated", [False, True])
+def test_the_pair_test_agrees_with_the_likelihood_ratio_on_the_phq9(shared, zero_inflated):
+    data = mx.read(shared / "data" / "nhanes2017_phq9.csv", items="interest:self_harm")
+    plain, freed = (
+        mx.fit(mx.Model("graded", zero_inflated=zero_inflated, **more), data, starts=1, workers=1)
+        for more in ({}, {"second_factor": ["sleep", "tired"]})
+    )
+    z = plain.check().pairs.set_index(["item_1", "item_2"])["z"]
+    assert z.idxmax() == ("sleep", "tired")
+    assert z.max() == pytest.approx(np.sqrt(2 * (freed.loglik - plain.loglik)), rel=0.1)
+
+
+@pytest.mark.parametrize("more", [{"classes": 2}, {"zero_inflated": True, "zero_on": ["x"]}])
+def test_a_dependent_pair_is_found_beside_classes(more):
+    frame = answers(n=3000, steps=2, dependent=(3, 4))
+    if "classes" in more:
+        frame.iloc[:1200, 5:] = frame.iloc[:1200, :4:-1].to_numpy()
+    else:
+        frame[:1500] = 0
+    frame["x"] = np.random.default_rng(0).normal(size=3000) + (np.arange(3000) < 1500)
+    pairs = check_of(frame, mx.Model("graded", **more)).pairs.set_index(["item_1", "item_2"])
+    assert pairs["z"].idxmax() == ("q3", "q4")
+    assert pairs["p_holm"]["q3", "q4"] < 1e-4
+
+
+def test_sliders_are_checked_in_little_memory():
+    rng = np.random.default_rng(0)
+    logit = 1.5 * rng.normal(size=(2000, 1)) + rng.logistic(size=(2000, 10))
+    logit[:, :2] += rng.normal(size=(2000, 1))
+    frame = pd.DataFrame(np.clip(np.rint(30 + 14 * logit), 0, 100)).add_prefix("q")
+    check = check_of(frame, "graded", codes="0:100")
+    tracemalloc.start()
+    text, _ = str(check), (check.s_x2, check.score_table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 150e6
+    assert "merged into at most 11" in " ".join(text.split())
+    assert check.items["p_holm"].min() > 0.01
+    assert check.pairs.loc[check.pairs["z"].idxmax(), ["item_1", "item_2"]].tolist() == ["q0", "q1"]
+    np.testing.assert_array_equal(
+        check.sum_scores["observed"], np.bincount(frame.sum(axis=1).astype(int), None, 1001)
+    )
+    np.testing.assert_allclose(check.sum_scores["expected"] / 2000, check.score_table["share"], atol=1e-5)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from mixirt.checks.overall import OverallFit
-from mixirt.checks.pairs import residual_correlations
+from mixirt.checks.local_dependence import residual_correlations
+from mixirt.checks.margins import margins_by_group
 from mixirt.checks.points import Points
 from mixirt.estimation.fitted import Fitted
 
@@ -23,7 +23,7 @@ class Cluster:
 
 def dependent_items(fitted: Fitted, design_effect: float) -> list[Cluster]:
     """Sets whose residual correlations are strong, and stand well above their ties to other items."""
-    residual, people = residual_correlations(OverallFit(Points(fitted)))
+    residual, people = residual_correlations(margins_by_group(Points(fitted)))
     clear = np.abs(residual) * np.sqrt(people / design_effect) > _CLEAR_Z
     size = np.where(clear, np.abs(residual), 0)
     # An edge must also be half as strong as the strongest at either end.

@@ -9,19 +9,20 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from mixirt.arrays import Floats
-from mixirt.checks.gaps import gap_notes
-from mixirt.checks.items import item_table
-from mixirt.checks.overall import Overall, OverallFit
-from mixirt.checks.pairs import pair_table
-from mixirt.checks.persons import LEAST_ANSWERS, PersonFit, person_fit
-from mixirt.checks.points import Points
-from mixirt.checks.precision import Precision
+from mixirt.arrays import Bools, Floats
+from mixirt.checks.item_fit import item_table
+from mixirt.checks.local_dependence import pair_table
+from mixirt.checks.m2 import Overall, overall_fit, srmsr
+from mixirt.checks.margins import Margins, margins_by_group
+from mixirt.checks.missingness import selectively_missing
+from mixirt.checks.person_fit import person_fit
+from mixirt.checks.points import MOST_CATEGORIES, Points
+from mixirt.checks.reliability import Reliability
 from mixirt.checks.s_x2 import s_x2_notes, s_x2_table
 from mixirt.checks.significance import ChiSquare
 from mixirt.checks.sum_scores import AllZero, SumScores
+from mixirt.errors import listing
 from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.scores import Rows
 
 LEVEL = 0.05
 
@@ -43,90 +44,114 @@ class Checks:
     def __init__(
         self, fitted: Fitted, guard: Callable[[], AbstractContextManager[object]] = nullcontext
     ) -> None:
-        self.fitted, self.guard, self._sample = fitted, guard, fitted.sample
+        self.fitted, self.guard = fitted, guard
+        _ = fitted.sample  # a saved fit has no answers, and says so now
 
     @_part
     def overall(self) -> Overall:
-        """M2, or C2 if any item is ordinal, with RMSEA and SRMSR."""
-        return self._overall.result
+        """M2, or C2 if any item is ordinal: `name`, `statistic`, `df`, `p`, `rmsea` and `srmsr`."""
+        return self._overall[0]
 
     @_part
     def sum_scores(self) -> pd.DataFrame:
-        """The people observed and expected at each sum of the items that they answered."""
+        """The people `observed` and `expected` at each `score`, the sum of the items that they answered."""
         return self._sum_scores.table
 
     @_part
     def sum_score_test(self) -> ChiSquare:
-        return self._sum_scores.test
+        """The test of `sum_scores`: `statistic`, `df` and `p`. It is sensitive to the trait's shape."""
+        return self._sum_scores.test if self._has_sum_tests else ChiSquare()
 
     @_part
     def all_zero(self) -> AllZero:
-        return self._sum_scores.all_zero
+        """The `observed` and `expected` share who gave the lowest answer to every item, and `p`."""
+        share = self._sum_scores.all_zero
+        return share if self._has_sum_tests else AllZero(share.observed, share.expected, math.nan)
 
     @_part
     def items(self) -> pd.DataFrame:
-        """A test of each item's curves, and the size of its misfit."""
+        """A row for each `item`, with the `people` who answered it.
+
+        `chi2`, `df` and `p` test its curves, and `p_holm` allows for the number of items. `rmsd`, `infit` and
+        `outfit` give the size of its misfit, and are near 0, 1 and 1 if it fits.
+        """
         return self._items[0]
 
     @_part
     def s_x2(self) -> pd.DataFrame:
-        """The customary item test, among the people who answered every item."""
+        """The customary item test, among the people who answered every item: `item`, `s_x2`, `df`, `p`."""
         return s_x2_table(self._points)
 
     @_part
     def pairs(self) -> pd.DataFrame:
-        """Each pair's residual correlation and its test, the largest first."""
+        """A row for each pair, `item_1` and `item_2`, with the `people` who answered both.
+
+        The largest `residual` correlation comes first. `z` is the score test of local dependence, whose square
+        approximates the likelihood ratio, and `p_holm` is its `p` allowing for the number of pairs.
+        """
         return self._pairs[0]
 
     @_part
     def persons(self) -> pd.DataFrame:
-        """A row for every input row. A low `lz`, with a small `p`, marks an unlikely pattern of answers."""
-        sample = self._sample
-        answered = np.zeros(len(sample.rows), int)
-        answered[sample.rows] = np.count_nonzero(sample.patterns.codes >= 0, axis=1)[sample.patterns.of_row]
-        lz, p = self._persons
-        table = Rows(sample.data, sample.rows, answered, sample.patterns).table({"lz": lz, "p": p})
-        return table[[*table.columns.drop(["lz", "p"]), "lz", "p"]]
+        """A row for every input row: its id, the number `answered`, `lz` and `p`.
+
+        A low `lz`, with a small `p`, marks a pattern that is unlikely given its sum. Both are NaN if there is
+        nothing to compare it with, as for someone who gave the lowest answer to every item.
+        """
+        return self._points.person_table(self._persons)
 
     @_part
     def person_misfit(self) -> float:
-        """The share with `p` below 0.05, among the people outside the zero and ceiling classes."""
-        fit = self._person_fit
-        weight = self._sample.patterns.weight * fit.ordinary * ~np.isnan(fit.p)
-        return float(np.average(fit.p < LEVEL, weights=weight)) if weight.any() else math.nan
+        """The share with `p` below 0.05, among the people who have a `p`. Up to 0.05 is expected."""
+        p = self._persons["p"]
+        weight = self._points.weight * ~np.isnan(p)
+        return float(np.average(p < LEVEL, weights=weight)) if weight.any() else math.nan
 
     @_part
     def reliability(self) -> pd.DataFrame:
-        return self._precision.reliability()
+        """The `value` of each `measure`: two for trait scores, and two for the sum score."""
+        return self._reliability.table()
 
     @_part
     def score_table(self) -> pd.DataFrame:
-        """The trait and class of someone of whom only the sum of all the items is known."""
-        return self._precision.score_table
+        """For each sum `score` of all the items: `theta`, `se`, its `share`, and each class's probability."""
+        return self._reliability.score_table
 
     @_part
     def notes(self) -> dict[str, list[str]]:
         """By part: what could not be given, and why."""
+        points = self._points
+        untested, merged = points.people @ np.isnan(self._persons["p"]), points.names[points.n_merged > 0]
         notes = {
-            "overall": self._overall.notes,
+            "overall": self._overall[1],
             "sum_scores": self._sum_scores.notes,
             "items": self._items[1],
-            "s_x2": s_x2_notes(self._points),
+            "s_x2": s_x2_notes(points),
             "pairs": self._pairs[1],
-            "persons": self._person_notes(),
-            "reliability": self._precision.notes,
-            "missing": gap_notes(self._points),
-        }
+            "persons": [
+                f"No person fit for {untested:,.0f} of {points.n:,} people: no likelier or less likely pattern "
+                "has the same sum, as when every answer is the lowest."
+            ] * bool(untested),
+            "reliability": self._reliability.notes,
+            "categories": [
+                f"For overall, item, pair and person fit, the answers to {listing(merged)} were merged into at "
+                f"most {MOST_CATEGORIES} categories."
+            ] if len(merged) else [],
+            "missing": self._missing_notes(),
+        }  # fmt: skip
         return {part: sentences for part, sentences in notes.items() if sentences}
 
-    def _person_notes(self) -> list[str]:
-        counts, untested = self._sample.data.counts[self._sample.rows], np.isnan(self._persons[1])
-        if not untested.any():
+    def _missing_notes(self) -> list[str]:
+        if not self._selective.any():
             return []
-        special = ", or are likelier in the zero or ceiling class" * bool(self.fitted.layout.n_special)
+        effect = (
+            "The overall test and the sum scores therefore use only the other items."
+            if self._has_sum_tests
+            else "The expected sum scores do not allow for that, and neither they nor the margins are tested."
+        )
         return [
-            f"No person fit for {counts @ untested:,.0f} of {self.fitted.n:,} people, who answered fewer "
-            f"than {LEAST_ANSWERS} items or only items that are all alike{special}."
+            f"People who did not answer {listing(self._points.names[self._selective])} differ in trait from "
+            f"those who did, as under a skip rule. {effect}"
         ]
 
     @cached_property
@@ -134,32 +159,49 @@ class Checks:
         return Points(self.fitted)
 
     @cached_property
-    def _overall(self) -> OverallFit:
-        return OverallFit(self._points)
+    def _selective(self) -> Bools:
+        return selectively_missing(self._points)
+
+    @property
+    def _has_sum_tests(self) -> bool:
+        return bool(np.count_nonzero(~self._selective) > 1)
+
+    @cached_property
+    def _unselected(self) -> Points:
+        """Without the items whose missingness goes with the trait, if that leaves any to test."""
+        omitting = self._selective.any() and self._has_sum_tests
+        return Points(self.fitted, omit=self._selective) if omitting else self._points
+
+    @cached_property
+    def _margins(self) -> list[Margins]:
+        return margins_by_group(self._points)
+
+    @cached_property
+    def _overall(self) -> tuple[Overall, list[str]]:
+        tested = self._margins
+        if self._selective.any():
+            tested = margins_by_group(Points(self.fitted, omit=self._selective))
+        overall, notes = overall_fit(tested, srmsr(self._margins))
+        return overall, notes if self._has_sum_tests else []
 
     @cached_property
     def _pairs(self) -> tuple[pd.DataFrame, list[str]]:
-        return pair_table(self._overall)
+        return pair_table(self._margins)
 
     @cached_property
     def _items(self) -> tuple[pd.DataFrame, list[str]]:
-        return item_table(self._points)
+        return item_table(self._points, self._unselected)
 
     @cached_property
     def _sum_scores(self) -> SumScores:
-        return SumScores(self._points)
+        return SumScores(
+            Points(self.fitted, merge=False, omit=self._selective & self._has_sum_tests), self._points
+        )
 
     @cached_property
-    def _persons(self) -> tuple[Floats, Floats]:
-        """lz and p for each fitted row, but for those who are likelier in a special class."""
-        fit, of_row = self._person_fit, self._sample.patterns.of_row
-        lz, p = (np.where(fit.ordinary > 0.5, values, np.nan)[of_row] for values in (fit.lz, fit.p))
-        return lz, p
-
-    @cached_property
-    def _person_fit(self) -> PersonFit:
+    def _persons(self) -> dict[str, Floats]:
         return person_fit(self._points)
 
     @cached_property
-    def _precision(self) -> Precision:
-        return Precision(self._points)
+    def _reliability(self) -> Reliability:
+        return Reliability(Points(self.fitted, merge=False))

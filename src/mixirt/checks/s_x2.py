@@ -1,6 +1,8 @@
-"""S-X2 (Orlando & Thissen 2000; Kang & Chen 2008): each item's answers at each sum score."""
+"""S-X2 (Orlando & Thissen 2000; Kang & Chen 2008): each item's answers at each sum score.
 
-from collections import Counter
+S-X2 = Σ over scores and categories of (observed − expected)² / expected
+"""
+
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,7 +10,7 @@ import pandas as pd
 
 from mixirt.arrays import Floats, Ints
 from mixirt.checks.points import Points
-from mixirt.checks.precision import with_item
+from mixirt.checks.reliability import with_item
 from mixirt.checks.significance import bands, chi_square
 
 LEAST_COMPLETE = 0.8  # below this share the parameters owe too much to other people for the usual df
@@ -16,13 +18,13 @@ _LEAST_EXPECTED = 1.0
 
 
 def s_x2_table(points: Points) -> pd.DataFrame:
-    complete = points.patterns.codes.min(axis=1) >= 0
+    complete = points.codes.min(axis=1) >= 0
     rows = np.full((len(points.names), 3), np.nan)
     if _enough(points):
-        codes, weight = points.patterns.codes[complete], points.patterns.weight[complete]
-        mass = np.bincount(points.patterns.profile[complete], weight, len(points.mass)) @ points.mass
+        codes, weight = points.codes[complete], points.weight[complete]
+        mass = np.bincount(points.profile[complete], weight, len(points.mass)) @ points.mass
         # Sum scores hardly tell classes apart, so the table absorbs only about one class's parameters.
-        spent = Counter(each.item for each in points.layout.table.parameters if not each.owner)
+        spent = points.parameters_in_one_class
         total = codes.sum(axis=1, dtype=np.intp)
         for item, rest in _without_each(points, mass[None], np.arange(len(points.names))):
             prob = points.prob[points.cells(item)]
@@ -32,15 +34,15 @@ def s_x2_table(points: Points) -> pd.DataFrame:
             )
             expected = joint * (observed.sum(axis=1) / np.maximum(joint.sum(axis=1), 1e-300))[:, None]
             squares, cells = _pearson(_inner(observed.astype(float)), _inner(expected))
-            test = chi_square(squares, cells - spent[points.names[item]])
-            rows[item] = test.statistic, test.df, np.nan if points.fitted.has_design else test.p
+            test = chi_square(squares, cells - int(spent[item]))
+            rows[item] = test.statistic, test.df, np.nan if points.has_design else test.p
     return pd.DataFrame({"item": points.names}).join(pd.DataFrame(rows, columns=["s_x2", "df", "p"]))
 
 
 def s_x2_notes(points: Points) -> list[str]:
     if not _enough(points):
         return [f"There is no S-X2: fewer than {LEAST_COMPLETE:.0%} of people answered every item."]
-    return ["S-X2 has no p-values under a survey design."] if points.fitted.has_design else []
+    return ["S-X2 has no p-values under a survey design."] if points.has_design else []
 
 
 def _enough(points: Points) -> bool:

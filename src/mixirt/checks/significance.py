@@ -1,4 +1,4 @@
-"""From residuals to p-values."""
+"""From residuals to p-values: projections, adjusted chi-squares, Holm's correction, and bands."""
 
 import math
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from scipy.special import chdtrc, fdtrc, stdtr
 
 from mixirt.arrays import Floats, Ints
 
-# Under a design each person's residuals are held at once. This many, people times residuals, take 160 MB.
-MOST_VALUES = 20_000_000
-
 
 @dataclass(frozen=True)
 class ChiSquare:
-    """`statistic` times `scale` is the plain sum of squares. All is NaN where there is no test."""
+    """A chi-square test: its `statistic`, `df` and `p`, all NaN where there is no test.
+
+    An adjusted test has a fractional `df`, and its `statistic` times `scale` is the plain sum of squares.
+    """
 
     statistic: float = math.nan
     df: float = math.nan
@@ -43,15 +43,15 @@ def adjusted(squares: float, covariance: Floats, freedom: float, most_df: int) -
     return ChiSquare(float(statistic), df, float(p), mean / df)
 
 
-def two_sided(z: Floats, freedom: float) -> Floats:
-    p: Floats = 2 * stdtr(min(freedom, 1e12), -np.abs(z))
+def two_sided(z: Floats, freedom: Floats | float) -> Floats:
+    p: Floats = 2 * stdtr(np.minimum(freedom, 1e12), -np.abs(z))
     return p
 
 
-def reach(derivative: Floats) -> Floats:
+def column_basis(derivative: Floats) -> Floats:
     """An orthonormal basis[residual, k] of the directions in which the parameters can move the residuals.
 
-    What lies outside them owes nothing to how the parameters were estimated, priors and weights included.
+    What is orthogonal to them owes nothing to how the parameters were estimated, priors and weights included.
     """
     derivative = derivative[:, derivative.any(axis=0)]
     if not derivative.size:
@@ -61,7 +61,7 @@ def reach(derivative: Floats) -> Floats:
     return basis
 
 
-def outside(basis: Floats, values: Floats) -> Floats:
+def project_out(basis: Floats, values: Floats) -> Floats:
     """values[residual, ...] less their part along `basis`."""
     return values - basis @ (basis.T @ values)
 

@@ -1,6 +1,13 @@
-"""Observed against expected sum scores, each person's being the sum of the items that they answered."""
+"""Observed against expected sum scores, each person's being the sum of the items that they answered.
+
+    E[exp(−iω · sum)] = Σ over points of mass · Π over answered items of E[exp(−iω · score) | point]
+
+Inverting that transform gives the expected counts. The test is Pearson's on bands of scores, adjusted in mean
+and variance for the fitted parameters (after Li & Cai 2018).
+"""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,12 +18,12 @@ from scipy.special import bdtr, bdtrc
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.checks.points import Points, distinct_rows
-from mixirt.checks.significance import MOST_VALUES, ChiSquare, adjusted, bands, two_sided
+from mixirt.checks.significance import ChiSquare, adjusted, bands, two_sided
 from mixirt.compiled import compiled
 
 LEAST_EXPECTED = 10  # people in a band of scores
 _MOST_BANDS = 40
-_MOST_GRADIENTS = 2 * MOST_VALUES
+_VALUES_AT_ONCE = 2**20
 _ABSORBED = 0.01
 
 Complexes = NDArray[np.complex128]
@@ -24,7 +31,7 @@ Complexes = NDArray[np.complex128]
 
 @dataclass(frozen=True)
 class AllZero:
-    """The share of people who gave the lowest answer to every item that they answered."""
+    """The `observed` and `expected` share who gave the lowest answer to every item they answered, and `p`."""
 
     observed: float
     expected: float
@@ -32,28 +39,33 @@ class AllZero:
 
 
 class SumScores:
-    def __init__(self, points: Points) -> None:
-        self._points, self._forms, patterns = points, points.forms, points.patterns
-        self._stride = math.gcd(*points.marks.tolist())
-        self._marks = points.marks // self._stride
-        self._score = np.zeros(len(patterns), np.intp)  # [pattern]
-        for item, codes in enumerate(patterns.codes.T):
-            self._score += np.append(self._marks[points.cells(item)], 0)[codes]
-        self._all_zero = patterns.codes.max(axis=1) == 0
-        self._affordable = len(patterns) * len(points.x) <= _MOST_GRADIENTS
+    """`merged` holds the same patterns as `points`, and supplies the gradients."""
+
+    def __init__(self, points: Points, merged: Points) -> None:
+        self._points, self._merged, self._forms = points, merged, points.forms
+        self._stride = math.gcd(*points.item_score.tolist())
+        self._item_score = points.item_score // self._stride
+        self._score = np.zeros(len(points.codes), np.intp)  # [pattern]
+        for item, codes in enumerate(points.codes.T):
+            self._score += np.append(self._item_score[points.cells(item)], 0)[codes]
+        self._all_zero = points.codes.max(axis=1) <= 0
+        highest = self._item_score[points.lowest + points.sizes - 1]
+        self._count = int((self._forms.answered @ highest).max()) + 1  # of possible sums
+        self._length = self._count | 1  # odd, so that even chances give no transform of zero
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        expected = self._forms.weight @ self._chances
-        observed = np.bincount(self._score, self._points.patterns.weight, len(expected))
+        spectrum = np.concatenate([self._forms.weight @ spectra for _, spectra in self._transforms()])
+        expected = np.fft.irfft(spectrum, self._length)[: self._count]
+        expected[expected < 1e-14 * self._points.n] = 0
+        observed = np.bincount(self._score, self._points.weight, len(expected))
         score = self._stride * np.arange(len(expected))
         return pd.DataFrame({"score": score, "observed": observed, "expected": expected})
 
     @cached_property
     def test(self) -> ChiSquare:
-        """Pearson's statistic on bands of scores, adjusted as by Li & Cai (2018)."""
         count = self._band[-1] + 1
-        if not self._affordable or count < 2:
+        if count < 2:
             return ChiSquare()
         residual, covariance, _ = self._corrected
         sd = np.sqrt(np.bincount(self._band, self.table["expected"]))
@@ -64,19 +76,19 @@ class SumScores:
 
     @cached_property
     def all_zero(self) -> AllZero:
-        fitted, p = self._points.fitted, math.nan
-        seen = float(self._points.patterns.weight @ self._all_zero)
-        share = float(self._forms.weight @ self._zero_chance) / fitted.n
-        if share * fitted.n < LEAST_EXPECTED:
-            if not fitted.has_design:  # so few have no pull on the parameters
+        n, p = self._points.n, math.nan
+        seen = float(self._points.weight @ self._all_zero)
+        share = float(self._forms.weight @ self._zero_chance) / n
+        if share * n < LEAST_EXPECTED:
+            if not self._points.has_design:  # so few have no pull on the parameters
                 count = round(seen)
-                tails = bdtr(count, fitted.n, share), bdtrc(count - 1, fitted.n, share)
+                tails = bdtr(count, n, share), bdtrc(count - 1, n, share)
                 p = min(2 * float(np.min(tails)), 1)
-        elif self._affordable:
+        else:
             residual, covariance, left = self._corrected
             if left[-1] > _ABSORBED:
                 p = two_sided(residual / np.sqrt(np.diag(covariance)), self._points.design_freedom)[-1]
-        return AllZero(seen / fitted.n, share, math.nan if fitted.model.zero_inflated else float(p))
+        return AllZero(seen / n, share, float(p))
 
     @property
     def notes(self) -> list[str]:
@@ -85,21 +97,11 @@ class SumScores:
             notes.append(
                 "Each person's sum score, observed and expected, is over the items that they answered."
             )
-        if not self._affordable:
-            return [
-                *notes,
-                f"Sum scores have no test: patterns times parameters exceed {_MOST_GRADIENTS:,}.",
-            ]
         if math.isnan(self.test.p):
             notes.append("Sum scores have no test: there are too few people, or the model fits them exactly.")
         if math.isnan(self.all_zero.p):
-            rare = self.all_zero.expected * self._points.fitted.n < LEAST_EXPECTED
-            by_design = rare and not self._points.fitted.model.zero_inflated
-            why = (
-                "too few are expected to correct it for the design"
-                if by_design
-                else "the model fits it freely"
-            )
+            rare = self.all_zero.expected * self._points.n < LEAST_EXPECTED
+            why = "too few are expected to correct it for the design" if rare else "the model fits it freely"
             notes.append(f"The all-zero share has no test: {why}.")
         return notes
 
@@ -107,21 +109,27 @@ class SumScores:
     def _band(self) -> Ints:
         return bands(self.table["expected"].to_numpy(), LEAST_EXPECTED, _MOST_BANDS)
 
-    @cached_property
-    def _chances(self) -> Floats:
-        """[form, score]. A sum's Fourier transform is the product of its items' transforms."""
-        points, forms = self._points, self._forms
-        highest = int((forms.answered @ self._marks[points.lowest + points.sizes - 1]).max())
-        length = highest + 1 + highest % 2  # odd, so that even chances give no transform of zero
-        waves = np.exp(-2j * np.pi / length * np.outer(self._marks, np.arange(length // 2 + 1)))
+    def _transforms(self) -> Iterator[tuple[Ints, Complexes]]:
+        """In chunks: frequencies, and the transform[form, frequency] of the sum's distribution."""
+        points, forms, every = self._points, self._forms, np.arange(self._length // 2 + 1)
         used = np.flatnonzero(points.mass.any(axis=0))
-        cells = map(points.cells, range(len(points.sizes)))
-        factors = np.array([np.einsum("kp,kf->pf", points.prob[own][:, used], waves[own]) for own in cells])
-        factors[np.abs(factors) < 1e-12] = 1e-12
-        mass = np.ascontiguousarray(points.mass[:, used])
-        spectra = _spectra(np.ascontiguousarray(forms.answered), forms.profile, mass, factors)
-        chances: Floats = np.fft.irfft(spectra, length)[:, : highest + 1]
-        return np.where(chances > 1e-14, chances, 0)
+        mass, answered = np.ascontiguousarray(points.mass[:, used]), np.ascontiguousarray(forms.answered)
+        size = len(every) * max(len(used) * len(points.names), len(answered))
+        for frequencies in np.array_split(every, min(size // _VALUES_AT_ONCE + 1, len(every))):
+            waves = np.exp(-2j * np.pi / self._length * np.outer(self._item_score, frequencies))
+            cells = map(points.cells, range(len(points.sizes)))
+            factors = np.array([points.prob[own][:, used].T @ waves[own] for own in cells])
+            factors[np.abs(factors) < 1e-12] = 1e-12
+            yield frequencies, _spectra(answered, forms.profile, mass, factors)
+
+    def _chances_of(self, member: Bools) -> Floats:
+        """[form, band] from member[score, band], by Parseval's theorem."""
+        weights = np.fft.rfft(member, self._length, axis=0).conj() * 2 / self._length
+        weights[0] /= 2
+        chances = np.zeros((len(self._forms.weight), member.shape[1]))
+        for frequencies, spectra in self._transforms():
+            chances += (spectra @ weights[frequencies]).real
+        return chances
 
     @cached_property
     def _zero_chance(self) -> Floats:
@@ -136,34 +144,23 @@ class SumScores:
 
     @cached_property
     def _corrected(self) -> tuple[Floats, Floats, Floats]:
-        """For the bands, then all-zero: the residuals, their covariance, and the share of variance left.
-
-        Fitting takes from each person's residual its regression on their gradient.
-        """
-        points, weight = self._points, self._points.patterns.weight
+        """For the bands, then all-zero: the residuals, their covariance, and the share of variance left."""
+        points, weight = self._points, self._points.weight
         member = self._band[:, None] == np.arange(self._band[-1] + 1)
-        chance = np.column_stack([self._chances @ member, self._zero_chance])
+        chance = np.column_stack([self._chances_of(member), self._zero_chance])
         own = np.column_stack([member[self._score], self._all_zero]) - chance[self._forms.of_pattern]
-        gradients = points.gradients()
-        values, vectors = np.linalg.eigh(gradients.T * weight @ gradients)
-        seen = values > 1e-10 * values[-1]
-        gradients = gradients @ (vectors[:, seen] / np.sqrt(values[seen]))
-        left = own - gradients @ (gradients.T @ (weight[:, None] * own))
-        residual, whole = weight @ left, np.maximum(weight @ own**2, 1e-300)
-        # A person's own pull on the regression shrinks their residual.
-        sample = points.fitted.sample
-        people = np.bincount(points.patterns.of_row, sample.data.counts[sample.rows])
-        left /= np.sqrt(np.maximum(1 - weight / people * np.vecdot(gradients, gradients), 0.05))[:, None]
+        residual, left = self._merged.net_of_fitting(own)
+        whole = np.maximum(weight @ own**2, 1e-300)
         # The model knows a rare band's variance better than the few people in it do.
         rescale = np.sqrt(self._forms.weight @ np.abs(chance * (1 - chance)) / whole)
-        if points.fitted.has_design:  # but an excess there may be one cluster's, which the model cannot know
+        if points.has_design:  # but an excess there may be one cluster's, which the model cannot know
             rescale = np.maximum(rescale, 1)
         return residual, points.variance_of_totals(left * rescale), weight @ left**2 / whole
 
 
 @compiled
 def _spectra(answered: Bools, profile: Ints, mass: Floats, factors: Complexes) -> Complexes:
-    """[form, frequency] from factors[item, point, frequency]. With few gaps, dividing them out is quicker."""
+    """[form, frequency] from factors[item, point, frequency]. Few missing items are divided out."""
     n_items, n_points, n_waves = factors.shape
     flat, size = factors.reshape(n_items, -1), n_points * n_waves
     inverse, whole, product = 1 / flat, np.ones(size, np.complex128), np.empty(size, np.complex128)

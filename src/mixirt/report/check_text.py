@@ -104,7 +104,8 @@ def _persons(checks: Checks) -> str:
     if math.isnan(share := checks.person_misfit):
         return ""
     return (
-        f"{share:.1%} of people gave an unlikely pattern of answers (p < {LEVEL}); up to 5% would by chance."
+        f"{share:.1%} of the people tested gave an unlikely pattern of answers for their sum (p < {LEVEL}); "
+        "about 5% at most would by chance."
     )
 
 

@@ -2,7 +2,11 @@
 
 An answer is read as steps: at step k, those who reached category k go on or stop. Given the other answers the
 steps are independent coin tosses, whichever items a person was asked. People are banded by their chance of
-going on, and the bands' residuals, less what the item's own parameters could absorb, make a chi-square.
+going on, and the bands' residuals, less what the item's own parameters could absorb, make a chi-square:
+
+    residual[step, band] = Σ weight · (went on − chance) / √Σ weight · chance · (1 − chance)
+
+This is Hosmer and Lemeshow's construction, applied to the conditional probabilities.
 """
 
 from collections.abc import Iterator
@@ -12,19 +16,23 @@ import pandas as pd
 
 from mixirt.arrays import Floats, Ints
 from mixirt.checks.points import Points
-from mixirt.checks.significance import ChiSquare, adjusted, bands, chi_square, holm, outside, reach
+from mixirt.checks.significance import ChiSquare, adjusted, bands, chi_square, column_basis, holm, project_out
 from mixirt.errors import listing
 
 LEAST_VARIANCE = 4.0  # of a band's count, as from 16 people with even chances
 _SPARE_BANDS = 8  # per step, beyond those that the item's parameters use up
-_SLICES, _PER_LOGIT = 2000, 100  # bands are made of thin slices of the log odds, so one pass will do
+_SLICES, _PER_LOGIT = 1000, 50  # bands are made of thin slices of the log odds, so one pass will do
 
 
-def item_table(points: Points) -> tuple[pd.DataFrame, list[str]]:
-    tallies = [_Tally(points, item) for item in range(len(points.names))]
-    for rows, posterior in points.posteriors():
-        for tally in tallies:
-            tally.add(rows, posterior)
+def item_table(points: Points, unselected: Points) -> tuple[pd.DataFrame, list[str]]:
+    """`unselected` omits items whose being asked betrays other answers. The rest are tested without them."""
+    kept = unselected.forms.answered.any(axis=0)
+    tallies = [_Tally(unselected if alone else points, item) for item, alone in enumerate(kept)]
+    for source in {points, unselected}:
+        for rows, posterior in source.posteriors():
+            for tally in tallies:
+                if tally.points is source:
+                    tally.add(rows, posterior)
     tests = [tally.test() for tally in tallies]
     p = np.array([test.p for test in tests])
     table = pd.DataFrame(
@@ -43,30 +51,29 @@ class _Tally:
     """One item's residual, variance and derivatives, summed by step and slice."""
 
     def __init__(self, points: Points, item: int) -> None:
-        self._points, self._item, cells = points, item, points.cells(item)
+        self.points, self._item, cells = points, item, points.cells(item)
         self._prob = points.prob[cells]
         own = points.prob_by_own[points.own[:, item] >= 0, cells]
         curves = np.concatenate([self._prob[None], own]).swapaxes(0, 1)
         self._reached = np.cumsum(curves[::-1], axis=0)[::-1]  # [category, value and derivatives, point]
         self._sums = np.zeros((len(self._prob) - 1, 2 + len(own), _SLICES))
-        self._kept: list[
-            tuple[int, Ints, Ints, Floats]
-        ] = []  # for a design: step, patterns, slices, residuals
+        # For a design: the step, and its patterns, slices and residuals.
+        self._kept: list[tuple[int, Ints, Ints, Floats]] = []
 
     def add(self, rows: slice, posterior: Floats) -> None:
         for step, patterns, residual, chance, slopes in self._steps(rows, posterior):
             log_odds = np.log(chance / (1 - chance))
             place = np.clip(log_odds * _PER_LOGIT + _SLICES / 2, 0, _SLICES - 1).astype(np.int16)
-            weight = self._points.patterns.weight[patterns]
+            weight = self.points.weight[patterns]
             for sums, values in zip(
                 self._sums[step], [residual, chance * (1 - chance), *slopes], strict=True
             ):
                 sums += np.bincount(place, weight * values, _SLICES)
-            if self._points.fitted.has_design:
+            if self.points.has_design:
                 self._kept.append((step, patterns.astype(np.int32), place, residual))
 
     def _steps(self, rows: slice, posterior: Floats) -> Iterator[tuple[int, Ints, Floats, Floats, Floats]]:
-        codes = self._points.patterns.codes[rows, self._item]
+        codes = self.points.codes[rows, self._item]
         chose = [np.flatnonzero(codes == category) for category in range(len(self._prob))]
         table = self._reached.reshape(-1, posterior.shape[1])
         # Dividing by the answer's own probability leaves the posterior given the other answers, unnormalised.
@@ -89,25 +96,27 @@ class _Tally:
         totals = np.array([np.bincount(band.ravel(), sums.ravel()) for sums in self._sums.swapaxes(0, 1)])
         used = totals[1] >= LEAST_VARIANCE
         sd = np.sqrt(totals[1, used])
-        basis = reach((totals[2:, used] / sd).T)
-        residual, df = outside(basis, totals[0, used] / sd), len(sd) - basis.shape[1]
+        basis = column_basis((totals[2:, used] / sd).T)
+        residual, df = project_out(basis, totals[0, used] / sd), len(sd) - basis.shape[1]
         squares = float(residual @ residual)
         if df < 1 or not self._kept:
             return chi_square(squares, df)
-        values = np.zeros((len(self._points.patterns), count))
+        values = np.zeros((len(self.points.codes), count))
         for step, patterns, place, own in self._kept:
             values[patterns, band[step, place]] = own
-        covariance = self._points.variance_of_totals(values[:, used]) / np.outer(sd, sd)
-        covariance = outside(basis, outside(basis, covariance).T)
-        return adjusted(squares, covariance, self._points.design_freedom, df)
+        covariance = self.points.variance_of_totals(values[:, used]) / np.outer(sd, sd)
+        covariance = project_out(basis, project_out(basis, covariance).T)
+        return adjusted(squares, covariance, self.points.design_freedom, df)
 
 
 def _sizes_of_misfit(points: Points) -> dict[str, Floats]:
-    """From the answers shared out over the points by each person's posterior, special classes aside."""
-    ordinary = points.likelihood.curves.n_ordinary
-    counts, prob = points.likelihood.expect(points.x).counts[:, :ordinary], points.prob[:, :ordinary]
+    """RMSD, infit and outfit over the posteriors, but for points at which the item's answer is certain."""
+    prob, counts = points.prob, np.zeros(points.prob.shape)
+    for rows, posterior in points.posteriors():
+        counts += points.indicators(rows).T @ (points.weight[rows, None] * posterior)
+    counts *= (np.maximum.reduceat(prob, points.lowest) < 1)[points.item]
     people = points.by_item(counts)  # [item, point]
-    gaps = counts / np.maximum(people, 1e-300)[points.item] - prob
+    residuals = counts / np.maximum(people, 1e-300)[points.item] - prob
     score = points.category[:, None]
     squares = (score - points.by_item(score * prob)[points.item]) ** 2
     seen, variance, total = (
@@ -116,7 +125,7 @@ def _sizes_of_misfit(points: Points) -> dict[str, Floats]:
         people.sum(axis=1),
     )
     return {
-        "rmsd": np.sqrt((people * points.by_item(gaps**2)).sum(axis=1) / (total * points.sizes)),
+        "rmsd": np.sqrt((people * points.by_item(residuals**2)).sum(axis=1) / (total * points.sizes)),
         "infit": seen.sum(axis=1) / (people * variance).sum(axis=1),
         "outfit": (seen / variance).sum(axis=1) / total,
     }

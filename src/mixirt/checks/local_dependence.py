@@ -1,0 +1,108 @@
+"""Local dependence: what two items share beyond the trait and class.
+
+The test is the score test of δ = 0 in
+
+    P(y_j, y_k | point) = P(y_j | point) · P(y_k | point) · (1 + δ · u_j · u_k)
+    u(y, point) = P(Y < y | point) − P(Y > y | point)
+
+For binary and graded logistic items, u is the derivative of log P(y) by the item's logit, so δ is the
+covariance of small disturbances of the two logits, as from a specific factor (compare Liu & Thissen 2012).
+A person's score is the posterior mean of u_j · u_k. The parameters are allowed for by their information in
+whole patterns. The margins alone hardly identify some, such as a class's share, which would then seem able
+to absorb a dependence that the likelihood does not let them absorb.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Bools, Floats
+from mixirt.checks.margins import Margins
+from mixirt.checks.points import Points
+from mixirt.checks.significance import holm, two_sided
+
+LEAST_EXPECTED = 5  # people in the rarest corner of a pair's table
+_ABSORBED = 1e-3  # a pair with less of its variance left is one that the model fits by construction
+_SCORES_AT_ONCE = 2**22
+
+
+def residual_correlations(groups: Sequence[Margins]) -> tuple[Floats, Floats]:
+    """[item, item]: the residual correlation, and the people behind it; 0 for too few.
+
+    It is the observed covariance less the model's, over the two items' SDs given the trait and class.
+    """
+    people, surplus, unit = np.zeros((3, *groups[0].people.shape))
+    for margins in groups:
+        counted = margins.people * (margins.paired | margins.paired.T)
+        people += counted
+        surplus += counted * np.where(counted > 0, np.subtract(*margins.covariances), 0)
+        unit += counted * np.outer(margins.within_sd, margins.within_sd)
+    return surplus / np.maximum(unit, 1e-12), people
+
+
+def pair_table(groups: Sequence[Margins]) -> tuple[pd.DataFrame, list[str]]:
+    points, (residual, people), notes = groups[0].points, residual_correlations(groups), []
+    rarest = np.sum([m.people * m.paired * m.rarest_corner for m in groups], axis=0)
+    first, second = pairs = np.nonzero(np.triu(people))
+    z, freedom = (values[pairs] for values in score_tests(points))
+    sparse = rarest[pairs] < LEAST_EXPECTED
+    if (absorbed := np.isnan(z) & ~sparse).any():
+        notes.append(f"No test for {_counted(absorbed)}: the model's parameters could absorb any residual.")
+    if sparse.any():
+        notes.append(
+            f"No test for {_counted(sparse)}: fewer than {LEAST_EXPECTED} people are expected to give some "
+            "combination of low and high answers."
+        )
+    z[sparse] = np.nan
+    p = two_sided(z, np.minimum(freedom, points.design_freedom))
+    table = pd.DataFrame({"item_1": points.names[first], "item_2": points.names[second]}).assign(
+        people=people[pairs], residual=residual[pairs], z=z, p=p, p_holm=holm(p)
+    )
+    return table.sort_values("residual", key=lambda r: -r.abs(), kind="stable", ignore_index=True), notes
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def score_tests(points: Points) -> tuple[Floats, Floats]:
+    """[item, later item]: z, NaN where the parameters absorb the pair, and Satterthwaite's df of its variance."""
+    z, freedom = np.full((2, len(points.names), len(points.names)), np.nan)
+    for item, scores, seen, expected in _scores(points):
+        total, residuals = points.net_of_fitting(scores)
+        variance = points.weight @ residuals**2
+        testable = variance > _ABSORBED * (points.weight @ scores**2)
+        # A few people with two rare answers make most of the variance, and the model knows better than the
+        # sample how many to expect. But an excess may be one cluster's, which the model cannot know.
+        ratio = expected / seen
+        if points.has_design:
+            variance, ratio = np.diag(points.variance_of_totals(residuals)), np.maximum(ratio, 1)
+        z[item, item + 1 :] = np.where(testable, total / np.sqrt(variance * ratio), np.nan)
+        terms = points.squared_weight[:, None] * residuals**2
+        freedom[item, item + 1 :] = 2 * terms.sum(axis=0) ** 2 / (1 / np.maximum(points.people, 1) @ terms**2)
+    return z, freedom
+
+
+def _scores(points: Points) -> Iterator[tuple[int, Floats, Floats, Floats]]:
+    """Each item, with scores[pattern, later item] and the observed and expected totals of (u_j · u_k)²."""
+    count, each = len(points.names), np.split(points.prob, points.lowest[1:])
+    u = np.vstack([2 * np.cumsum(prob, axis=0) - prob - 1 for prob in each])  # [cell, point]
+    variance = points.by_item(points.prob * u**2)  # [item, point]
+    step = max(_SCORES_AT_ONCE // points.codes.size, 1)
+    for start in range(0, count - 1, step):
+        items = range(start, min(start + step, count - 1))
+        scores = [np.empty((len(points.codes), count - item - 1)) for item in items]
+        seen, expected = np.zeros((2, count, count))
+        for rows, posterior in points.posteriors():
+            codes, weight = points.codes[rows], points.squared_weight[rows]
+            for item, score in zip(items, scores, strict=True):
+                own, later = u[points.lowest[item] + codes[:, item]], slice(item + 1, None)
+                asked = posterior * (codes[:, item, None] >= 0)
+                score[rows] = points.at_answers(rows, asked * own, u, item + 1)
+                seen[item, later] += weight @ points.at_answers(rows, asked * own**2, u**2, item + 1)
+                both = asked @ (variance[item] * variance[later]).T * (codes[:, later] >= 0)
+                expected[item, later] += weight @ both
+        for item, score in zip(items, scores, strict=True):
+            yield item, score, seen[item, item + 1 :], expected[item, item + 1 :]
+
+
+def _counted(pairs: Bools) -> str:
+    return "1 pair of items" if pairs.sum() == 1 else f"{pairs.sum():,} pairs of items"

@@ -1,0 +1,122 @@
+"""Person fit: how unlikely a pattern is among the patterns with the same sum, on the same items.
+
+    l = Σ over answers of log prob[cell, point]
+    lz = (l − E[l | sum]) / SD[l | sum]        p = P(l as low or lower | sum)
+
+The point is the posterior mode within the person's likeliest class. Conditioning on the sum (Molenaar &
+Hoijtink 1990) removes nearly all dependence on the trait, and needs no long test, so it holds beside the
+floor. The lowest and the highest sum have one pattern each, and so no test.
+"""
+
+import numpy as np
+from scipy.special import gammainc, gammaincc
+
+from mixirt.arrays import Floats, Ints
+from mixirt.checks.points import Points, distinct_rows
+from mixirt.compiled import compiled
+
+MOST_ENUMERATED = 10_000  # patterns with one sum, for an exact p
+_TIE = 1e-9
+
+
+def person_fit(points: Points) -> dict[str, Floats]:
+    """`lz` and `p`, each [pattern]."""
+    modes = []
+    for _, posterior in points.posteriors():
+        likeliest = (posterior @ points.member).argmax(axis=1)
+        modes.append((posterior * points.member.T[likeliest]).argmax(axis=1))
+    mode = np.concatenate(modes)
+    key = distinct_rows(points.codes >= 0)[1] * len(points.theta) + mode
+    logs = np.log(points.prob)
+    logs -= points.by_item(points.prob * logs)[points.item]  # centred, to keep the moments' digits
+    prob, logs = np.ascontiguousarray(points.prob.T), np.ascontiguousarray(logs.T)
+    codes, edges = points.codes.astype(np.int16), np.append(points.lowest, len(points.item))
+    excess, variance, third, p = _given_sum(np.argsort(key), key, mode, codes, edges, prob, logs).T
+    sd = np.sqrt(np.where(variance > 1e-8, variance, np.nan))
+    p = np.where(np.isnan(p * sd), _lower_tail(excess / sd, third / sd**3), np.minimum(p, 1))
+    return {"lz": excess / sd, "p": p}
+
+
+def _lower_tail(z: Floats, skewness: Floats) -> Floats:
+    """By the gamma distribution of that skewness: the normal's tail is too thin."""
+    shape = 4 / np.maximum(skewness**2, 1e-6)
+    at = np.maximum(shape + np.where(skewness < 0, -z, z) * np.sqrt(shape), 0)
+    return np.where(skewness < 0, gammaincc(shape, at), gammainc(shape, at))
+
+
+@compiled
+def _given_sum(
+    order: Ints, key: Ints, mode: Ints, codes: Ints, edges: Ints, prob: Floats, logs: Floats
+) -> Floats:
+    """[pattern, 4]: l less its mean, its variance and third moment, and the exact p or NaN.
+
+    Patterns with one `key` share their items and point. prob and logs are [point, cell].
+    """
+    n_items, most = codes.shape[1], edges[-1] - codes.shape[1]
+    result, table = np.empty((len(codes), 4)), np.empty((n_items + 1, most + 1, 7))
+    items, stack, last, count = np.empty(n_items, np.int64), np.empty((edges[-1] + 1, 4)), -1, 0
+    for row in order:
+        chance, log = prob[mode[row]], logs[mode[row]]
+        count, total, seen = 0, 0, 0.0
+        for item in range(n_items):
+            if codes[row, item] >= 0:
+                items[count] = item
+                count, total = count + 1, total + codes[row, item]
+                seen += log[edges[item] + codes[row, item]]
+        if key[row] != last:
+            last = key[row]
+            _recurse(table, items, count, edges, chance, log)
+        whole = table[count, total]
+        mean, square, cube = whole[1] / whole[0], whole[2] / whole[0], whole[3] / whole[0]
+        result[row, 0], result[row, 1] = seen - mean, (square - mean**2) * (whole[4] > 1)
+        result[row, 2], result[row, 3] = cube - 3 * mean * square + 2 * mean**3, np.nan
+        if whole[4] > MOST_ENUMERATED:
+            continue
+        # Branch and bound. A node holds the items and the sum still to come, the room left in l, and a chance.
+        tail, size = 0.0, 1
+        stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = count, total, seen + _TIE, 1.0
+        while size:
+            size -= 1
+            left, rest, room, weight = (
+                int(stack[size, 0]),
+                int(stack[size, 1]),
+                stack[size, 2],
+                stack[size, 3],
+            )
+            if table[left, rest, 4] == 0 or table[left, rest, 5] > room:
+                continue
+            if table[left, rest, 6] <= room:
+                tail += weight * table[left, rest, 0]
+                continue
+            first, end = edges[items[left - 1]], edges[items[left - 1] + 1]
+            for cell in range(first, min(end, first + rest + 1)):
+                stack[size, 0], stack[size, 1] = left - 1, rest - cell + first
+                stack[size, 2], stack[size, 3] = room - log[cell], weight * chance[cell]
+                size += 1
+        result[row, 3] = tail / whole[0]
+    return result
+
+
+@compiled
+def _recurse(table: Floats, items: Ints, count: int, edges: Ints, chance: Floats, log: Floats) -> None:
+    """Lord and Wingersky's recursion, extended to l. Fills table[items taken, sum, 7].
+
+    The last axis holds E[l^k; sum] for k = 0 to 3, the number of patterns, and the least and the greatest l.
+    """
+    for taken in range(count + 1):
+        for total in range(table.shape[1]):
+            m0 = patterns = 1.0 if taken + total == 0 else 0.0
+            m1 = m2 = m3 = 0.0
+            least, greatest = (0.0, 0.0) if m0 else (1e300, -1e300)
+            first, end = (edges[items[taken - 1]], edges[items[taken - 1] + 1]) if taken else (0, 0)
+            for cell in range(first, min(end, first + total + 1)):
+                at, p, x = (taken - 1, total - cell + first), chance[cell], log[cell]
+                if table[at[0], at[1], 4]:
+                    a, b, c = table[at[0], at[1], 0], table[at[0], at[1], 1], table[at[0], at[1], 2]
+                    m0, m1, m2 = m0 + p * a, m1 + p * (b + x * a), m2 + p * (c + x * (2 * b + x * a))
+                    m3 += p * (table[at[0], at[1], 3] + x * (3 * c + x * (3 * b + x * a)))
+                    patterns += table[at[0], at[1], 4]
+                    least = min(least, table[at[0], at[1], 5] + x)
+                    greatest = max(greatest, table[at[0], at[1], 6] + x)
+            for k, value in enumerate((m0, m1, m2, m3, patterns, least, greatest)):
+                table[taken, total, k] = value
