@@ -56,7 +56,7 @@ def test_counting_scores_misses_the_tail():
 def test_agrees_with_plausible_values_for_every_kind_of_model(options):
     frame = people(slope=0.5, shift=2.0)
     found = fit(ZERO.replace(**options), read(frame), starts=2)
-    drawn = found.plausible_values(draws=100)
+    drawn = found.plausible_values(draws=100, condition_on="none")
     ceiling = drawn.filter(like="class_").to_numpy() > found.items["class"].max()
     above = (drawn.filter(like="theta_").to_numpy() > 0.8) | ceiling
     table = found.prevalence(0.8, by="region")

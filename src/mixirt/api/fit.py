@@ -5,18 +5,18 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from mixirt.api.fit_inference import FitInference
-from mixirt.api.session import DEFAULT_SEED, checked_seed, one_blas_thread
+from mixirt.api.session import DEFAULT_SEED, one_blas_thread
 from mixirt.api.simulated import simulated
 from mixirt.checks.result import Checks
-from mixirt.data import Responses, write_text
+from mixirt.data import Responses
+from mixirt.data.outputs import write_file
 from mixirt.estimation import saving
 from mixirt.estimation.problems import WARNINGS
-from mixirt.estimation.scores import METHODS, Scorer
-from mixirt.model.spec import one_of, whole_number
+from mixirt.estimation.scores import METHODS, Rows, Scorer
+from mixirt.model.spec import one_of
 from mixirt.report import check_text, text
 from mixirt.report.portrait import Portrait
 
@@ -85,12 +85,7 @@ class Fit(FitInference):
         `theta` is the trait given that the person is in neither the zero nor the ceiling class. 'eap'
         averages over the classes; 'map' and 'wle' take the most likely one.
         """
-        return self._scorer(data).scores(one_of("method", method, METHODS))
-
-    def plausible_values(self, data: Any = None, draws: int = 5, seed: int = DEFAULT_SEED) -> pd.DataFrame:
-        """`theta_k` and `class_k`, drawn together. A draw in the zero or ceiling class has no trait."""
-        rng = np.random.default_rng(checked_seed(seed))
-        return self._scorer(data).plausible_values(whole_number("draws", draws, 1, 100_000), rng)
+        return self._scorers(self._rows(data))[0].scores(one_of("method", method, METHODS))
 
     def check(self) -> Check:
         """Overall fit, sum scores, item fit, local dependence, person fit, reliability and a score table."""
@@ -106,10 +101,13 @@ class Fit(FitInference):
             n = record.n
         return simulated(record.layout, record.solution.params, n, seed, covariates, record.scale)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """As JSON, whole or not at all. The file holds no person's answers."""
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """As JSON, whole or not at all. The file holds no person's answers.
+
+        It replaces a model that mixirt saved earlier, and any other file only with `force`.
+        """
         with one_blas_thread():
-            write_text(path, saving.dumps(self.record))
+            write_file(path, saving.dumps(self.record), force)
 
     def summary(self) -> str:
         with one_blas_thread():
@@ -122,9 +120,9 @@ class Fit(FitInference):
         kinds = "".join(f", {problem.kind}" for problem in self.record.evident_problems)
         return f"<Fit {self.model.name}: loglik {self.loglik:.2f}, BIC {self.bic:.1f}{kinds}>"
 
-    def _scorer(self, data: Any) -> Scorer:
-        solution, rows = self.record.solution, self._rows(data)
-        return Scorer(self.record.scale, solution.x, rows, solution.grid.spacing)
+    def _scorers(self, rows: Rows, count: int = 1, seed: int = DEFAULT_SEED) -> list[Scorer]:
+        solution = self.record.solution
+        return [Scorer(self.record.scale, solution.x, rows, solution.grid.spacing)]
 
     @cached_property
     def _check(self) -> Check:

@@ -16,12 +16,14 @@ from mixirt.bayes import export, saving, scores
 from mixirt.bayes.predictive import Predictive, predictive_check
 from mixirt.bayes.problems import WARNINGS, unsettled
 from mixirt.bayes.sampled import Sampled
-from mixirt.data import Responses, write_text
+from mixirt.data import Responses
+from mixirt.data.outputs import write_file
 from mixirt.errors import ModelError
-from mixirt.estimation.scores import METHODS
+from mixirt.estimation.scores import METHODS, Rows, Scorer
 from mixirt.model.spec import one_of, whole_number
 from mixirt.report import posterior_text
 from mixirt.report.portrait import Portrait
+from mixirt.streams import random_stream
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -108,12 +110,6 @@ class Posterior(Result[Sampled]):
         with one_blas_thread():
             return scores.scores(self.record, self._rows(data), whole_number("draws", draws, 1, 10**6))
 
-    def plausible_values(self, data: Any = None, draws: int = 5, seed: int = DEFAULT_SEED) -> pd.DataFrame:
-        """`theta_k` and `class_k`, each k from its own draw of the parameters."""
-        rng, count = np.random.default_rng(checked_seed(seed)), whole_number("draws", draws, 1, 10_000)
-        with one_blas_thread():
-            return scores.plausible_values(self.record, self._rows(data), count, rng)
-
     def check(self, replicates: int = 400, seed: int = DEFAULT_SEED) -> PredictiveCheck:
         """Posterior predictive checks of the sum scores and of every pair of items."""
         rng = np.random.default_rng(checked_seed(seed))
@@ -137,7 +133,7 @@ class Posterior(Result[Sampled]):
     def simulate(self, n: int | None = None, seed: int = DEFAULT_SEED, covariates: Any = None) -> Responses:
         """As `Fit.simulate`, from one draw of the parameters, which the seed picks."""
         record = self.record
-        scale, x = record.draw(int(np.random.default_rng([checked_seed(seed), 1]).integers(len(record.xs))))
+        scale, x = record.draw(int(random_stream(checked_seed(seed), record.xs[0]).integers(len(record.xs))))
         if covariates is None:
             n, covariates = record.n if n is None else n, record.sample if record.has_sample else None
         return simulated(record.layout, record.layout.unpack(x), n, seed, covariates, scale)
@@ -146,10 +142,13 @@ class Posterior(Result[Sampled]):
         """The aligned draws. With `log_likelihood`, also each person's marginal one at every draw."""
         return export.to_arviz(self.record, log_likelihood)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """As JSON, whole or not at all. The file holds no person's answers."""
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """As JSON, whole or not at all. The file holds no person's answers.
+
+        It replaces a model that mixirt saved earlier, and any other file only with `force`.
+        """
         with one_blas_thread():
-            write_text(path, saving.dumps(self.record))
+            write_file(path, saving.dumps(self.record), force)
 
     def summary(self) -> str:
         with one_blas_thread():
@@ -167,6 +166,11 @@ class Posterior(Result[Sampled]):
         from mixirt.report.figures.traces import trace
 
         return trace(self.record, name, ax)
+
+    def _scorers(self, rows: Rows, count: int, seed: int) -> list[Scorer]:
+        record, total = self.record, len(self.record.xs)
+        chosen = random_stream(seed, record.xs[0]).choice(total, count, replace=count > total)
+        return [Scorer(*record.draw(k), rows, record.grid.spacing) for k in chosen]
 
     @cached_property
     def _portrait(self) -> Portrait:

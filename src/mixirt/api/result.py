@@ -1,21 +1,25 @@
 """What a `Fit` and a `Posterior` both offer."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from mixirt.api.plotted import Plotted
-from mixirt.api.session import one_blas_thread, warn
+from mixirt.api.session import DEFAULT_SEED, checked_seed, one_blas_thread, warn
 from mixirt.bayes.sampled import Sampled
 from mixirt.errors import DataNotice, FitWarning, MixirtError
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.problems import Problem
 from mixirt.estimation.readout import ZERO_CLASS
-from mixirt.estimation.scores import Rows
+from mixirt.estimation.scores import Rows, Scorer
 from mixirt.model import Model
+from mixirt.model.spec import whole_number
 from mixirt.report import tables
+
+if TYPE_CHECKING:
+    from mixirt.inference.plausible_values import Columns
 
 Kind = TypeVar("Kind", bound=Fitted | Sampled)
 
@@ -100,6 +104,35 @@ class Result(Plotted, Generic[Kind]):
         """Each class's trait density, of area 1, with a pointwise 95% band."""
         with one_blas_thread():
             return self.record.density(None if theta is None else np.array(theta, float).ravel())
+
+    def plausible_values(
+        self, data: Any = None, draws: int = 5, seed: int = DEFAULT_SEED, *, condition_on: "Columns" = None
+    ) -> pd.DataFrame:
+        """`theta_k` and `class_k`, drawn together. A draw in the zero or ceiling class has no trait.
+
+        A notice and `attrs["conditioned_on"]` say which columns the draws are conditioned on. From a
+        `Posterior`, each k has its own draw of the parameters.
+
+        Args:
+            data: the rows to draw for; by default the fitted data.
+            condition_on: columns, or 'none'. By default every usable column beside the items.
+        """
+        from mixirt.inference.plausible_values import PlausibleValues
+
+        count, seed, rows = whole_number("draws", draws, 1, 100_000), checked_seed(seed), self._rows(data)
+        values = PlausibleValues(
+            rows, condition_on, self.record.sample.data if self.record.has_sample else None
+        )
+        with one_blas_thread():
+            scorers = self._scorers(rows, count, seed)
+            table = values.table(scorers, count // len(scorers), seed)
+        for notice in values.notices:
+            warn(notice, DataNotice)
+        return table
+
+    def _scorers(self, rows: Rows, count: int, seed: int) -> list[Scorer]:
+        """One for the estimate, or one for each of `count` draws of the parameters."""
+        raise NotImplementedError
 
     def warn_of(self, problems: list[Problem]) -> list[Problem]:
         """Raise each problem's typed warning, once."""

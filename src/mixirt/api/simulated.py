@@ -18,6 +18,7 @@ from mixirt.likelihood.patterns import Covariates
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model, Params
 from mixirt.model.spec import whole_number
+from mixirt.streams import random_stream
 
 MAX_PEOPLE = 50_000_000
 
@@ -26,7 +27,7 @@ def simulate(
     model: Model | str,
     params: Mapping[str, Any] | pd.DataFrame,
     n: int | None = None,
-    seed: int = DEFAULT_SEED,
+    seed: int | None = None,
     covariates: Any = None,
 ) -> Responses:
     """Answers from given parameters, with each person's trait and class in `.truth`.
@@ -37,6 +38,8 @@ def simulate(
             the names in `fit.trait`), 'trait_on', 'class_on' and 'zero_on' (effects by column) and 'items'
             (names). Item values may be given once or for each class. A table like `fit.items` may stand for
             them, alone or as 'items'.
+        seed: by default the random numbers depend on the other arguments, so two scales are independent.
+            Calls that give the same seed share them, as the conditions of an experiment may.
         covariates: a table with a row per person, for a model with covariates or groups.
     """
     model = as_model(model)
@@ -55,18 +58,28 @@ def simulate(
 
 
 def simulated(
-    layout: Layout, params: Params, n: int | None, seed: int, covariates: Any, scale: Scale | None = None
+    layout: Layout,
+    params: Params,
+    n: int | None,
+    seed: int | None,
+    covariates: Any,
+    scale: Scale | None = None,
 ) -> Responses:
-    """`covariates` is a table or a `Sample` to draw rows from. With a `scale`, the truth is put on it."""
-    rng = np.random.default_rng(checked_seed(seed))
+    """`covariates` is a table or a `Sample` to draw rows from. A fit gives the `scale` of the truth."""
+    number_given = checked_seed(DEFAULT_SEED if seed is None else seed)
+    subjects = layout.schema.coding.items, layout.model.name, n, layout.pack(params)
+    is_derived = seed is None or scale is not None
+    rng = random_stream(number_given, *subjects) if is_derived else np.random.default_rng(number_given)
     frame, terms = _people(layout, n, covariates, rng)
+    if is_derived:
+        rng = random_stream(number_given, *subjects, terms.columns)
     people = draw_people(layout, params, terms, rng)
     coding = layout.schema.coding
     answers = coding.decode(draw_answers(layout, params, people, rng))
     data = Responses(
         pd.concat([answers.astype(int), frame], axis=1),
         list(coding.items),
-        codes=sorted(set().union(*coding.categories)),
+        codes=layout.schema.recipe.keywords(frame)["codes"] | coding.offered,
         reverse=coding.reversed or None,
         categorical=layout.schema.recipe.keywords(frame)["categorical"],
     )

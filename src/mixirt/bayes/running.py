@@ -15,6 +15,7 @@ from mixirt.errors import ModelError
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
 from mixirt.parallel import cores, parallel_map
+from mixirt.streams import random_stream
 
 _ACCEPTANCES = (0.8, 0.93, 0.98)  # each is tried if the one before it left divergences
 _MOST_RETUNINGS = 3
@@ -56,7 +57,9 @@ def run_chains(modes: ModeSearch, sample: Sample, model: Model, length: Length) 
     """Each chain has its own stream of random numbers, so the number of workers changes nothing."""
     search = modes.search
     starts, masses = zip(*allotted(modes.of(model), length.chains), strict=True)
-    streams = np.random.default_rng(search.seed).spawn(length.chains)
+    streams = random_stream(search.seed, model.name, sample.patterns.codes, sample.patterns.weight).spawn(
+        length.chains
+    )
     chains = [Chain(mode, rng, length.depth) for mode, rng in zip(starts, streams, strict=True)]
     draws, retunings, caution = length.draws, 0, 0
 

@@ -22,15 +22,3 @@ def scores(sampled: Sampled, rows: Rows, draws: int) -> pd.DataFrame:
     columns = {"theta": theta, "se": np.sqrt(np.maximum(square - theta**2, 0))}
     columns |= class_columns(Scale.unsorted(layout), membership / membership.sum(axis=1, keepdims=True))
     return rows.table({name: values[rows.patterns.of_row] for name, values in columns.items()})
-
-
-def plausible_values(sampled: Sampled, rows: Rows, count: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Each set of values comes from its own draw of the parameters."""
-    chosen = rng.choice(len(sampled.xs), count, replace=count > len(sampled.xs))
-    sets = [Scorer(*sampled.draw(k), rows, sampled.grid.spacing).plausible_values(1, rng) for k in chosen]
-    drawn = {
-        f"{name}_{k}": values[f"{name}_1"].to_numpy(int if name == "class" else float, na_value=np.nan)
-        for name in ("theta", "class")
-        for k, values in enumerate((table[rows.complete] for table in sets), start=1)
-    }
-    return rows.table(drawn)

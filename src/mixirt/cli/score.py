@@ -8,7 +8,7 @@ import typer
 import mixirt as mx
 from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Outputs
-from mixirt.cli.options import AsJson, DataFile, OutTable, Seed, option
+from mixirt.cli.options import AsJson, DataFile, OutTable, Seed, Texts, option
 from mixirt.cli.results import data_text, data_used, problems_of, show_table
 from mixirt.errors import ModelError, listing
 
@@ -20,6 +20,9 @@ def score(
     data: DataOptions,
     method: Annotated[str, typer.Option(metavar="NAME", help="eap, map or wle.")] = "eap",
     plausible_values: Annotated[int | None, option("Options", "N", "Add N draws of trait and class.")] = None,
+    condition_on: Annotated[
+        Texts, option("Options", "COLUMNS", "For those draws, or none. By default every usable column.")
+    ] = None,
     out: OutTable = None,
     as_json: AsJson = False,
     seed: Seed = 1,
@@ -32,6 +35,8 @@ def score(
 
     if plausible_values is not None:
         whole_number("plausible_values", plausible_values, 1, 100_000)
+    elif condition_on:
+        raise ModelError("--condition-on needs --plausible-values.")
     fit = mx.load(saved)
     schema = fit.record.layout.schema
     answers = data.read(file, like=schema)
@@ -42,7 +47,8 @@ def score(
     outputs = Outputs.of_table(out, "scores.csv")
     scores = fit.score(answers, method=method)
     if plausible_values:
-        drawn = fit.plausible_values(answers, plausible_values, seed)
+        columns = ",".join(condition_on) if condition_on else None
+        drawn = fit.plausible_values(answers, plausible_values, seed, condition_on=columns)
         scores = scores.assign(**{name: drawn[name].array for name in drawn.columns if name not in scores})
     used = data_used(
         answers, schema.coding, int(answers.counts[answers.answered & scores["class"].notna()].sum())

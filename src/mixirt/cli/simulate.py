@@ -8,7 +8,7 @@ import typer
 import mixirt as mx
 from mixirt.cli.files import Outputs, read_settings
 from mixirt.cli.model_options import ModelOptions
-from mixirt.cli.options import AsJson, OutTable, Seed, option
+from mixirt.cli.options import AsJson, OutTable, option
 from mixirt.cli.results import problems_of, show_table
 from mixirt.errors import ModelError, listing
 
@@ -24,7 +24,7 @@ def simulate(
     model: ModelOptions,
     out: OutTable = None,
     as_json: AsJson = False,
-    seed: Seed = 1,
+    seed: Annotated[int | None, option("Options", "N", "For everything random.")] = None,
 ) -> None:
     """Draw answers from a saved model, or from a model and its parameters."""
     outputs = Outputs.of_table(out, "simulated.csv")
@@ -34,7 +34,11 @@ def simulate(
         if model != ModelOptions():
             raise ModelError(f"{source} is a saved model, which model options cannot change. Drop them.")
         fit = mx.load(source)
-        drawn, used, problems = fit.simulate(n, seed, people), fit.model, problems_of(fit)
+        drawn, used, problems = (
+            fit.simulate(n, 1 if seed is None else seed, people),
+            fit.model,
+            problems_of(fit),
+        )
     else:
         if n is None and people is None:
             raise ModelError("Say how many people to draw, as in --n 1000.")

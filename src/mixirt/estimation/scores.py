@@ -19,7 +19,7 @@ from mixirt.likelihood.resolution import choose_grid
 from mixirt.likelihood.sample import Schema
 
 METHODS = ("eap", "map", "wle")
-_FINE = 0.025  # the spacing on which modes are located and values drawn
+_FINE = 0.025  # the spacing on which modes are located
 _WLE_NODES: Floats = _FINE * np.arange(-600, 601)
 
 
@@ -61,7 +61,7 @@ class Scorer:
     spacing: float = np.inf  # that the fit needed
 
     @cached_property
-    def _grid(self) -> Grid:
+    def grid(self) -> Grid:
         """Fine enough for someone who answers every item, so that a score does not depend on other rows."""
         layout = self.scale.layout
         grid = choose_grid(layout, self.rows.patterns, self.x, len(layout.items))
@@ -75,8 +75,8 @@ class Scorer:
 
     def moments(self) -> tuple[Floats, Floats, Floats]:
         """Per pattern: the trait's mean and SD outside the special classes, and each class's probability."""
-        theta, parts = self._theta(self._grid.first).ravel(), []
-        for _, nodes, special in self._likelihood(self._grid).posteriors(self.x):
+        theta, parts = self._theta(self.grid.first).ravel(), []
+        for _, nodes, special in self._likelihood(self.grid).posteriors(self.x):
             total, first, second = (nodes.reshape(len(nodes), -1) @ np.vander(theta, 3, increasing=True)).T
             mean = first / total
             sd = np.sqrt(np.maximum(second / total - mean**2, 0))
@@ -92,28 +92,8 @@ class Scorer:
         columns = {"theta": theta, "se": se, **class_columns(self.scale, probability)}
         return self.rows.table({name: values[self.rows.patterns.of_row] for name, values in columns.items()})
 
-    def plausible_values(self, count: int, rng: np.random.Generator) -> pd.DataFrame:
-        """Draws of class and trait together. Someone drawn into the zero or ceiling class has no trait."""
-        grid, of_row, layout = self._grid.respaced(2 * _FINE), self.rows.patterns.of_row, self.scale.layout
-        uniform, jitter = rng.random((2, len(of_row), count))
-        point = np.empty((len(of_row), count), int)
-        for chunk, nodes, special in self._likelihood(grid).posteriors(self.x):
-            below = np.cumsum(np.hstack([nodes.reshape(len(nodes), -1), special]), axis=1)
-            rows = np.flatnonzero((chunk.start <= of_row) & (of_row < chunk.stop))
-            own = of_row[rows, None] - chunk.start
-            ladder = (below / below[:, -1:] + np.arange(len(below))[:, None]).ravel()  # one search for all
-            point[rows] = np.searchsorted(ladder, own + uniform[rows], "right") - own * below.shape[1]
-        special_points = np.full(layout.n_special, np.nan)
-        theta = np.append(self._theta(grid.first), special_points)
-        width = np.append(self._theta(grid.first + grid.spacing), special_points) - theta
-        number = np.repeat(class_numbers(self.scale), [len(grid)] * layout.n_classes + [1] * layout.n_special)
-        drawn = {"theta": theta[point] + (jitter - 0.5) * width[point], "class": number[point]}
-        return self.rows.table(
-            {f"{name}_{k + 1}": draws[:, k] for name, draws in drawn.items() for k in range(count)}
-        )
-
     def _modes(self, likeliest: Ints) -> tuple[Floats, Floats]:
-        grid, parts = self._grid.respaced(_FINE), []
+        grid, parts = self.grid.respaced(_FINE), []
         for chunk, nodes, _ in self._likelihood(grid).posteriors(self.x):
             own = nodes[np.arange(len(nodes)), likeliest[chunk]].reshape(len(nodes), len(grid.axis), -1)
             parts.append(_peak(np.log(own.sum(axis=2) + 1e-320)))

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.estimation.readout import class_numbers
+from mixirt.estimation.scale import Scale
 from mixirt.likelihood.grid import Grid
 from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
@@ -46,18 +48,63 @@ class Support:
         self.z = np.append(np.tile(grid.first, layout.n_classes), np.zeros(layout.n_special))
 
     def after(self, x: Floats, features: Floats, factor: Floats | float = 1.0) -> Expected:
-        chunks = self._likelihood.posteriors(x)
-        masses = (np.hstack([nodes.reshape(len(nodes), -1), special]) for _, nodes, special in chunks)
-        return _expected(masses, self.patterns.weight, features, factor)
+        return _expected(self.posteriors(x), self.patterns.weight, features, factor)
 
     def before(self, x: Floats, features: Floats, factor: Floats | float = 1.0) -> Expected:
-        return _expected(self._masses(x), self.patterns.profile_weight, features, factor)
+        return _expected(self.priors(x), self.patterns.profile_weight, features, factor)
 
-    def _masses(self, x: Floats) -> Iterator[Floats]:
+    def posteriors(self, x: Floats) -> Iterator[Floats]:
+        """[pattern, point], in chunks."""
+        for _, nodes, special in self._likelihood.posteriors(x):
+            yield np.hstack([nodes.reshape(len(nodes), -1), special])
+
+    def priors(self, x: Floats, first: int = 0, stop: int | None = None) -> Iterator[Floats]:
+        """[profile, point], in chunks."""
         masses, width = self._likelihood.masses, len(self.member)
         tape, step = masses.forward(self.layout.table.slots(x)), max(_AT_ONCE // width, 1)
-        for start in range(0, len(self.patterns.profiles), step):
-            yield masses.mass(tape, slice(start, start + step), width)
+        for start in range(first, stop := stop or len(self.patterns.profiles), step):
+            yield masses.mass(tape, slice(start, min(start + step, stop)), width)
+
+
+class SupportPoints:
+    """Each point's class and trait value, with its prior and posterior masses for the rows to score.
+
+    Points that differ only in a second factor are merged.
+    """
+
+    def __init__(self, scale: Scale, x: Floats, patterns: Patterns, grid: Grid) -> None:
+        layout = scale.layout
+        self._x, self._support = x, Support(layout, patterns, grid)
+        keys = np.column_stack([self._support.member, self._support.z])
+        self._firsts = np.flatnonzero(np.diff(keys, axis=0, prepend=np.nan).any(axis=1))
+        self.number: Ints = class_numbers(scale)[self._support.member[self._firsts]]
+        self.theta, following = (  # NaN in a class without a trait
+            np.append(scale.theta(layout.unpack(x), nodes), np.full(layout.n_special, np.nan))
+            for nodes in (grid.axis, grid.axis + grid.spacing)
+        )
+        self.width: Floats = following - self.theta
+
+    @property
+    def members(self) -> list[Bools]:
+        """By class, in the order of the points: which points it holds."""
+        return [self.number == number for number in dict.fromkeys(self.number)]
+
+    def masses(self) -> Iterator[tuple[slice, Floats, Floats]]:
+        """In chunks: the patterns, prior[pattern, point] and posterior[pattern, point]."""
+        start, profile = 0, self._support.patterns.profile
+        for posterior in self._support.posteriors(self._x):
+            chunk = slice(start, start := start + len(posterior))
+            first, last = profile[chunk][[0, -1]]
+            prior = self._merged(np.vstack(list(self._support.priors(self._x, first, last + 1))))
+            yield chunk, prior[profile[chunk] - first], self._merged(posterior)
+
+    @property
+    def population(self) -> Floats:
+        """[point]: the expected number of rows, before their answers."""
+        return self._merged(self._support.before(self._x, np.empty((len(self._support.z), 0))).people)
+
+    def _merged(self, mass: Floats) -> Floats:
+        return np.add.reduceat(mass, self._firsts, axis=-1)
 
 
 def point_classes(layout: Layout, grid: Grid) -> Ints:
