@@ -84,15 +84,32 @@ def test_several_classes_are_laid_out_as_in_one_step():
     assert "Odds ratios" in str(result)
 
 
-def test_a_tie_to_the_trait_is_named_and_can_be_allowed_for():
+def test_an_outcome_that_goes_with_the_trait():
     frame = people(12_000)
     frame = frame.assign(cost=frame["cost"] + frame["theta"].fillna(0))
     found = fit(ZERO, plain(frame))
     with pytest.warns(mx.FitWarning, match="'cost' also goes with the trait"):
-        assert not within_errors(found.three_step(outcomes="cost").means, [8, 10])
-    allowed = found.three_step(outcomes="cost", allow_for_trait=True)
+        assert not within_errors(found.three_step(outcomes="cost", method="bch").means, [8, 10])
+    allowed = found.three_step(outcomes="cost")
     assert within_errors(allowed.means, [8, 10])
     assert not allowed.problems
+
+
+def test_a_predictor_that_goes_with_the_trait():
+    found = fit(ZERO, plain(people(12_000, slope=-1.0)))
+    effects = found.three_step(["income", "female"]).effects
+    assert within_errors(effects, [-1.3, 0.5, -0.7])
+    assert effects["se"].max() < 0.15
+    assert not within_errors(found.three_step(["income", "female"], method="ml").effects, [-1.3, 0.5, -0.7])
+
+
+def test_agrees_with_one_step_on_income_and_depression(shared):
+    path, columns = shared / "data" / "nhanes2011_2018_phq9.csv", ["female", "age", "income_poverty_ratio"]
+    data = mx.read(path, items="interest:self_harm", weight="weight", strata="stratum", psu="psu")
+    found = fit(mx.Model("graded", zero_inflated=True, trait="mixture:2"), data)
+    one_step = fit(found.model.replace(trait_on=columns, zero_on=columns), data, start=found, starts=1)
+    expected, got = one_step.effects.query("on == 'zero'")[1:], found.three_step(columns).effects[1:]
+    assert (np.abs(got["estimate"].to_numpy() - expected["estimate"].to_numpy()) < got["se"]).all()
 
 
 def test_a_zero_class_that_is_nobodys_likeliest(shared):

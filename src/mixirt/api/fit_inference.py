@@ -81,7 +81,7 @@ class FitInference(Result[Fitted]):
         outcomes: Names = (),
         *,
         method: str | None = None,
-        allow_for_trait: bool = False,
+        allow_for_trait: bool | None = None,
         **unknown: object,
     ) -> "ThreeStep":
         """Relate the fitted classes, the zero class among them, to other columns without changing them.
@@ -89,8 +89,11 @@ class FitInference(Result[Fitted]):
         Args:
             predictors: of class membership, all in one regression.
             outcomes: each one's mean in each class, or the share of each of its levels.
-            method: 'ml' or 'bch'. By default ML for predictors and BCH for outcomes.
-            allow_for_trait: let the columns go with the trait within classes too. It uses BCH.
+            method: a textbook method, 'ml' or 'bch', which takes the columns to be unrelated to the trait
+                within classes. The default allows for such a relation: predictors by the two-step estimator
+                with a regression of the trait, and outcomes by an extension of BCH.
+            allow_for_trait: true uses that extension for predictors too. False, with no method, uses ML for
+                predictors and BCH for outcomes.
         """
         from mixirt.api.three_step import ThreeStep
         from mixirt.inference.three_step import METHODS, ThirdStep
@@ -101,7 +104,7 @@ class FitInference(Result[Fitted]):
             raise ModelError("three_step needs some columns: give predictors, outcomes or both.")
         method = None if method is None else one_of("method", method, METHODS)
         with one_blas_thread():
-            related = ThirdStep(self._with_answers(), method, bool(allow_for_trait)).run(predictors, outcomes)
+            related = ThirdStep(self._with_answers(), method, allow_for_trait).run(predictors, outcomes)
         for problem in related.problems:
             warn(problem, FitWarning)
         return noticed(ThreeStep(**vars(related)), related.notices)

@@ -33,23 +33,30 @@ class Questions:
     by: Annotated[str | None, _after("COLUMN", "Groups, for the prevalence.")] = None
     predictors: Annotated[Texts, _after("COLUMNS", "Of the fitted classes, by three steps.")] = None
     outcomes: Annotated[Texts, _after("COLUMNS", "Their means by class, by three steps.")] = None
-    allow_for_trait: Annotated[bool, _after(None, "Let both go with the trait too.", "--allow-for-trait")] = (
+    three_step: Annotated[str | None, _after("METHOD", "ml or bch, which do not allow for the trait.")] = None
+    allow_for_trait: Annotated[bool, _after(None, "BCH that allows for the trait.", "--allow-for-trait")] = (
         False
     )
 
     def files(self, data: "mx.Responses") -> list[str]:
         """Those that the answers will fill. A misstated question is refused here, before the long work."""
+        from mixirt.data import complete_rows, covariate_columns
+
         if self.above and self.above_score:
             raise ModelError("Give --above or --above-score, not both.")
         if self.by and not self._severities():
             raise ModelError("--by splits the prevalence, so it needs --above or --above-score.")
-        if self.allow_for_trait and not (self.predictors or self.outcomes):
-            raise ModelError("--allow-for-trait needs --predictors or --outcomes.")
+        if (self.three_step or self.allow_for_trait) and not (self.predictors or self.outcomes):
+            flag = "--three-step" if self.three_step else "--allow-for-trait"
+            raise ModelError(f"{flag} needs --predictors or --outcomes.")
+        if self.three_step:
+            from mixirt.model.spec import one_of
+
+            one_of("--three-step", self.three_step, ["bch"] if self.allow_for_trait else ["ml", "bch"])
         if self.by:
-            data.table.find(self.by, "by")
+            complete_rows(data, [data.table.find(self.by, "by")])
         for role, listed in (("predictors", self.predictors), ("outcomes", self.outcomes)):
-            for column in names(listed):
-                data.table.find(column, role)
+            complete_rows(data, covariate_columns(data, names(listed), role))
         tables = [
             *[f"check_{part}" for part in _CHECKS] * self.check,
             *["prevalence"] * bool(self._severities()),
@@ -77,7 +84,10 @@ class Questions:
 
     def _three_step(self, fit: "mx.Fit") -> Answer:
         found = fit.three_step(
-            names(self.predictors), names(self.outcomes), allow_for_trait=self.allow_for_trait
+            names(self.predictors),
+            names(self.outcomes),
+            method=self.three_step,
+            allow_for_trait=self.allow_for_trait or None,
         )
         tables = {f"three_step_{part}": getattr(found, part) for part in _RELATIONS}
         return Answer(f"Three-step analysis\n\n{found}", tables, {"three_step_problems": found.problems})

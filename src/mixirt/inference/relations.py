@@ -43,7 +43,10 @@ class Membership(Relation):
     n_classes: int  # the ordinary ones
 
     def start(self, people: Floats) -> Floats:
-        return np.zeros((people.shape[1] - 1) * self.terms.shape[1])
+        sizes, start = people.sum(axis=0), np.zeros((people.shape[1], self.terms.shape[1]))
+        ordinary, special = sizes[: self.n_classes], sizes[self.n_classes :]
+        start[:, 0] = np.log([*ordinary / ordinary[0], *special / (sizes.sum() - special.cumsum())])
+        return start[1:].ravel()
 
     def _logits(self, beta: Floats) -> tuple[Floats, Floats]:
         logits = np.pad(self.terms @ beta.reshape(-1, self.terms.shape[1]).T, [(0, 0), (1, 0)])

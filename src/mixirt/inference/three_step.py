@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from mixirt.arrays import Bools, Floats
-from mixirt.data import Terms, complete_rows
+from mixirt.data import Terms, complete_rows, covariate_columns
 from mixirt.errors import DataError, ModelError, listing
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.readout import ZERO_CLASS
@@ -17,13 +17,15 @@ from mixirt.inference.assignment import Assignment, confusion
 from mixirt.inference.equations import Bch, Estimated, MaximumLikelihood, Regression, Step, estimate
 from mixirt.inference.influence import blanked, degrees_of_freedom, interval
 from mixirt.inference.relations import Categories, Means, Membership, Normals, Relation
+from mixirt.inference.two_step import TwoStep
 from mixirt.inference.wald import Wald
 
 METHODS: dict[str, type[Step]] = {"ml": MaximumLikelihood, "bch": Bch}
 TRAIT_LEVEL = 0.01
 _ESTIMATES = ["estimate", "se", "lower", "upper"]
 _CAUSES = {
-    "predictor": "it or another predictor separates the classes. Merge levels, drop it",
+    "predictor": "the classes are poorly separated, or a predictor separates them. Merge levels, drop a "
+    "predictor, or fit in one step",
     "outcome": "it hardly varies in some class. Merge its values into categories",
 }
 
@@ -59,10 +61,11 @@ class _Variables:
 
 
 class ThirdStep:
-    def __init__(self, fitted: Fitted, method: str | None, allow_for_trait: bool) -> None:
+    def __init__(self, fitted: Fitted, method: str | None, allow_for_trait: bool | None) -> None:
         if allow_for_trait and method == "ml":
             raise ModelError("allow_for_trait needs method='bch'.")
-        self.fitted, self.allow_for_trait = fitted, allow_for_trait
+        self.fitted, self.is_default = fitted, method is None and allow_for_trait is None
+        self.allow_for_trait = allow_for_trait = bool(allow_for_trait) or self.is_default
         self.method = "bch" if allow_for_trait else method
         self.assignment = Assignment(fitted)
         self.assigned, self.count = self.assignment.at(fitted.solution.x), len(self.assignment.numbers)
@@ -75,7 +78,9 @@ class ThirdStep:
 
     def run(self, predictors: Sequence[str], outcomes: Sequence[str]) -> Related:
         together = [self._read(predictors)] if predictors else []
-        apart = [self._read([outcome]) for outcome in outcomes]
+        apart = [
+            self._read([name]) for name in covariate_columns(self.fitted.sample.data, outcomes, "outcomes")
+        ]
         steps = [self._step(v, self.method or "ml", self._membership(v)) for v in together]
         steps += [self._step(v, self.method or "bch", self._distribution(v)) for v in apart]
         checks = [
@@ -84,7 +89,10 @@ class ThirdStep:
             )
             for v, step in zip(together + apart, steps, strict=True)
         ]
-        found = estimate(self.fitted, self.assignment, steps + checks)
+        found = []
+        if together and self.is_default:
+            found = [TwoStep(self.fitted, self._membership(together[0]), together[0].rows).estimate()]
+        found += estimate(self.fitted, self.assignment, steps[len(found) :] + checks)
         results = list(zip(together + apart, found[: len(steps)], found[len(steps) :], strict=True))
         effects = [self._effects(*result) for result in results[: len(together)]]
         means = [self._means(*result) for result in results[len(together) :]]
@@ -101,7 +109,7 @@ class ThirdStep:
 
     def _read(self, names: Sequence[str]) -> _Variables:
         sample, data = self.fitted.sample, self.fitted.sample.data
-        columns = list(dict.fromkeys(data.table.find(name, "three_step") for name in names))
+        columns = covariate_columns(data, names, "three_step")
         if items := [repr(column) for column in columns if column in sample.schema.coding.items]:
             raise DataError(f"The classes were found from {listing(items)}. Relate them to other columns.")
         terms = Terms.learn(data, columns, sample.rows, sample.weights)
@@ -117,7 +125,7 @@ class ThirdStep:
         pattern, weight = self.assignment.patterns.of_row[rows], sample.weights[sample.rows][rows]
         return METHODS[method](relation, rows, pattern, weight, self.count, self.width)
 
-    def _membership(self, variables: _Variables) -> Relation:
+    def _membership(self, variables: _Variables) -> Membership:
         return Membership(np.insert(variables.standardised, 0, 1, axis=1), self.assignment.n_classes)
 
     def _distribution(self, outcome: _Variables) -> Relation:
@@ -169,25 +177,31 @@ class ThirdStep:
             for part in (gaps, _combined(check, slopes))
         )
         method = self.method or ("ml" if role == "predictor" else "bch")
+        name = (
+            "two-step"
+            if self.is_default and role == "predictor"
+            else method + "+trait" * self.allow_for_trait
+        )
         self.tests.append(
-            {"variable": column, "role": role, "method": method, "n": variables.n}
+            {
+                "variable": column,
+                "role": role,
+                "method": name,
+                "n": variables.n,
+            }
             | asdict(test)
             | {"trait_p_value": trait.p_value}
         )
         if np.isnan(gaps.covariance).any():
-            other = "ml" if method == "bch" else "bch"
-            self.problems.append(
-                f"There is no sound estimate for {column!r}: {_CAUSES[role]}, or try method={other!r}."
-            )
+            self.problems.append(f"There is no sound estimate for {column!r}: {_CAUSES[role]}.")
         if test.denominator_df < 1:
             self.notices.append(
                 f"The design has too few degrees of freedom to test {column!r} as a whole. Merge its levels."
             )
         if trait.p_value < TRAIT_LEVEL and not self.allow_for_trait:
-            one_step = ", or fit in one step with it in trait_on too" * (role == "predictor")
             self.problems.append(
-                f"{column!r} also goes with the trait within classes (p = {trait.p_value:.2g}), and three "
-                f"steps mistake that for a difference between classes. Use allow_for_trait=True{one_step}."
+                f"{column!r} also goes with the trait within classes (p = {trait.p_value:.2g}), which "
+                f"{method.upper()} mistakes for a difference between classes. Use the default method."
             )
 
 

@@ -1,0 +1,114 @@
+"""Predictors of class by the two-step estimator (Bakk and Kuha 2018), allowing for the trait.
+
+With the measurement model's parameters x held, the log odds and a regression of the trait within each class
+(see `latent_regression`) maximise the likelihood of the answers given the predictors. With H the negative
+Hessian and U the total score of those coefficients, their error is H⁻¹(U + ∂U/∂x · error of x).
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+
+from mixirt.arrays import Bools, Floats
+from mixirt.estimation.fitted import Fitted
+from mixirt.estimation.information import BLIND_BELOW, quick_jacobian
+from mixirt.estimation.readout import class_numbers
+from mixirt.inference.equations import Estimated
+from mixirt.inference.influence import blanked, covariance_of
+from mixirt.inference.latent_regression import PRECISION, LatentRegression, People
+from mixirt.inference.relations import Membership
+from mixirt.inference.support import SupportPoints
+
+_WIDEST_SPACING = 0.25  # the residual is narrower than the trait that the fit's nodes were chosen for
+_FARTHEST = 15.0  # log odds per SD of a predictor, beyond which it separates the classes
+
+Measurement = tuple[LatentRegression, People]
+
+
+@dataclass(frozen=True)
+class TwoStep:
+    """Its values are the log odds, laid out by `membership`, and then the trait's coefficients."""
+
+    fitted: Fitted
+    membership: Membership
+    rows: Bools  # [fitted row]
+
+    def estimate(self) -> Estimated:
+        x, count = self.fitted.solution.x, self._n_odds
+        model = self._measurement(x)
+        values, found = self._maximum(model)
+        if not found:
+            return Estimated(values[:count], np.full((count, count), np.nan))
+        hessian = quick_jacobian(lambda at: self._loss(model, at)[1], values, 1e-5)
+        curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2)
+        firm = curvature > BLIND_BELOW
+        response = axes[:count, firm] / curvature[firm] @ axes[:, firm].T  # [log odds, value]
+        direct = np.zeros((len(self.rows), count))
+        direct[self.rows] = self._scores(model, values)[1] @ response.T
+        by_x = quick_jacobian(lambda at: -self._loss(self._measurement(at), values)[1], x, 1e-5)
+        covariance = covariance_of(self.fitted, direct, response @ by_x)
+        loose = (axes[:count, ~firm] ** 2).sum(axis=1) / BLIND_BELOW
+        return Estimated(values[:count], blanked(covariance, loose > np.diag(covariance) + 1e-9))
+
+    @cached_property
+    def _weight(self) -> Floats:
+        sample = self.fitted.sample
+        return sample.weights[sample.rows][self.rows]
+
+    @cached_property
+    def _n_odds(self) -> int:
+        return (len(self.fitted.shares) - 1) * self.membership.terms.shape[1]
+
+    def _measurement(self, x: Floats) -> Measurement:
+        """The population's trait, with any covariates averaged out, and the likelihood of the answers."""
+        scale, grid, patterns = self.fitted.scale, self.fitted.solution.grid, self.fitted.sample.patterns
+        points = SupportPoints(scale, x, patterns, grid.respaced(min(grid.spacing, _WIDEST_SPACING), 1.0))
+        likelihood = np.vstack([posterior / (prior + 1e-300) for _, prior, posterior in points.masses()])
+        likelihood, mass = likelihood[patterns.of_row[self.rows]], points.population
+        members = [points.number == number for number in class_numbers(scale)[scale.full_order]]
+        centred = [points.theta[own] - np.average(points.theta[own], weights=mass[own]) for own in members]
+        people = People(np.ones(0), [likelihood[:, own] for own in members], [part[None] for part in centred])
+        return LatentRegression.of(members, points.theta, mass), people
+
+    def _free(self, model: Measurement) -> Bools:
+        free = model[0].free(self.membership.terms.shape[1])
+        free[:, 0] = False  # `membership` gives the classes' shares
+        return free
+
+    def _scores(self, model: Measurement, values: Floats) -> tuple[Floats, Floats]:
+        """Each row's log-likelihood, and its gradient[row, value]."""
+        (regression, people), free, terms = model, self._free(model), self.membership.terms
+        odds, coefficients = values[: self._n_odds], np.zeros(free.shape)
+        coefficients[free] = values[self._n_odds :]
+        share = np.exp(self.membership.log_joint(odds)) + 1e-300
+        loglik, scores = regression.scores(replace(people, share=share), terms, coefficients)
+        classes, kinds, columns = np.nonzero(free)
+        by_odds = self.membership.scores(odds, scores[..., 0] + share)
+        return loglik, np.hstack([by_odds, scores[:, classes, kinds] * terms[:, columns]])
+
+    def _precision(self, model: Measurement) -> Floats:
+        return np.append(np.zeros(self._n_odds), PRECISION[np.nonzero(self._free(model))[1]])
+
+    def _loss(self, model: Measurement, values: Floats) -> tuple[float, Floats]:
+        (loglik, scores), penalty = self._scores(model, values), self._precision(model) * values
+        return float(penalty @ values / 2 - self._weight @ loglik), penalty - self._weight @ scores
+
+    def _maximum(self, model: Measurement) -> tuple[Floats, bool]:
+        """The values, and whether they are an inner maximum. They start from the fitted shares."""
+        scale, start = self.fitted.scale, np.zeros(len(self._precision(model)))
+        shares = np.array([self.fitted.shares[number] for number in class_numbers(scale)[scale.full_order]])
+        start[: self._n_odds] = self.membership.start(shares[None])
+        scores = self._scores(model, start)[1]
+        information = (scores.T * self._weight) @ scores + np.diag(self._precision(model) + 1)
+        root = np.linalg.inv(np.linalg.cholesky(information)).T  # a preconditioner
+
+        def loss(step: Floats) -> tuple[float, Floats]:
+            value, gradient = self._loss(model, start + root @ step)
+            return value, root.T @ gradient
+
+        options = {"ftol": 1e-14, "gtol": 1e-5, "maxcor": 40, "maxiter": 300}
+        found = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options=options)
+        values = start + root @ found.x
+        return values, bool(np.abs(values).max() < _FARTHEST and np.abs(found.jac).max() < 0.02)
