@@ -34,12 +34,33 @@ def test_each_row_is_the_likelihood_ratio_of_two_ordinary_fits(reader):
         assert table.loc[item, ["statistic", "df", "p_value"]].tolist() == pytest.approx(expected, abs=0.01)
 
 
-def test_three_groups_and_an_item_that_one_was_not_asked():
-    frame = people().assign(q6=people()["q6"].mask(people()["region"] == "west"))
-    with pytest.warns(mx.DataNotice, match="no test of q6"):
-        table = fit(mx.Model("rasch", groups="region"), read(frame)).dif()
-    assert table["df"][:6].tolist() == [2] * 6
-    assert table["p_holm"].isna().tolist() == [False] * 6 + [True]
+@pytest.mark.parametrize("reader", [read, plain])
+@pytest.mark.parametrize("unasked", ["east", "west"])
+def test_an_item_is_tested_among_the_groups_that_saw_it(unasked, reader):
+    frame, anchors = people(3000).copy(), ["q0", "q1", "q2", "q3", "q4"]
+    frame.loc[(frame["region"] == "north") & (frame.index % 2 == 0), "q6"] = 0
+    frame["q6"] = frame["q6"].mask(frame["region"] == unasked)
+    frame["q5"] = frame["q5"].where(frame["region"] == "north")
+    model, data = mx.Model("2pl", groups="region", shared=anchors), reader(frame)
+    with pytest.warns(mx.DataNotice, match="no test of q5"):
+        table = fit(model.replace(shared=()), data).dif().set_index("item")
+    assert table["df"].fillna(0).tolist() == [4] * 5 + [0, 2]
+    ratio = mx.lrt(fit(model.replace(shared=[*anchors, "q6"]), data), fit(model, data))
+    row = table.loc["q6"]
+    assert [row["statistic"], row["df"]] == pytest.approx([ratio.statistic, ratio.df], abs=0.01)
+    assert row["p_holm"] < 0.01
+    assert (row["group"], row["score_difference"] > 0) == (
+        ("west", True) if unasked == "east" else ("north", False)
+    )
+
+
+def test_the_only_link_between_two_groups_is_not_tested():
+    frame = people().copy()
+    frame.loc[frame["region"] == "west", ["q0", "q1", "q2", "q3"]] = np.nan
+    frame.loc[frame["region"] != "west", ["q5", "q6"]] = np.nan
+    with pytest.warns(mx.DataNotice, match="no test of q4, q5 and q6"):
+        table = fit(mx.Model("rasch", groups="region"), plain(frame)).dif()
+    assert table["df"][:4].tolist() == [1] * 4
 
 
 def test_guessing_stays_shared():

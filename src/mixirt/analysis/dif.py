@@ -1,15 +1,21 @@
-"""Whether each item works differently between known groups, by likelihood ratios against anchor items."""
+"""Differential item functioning between known groups, by likelihood ratios (Thissen, Steinberg and Wainer).
+
+    G² = 2 · (log L with the item free in each group that answered it - log L with the item alike)
+
+Anchor items are alike in both fits. The degrees of freedom are the item's parameters times one less than
+the number of those groups.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import connected_components
 
 from mixirt.analysis.lrt import LEVEL, LikelihoodRatio, asymptotic
-from mixirt.arrays import Floats
+from mixirt.arrays import Floats, Ints
 from mixirt.checks.significance import holm
 from mixirt.errors import ModelError, listing
 from mixirt.estimation.climber import Effort
@@ -34,9 +40,14 @@ class ItemTests:
         if not layout.groups:
             raise ModelError("dif compares known groups. Fit a model with groups='COLUMN' first.")
         self.items = [item.name for item in layout.items]
-        self.testable = [item.name for item in layout.items if {SLOPE, *item.locations} - set(item.fixed)]
+        patterns = self.fitted.sample.patterns
+        answered = pd.DataFrame(patterns.codes >= 0, columns=self.items)
+        self.seen = answered.groupby(patterns.profiles.group[patterns.profile]).any()  # [group, item]
+        self.common = frozenset(self.seen.columns[self.seen.sum() > 1])
+        free = [item.name for item in layout.items if {SLOPE, *item.locations} - set(item.fixed)]
+        self.testable = [item for item in free if item in self.common]
         if not self.testable:
-            raise ModelError("Every item's parameters are fixed, so none can differ between the groups.")
+            raise ModelError("Every item is fixed or was answered in one group only, so none can be tested.")
 
     def table(self, selectors: Sequence[str]) -> pd.DataFrame:
         anchors = self._given(selectors) or self._purified()
@@ -44,8 +55,8 @@ class ItemTests:
         table = pd.DataFrame(rows).reindex(columns=_COLUMNS)
         if untested := table["item"][table["p_value"].isna()].tolist():
             self.notices.append(
-                f"There is no test of {listing(untested)}: an item must be free, be answered in every group, "
-                "leave another as anchor, and give fits that converge."
+                f"There is no test of {listing(untested)}: an item must be free, be answered in two groups, "
+                "leave anchors that link those groups, and give fits that converge."
             )
         return table.assign(p_holm=holm(table["p_value"].to_numpy(float))).astype({"df": "Int64"})
 
@@ -61,7 +72,7 @@ class ItemTests:
 
     def _purified(self) -> Anchors:
         """Free the items that differ most, one at a time: as anchors they would make sound items look bad."""
-        anchors, fewest = frozenset(self.items), (len(self.items) + 1) // 2
+        anchors, fewest = self.common, (len(self.common) + 1) // 2
         while True:
             before, candidates = anchors, [item for item in self.testable if item in anchors]
             for item in sorted(candidates, key=lambda item: -self._excess(item, before)):
@@ -92,25 +103,24 @@ class ItemTests:
 
     def _pair(self, item: str, anchors: Anchors) -> tuple[Fitted, Fitted] | None:
         """The fits with the item alike and with it free."""
-        if item not in self.testable or item not in self._asked_of_all or not anchors - {item}:
+        if item not in self.testable or not self._is_linked(item, anchors - {item}):
             return None
         base = self._fit(anchors, self.fitted)
         alike, free = self._fit(anchors | {item}, base), self._fit(anchors - {item}, base)
         return (alike, free) if alike.solution.converged and free.solution.converged else None
 
-    @cached_property
-    def _asked_of_all(self) -> set[str]:
-        patterns = self.fitted.sample.patterns
-        answered = pd.DataFrame(patterns.codes >= 0, columns=self.items)
-        everywhere = answered.groupby(patterns.profiles.group[patterns.profile]).any().all()
-        return set(everywhere.index[everywhere])
+    def _is_linked(self, item: str, anchors: Anchors) -> bool:
+        """Whether the groups that answered the item are on one scale, through a chain of common anchors."""
+        links = self.seen[sorted(anchors)].to_numpy(int)
+        component = connected_components(links @ links.T, directed=False)[1]
+        return len(set(component[self.seen[item]])) == 1
 
     def _fit(self, anchors: Anchors, near: Fitted) -> Fitted:
         if anchors not in self._fits:
             kept = [entry for entry in self.fitted.model.shared if entry in TRAIT_KINDS]
             # Guessing rests on its prior, which a copy for each group would count again.
             kept += sorted({extra for item in self.fitted.layout.items for extra in item.family.extras})
-            tied = [item for item in self.items if item in anchors or item not in self._asked_of_all]
+            tied = [item for item in self.items if item in anchors]
             layout = self.search.layout(self.fitted.model.replace(shared=kept + tied))
             start = [("the nearest fit", near.solution.params)]
             solution = self.search.climb_from(layout, [], Effort.exactly(1), start)
@@ -121,20 +131,24 @@ class ItemTests:
         row = {"item": item, "anchor": item in anchors}
         if not (pair := self._pair(item, anchors)):
             return row
-        test, gaps = asymptotic(*pair), _score_gaps(pair[1], self.items.index(item))
+        test, groups = asymptotic(*pair), np.flatnonzero(self.seen[item])
+        gaps = _score_gaps(pair[1], self.items.index(item), groups)
         farthest = int(np.abs(gaps[1:]).argmax()) + 1
         row |= {name: getattr(test, name) for name in ("statistic", "df", "scaling", "p_value")}
-        return row | {"group": self.fitted.layout.groups[farthest], "score_difference": gaps[farthest]}
+        return row | {
+            "group": self.fitted.layout.groups[groups[farthest]],
+            "score_difference": gaps[farthest],
+        }
 
 
 _COLUMNS = ["item", "anchor", "statistic", "df", "scaling", "p_value", "p_holm", "group", "score_difference"]
 
 
-def _score_gaps(free: Fitted, position: int) -> Floats:
-    """[group]: its mean score on the item, less what the first group's curves would give the same people."""
+def _score_gaps(free: Fitted, position: int, groups: Ints) -> Floats:
+    """For each of `groups`: its mean score on the item, less what the first one's curves would give it."""
     layout, likelihood, params = free.layout, free.likelihood, free.solution.params.copy()
     for values in (params.slope, params.cut, params.extra):
-        values[:, position] = values[0, position]
+        values[:, position] = values[groups[0], position]
     own = likelihood.expect(free.solution.x)
     first_groups = likelihood.curves.at(layout.pack(params))
     cells = (
@@ -143,5 +157,5 @@ def _score_gaps(free: Fitted, position: int) -> Floats:
     )
     people = own.counts[cells].sum(axis=0).reshape(layout.n_classes, -1)
     gap = np.array([0, *layout.schema.coding.steps[position]]) @ (own.prob - first_groups)[cells]
-    gaps: Floats = (people * gap.reshape(people.shape)).sum(axis=1) / people.sum(axis=1)
+    gaps: Floats = np.average(gap.reshape(people.shape)[groups], axis=1, weights=people[groups])
     return gaps
