@@ -74,7 +74,8 @@ def test_analyze_takes_covariates_under_a_design():
     covariates = {"trait_on": "female", "zero_on": "female", "class_on": "female"}
     analysis = mx.analyze(read(people(slope=0.5)), family="2pl", max_classes=2, workers=1, **covariates)
     assert (analysis.verdict.finding, analysis.verdict.zero_inflated) == ("one population", True)
-    assert all(found.model.trait_on == ("female",) for found in analysis.fits.values())
+    assert (analysis.best.model.trait_on, analysis.best.model.zero_on) == (("female",), ("female",))
+    assert "no latent classes to relate to female" in analysis.verdict.text
     assert analysis.best.wald("female").p_value < 0.01
 
 

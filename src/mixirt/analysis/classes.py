@@ -3,11 +3,9 @@
 from dataclasses import replace
 
 from mixirt.analysis.explorer import Explorer
-from mixirt.analysis.one_class import ONCE, SEVERAL, TWICE, OneClassSearch
+from mixirt.analysis.one_class import ONCE, SEVERAL, TWICE
 from mixirt.estimation.climber import Effort
 from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.starts import embedded
-from mixirt.model import Model
 from mixirt.model.items import SLOPE
 
 _SPLITS = Effort(per_round=5, continued=2, most_starts=15, short_run=20, most_iterations=500)
@@ -15,16 +13,15 @@ _FREEING = Effort(per_round=3, continued=1, most_starts=3, short_run=20, most_it
 
 
 class ClassSearch:
-    def __init__(self, one: OneClassSearch, most: int) -> None:
-        self.one, self.most = one, most
-        self.explorer: Explorer = one.explorer
+    def __init__(self, explorer: Explorer, most: int) -> None:
+        self.explorer, self.most = explorer, most
 
     def grow(self, base: Fitted, most: int) -> list[Fitted]:
         """The best model of each number of classes on `base`, up to the first that is no improvement."""
         explorer, chain = self.explorer, [base]
         shared = free = base
         for count in range(2, most + 1):
-            model = base.model.replace(classes=count, class_on=self.one.template.class_on)
+            model = base.model.replace(classes=count)
             tied = model.replace(shared=_all_but_locations(base))
             if not (larger := explorer.fit(tied, [shared], explorer.challenging(chain[-1], tied, _SPLITS))):
                 break
@@ -43,32 +40,27 @@ class ClassSearch:
         plainer = {"trait": "normal", "zero_inflated": False, "ceiling_inflated": False}
         for part, plain in plainer.items():
             if getattr(model, part) != plain:
-                inner = self._simplified(fitted, model.replace(**{part: plain}))
+                inner = explorer.simplified(fitted, model.replace(**{part: plain}), ONCE)
                 fitted = explorer.best([fitted, inner])
                 model = fitted.model
         if not model.zero_inflated and explorer.search.sketch.extreme_share(top=False):
-            explorer.fit(self.one.changed(model, zero_inflated=True), [fitted], ONCE)
+            explorer.fit(model.replace(zero_inflated=True), [fitted], ONCE)
         if model.trait == "normal":
             explorer.fit(model.replace(trait="skew-normal"), [fitted], TWICE)
             explorer.fit(model.replace(trait="mixture:2"), [fitted], replace(SEVERAL, most_starts=3))
 
     def ladder(self, fitted: Fitted, most: int) -> list[Fitted]:
         """Models like `fitted` with one class, two and so on."""
-        model, class_on = fitted.model, self.one.template.class_on
+        model = fitted.model
         shared = model.shared if model.classes > 1 else _all_but_locations(fitted)
         rungs = [self.explorer.fit(model.replace(classes=1), [], SEVERAL)]
         for count in range(2, most + 1):
-            larger = model.replace(classes=count, shared=shared, class_on=class_on)
+            larger = model.replace(classes=count, shared=shared)
             rungs.append(self.explorer.fit(larger, rungs[-1:], _SPLITS))
         return list(filter(None, rungs))
 
     def tried(self) -> list[Fitted]:
         return [f for count in range(2, self.most + 1) for f in self.explorer.with_classes(count)]
-
-    def _simplified(self, fitted: Fitted, model: Model) -> Fitted | None:
-        explorer = self.explorer
-        start = embedded(explorer.search.layout(model), fitted.layout, fitted.solution.params)
-        return explorer.fit(model, [], ONCE, [(fitted.model.name, start)])
 
 
 def _all_but_locations(fitted: Fitted) -> list[str]:

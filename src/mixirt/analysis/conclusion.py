@@ -7,20 +7,21 @@ from mixirt.analysis.explorer import comparison, named
 from mixirt.analysis.verdict import Findings, Verdict
 from mixirt.analysis.weighing import Weighing
 from mixirt.analysis.wording import verdict_paragraphs
+from mixirt.model import Model
 
 
-def conclude(weighing: Weighing, bootstrap_draws: int) -> Findings:
+def conclude(weighing: Weighing, template: Model, bootstrap_draws: int) -> Findings:
     tests = _class_count_tests(weighing, bootstrap_draws) if bootstrap_draws else []
     weighing.explorer.mend(keep=weighing.cited)
-    model, fits = weighing.best.model, named(weighing.explorer.fits.values())
+    model, fits = weighing.final.model, named([*weighing.explorer.fits.values(), *weighing.adjusted])
     name_of = {fitted.model: name for name, fitted in fits.items()}
-    parts = verdict_paragraphs(weighing, name_of, tests)
+    parts = verdict_paragraphs(weighing, name_of, template, tests)
     non_normal = model.density.size > 0
     return Findings(
         Verdict(weighing.finding, model.classes, model.zero_inflated, non_normal, " ".join(parts), parts),
         comparison(fits, weighing.explorer.criterion),
         fits,
-        best=name_of[weighing.best.model],
+        best=name_of[model],
         normal=name_of[weighing.one.normal.model],
         papers=tuple(name_of[fitted.model] for fitted in weighing.one.papers),
         usual_classes=weighing.usual.model.classes,

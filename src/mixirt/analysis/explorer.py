@@ -14,7 +14,7 @@ from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.readout import ZERO_CLASS
 from mixirt.estimation.search import Search
 from mixirt.estimation.solution import Solution
-from mixirt.estimation.starts import Start
+from mixirt.estimation.starts import Start, embedded
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
 from mixirt.model.nesting import reductions
@@ -74,6 +74,17 @@ class Explorer:
             solution = self.search.climb_from(layout, seeds, effort, given, floors)
             self.fits[model] = self._fitted(solution)
         return self.fits.get(model)
+
+    def simplified(self, fitted: Fitted, model: Model, effort: Effort) -> Fitted | None:
+        """`model`, started from a fit that contains it."""
+        start = embedded(self.search.layout(model), fitted.layout, fitted.solution.params)
+        return self.fit(model, [], effort, [(fitted.model.name, start)])
+
+    def on(self, sample: Sample) -> "Explorer":
+        """For the same people with covariates, ranked by the same criterion."""
+        other = Explorer(sample, self.search.on(sample))
+        other.criterion = self.criterion
+        return other
 
     def _fitted(self, solution: Solution) -> Fitted:
         return Fitted(solution, self.sample, self.search.seed, self.search.workers)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from mixirt.analysis.explorer import Explorer, is_sound
 from mixirt.estimation.climber import Effort
@@ -43,15 +44,13 @@ class Families:
 
 
 class OneClassSearch:
-    """`template` carries the covariates, and has every part that they need."""
-
-    def __init__(self, explorer: Explorer, template: Model, families: Families) -> None:
-        self.explorer, self.template = explorer, template
-        self.normal = explorer.begin(self.model(families.usual))
+    def __init__(self, explorer: Explorer, families: Families) -> None:
+        self.explorer = explorer
+        self.normal = explorer.begin(Model(families.usual))
         zero = self._add(self.normal, TWICE, zero_inflated=True)
         mixture = self._add(self.normal, SEVERAL, trait="mixture:2")
         both = explorer.fit(
-            self.model(families.usual, zero_inflated=True, trait="mixture:2"), [zero, mixture], SEVERAL
+            Model(families.usual, zero_inflated=True, trait="mixture:2"), [zero, mixture], SEVERAL
         )
         self._papers = [fitted.model for fitted in (self.normal, zero, both) if fitted]
         self._explore(self.normal)
@@ -62,14 +61,6 @@ class OneClassSearch:
                 for chance in _CHANCE_LEVELS:
                     self._try_family(family, fixed={"guessing": chance})
         self._enrich()
-
-    def model(self, family: FamilyChoice, **parts: object) -> Model:
-        return self.template.replace(**{"family": family, "classes": 1, "zero_inflated": False} | parts)
-
-    def changed(self, model: Model, **parts: object) -> Model:
-        """With the covariates of whatever part the change adds."""
-        covariates = {"zero_on": self.template.zero_on} if parts.get("zero_inflated") else {}
-        return model.replace(**parts | covariates)
 
     @property
     def papers(self) -> list[Fitted]:
@@ -87,7 +78,7 @@ class OneClassSearch:
         if any(problem.kind == "runaway slope" for problem in leader.evident_problems):
             self._refit(leader, leader.model.replace(priors=_STEADYING_PRIOR))
         if not any(map(is_sound, explorer.with_classes(1))):
-            explorer.fit(self.normal.model.replace(fixed={"discrimination": 1}, trait_on=()), [], ONCE)
+            explorer.fit(self.normal.model.replace(fixed={"discrimination": 1}), [], ONCE)
         return list(filter(is_sound, explorer.with_classes(1)))
 
     def like(self, fitted: Fitted) -> Fitted | None:
@@ -97,7 +88,7 @@ class OneClassSearch:
         )
 
     def _add(self, parent: Fitted | None, effort: Effort, **parts: object) -> Fitted | None:
-        return parent and self.explorer.fit(self.changed(parent.model, **parts), [parent], effort)
+        return parent and self.explorer.fit(parent.model.replace(**parts), [parent], effort)
 
     def _refit(self, fitted: Fitted, model: Model) -> Fitted | None:
         """From a fit that is not nested in `model`."""
@@ -120,10 +111,10 @@ class OneClassSearch:
             for parent in dict.fromkeys([normal, explorer.best(own)]):
                 self._add(parent, ONCE, ceiling_inflated=True)
 
-    def _try_family(self, family: FamilyChoice, **options: object) -> Fitted | None:
+    def _try_family(self, family: FamilyChoice, **options: Any) -> Fitted | None:
         """Also on the best shape: a richer family and a flexible trait may fit only when tried together."""
         explorer, leader = self.explorer, self.leader
-        if not (normal := explorer.fit(self.model(family, **options), [], ONCE)):
+        if not (normal := explorer.fit(Model(family, **options), [], ONCE)):
             return None
         parts = {"family": family, "fixed": {}} | options
         closest = explorer.best([normal, self._refit(leader, leader.model.replace(**parts))])

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mixirt.analysis import two_factors
 from mixirt.analysis.classes import ClassSearch
+from mixirt.analysis.covariates import with_covariates
 from mixirt.analysis.dependence import Cluster, dependent_items
 from mixirt.analysis.differences import class_differences, is_response_style
 from mixirt.analysis.explorer import Explorer, is_sound
@@ -31,34 +32,43 @@ class Weighing:
         self,
         sample: Sample,
         search: Search,
-        template: Model,
         families: Families,
         most: int,
         nested: bool = False,
     ) -> None:
         self.explorer = explorer = Explorer(sample, search)
         self.families, self.most = families, most
-        self.one = OneClassSearch(explorer, template, families)
+        self.one = OneClassSearch(explorer, families)
         explorer.mend()
         sound = self.one.steadied()
         self.leader = self.one.leader  # the best one-class model, even if degenerate
         self.single = self._choose(sound)
-        self.classes = ClassSearch(self.one, most)
+        self.classes = ClassSearch(explorer, most)
         self.contest: Contest | None = None
         self.factors: Fitted | None = None
         self.usual = self.single if nested else self._usual_choice(min(most, 2))
         self.mixture = self._best_mixture()
         self.finding = self._decide()
         self.dependent: list[Cluster] = [] if nested else dependent_items(self.leader, self.design_effect)
-        self.without_dependent = self._recheck(template)
+        self.without_dependent = self._recheck()
         if reduced := self.without_dependent:
             unconfirmed = reduced.finding == "latent classes" != self.finding
             self.finding = "undecided" if unconfirmed else reduced.finding
         self.best = self.mixture if self.mixture and self.finding == "latent classes" else self.single
+        self.final = self.best  # with any covariates
+        self.adjusted: list[Fitted] = []  # the fits with covariates
         # Where classes are real it is enough to know that the usual analysis finds some.
         if self.finding == "one population" and not nested:
             self.usual = self._usual_choice(most)
         self.counterpart = self.one.like(self.single)  # what the plain normal model is measured against
+
+    def add_covariates(self, sample: Sample, template: Model) -> None:
+        """`sample` holds the same people, with the template's covariates."""
+        explorer = self.explorer.on(sample)
+        self.final = with_covariates(self.best, template, explorer)
+        self.adjusted = list(explorer.fits.values())
+        if self.final.model.classes > 1:
+            self.differences = class_differences(self.final)
 
     @property
     def design_effect(self) -> float:
@@ -139,19 +149,19 @@ class Weighing:
             return "second dimension"
         return "undecided" if spread > SPREAD_CRITICAL else "latent classes"
 
-    def _recheck(self, template: Model) -> "Weighing | None":
+    def _recheck(self) -> "Weighing | None":
         """The same search with only one item of each dependent set."""
         if not self.dependent or self.finding == "one population":
             return None
         sample = self.explorer.sample.without(self.dropped)
         search = self.explorer.search.on(sample)
         families = Families(self.families.usual, (self.leader.model.family,))
-        if not search.allows(self.one.model(families.usual)):
+        if not search.allows(Model(families.usual)):
             return None
         most = self.mixture.model.classes if self.mixture else 1
-        return Weighing(sample, search, template, families, most, nested=True)
+        return Weighing(sample, search, families, most, nested=True)
 
     def _usual_choice(self, most: int) -> Fitted:
         """What BIC picks when the trait must be normal and there is no zero class."""
-        plain = [f for f in self.explorer.with_classes(1) if f.model == self.one.model(f.model.family)]
+        plain = [f for f in self.explorer.with_classes(1) if f.model == Model(f.model.family)]
         return self.explorer.best(self.classes.grow(self.explorer.best(plain), most))

@@ -89,7 +89,7 @@ def analyze(
     Args:
         family: try this family alone. By default those that suit the codes are compared.
         max_classes: stop at this many classes, even if more would fit better.
-        trait_on, class_on, zero_on: covariates, for every model that has the part.
+        trait_on, class_on, zero_on: covariates, added once the structure is chosen if it has the part.
         bootstrap: add bootstrap tests for the number of classes; a number caps their draws.
         workers: by default one per core. The result does not depend on it.
     """
@@ -108,6 +108,12 @@ def analyze(
     sample = Sample.prepare(as_responses(data), template)
     families = Families(template.family) if family else Families.suited_to(sample.schema)
     with searching(sample, seed, workers) as search:
-        analysis = Analysis(conclude(Weighing(sample, search, template, families, most), draws))
+        if sample.schema.covariate_columns:
+            plain = Sample.prepare(sample.data, Model(template.family), sample.rows)
+            selection = Weighing(plain, search.on(plain), families, most)
+            selection.add_covariates(sample, template)
+        else:
+            selection = Weighing(sample, search, families, most)
+        analysis = Analysis(conclude(selection, template, draws))
     analysis.best.warn_of(analysis.best.record.problems)
     return analysis

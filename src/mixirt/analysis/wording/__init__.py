@@ -10,7 +10,7 @@ from mixirt.model import Model
 
 
 def verdict_paragraphs(
-    weighing: Weighing, names: Mapping[Model, str], bootstrap: Sequence[LikelihoodRatio]
+    weighing: Weighing, names: Mapping[Model, str], template: Model, bootstrap: Sequence[LikelihoodRatio]
 ) -> tuple[str, ...]:
     found, trait = FindingWriter(weighing, names), TraitWriter(weighing, names)
     parts = (
@@ -20,6 +20,7 @@ def verdict_paragraphs(
         trait.zero_class(),
         trait.shape(),
         trait.usual_analysis(),
+        trait.covariates(template),
         trait.caveats(),
     )
     return tuple(filter(None, map(" ".join, parts)))

@@ -68,7 +68,7 @@ class FindingWriter(Writer):
     def _classes(self) -> Iterator[str]:
         w, best = self.w, self.best
         count = best.model.classes
-        shares = listing(f"{best.shares[number]:.0%}" for number in range(1, count + 1))
+        shares = listing(f"{w.final.shares[number]:.0%}" for number in range(1, count + 1))
         at_least = "at least " if count == w.most else ""
         yield f"The data support {at_least}{counted(count)} latent classes, holding {shares} of the people."
         yield (

@@ -10,6 +10,7 @@ from mixirt.analysis.wording.writer import Writer, counted
 from mixirt.errors import listing
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.readout import ZERO_CLASS
+from mixirt.model import Model
 
 
 def _zero_share(fitted: Fitted) -> str:
@@ -24,20 +25,25 @@ def _handful(fitted: Fitted, number: int) -> str:
 
 class TraitWriter(Writer):
     def zero_class(self) -> Iterator[str]:
-        best = self.best
-        yield from self._zero_class_found() if best.model.zero_inflated else self._no_zero_class()
+        best = self.w.final
+        if best.model.zero_inflated:
+            yield from self._zero_class_found()
+        elif self.best.model.zero_inflated:
+            yield f"No zero class is needed once the trait is regressed on {listing(best.model.trait_on)}."
+        else:
+            yield from self._no_zero_class()
         if best.model.ceiling_inflated:
             number = best.model.classes + 1
             size = _handful(best, number) or f"{best.shares[number]:.1%}"
             yield f"A ceiling class, who give only the highest answers, holds {size}."
 
     def _zero_class_found(self) -> Iterator[str]:
-        best, near = self.best, self._near(self.best)
+        best, near = self.w.final, self._near(self.best)
         opening = "A zero class, who give only the lowest answers, holds"
         if handful := _handful(best, ZERO_CLASS):
             yield f"{opening} {handful}."
             return
-        plausible = [best, *near, *self._near(self.w.single)]
+        plausible = [best, self.best, *near, *self._near(self.w.single)]
         shares = [fit.shares[ZERO_CLASS] for fit in plausible if fit.model.zero_inflated]
         low, high = f"{min(shares):.0%}", f"{max(shares):.0%}"
         moves = f"moves between {low} and {high}" if low != high else f"stays at {low}"
@@ -81,16 +87,19 @@ class TraitWriter(Writer):
         return [fit for fit in peers if abs(self.margin(anchor, fit)) < PLAUSIBLE and is_sound(fit)]
 
     def shape(self) -> Iterator[str]:
-        best = self.best
+        best = self.w.final
         where = " within classes" * (best.model.classes > 1) + " outside the zero class" * (
             best.model.zero_inflated and best.model.classes == 1
         )
+        where += f" given {listing(best.model.trait_on)}" if best.model.trait_on else ""
         if not best.layout.density.size:
             yield f"A normal trait is adequate{where}."
             return
         skewness, kurtosis = best.layout.density.skewness_kurtosis(best.reported.shape[0])
-        normal = self.w.explorer.fits.get(best.model.replace(trait="normal"))
-        gain = self.margin(best, normal) if normal else np.inf
+        fits = self.w.explorer.fits | {fit.model: fit for fit in self.w.adjusted}
+        shaped = best.model.replace(class_on=(), zero_on=())
+        normal = fits.get(shaped.replace(trait="normal"))
+        gain = self.margin(fits[shaped], normal) if normal else np.inf
         yield (
             f"{'There is weak evidence that the' if gain < WEAK else 'The'} trait is not normal{where} "
             f"(skewness {skewness:.2f}, excess kurtosis {kurtosis:.2f}); it is modelled as {best.model.trait}"
@@ -119,6 +128,18 @@ class TraitWriter(Writer):
                 f"(from {low:+.0%} to {high:+.0%}) against those of [{self.names[better.model]}]."
             )
 
+    def covariates(self, template: Model) -> Iterator[str]:
+        final = self.w.final
+        if final is not self.best:
+            gain = self.margin(final, self.best)
+            yield (
+                "The models were compared without the covariates, for which some would pay more than others. "
+                f"Adding them makes {self.bic} {'better' if gain > 0 else 'worse'} by {abs(gain):,.0f}."
+            )
+        for option, part in {"class_on": "latent classes", "zero_on": "zero class"}.items():
+            if (columns := getattr(template, option)) and not getattr(final.model, option):
+                yield f"The model has no {part} to relate to {listing(columns)}."
+
     def caveats(self) -> Iterator[str]:
         w = self.w
         if self.margin(w.leader, w.single) > PLAUSIBLE:
@@ -133,4 +154,4 @@ class TraitWriter(Writer):
             yield "Only the given item family was tried, and a richer one might explain as much."
         if w.most == 1:
             yield "Latent classes were not tried."
-        yield f"Estimates and scores come from this model: {self.names[self.best.model]}."
+        yield f"Estimates and scores come from this model: {self.names[w.final.model]}."
