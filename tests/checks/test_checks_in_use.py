@@ -74,21 +74,12 @@ def test_p_values_are_uniform_under_the_model():
         assert stats.kstest(p, "uniform").pvalue > 0.005
 
 
-def test_lz_is_close_to_snijders_statistic_on_a_long_test():
-    frame = answers(n=1000, items=30)
-    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
-    fit = mx.fit("2pl", mx.Responses(frame, "q*"), workers=1)
-    a, b = (
-        fit.items.loc[fit.items["parameter"] == name, "estimate"].to_numpy()
-        for name in ("discrimination", "difficulty")
-    )
-    theta = fit.score(method="map")["theta"].to_numpy()
-    logit = a * (theta[:, None] - b)
-    variance = expit(logit) * expit(-logit) * frame.notna().to_numpy()
-    c = (variance * logit) @ a / (variance @ a**2)
-    value = np.nansum((frame.to_numpy() - expit(logit)) * logit, axis=1) - c * theta
-    lz = value / np.sqrt((variance * (logit - c[:, None] * a) ** 2).sum(axis=1))
-    assert fit.check().persons["lz"].corr(pd.Series(lz)) > 0.97
+def test_person_fit_is_standard_on_a_long_test():
+    frame = answers(n=5000, items=30)
+    persons = check_of(frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)).persons.dropna()
+    assert (persons["lz"].mean(), persons["lz"].std()) == pytest.approx((0, 1), abs=0.05)
+    for level in (0.01, 0.05, 0.2):
+        assert (persons["p"] < level).mean() == pytest.approx(level, rel=0.25)
 
 
 def test_random_answers_are_flagged_in_their_own_rows():
@@ -148,7 +139,7 @@ def test_copies_within_a_psu_add_no_evidence():
         assert getattr(thrice.overall, name) == pytest.approx(getattr(once.overall, name), rel=1e-3)
     assert thrice.sum_score_test.statistic == pytest.approx(once.sum_score_test.statistic, rel=1e-2)
     assert thrice.all_zero.p == pytest.approx(once.all_zero.p, rel=1e-2)
-    np.testing.assert_allclose(thrice.pairs["z"], once.pairs["z"], atol=1e-3)
+    np.testing.assert_allclose(thrice.pairs["z"], once.pairs["z"], rtol=1e-2)  # leverages differ
     np.testing.assert_allclose(thrice.items["p"], once.items["p"], atol=1e-4)
     assert thrice.s_x2["p"].isna().all()
 
@@ -257,14 +248,18 @@ def test_a_skip_rule_is_named_and_leaves_no_residual_correlation():
     assert check.overall.srmsr < 0.01
     tests = check.overall.p, check.sum_score_test.p, check.items["p_holm"].min(), check.pairs["p_holm"].min()
     assert np.min(tests) > 0.01
+    assert check.s_x2["p"].count() == 8
+    assert check.s_x2["p"].min() > 0.01 / 8
 
 
-def test_people_in_the_zero_class_do_not_distort_the_share_of_misfits():
+def test_people_in_the_zero_class_do_not_distort_person_fit():
     params = {"discrimination": np.resize([1.0, 1.8], 12), "difficulty": np.linspace(0, 2.5, 12)}
     plain, inflated = mx.Model("2pl"), mx.Model("2pl", zero_inflated=True)
     without = mx.fit(plain, mx.simulate(plain, params, 20_000), workers=1)
     mixed = mx.fit(inflated, mx.simulate(inflated, params | {"zero_share": 0.6}, 50_000), workers=1)
-    assert mixed.check().person_misfit == pytest.approx(without.check().person_misfit, abs=0.006)
+    # An exact test's level jumps as a common pattern crosses 0.05, so the mean p is the steadier measure.
+    assert mixed.check().persons["p"].mean() == pytest.approx(without.check().persons["p"].mean(), abs=0.01)
+    assert 0.03 < mixed.check().person_misfit < 0.055
 
 
 @pytest.mark.parametrize(("steps", "zero_share"), [(1, 0), (1, 0.5), (3, 0), (3, 0.5)])

@@ -23,7 +23,7 @@ from mixirt.checks.points import Points
 from mixirt.checks.significance import holm, two_sided
 
 LEAST_EXPECTED = 5  # people in the rarest corner of a pair's table
-_ABSORBED = 1e-3  # a pair with less of its variance left is one that the model fits by construction
+_ABSORBED = 0.01  # a pair with less of its variance left is one that the model fits by construction
 _SCORES_AT_ONCE = 2**22
 
 
@@ -64,7 +64,7 @@ def pair_table(groups: Sequence[Margins]) -> tuple[pd.DataFrame, list[str]]:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def score_tests(points: Points) -> tuple[Floats, Floats]:
-    """[item, later item]: z, NaN where the parameters absorb the pair, and Satterthwaite's df of its variance."""
+    """[item, later item]: z, NaN where the parameters absorb the pair, and its Satterthwaite df."""
     z, freedom = np.full((2, len(points.names), len(points.names)), np.nan)
     for item, scores, seen, expected in _scores(points):
         total, residuals = points.net_of_fitting(scores)

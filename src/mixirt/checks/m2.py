@@ -3,7 +3,7 @@
     M2 = e' (Ξ⁻¹ − Ξ⁻¹Δ (Δ'Ξ⁻¹Δ)⁻¹ Δ'Ξ⁻¹) e
 
 Here e holds the margins' residuals, Ξ their covariance and Δ their derivatives by the parameters. It is
-computed as the squared length of the whitened residuals, once the columns of the whitened Δ are projected out.
+the squared length of the whitened residuals, once the columns of the whitened Δ are projected out.
 """
 
 import math

@@ -72,7 +72,7 @@ def _given_sum(
         result[row, 2], result[row, 3] = cube - 3 * mean * square + 2 * mean**3, np.nan
         if whole[4] > MOST_ENUMERATED:
             continue
-        # Branch and bound. A node holds the items and the sum still to come, the room left in l, and a chance.
+        # Branch and bound. A node holds the items and the sum to come, the room left in l, and a chance.
         tail, size = 0.0, 1
         stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = count, total, seen + _TIE, 1.0
         while size:

@@ -128,7 +128,7 @@ class Points:
             yield rows, joint / joint.sum(axis=1, keepdims=True)
 
     def at_answers(self, rows: slice, weights: Floats, table: Floats, first: int = 0) -> Floats:
-        """[pattern, item from `first` on]: weights[pattern, point] · table[the answer's cell, point], or 0."""
+        """[pattern, item from `first` on]: weights[pattern] · table[the answer's cell], or 0 if missing."""
         codes, lowest = self.codes[rows, first:], self.lowest[first:] - self.lowest[first]
         by_cell = weights @ table[self.lowest[first] :].T
         return np.asarray(np.take_along_axis(by_cell, lowest + codes, axis=1) * (codes >= 0))

@@ -80,14 +80,14 @@ class Checks:
     @_part
     def s_x2(self) -> pd.DataFrame:
         """The customary item test, among the people who answered every item: `item`, `s_x2`, `df`, `p`."""
-        return s_x2_table(self._points)
+        return s_x2_table(self._unselected)
 
     @_part
     def pairs(self) -> pd.DataFrame:
         """A row for each pair, `item_1` and `item_2`, with the `people` who answered both.
 
-        The largest `residual` correlation comes first. `z` is the score test of local dependence, whose square
-        approximates the likelihood ratio, and `p_holm` is its `p` allowing for the number of pairs.
+        The largest `residual` correlation comes first. `z` is the score test of local dependence, and z²
+        approximates the likelihood ratio. `p_holm` is its `p`, allowing for the number of pairs.
         """
         return self._pairs[0]
 
@@ -126,16 +126,16 @@ class Checks:
             "overall": self._overall[1],
             "sum_scores": self._sum_scores.notes,
             "items": self._items[1],
-            "s_x2": s_x2_notes(points),
+            "s_x2": s_x2_notes(self._unselected),
             "pairs": self._pairs[1],
             "persons": [
-                f"No person fit for {untested:,.0f} of {points.n:,} people: no likelier or less likely pattern "
-                "has the same sum, as when every answer is the lowest."
+                f"No person fit for {untested:,.0f} of {points.n:,} people: no likelier or less likely "
+                "pattern has the same sum, as when every answer is the lowest."
             ] * bool(untested),
             "reliability": self._reliability.notes,
             "categories": [
-                f"For overall, item, pair and person fit, the answers to {listing(merged)} were merged into at "
-                f"most {MOST_CATEGORIES} categories."
+                f"For overall, item, pair and person fit, the answers to {listing(merged)} were merged into "
+                f"at most {MOST_CATEGORIES} categories."
             ] if len(merged) else [],
             "missing": self._missing_notes(),
         }  # fmt: skip
@@ -145,7 +145,7 @@ class Checks:
         if not self._selective.any():
             return []
         effect = (
-            "The overall test and the sum scores therefore use only the other items."
+            "The overall test, the sum scores and S-X2 therefore use only the other items."
             if self._has_sum_tests
             else "The expected sum scores do not allow for that, and neither they nor the margins are tested."
         )

@@ -18,15 +18,16 @@ _LEAST_EXPECTED = 1.0
 
 
 def s_x2_table(points: Points) -> pd.DataFrame:
-    complete = points.codes.min(axis=1) >= 0
+    asked = np.flatnonzero(points.forms.answered.any(axis=0))
+    complete = points.codes[:, asked].min(axis=1) >= 0
     rows = np.full((len(points.names), 3), np.nan)
     if _enough(points):
         codes, weight = points.codes[complete], points.weight[complete]
         mass = np.bincount(points.profile[complete], weight, len(points.mass)) @ points.mass
         # Sum scores hardly tell classes apart, so the table absorbs only about one class's parameters.
         spent = points.parameters_in_one_class
-        total = codes.sum(axis=1, dtype=np.intp)
-        for item, rest in _without_each(points, mass[None], np.arange(len(points.names))):
+        total = codes[:, asked].sum(axis=1, dtype=np.intp)
+        for item, rest in _without_each(points, mass[None], asked):
             prob = points.prob[points.cells(item)]
             joint = np.column_stack([np.pad(rest @ p, (k, len(prob) - 1 - k)) for k, p in enumerate(prob)])
             observed = np.bincount(total * len(prob) + codes[:, item], weight, joint.size).reshape(
@@ -46,8 +47,8 @@ def s_x2_notes(points: Points) -> list[str]:
 
 
 def _enough(points: Points) -> bool:
-    forms = points.forms
-    return bool(forms.weight @ forms.answered.all(axis=1) >= LEAST_COMPLETE * forms.weight.sum())
+    answered, weight = points.forms.answered, points.forms.weight
+    return bool(weight @ answered[:, answered.any(axis=0)].all(axis=1) >= LEAST_COMPLETE * weight.sum())
 
 
 def _without_each(points: Points, joint: Floats, items: Ints) -> Iterator[tuple[int, Floats]]:

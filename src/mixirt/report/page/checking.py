@@ -37,8 +37,8 @@ def methods_sentence(checks: Checks) -> str:
     name = checks.overall.name
     overall = f"{name} ({sources[name]}) with RMSEA and SRMSR, by " * math.isfinite(checks.overall.p)
     return (
-        f"We checked the fit by {overall}the sum scores, by tests of items and score tests of pairs with Holm's "
-        "correction, and by person fit given the sum score (Molenaar & Hoijtink, 1990)."
+        f"We checked the fit by {overall}the sum scores, by tests of items and score tests of pairs with "
+        "Holm's correction, and by person fit given the sum score (Molenaar & Hoijtink, 1990)."
     )
 
 
