@@ -7,7 +7,17 @@ import pytest
 
 import mixirt as mx
 from mixirt.cli.data_options import DataOptions
-from mixirt.data import NO_ANSWER, Recipe, Responses, Terms, complete_rows, group_index, group_levels, read
+from mixirt.data import (
+    NO_ANSWER,
+    Recipe,
+    Responses,
+    Terms,
+    complete_rows,
+    group_index,
+    group_levels,
+    non_answer_notices,
+    read,
+)
 from mixirt.data.labels import non_answers
 from mixirt.data.missing_codes import codes_apart
 from mixirt.errors import DataError
@@ -39,6 +49,8 @@ def test_a_code_in_a_covariate_is_refused_until_declared(people, code):
         ({1: 100, 2: 100, 3: 300, 4: 300, 5: 200, 7: 2, 9: 3}, [7, 9]),
         ({-1: 10, 0: 500, 1: 500}, [-1]),
         ({-9: 5, -8: 5, 0: 50, 12_000: 50, 30_000: 50, 90_000: 5}, [-9, -8]),
+        ({-3: 9, -2: 40, -1: 90, 0: 99, 1: 80, 2: 40, 3: 9, 4: 5, 5: 1}, []),
+        ({-4: 1, -1: 1, 6: 1}, []),
         ({-1: 300, 0: 300, 1: 300}, []),
         ({-3: 50, -1: 50, 1: 50, 3: 50}, []),
         (dict.fromkeys(range(-9, 50), 9), []),
@@ -129,6 +141,7 @@ def test_a_label_that_means_no_answer(people, tmp_path, label, form):
         data = read(path, "q*")
     np.testing.assert_array_equal(data.values[:, 0], people.q1.mask(FIRST_FOUR, NO_ANSWER))
     assert "as no answer in q1" in data.notices[-1]
+    assert len(non_answer_notices(data, ["psu", "age", "q2"])) == 2
     assert set(group_levels(data, "psu", EVERYONE)) == {"town", "country"}
     assert terms_of(data, "age").center == pytest.approx([people.age[4:].mean()])
 

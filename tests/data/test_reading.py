@@ -81,6 +81,7 @@ def test_encodings(people, saved, encoding):
             ("cp1252", words)
             for words in (["Niño", "Niña"], ["Sí", "No"], ["<£20k", ">£20k"], ["Malmö", "Umeå"])
         ),
+        ("cp1252", ["It\u2019s", "No"]),
         ("cp1251", ["Да", "Нет"]),
         ("cp1250", ["Łódź", "Kraków"]),
         ("cp1254", ["Kad\u0131n", "Erkek"]),

@@ -94,8 +94,10 @@ def _as_typed(literal: str) -> str:
         value = ast.literal_eval(literal)
     except (ValueError, SyntaxError):
         return literal
-    parts = [f"{name}={value[name]}" for name in value] if isinstance(value, dict) else value
-    return quoted(",".join(map(str, parts)))
+    if isinstance(value, dict):
+        lists = {name: rule if isinstance(rule, list) else [rule] for name, rule in value.items()}
+        value = [f"{name}={','.join(map(str, rule))}" for name, rule in lists.items()]
+    return quoted(",".join(map(str, value)))
 
 
 def _printable(text: str) -> str:

@@ -1,7 +1,14 @@
 """From a file or a table to checked answers, covariates and a survey design."""
 
 from mixirt.data.coding import Coding
-from mixirt.data.covariates import Terms, complete_rows, covariate_columns, group_index, group_levels
+from mixirt.data.covariates import (
+    Terms,
+    complete_rows,
+    covariate_columns,
+    group_index,
+    group_levels,
+    non_answer_notices,
+)
 from mixirt.data.design import Design
 from mixirt.data.reading import read
 from mixirt.data.recipe import Recipe
@@ -20,6 +27,7 @@ __all__ = [
     "covariate_columns",
     "group_index",
     "group_levels",
+    "non_answer_notices",
     "read",
     "write_csv",
     "write_text",

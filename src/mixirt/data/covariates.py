@@ -8,7 +8,8 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from mixirt.arrays import Bools, Floats, Ints
-from mixirt.data.cells import first, meaning
+from mixirt.data.cells import distinct, first, meaning
+from mixirt.data.labels import first_phrase
 from mixirt.data.missing_codes import ENOUGH, is_customary_code, refuse_codes, refuse_undeclared
 from mixirt.data.responses import Responses
 from mixirt.errors import DataError, listing, suggestion
@@ -118,6 +119,20 @@ def complete_rows(data: Responses, columns: Iterable[str]) -> Bools:
         else:
             complete &= data.table.levels(name)[1] >= 0
     return complete
+
+
+def non_answer_notices(data: Responses, columns: Iterable[str]) -> list[str]:
+    """For each covariate, the words or labels that were read as no answer without being declared."""
+    notices = []
+    for name in covariate_columns(data, columns):
+        if name in data.table.source.value_labels or not pd.api.types.is_numeric_dtype(data.frame[name]):
+            cells = distinct(data.frame[name])[0]
+            dropped = data.table.missing_cells(name, cells)
+            if found := sorted({repr(first_phrase(words)) for cell in cells if (words := dropped.get(cell))}):
+                notices.append(
+                    f"Read {listing(found)} as no answer in {name}. To keep one, list it in `codes`."
+                )
+    return notices
 
 
 def group_levels(data: Responses, column: str, rows: Bools) -> tuple[str, ...]:

@@ -79,7 +79,8 @@ def codes_apart(numbers: Floats) -> list[float]:
     if high - low >= 10:  # any value that several people share, far beyond the range of the rest
         low += counts[low] > 2 and values[low + 1] - values[low] > 2 * (values[high] - values[low + 1])
         high -= counts[high] > 2 and values[high] - values[high - 1] > 2 * (values[high - 1] - values[low])
-    return [*values[:low].tolist(), *values[high + 1 :].tolist()]
+    apart = [*values[:low].tolist(), *values[high + 1 :].tolist()]
+    return apart if len(numbers) >= ENOUGH else [code for code in apart if not -66 < code < 555]
 
 
 def _are_negative_codes(values: Floats, counts: Ints, negatives: int) -> bool:
@@ -90,7 +91,7 @@ def _are_negative_codes(values: Floats, counts: Ints, negatives: int) -> bool:
         return bool(counts[0] < 0.05 * counts.sum())  # too rare for effect coding
     if values[negatives] > 0:
         return bool(values[0] != -values[-1])  # unless it is a contrast, such as -3, -1, 1, 3
-    return bool(values[-1] >= -4 * values[negatives - 1])
+    return bool(values[-1] >= -4 * values[0])
 
 
 def _is_gap(values: Floats, counts: Ints, edge: int) -> bool:

@@ -16,6 +16,7 @@ from mixirt.data import (
     complete_rows,
     group_index,
     group_levels,
+    non_answer_notices,
 )
 from mixirt.errors import DataError, listing
 from mixirt.likelihood.patterns import Covariates, Patterns
@@ -119,7 +120,7 @@ class Sample:
         patterns = Patterns.collapse(codes.T[:, fitted].T, schema.sizes, weights[fitted], covariates, workers)
         _refuse_terms_of_the_groups(schema, patterns.profiles)
         schema = schema.model_copy(update={"unasked": _unasked(schema, patterns)})
-        notices = [*data.shareable_notices, *coding.notices]
+        notices = [*data.shareable_notices, *coding.notices, *non_answer_notices(data, columns)]
         if left_out:
             notices.append(f"Left out {left_out:,} people with a missing covariate.")
         if data.design and n >= 100:

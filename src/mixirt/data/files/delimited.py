@@ -20,7 +20,7 @@ from mixirt.errors import DataError
 SEPARATORS = "\t;|,"  # where two fit equally, the comma is a decimal mark
 # The encodings in which spreadsheets save text. Among all that chardet knows, short words match rare ones.
 ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"),
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
     *("cp932", "cp949", "gb18030", "big5hkscs"),
 )
