@@ -104,6 +104,9 @@ def test_only_background_columns_are_used():
         "both": total + other.sum(axis=1),
     }
     useful = {
+        "w1_growth": rng.normal(size=N),
+        "deprivation_index": rng.normal(size=N),
+        "birth_weight": rng.normal(3400, 500, N),
         "g1": other[:, 0],
         "g2": other[:, 1],
         "region": rng.choice(["north", "South", "south ", None], N),

@@ -1,1 +1,1 @@
-"""Weighing models against each other: the staged search, its verdict, and tests between models."""
+"""Model selection, its verdict, and tests between models."""

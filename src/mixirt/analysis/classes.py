@@ -1,8 +1,8 @@
-"""Adding latent classes until the criterion turns."""
+"""Class enumeration: latent classes are added until BIC stops improving."""
 
 from dataclasses import replace
 
-from mixirt.analysis.explorer import Explorer
+from mixirt.analysis.candidate_models import CandidateModels
 from mixirt.analysis.one_class import ONCE, SEVERAL, TWICE
 from mixirt.estimation.climber import Effort
 from mixirt.estimation.fitted import Fitted
@@ -13,54 +13,56 @@ _FREEING = Effort(per_round=3, continued=1, most_starts=3, short_run=20, most_it
 
 
 class ClassSearch:
-    def __init__(self, explorer: Explorer, most: int) -> None:
-        self.explorer, self.most = explorer, most
+    def __init__(self, candidates: CandidateModels, most: int) -> None:
+        self.candidates, self.most = candidates, most
 
     def grow(self, base: Fitted, most: int) -> list[Fitted]:
         """The best model of each number of classes on `base`, up to the first that is no improvement."""
-        explorer, chain = self.explorer, [base]
+        candidates, chain = self.candidates, [base]
         shared = free = base
         for count in range(2, most + 1):
             model = base.model.replace(classes=count)
             tied = model.replace(shared=_all_but_locations(base))
-            if not (larger := explorer.fit(tied, [shared], explorer.challenging(chain[-1], tied, _SPLITS))):
+            if not (
+                larger := candidates.fit(tied, [shared], candidates.challenging(chain[-1], tied, _SPLITS))
+            ):
                 break
             # Free slopes cost many parameters, so they get a full search only once they have paid.
             effort = _SPLITS if chain[-1] is free and count > 2 else _FREEING
-            freed = explorer.fit(model, [larger, free], explorer.challenging(chain[-1], model, effort))
+            freed = candidates.fit(model, [larger, free], candidates.challenging(chain[-1], model, effort))
             shared, free = larger, freed or free
-            chain.append(explorer.best([larger, freed]))
-            if explorer.margin(chain[-1], chain[-2]) <= 0:
+            chain.append(candidates.best([larger, freed]))
+            if candidates.margin(chain[-1], chain[-2]) <= 0:
                 break
         return chain
 
     def revisit(self, fitted: Fitted) -> None:
         """Classes can pass for a shape or a zero class, and can hide one. So try each again within them."""
-        model, explorer = fitted.model, self.explorer
+        model, candidates = fitted.model, self.candidates
         plainer = {"trait": "normal", "zero_inflated": False, "ceiling_inflated": False}
         for part, plain in plainer.items():
             if getattr(model, part) != plain:
-                inner = explorer.simplified(fitted, model.replace(**{part: plain}), ONCE)
-                fitted = explorer.best([fitted, inner])
+                inner = candidates.simplified(fitted, model.replace(**{part: plain}), ONCE)
+                fitted = candidates.best([fitted, inner])
                 model = fitted.model
-        if not model.zero_inflated and explorer.search.sketch.extreme_share(top=False):
-            explorer.fit(model.replace(zero_inflated=True), [fitted], ONCE)
+        if not model.zero_inflated and candidates.search.sketch.extreme_share(top=False):
+            candidates.fit(model.replace(zero_inflated=True), [fitted], ONCE)
         if model.trait == "normal":
-            explorer.fit(model.replace(trait="skew-normal"), [fitted], TWICE)
-            explorer.fit(model.replace(trait="mixture:2"), [fitted], replace(SEVERAL, most_starts=3))
+            candidates.fit(model.replace(trait="skew-normal"), [fitted], TWICE)
+            candidates.fit(model.replace(trait="mixture:2"), [fitted], replace(SEVERAL, most_starts=3))
 
-    def ladder(self, fitted: Fitted, most: int) -> list[Fitted]:
+    def enumeration(self, fitted: Fitted, most: int) -> list[Fitted]:
         """Models like `fitted` with one class, two and so on."""
         model = fitted.model
         shared = model.shared if model.classes > 1 else _all_but_locations(fitted)
-        rungs = [self.explorer.fit(model.replace(classes=1), [], SEVERAL)]
+        fits = [self.candidates.fit(model.replace(classes=1), [], SEVERAL)]
         for count in range(2, most + 1):
             larger = model.replace(classes=count, shared=shared)
-            rungs.append(self.explorer.fit(larger, rungs[-1:], _SPLITS))
-        return list(filter(None, rungs))
+            fits.append(self.candidates.fit(larger, fits[-1:], _SPLITS))
+        return list(filter(None, fits))
 
     def tried(self) -> list[Fitted]:
-        return [f for count in range(2, self.most + 1) for f in self.explorer.with_classes(count)]
+        return [f for count in range(2, self.most + 1) for f in self.candidates.with_classes(count)]
 
 
 def _all_but_locations(fitted: Fitted) -> list[str]:

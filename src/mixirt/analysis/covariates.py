@@ -4,7 +4,7 @@ Only a model with a zero class pays for `zero_on`, and a mixture pays for `class
 class. So covariates with no effect would count against a real zero class or real classes.
 """
 
-from mixirt.analysis.explorer import Explorer, is_sound
+from mixirt.analysis.candidate_models import CandidateModels, is_sound
 from mixirt.analysis.one_class import ONCE, TWICE
 from mixirt.estimation.fitted import Fitted
 from mixirt.model import Model
@@ -12,19 +12,19 @@ from mixirt.model import Model
 _PLAIN = {"zero_inflated": False, "ceiling_inflated": False, "trait": "normal"}
 
 
-def with_covariates(structure: Fitted, template: Model, explorer: Explorer) -> Fitted:
+def with_covariates(structure: Fitted, template: Model, candidates: CandidateModels) -> Fitted:
     """`structure` with those of the template's covariates for which it has a part."""
     fitted = structure
     if template.trait_on:
-        fitted = explorer.fit(fitted.model.replace(trait_on=template.trait_on), [fitted], TWICE) or fitted
+        fitted = candidates.fit(fitted.model.replace(trait_on=template.trait_on), [fitted], TWICE) or fitted
         # A covariate can itself make the trait bimodal, or put a group at the floor. These rivals pay alike.
         for part, plain in _PLAIN.items():
             if getattr(fitted.model, part) != plain:
-                simpler = explorer.simplified(fitted, fitted.model.replace(**{part: plain}), ONCE)
-                if simpler and is_sound(simpler) and explorer.margin(simpler, fitted) > 0:
+                simpler = candidates.simplified(fitted, fitted.model.replace(**{part: plain}), ONCE)
+                if simpler and is_sound(simpler) and candidates.margin(simpler, fitted) > 0:
                     fitted = simpler
     model = fitted.model.replace(
         class_on=template.class_on * (fitted.model.classes > 1),
         zero_on=template.zero_on * fitted.model.zero_inflated,
     )
-    return fitted if model == fitted.model else explorer.fit(model, [fitted], TWICE) or fitted
+    return fitted if model == fitted.model else candidates.fit(model, [fitted], TWICE) or fitted

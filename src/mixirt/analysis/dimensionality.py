@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from mixirt.analysis.explorer import Explorer
+from mixirt.analysis.candidate_models import CandidateModels
 from mixirt.analysis.one_class import SEVERAL
 from mixirt.analysis.polychoric import polychoric
 from mixirt.analysis.two_factors import fit_two_factors
@@ -46,17 +46,17 @@ class Screen:
         }
 
 
-def screen(explorer: Explorer, model: Model) -> Screen:
-    one = explorer.begin(model)
-    if (two := fit_two_factors(explorer, one, None, SEVERAL)) is None:
+def screen(candidates: CandidateModels, model: Model) -> Screen:
+    one = candidates.begin(model)
+    if (two := fit_two_factors(candidates, one, None, SEVERAL)) is None:
         raise ModelError("There are too few items to fit a second factor. The screen needs five or more.")
-    statistic = max(2 * (two.loglik - one.loglik), 0) / explorer.criterion.design_effect
+    statistic = max(2 * (two.loglik - one.loglik), 0) / candidates.criterion.design_effect
     df, items = two.n_params - one.n_params, list(one.layout.schema.coding.items)
     single = _standardised(one.reported.slope.T * one.reported.sd)[:, 0]
     rotated, correlation = quartimin(
         _standardised(np.column_stack([two.reported.slope[0] * two.reported.sd[0], two.reported.loading]))
     )
-    matrix = polychoric(explorer.sample.patterns)
+    matrix = polychoric(candidates.sample.patterns)
     # Booklets leave some pairs unasked. One factor's prediction stands in for those.
     eigenvalues = np.linalg.eigvalsh(np.where(np.isnan(matrix), np.outer(single, single), matrix))[::-1]
     loadings = pd.DataFrame(

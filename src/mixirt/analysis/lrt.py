@@ -1,4 +1,9 @@
-"""Likelihood-ratio tests between nested models."""
+"""Likelihood-ratio tests between nested models.
+
+G² = 2 · (log L₁ - log L₀) is referred to chi-square, halved for a share on its boundary (Self and Liang
+1987), or to a parametric bootstrap (McLachlan 1987). Under a survey design it is divided by the mean design
+effect of the tested parameters and referred to F (Rao and Scott 1984).
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mixirt.analysis.explorer import Explorer, is_sound
+from mixirt.analysis.candidate_models import CandidateModels, is_sound
 from mixirt.estimation.climber import Effort
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.starts import carried_over
@@ -21,7 +21,7 @@ SEVERAL = Effort(per_round=3, continued=2, most_starts=6, most_iterations=500)
 _SHAPES = {"skew-normal": TWICE, "mixture:2": SEVERAL, "ramsay:3,3": ONCE}
 _RICHER_SHAPES = {"mixture:2,free": "mixture:2", "mixture:3": "mixture:2", "ramsay:3,5": "ramsay:3,3"}
 _CHANCE_LEVELS = (0.2, 0.25)  # five options or four
-_STEADYING_PRIOR = {"discrimination": "lognormal:0,0.5"}
+_SLOPE_PRIOR = {"discrimination": "lognormal:0,0.5"}
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ class Families:
 
 
 class OneClassSearch:
-    def __init__(self, explorer: Explorer, families: Families) -> None:
-        self.explorer = explorer
-        self.normal = explorer.begin(Model(families.usual))
+    def __init__(self, candidates: CandidateModels, families: Families) -> None:
+        self.candidates = candidates
+        self.normal = candidates.begin(Model(families.usual))
         zero = self._add(self.normal, TWICE, zero_inflated=True)
         mixture = self._add(self.normal, SEVERAL, trait="mixture:2")
-        both = explorer.fit(
+        both = candidates.fit(
             Model(families.usual, zero_inflated=True, trait="mixture:2"), [zero, mixture], SEVERAL
         )
         self._papers = [fitted.model for fitted in (self.normal, zero, both) if fitted]
@@ -65,21 +65,21 @@ class OneClassSearch:
     @property
     def papers(self) -> list[Fitted]:
         """Wall et al.'s three models."""
-        return [self.explorer.fits[model] for model in self._papers]
+        return [self.candidates.fits[model] for model in self._papers]
 
     @property
     def leader(self) -> Fitted:
         """The bar for any rival, degenerate or not."""
-        return self.explorer.best(self.explorer.with_classes(1))
+        return self.candidates.best(self.candidates.with_classes(1))
 
-    def steadied(self) -> list[Fitted]:
+    def admissible(self) -> list[Fitted]:
         """The sound fits. Where slopes run away, a prior is tried, and at last slopes and SD are fixed."""
-        explorer, leader = self.explorer, self.leader
+        candidates, leader = self.candidates, self.leader
         if any(problem.kind == "runaway slope" for problem in leader.evident_problems):
-            self._refit(leader, leader.model.replace(priors=_STEADYING_PRIOR))
-        if not any(map(is_sound, explorer.with_classes(1))):
-            explorer.fit(self.normal.model.replace(fixed={"discrimination": 1}), [], ONCE)
-        return list(filter(is_sound, explorer.with_classes(1)))
+            self._refit(leader, leader.model.replace(priors=_SLOPE_PRIOR))
+        if not any(map(is_sound, candidates.with_classes(1))):
+            candidates.fit(self.normal.model.replace(fixed={"discrimination": 1}), [], ONCE)
+        return list(filter(is_sound, candidates.with_classes(1)))
 
     def like(self, fitted: Fitted) -> Fitted | None:
         """The usual family on the same trait, zero class and ceiling class."""
@@ -88,38 +88,38 @@ class OneClassSearch:
         )
 
     def _add(self, parent: Fitted | None, effort: Effort, **parts: object) -> Fitted | None:
-        return parent and self.explorer.fit(parent.model.replace(**parts), [parent], effort)
+        return parent and self.candidates.fit(parent.model.replace(**parts), [parent], effort)
 
     def _refit(self, fitted: Fitted, model: Model) -> Fitted | None:
         """From a fit that is not nested in `model`."""
-        if not self.explorer.search.allows(model):
+        if not self.candidates.search.allows(model):
             return None
-        start = carried_over(self.explorer.search.layout(model), fitted.layout, fitted.solution.params)
-        return self.explorer.fit(model, [], ONCE, [(fitted.model.name, start)])
+        start = carried_over(self.candidates.search.layout(model), fitted.layout, fitted.solution.params)
+        return self.candidates.fit(model, [], ONCE, [(fitted.model.name, start)])
 
     def _explore(self, normal: Fitted) -> None:
         """Each shape without a zero class and with one, since a long low tail can pass for it."""
-        explorer, sketch = self.explorer, self.explorer.search.sketch
+        candidates, sketch = self.candidates, self.candidates.search.sketch
         zero = self._add(normal, TWICE, zero_inflated=True) if sketch.extreme_share(top=False) else None
         for trait, effort in _SHAPES.items():
             shaped = self._add(normal, effort, trait=trait)
             if zero and shaped and zero.loglik > normal.loglik + 1:
-                explorer.fit(zero.model.replace(trait=trait), [zero, shaped], effort)
+                candidates.fit(zero.model.replace(trait=trait), [zero, shaped], effort)
         if sketch.extreme_share(top=True):
             items = normal.model.family, normal.model.fixed
-            own = [f for f in explorer.with_classes(1) if (f.model.family, f.model.fixed) == items]
-            for parent in dict.fromkeys([normal, explorer.best(own)]):
+            own = [f for f in candidates.with_classes(1) if (f.model.family, f.model.fixed) == items]
+            for parent in dict.fromkeys([normal, candidates.best(own)]):
                 self._add(parent, ONCE, ceiling_inflated=True)
 
     def _try_family(self, family: FamilyChoice, **options: Any) -> Fitted | None:
         """Also on the best shape: a richer family and a flexible trait may fit only when tried together."""
-        explorer, leader = self.explorer, self.leader
-        if not (normal := explorer.fit(Model(family, **options), [], ONCE)):
+        candidates, leader = self.candidates, self.leader
+        if not (normal := candidates.fit(Model(family, **options), [], ONCE)):
             return None
         parts = {"family": family, "fixed": {}} | options
-        closest = explorer.best([normal, self._refit(leader, leader.model.replace(**parts))])
-        gain = (closest.loglik - leader.loglik) / explorer.criterion.design_effect
-        if gain > closest.n_params - leader.n_params or explorer.margin(leader, closest) < 20:
+        closest = candidates.best([normal, self._refit(leader, leader.model.replace(**parts))])
+        gain = (closest.loglik - leader.loglik) / candidates.criterion.design_effect
+        if gain > closest.n_params - leader.n_params or candidates.margin(leader, closest) < 20:
             self._explore(normal)
         return normal
 
@@ -129,6 +129,6 @@ class OneClassSearch:
         if leader.model.trait == "normal":
             return
         for trait, simpler in _RICHER_SHAPES.items():
-            parent = self.explorer.fits.get(leader.model.replace(trait=simpler))
-            normal = self.explorer.fits.get(leader.model.replace(trait="normal"))
+            parent = self.candidates.fits.get(leader.model.replace(trait=simpler))
+            normal = self.candidates.fits.get(leader.model.replace(trait="normal"))
             self._add(parent or normal, _SHAPES[simpler], trait=trait)

@@ -1,4 +1,8 @@
-"""Tetrachoric and polychoric correlations."""
+"""Tetrachoric and polychoric correlations (Olsson 1979).
+
+The thresholds come from the margins. ρ then maximises Σ n_jk · log P_jk(ρ), where P_jk is the bivariate
+normal probability of cell jk.
+"""
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss

@@ -1,11 +1,16 @@
-"""Classes or a second dimension? Both make the same items rise and fall together."""
+"""Latent classes against a second factor, by Vuong's (1989) test for models that are not nested.
+
+    z = Σ w_i · d_i / sqrt(Σ w_i · (d_i - mean d)²)
+
+where d_i is the difference between person i's log-likelihoods under the two models.
+"""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mixirt.analysis.explorer import Explorer
+from mixirt.analysis.candidate_models import CandidateModels
 from mixirt.analysis.one_class import ONCE
 from mixirt.arrays import Floats
 from mixirt.estimation.climber import Effort
@@ -38,13 +43,13 @@ def two_factor_model(base: Fitted, contrast: Floats) -> Model:
 
 
 def fit_two_factors(
-    explorer: Explorer, base: Fitted, classes: Fitted | None, effort: Effort
+    candidates: CandidateModels, base: Fitted, classes: Fitted | None, effort: Effort
 ) -> Fitted | None:
-    contrast = class_contrast(classes) if classes else explorer.search.sketch.contrast(0) / 2
+    contrast = class_contrast(classes) if classes else candidates.search.sketch.contrast(0) / 2
     model = two_factor_model(base, contrast)
-    if not explorer.search.allows(model):
+    if not candidates.search.allows(model):
         return None
-    return explorer.fit(model, [base], effort, [_with_loadings(explorer, model, base, contrast)])
+    return candidates.fit(model, [base], effort, [_with_loadings(candidates, model, base, contrast)])
 
 
 def class_contrast(fitted: Fitted) -> Floats:
@@ -80,7 +85,7 @@ def vuong(classes: Fitted, factors: Fitted, design_effect: float) -> float:
     return gain / math.sqrt(variance + 1e-12)
 
 
-def spread_within(explorer: Explorer, classes: Fitted) -> float:
+def spread_within(candidates: CandidateModels, classes: Fitted) -> float:
     """The likelihood ratio for letting people vary within classes along the very difference between them.
 
     True classes leave no such spread. Slices cut from a skewed second dimension do.
@@ -88,14 +93,16 @@ def spread_within(explorer: Explorer, classes: Fitted) -> float:
     contrast = class_contrast(classes)
     items = classes.layout.schema.coding.items
     model = classes.model.replace(second_factor=dict(zip(items, np.round(contrast, 4).tolist(), strict=True)))
-    if not np.round(contrast, 4).any() or not explorer.search.allows(model):
+    if not np.round(contrast, 4).any() or not candidates.search.allows(model):
         return 0.0
-    start = _with_loadings(explorer, model, classes, 0.4 * contrast)
-    spread = explorer.fit(model, [classes], replace(ONCE, most_iterations=150), [start])
-    return max(2 * (spread.loglik - classes.loglik), 0) / explorer.criterion.design_effect if spread else 0.0
+    start = _with_loadings(candidates, model, classes, 0.4 * contrast)
+    spread = candidates.fit(model, [classes], replace(ONCE, most_iterations=150), [start])
+    return (
+        max(2 * (spread.loglik - classes.loglik), 0) / candidates.criterion.design_effect if spread else 0.0
+    )
 
 
-def _with_loadings(explorer: Explorer, model: Model, base: Fitted, loadings: Floats) -> Start:
-    start = embedded(explorer.search.layout(model), base.layout, base.solution.params)
+def _with_loadings(candidates: CandidateModels, model: Model, base: Fitted, loadings: Floats) -> Start:
+    start = embedded(candidates.search.layout(model), base.layout, base.solution.params)
     start.loading[:] = loadings
     return f"{base.model.name} + second factor", start

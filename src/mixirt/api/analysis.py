@@ -7,9 +7,9 @@ import pandas as pd
 
 from mixirt.analysis.conclusion import conclude
 from mixirt.analysis.lrt import LikelihoodRatio
+from mixirt.analysis.model_selection import ModelSelection
 from mixirt.analysis.one_class import Families
 from mixirt.analysis.verdict import Findings, Verdict
-from mixirt.analysis.weighing import Weighing
 from mixirt.api.analysis_views import AnalysisViews
 from mixirt.api.fit import Fit
 from mixirt.api.session import DEFAULT_SEED, as_responses, bootstrap_draws, refuse_unknown, searching
@@ -84,7 +84,7 @@ def analyze(
     workers: int | None = None,
     **unknown: object,
 ) -> Analysis:
-    """Are there latent classes, or is the trait just not normal? Search the models and weigh the answers.
+    """Are there latent classes, or is the trait just not normal? Fit the candidate models and compare them.
 
     Args:
         family: try this family alone. By default those that suit the codes are compared.
@@ -110,10 +110,10 @@ def analyze(
     with searching(sample, seed, workers) as search:
         if sample.schema.covariate_columns:
             plain = Sample.prepare(sample.data, Model(template.family), sample.rows)
-            selection = Weighing(plain, search.on(plain), families, most)
+            selection = ModelSelection(plain, search.on(plain), families, most)
             selection.add_covariates(sample, template)
         else:
-            selection = Weighing(sample, search, families, most)
+            selection = ModelSelection(sample, search, families, most)
         analysis = Analysis(conclude(selection, template, draws))
     analysis.best.warn_of(analysis.best.record.problems)
     return analysis

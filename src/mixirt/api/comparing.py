@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from mixirt.analysis import lrt as ratios
+from mixirt.analysis.candidate_models import CandidateModels, Criterion, comparison, is_sound, named
 from mixirt.analysis.dimensionality import DOMINANT_SHARE, Screen, screen
-from mixirt.analysis.explorer import Criterion, Explorer, comparison, is_sound, named
 from mixirt.analysis.one_class import Families
 from mixirt.api.fit import Fit
 from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, bootstrap_draws, searching
@@ -122,8 +122,8 @@ def ramsay_search(
     """Fit the 25 Ramsay curves of orders 2-6 and 2-6 breaks, as the trait of `model`."""
     sample, model = _prepared(as_responses(data), model)
     with searching(sample, seed, workers) as search:
-        explorer = Explorer(sample, search)
-        normal = explorer.begin(model.replace(trait="normal"))
+        candidates = CandidateModels(sample, search)
+        normal = candidates.begin(model.replace(trait="normal"))
         curves = [Ramsay(order, breaks) for order, breaks in product(range(2, 7), repeat=2)]
         fits: dict[Ramsay, Fitted] = {}
         for curve in sorted(curves, key=lambda curve: curve.size):
@@ -131,10 +131,10 @@ def ramsay_search(
                 fit for inner, fit in fits.items() if curve.embed(inner, np.zeros(inner.size)) is not None
             ]
             parent = max([normal, *inside], key=lambda fitted: fitted.loglik)
-            if fitted := explorer.fit(model.replace(trait=curve), [parent, normal], Effort(2, 2, 6)):
+            if fitted := candidates.fit(model.replace(trait=curve), [parent, normal], Effort(2, 2, 6)):
                 fits[curve] = fitted
         by_name = {str(curve): fitted for curve, fitted in fits.items()}
-        table = comparison(by_name, explorer.criterion).drop(columns=["model", "classes"])
+        table = comparison(by_name, candidates.criterion).drop(columns=["model", "classes"])
         shapes = [
             (str(curve), curve.order, curve.breaks, *curve.skewness_kurtosis(fitted.reported.shape[0]))
             for curve, fitted in fits.items()
@@ -142,7 +142,7 @@ def ramsay_search(
         table = table.merge(
             pd.DataFrame(shapes, columns=["trait", "order", "breaks", "skewness", "kurtosis"])
         )
-        best = explorer.best([fitted for fitted in fits.values() if is_sound(fitted)] or fits.values())
+        best = candidates.best([fitted for fitted in fits.values() if is_sound(fitted)] or fits.values())
     wrapped = {name: Fit(fitted) for name, fitted in by_name.items()}
     return RamsaySearch(table, wrapped, wrapped[best.model.trait])
 
@@ -173,7 +173,7 @@ def dimensionality(
             raise ModelError(
                 "The screen needs free discriminations, or a second factor would stand in for them."
             )
-        return Dimensionality(**vars(screen(Explorer(sample, search), model)))
+        return Dimensionality(**vars(screen(CandidateModels(sample, search), model)))
 
 
 def _prepared(data: Responses, model: Model | str | None) -> tuple[Sample, Model]:

@@ -1,4 +1,8 @@
-"""The second of three steps: people are assigned to classes in proportion to their probabilities."""
+"""Proportional class assignment, the second of three steps (Vermunt 2010).
+
+With posterior probabilities p_ic, the share of class c that is assigned to class k is
+Σ w_i · p_ic · p_ik / Σ w_i · p_ic.
+"""
 
 from dataclasses import dataclass
 
@@ -47,16 +51,18 @@ class Assignment:
         self._z = self._member[:, : self.n_classes] * self._support.z[:, None] * np.sign(fitted.reported.sd)
 
     def at(self, x: Floats) -> Assigned:
-        people = self._population.before(x, self._member).people
+        people = self._population.prior_expectation(x, self._member).people
         factor: Floats | float = 1.0
         if self._support is not self._population:
-            factor = np.minimum(people / (self._support.before(x, self._member).people + 1e-200), 1e100)
+            factor = np.minimum(
+                people / (self._support.prior_expectation(x, self._member).people + 1e-200), 1e100
+            )
         ordinary = self._member[:, : self.n_classes]
         linear, square = (
             power - ordinary * (people @ power) / (people @ ordinary) for power in (self._z, self._z**2)
         )
         features = np.column_stack([self._member, linear.sum(axis=1), linear[:, 1:], square])
-        columns, weight = self._support.after(x, features, factor).means, self.patterns.weight
+        columns, weight = self._support.posterior_expectation(x, features, factor).means, self.patterns.weight
         return Assigned(columns, (columns.T * weight) @ columns / weight.sum())
 
 

@@ -27,15 +27,17 @@ _DETERMINED = 0.03  # a term with less than this share of its variance left foll
 _ROWS_TESTED = 10_000
 _PEOPLE_A_TERM = 20
 
+# Names, in lower case with their words joined by underscores
 _IDS = re.compile(
-    r"(.*_)?(id|uid|uuid|seqn|caseid|index|row|unnamed)(_.*|\d*)|id(stud|school|class|teach)\w*"
+    r"(.*_)?(id|uid|uuid)(_.*|\d*)|(case|stud|stu|subj|resp|p|hh)id|id(stud|school|class|teach)\w*"
+    r"|seqn|index|row|unnamed.*|person|subject|respondent|participant"
 )
 _DESIGN = re.compile(
-    r"(.*_)?(w|wts?|wgts?|weights?|rep|replicates?|psu|strat(a|um))\d*(_.*)?|(wt|jk|brr|sdmv|repw).*|.*(wgt|wt).*"
-    r"|(p|f|sampl|survey|person|final)\w*weights?\d*"
+    r"(?!.*(birth|body|kg|lb))((.*_)?(weights?|replicates?|psu|strat(a|um))\d*(_.*)?|.*wgt.*|.*wts?\d*(_.*)?"
+    r"|w|rep_?\d.*|(wt|jk|brr|sdmv|repw|w_fst).*|(p|f|sampl\w*|survey|person|final)weights?\d*)"
 )
 _DRAWS = re.compile(r"(theta|class)_\d+|pv_?\d+.*")
-_GROUPS = re.compile(r"(.*_)?(school|site|clinic|cent(re|er)|country|state|region|district|booklet)")
+_GROUPS = re.compile(r"school|site|clinic|cent(re|er)|country|state|region|district|booklet")
 
 
 @dataclass(frozen=True)
@@ -221,7 +223,8 @@ def _is_constant_within(values: Floats, groups: Ints, booklet: Ints) -> Bools:
         return np.zeros(values.shape[1], bool)
     varies = (values[shared] != np.median(values[shared], axis=0)).sum(axis=0) >= 2 * _FEWEST_PEOPLE
     constant: Bools = variance_within(groups) + 1e-9 < _DETERMINED * variance_within(booklet)
-    return constant & varies
+    constant &= varies
+    return constant
 
 
 def _is_grand_total(before: Floats, after: Floats, left: Floats) -> Bools:

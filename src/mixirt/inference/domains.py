@@ -57,8 +57,8 @@ class Domain:
         factor, size = self._fitted_factor(x), len(self._tilt)
         features = np.hstack([self._features, above])
         after, before = (
-            self.support.after(x, features, factor),
-            self.support.before(x, self._features, factor),
+            self.support.posterior_expectation(x, features, factor),
+            self.support.prior_expectation(x, self._features, factor),
         )
         scatter = after.scatter(features)
         information = before.scatter(self._features) - scatter[:size, :size] + _TILT_PRECISION * np.eye(size)
@@ -75,9 +75,9 @@ class Domain:
 
     def nearby(self, x: Floats, above: Floats, share: Share) -> Floats:
         """To first order and up to a constant, what `share` would become at other parameters."""
-        totals = self.support.after(x, above + share.pull, share.factor).totals
+        totals = self.support.posterior_expectation(x, above + share.pull, share.factor).totals
         if len(self._tilt):
-            totals = totals - self.support.before(x, share.pull, share.factor).totals
+            totals = totals - self.support.prior_expectation(x, share.pull, share.factor).totals
         return totals / self.n
 
     def _factor(self, tilt: Floats) -> Floats:
@@ -93,7 +93,7 @@ class Domain:
             tilt = np.array(values)
             after, before = (
                 expect(x, features, self._factor(tilt))
-                for expect in (self.support.after, self.support.before)
+                for expect in (self.support.posterior_expectation, self.support.prior_expectation)
             )
             return (
                 before.log_norm - after.log_norm + _TILT_PRECISION * float(tilt @ tilt) / 2,

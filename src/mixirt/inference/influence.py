@@ -1,4 +1,8 @@
-"""Errors of estimates that depend both on the people directly and on the fitted parameters."""
+"""Errors by linearisation (Binder 1983), for estimates that depend on the people and on the fit.
+
+Person i's influence is d_i + G · H⁻¹ · s_i: their direct part, and their score s_i carried through the
+information H and the estimate's gradient G. The covariance is that of the weighted total of the influences.
+"""
 
 import numpy as np
 from scipy.special import stdtrit

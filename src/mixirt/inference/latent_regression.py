@@ -11,6 +11,7 @@ shape. g, b, s and λ maximise the weighted marginal likelihood, with a weak nor
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -45,7 +46,7 @@ class Shape:
         )
         spline, nodes = (
             CubicSpline(z, np.log(own / normal + 1e-3), bc_type="clamped"),
-            np.linspace(*z[[0, -1]], 4000),
+            np.linspace(z[0], z[-1], 4000),
         )
         return cls(float(sd), nodes, spline(nodes), spline(nodes, 1))
 
@@ -160,7 +161,7 @@ class Estimation:
             penalty = self._precision * values
             return float(penalty @ values / 2 - self.weight @ loglik), root.T @ (penalty - gradient)
 
-        options = {"ftol": 1e-10, "gtol": 0.02, "maxcor": 30}
+        options: Any = {"ftol": 1e-10, "gtol": 0.02, "maxcor": 30}
         values = root @ minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
         drawn = np.nonzero(self._free)[1] < 2
         factor = np.linalg.cholesky(self._information(values)[np.ix_(drawn, drawn)])

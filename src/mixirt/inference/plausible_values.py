@@ -110,7 +110,8 @@ class PlausibleValues:
     @cached_property
     def _weight(self) -> Floats:
         """[row]: counts times sampling weights, scaled to sum to Kish's effective sample size."""
-        data, sampling = self.rows.data, np.ones(len(self.rows.complete))
+        data = self.rows.data
+        sampling: Floats = np.ones(len(self.rows.complete))
         if data.design:
             sampling = data.design.weights * data.design.inside
         elif self.fitted and (name := self.fitted.roles.get("weight")) in data.table.names:
@@ -171,4 +172,4 @@ def _quantiles(masses: Floats, case: Ints, uniform: Floats) -> Ints:
     below = np.cumsum(masses, axis=1)
     stacked = (below / below[:, -1:] + np.arange(len(below))[:, None]).ravel()  # one search for all cases
     point: Ints = np.searchsorted(stacked, case[:, None] + uniform, "right") - case[:, None] * below.shape[1]
-    return np.minimum(point, below.shape[1] - 1)
+    return point.clip(max=below.shape[1] - 1)

@@ -1,4 +1,7 @@
-"""The share of the population above a severity, overall and by group."""
+"""The share of the population above a severity t, overall and by group.
+
+It is Σ w_i · P(θ > t | answers_i) / Σ w_i, with errors by linearisation (see `influence`).
+"""
 
 from collections.abc import Iterable
 
@@ -74,7 +77,7 @@ def of_draws(
     sizes, rng, drawn = np.array([group.n for group in groups]), np.random.default_rng(0), []
     for scale, x in draws:
         above = severity.above(x, scale.report(severity.layout.unpack(x)), scale.order)
-        overall = np.clip(domains[0].support.before(x, above).totals / sample.n, _TINY, 1 - _TINY)
+        overall = np.clip(domains[0].support.prior_expectation(x, above).totals / sample.n, _TINY, 1 - _TINY)
         logits = np.reshape([_drawn_logit(group, x, above, rng) for group in groups], (-1, len(overall)))
         moved = [_averaging_to(share, own, sizes) for share, own in zip(overall, logits.T, strict=True)]
         drawn.append(np.vstack([overall, np.transpose(moved)])[: len(domains)])

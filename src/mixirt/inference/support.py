@@ -1,4 +1,4 @@
-"""Expectations over a model's support points, before and after people's answers."""
+"""Expectations over a model's support points, under the prior and the posterior."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -47,10 +47,10 @@ class Support:
         self.member = point_classes(layout, grid)
         self.z = np.append(np.tile(grid.first, layout.n_classes), np.zeros(layout.n_special))
 
-    def after(self, x: Floats, features: Floats, factor: Floats | float = 1.0) -> Expected:
+    def posterior_expectation(self, x: Floats, features: Floats, factor: Floats | float = 1.0) -> Expected:
         return _expected(self.posteriors(x), self.patterns.weight, features, factor)
 
-    def before(self, x: Floats, features: Floats, factor: Floats | float = 1.0) -> Expected:
+    def prior_expectation(self, x: Floats, features: Floats, factor: Floats | float = 1.0) -> Expected:
         return _expected(self.priors(x), self.patterns.profile_weight, features, factor)
 
     def posteriors(self, x: Floats) -> Iterator[Floats]:
@@ -101,7 +101,9 @@ class SupportPoints:
     @property
     def population(self) -> Floats:
         """[point]: the expected number of rows, before their answers."""
-        return self._merged(self._support.before(self._x, np.empty((len(self._support.z), 0))).people)
+        return self._merged(
+            self._support.prior_expectation(self._x, np.empty((len(self._support.z), 0))).people
+        )
 
     def _merged(self, mass: Floats) -> Floats:
         return np.add.reduceat(mass, self._firsts, axis=-1)

@@ -14,9 +14,16 @@ from mixirt.errors import DataError, ModelError, listing
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.readout import ZERO_CLASS
 from mixirt.inference.assignment import Assignment, confusion
-from mixirt.inference.equations import Bch, Estimated, MaximumLikelihood, Regression, Step, estimate
+from mixirt.inference.estimating_equations import (
+    Bch,
+    Estimated,
+    MaximumLikelihood,
+    Regression,
+    Step,
+    estimate,
+)
 from mixirt.inference.influence import blanked, degrees_of_freedom, interval
-from mixirt.inference.relations import Categories, Means, Membership, Normals, Relation
+from mixirt.inference.structural_models import Categories, Means, Membership, Normals, StructuralModel
 from mixirt.inference.two_step import TwoStep
 from mixirt.inference.wald import Wald
 
@@ -120,15 +127,15 @@ class ThirdStep:
         used = rows[sample.rows]
         return _Variables(terms, used, terms.matrix(data)[rows], degrees_of_freedom(sample, used), n)
 
-    def _step(self, variables: _Variables, method: str, relation: Relation) -> Step:
+    def _step(self, variables: _Variables, method: str, model: StructuralModel) -> Step:
         sample, rows = self.fitted.sample, variables.rows
         pattern, weight = self.assignment.patterns.of_row[rows], sample.weights[sample.rows][rows]
-        return METHODS[method](relation, rows, pattern, weight, self.count, self.width)
+        return METHODS[method](model, rows, pattern, weight, self.count, self.width)
 
     def _membership(self, variables: _Variables) -> Membership:
         return Membership(np.insert(variables.standardised, 0, 1, axis=1), self.assignment.n_classes)
 
-    def _distribution(self, outcome: _Variables) -> Relation:
+    def _distribution(self, outcome: _Variables) -> StructuralModel:
         values = _indicators(outcome) if _is_discrete(outcome) else outcome.standardised
         if self.method != "ml":
             return Means(values)

@@ -7,6 +7,7 @@ Hessian and U the total score of those coefficients, their error is H⁻¹(U + �
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -15,10 +16,10 @@ from mixirt.arrays import Bools, Floats
 from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.information import BLIND_BELOW, quick_jacobian
 from mixirt.estimation.readout import class_numbers
-from mixirt.inference.equations import Estimated
+from mixirt.inference.estimating_equations import Estimated
 from mixirt.inference.influence import blanked, covariance_of
 from mixirt.inference.latent_regression import PRECISION, LatentRegression, People
-from mixirt.inference.relations import Membership
+from mixirt.inference.structural_models import Membership
 from mixirt.inference.support import SupportPoints
 
 _WIDEST_SPACING = 0.25  # the residual is narrower than the trait that the fit's nodes were chosen for
@@ -59,7 +60,7 @@ class TwoStep:
 
     @cached_property
     def _n_odds(self) -> int:
-        return (len(self.fitted.shares) - 1) * self.membership.terms.shape[1]
+        return (len(self.fitted.shares) - 1) * len(self.membership.terms.T)
 
     def _measurement(self, x: Floats) -> Measurement:
         """The population's trait, with any covariates averaged out, and the likelihood of the answers."""
@@ -108,7 +109,7 @@ class TwoStep:
             value, gradient = self._loss(model, start + root @ step)
             return value, root.T @ gradient
 
-        options = {"ftol": 1e-14, "gtol": 1e-5, "maxcor": 40, "maxiter": 300}
+        options: Any = {"ftol": 1e-14, "gtol": 1e-5, "maxcor": 40, "maxiter": 300}
         found = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options=options)
         values = start + root @ found.x
         return values, bool(np.abs(values).max() < _FARTHEST and np.abs(found.jac).max() < 0.02)

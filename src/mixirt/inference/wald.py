@@ -1,4 +1,7 @@
-"""Wald tests of linear hypotheses on reported estimates."""
+"""Wald tests of linear hypotheses on reported estimates.
+
+W = (Cb - v)' (C V C')⁻¹ (Cb - v) for estimates b with covariance V, and is chi-square on the rows of C.
+"""
 
 from dataclasses import dataclass
 from typing import Any

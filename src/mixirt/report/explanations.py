@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from mixirt.analysis.explorer import is_sound
+from mixirt.analysis.candidate_models import is_sound
 from mixirt.analysis.verdict import Findings
 from mixirt.bayes.sampled import Sampled
 from mixirt.estimation.fitted import Fitted

@@ -3,16 +3,19 @@
 from collections.abc import Mapping, Sequence
 
 from mixirt.analysis.lrt import LikelihoodRatio
-from mixirt.analysis.weighing import Weighing
+from mixirt.analysis.model_selection import ModelSelection
 from mixirt.analysis.wording.finding import FindingWriter
 from mixirt.analysis.wording.trait import TraitWriter
 from mixirt.model import Model
 
 
 def verdict_paragraphs(
-    weighing: Weighing, names: Mapping[Model, str], template: Model, bootstrap: Sequence[LikelihoodRatio]
+    selection: ModelSelection,
+    names: Mapping[Model, str],
+    template: Model,
+    bootstrap: Sequence[LikelihoodRatio],
 ) -> tuple[str, ...]:
-    found, trait = FindingWriter(weighing, names), TraitWriter(weighing, names)
+    found, trait = FindingWriter(selection, names), TraitWriter(selection, names)
     parts = (
         found.finding(),
         found.dependence(),

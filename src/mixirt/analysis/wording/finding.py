@@ -4,25 +4,25 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from mixirt.analysis.candidate_models import is_sound
 from mixirt.analysis.differences import classes_with_a_profile
-from mixirt.analysis.explorer import is_sound
 from mixirt.analysis.lrt import LikelihoodRatio
+from mixirt.analysis.model_selection import PLAUSIBLE, ModelSelection
 from mixirt.analysis.two_factors import SPREAD_CRITICAL, VUONG_CRITICAL
-from mixirt.analysis.weighing import PLAUSIBLE, Weighing
 from mixirt.analysis.wording.writer import Writer, counted
 from mixirt.errors import listing
 
 
-def _vuong(weighing: Weighing) -> str:
-    assert weighing.contest
-    return f"Vuong z = {abs(weighing.contest.vuong):.1f}"
+def _vuong(selection: ModelSelection) -> str:
+    assert selection.contest
+    return f"Vuong z = {abs(selection.contest.vuong):.1f}"
 
 
-def _slices(weighing: Weighing) -> str:
-    assert weighing.contest
+def _slices(selection: ModelSelection) -> str:
+    assert selection.contest
     return (
-        f"Classes fit more closely ({_vuong(weighing)}), but people also vary within them along the very "
-        f"difference between them (likelihood ratio {weighing.contest.spread:,.1f}), as if they were slices "
+        f"Classes fit more closely ({_vuong(selection)}), but people also vary within them along the very "
+        f"difference between them (likelihood ratio {selection.contest.spread:,.1f}), as if they were slices "
         "of a continuum."
     )
 
@@ -111,7 +111,7 @@ class FindingWriter(Writer):
                 "comparisons is allowed for."
             )
 
-    def _second_dimension(self, w: Weighing) -> Iterator[str]:
+    def _second_dimension(self, w: ModelSelection) -> Iterator[str]:
         assert w.factors
         which = "" if w is self.w else " once dependent items are set aside"
         sliced = w.contest is not None and w.contest.spread is not None

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixirt.analysis.explorer import is_sound
-from mixirt.analysis.weighing import PLAUSIBLE, WEAK
+from mixirt.analysis.candidate_models import is_sound
+from mixirt.analysis.model_selection import PLAUSIBLE, WEAK
 from mixirt.analysis.wording.writer import Writer, counted
 from mixirt.errors import listing
 from mixirt.estimation.fitted import Fitted
@@ -49,7 +49,7 @@ class TraitWriter(Writer):
         moves = f"moves between {low} and {high}" if low != high else f"stays at {low}"
         yield f"{opening} {_zero_share(best)}; across the plausible models that have one, its share {moves}."
         if others := [fit for fit in near if not fit.model.zero_inflated]:
-            other = self.w.explorer.best(others)
+            other = self.w.candidates.best(others)
             tail = f"A long low tail ({other.model.trait})" if other.layout.density.size else "A normal trait"
             yield f"{tail} with no zero class {self._as_well(other)}"
 
@@ -61,13 +61,13 @@ class TraitWriter(Writer):
         if w.single.model.zero_inflated:
             yield f"With one class there would be a zero class of {_zero_share(w.single)}."
         if rivals:
-            other = w.explorer.best(rivals)
+            other = w.candidates.best(rivals)
             share = other.shares[ZERO_CLASS]
             where = " beside the latent classes" * (self.best.model.classes > 1)
             yield f"No zero class is established{where}, but one of {share:.0%} {self._as_well(other)}"
         elif w.single.model.zero_inflated:
             yield "Beside the latent classes none is needed."
-        elif w.explorer.search.sketch.extreme_share(top=False) > 0.05:
+        elif w.candidates.search.sketch.extreme_share(top=False) > 0.05:
             yield "No zero class is needed."
 
     def _as_well(self, other: Fitted) -> str:
@@ -79,11 +79,11 @@ class TraitWriter(Writer):
 
     def _zero_helps(self, fit: Fitted) -> bool:
         """By AIC, against the same model without it."""
-        plain = self.w.explorer.fits.get(fit.model.replace(zero_inflated=False))
+        plain = self.w.candidates.fits.get(fit.model.replace(zero_inflated=False))
         return plain is not None and fit.loglik - plain.loglik > self.w.design_effect
 
     def _near(self, anchor: Fitted) -> list[Fitted]:
-        peers = self.w.explorer.with_classes(anchor.model.classes)
+        peers = self.w.candidates.with_classes(anchor.model.classes)
         return [fit for fit in peers if abs(self.margin(anchor, fit)) < PLAUSIBLE and is_sound(fit)]
 
     def shape(self) -> Iterator[str]:
@@ -96,7 +96,7 @@ class TraitWriter(Writer):
             yield f"A normal trait is adequate{where}."
             return
         skewness, kurtosis = best.layout.density.skewness_kurtosis(best.reported.shape[0])
-        fits = self.w.explorer.fits | {fit.model: fit for fit in self.w.adjusted}
+        fits = self.w.candidates.fits | {fit.model: fit for fit in self.w.adjusted}
         shaped = best.model.replace(class_on=(), zero_on=())
         normal = fits.get(shaped.replace(trait="normal"))
         gain = self.margin(fits[shaped], normal) if normal else np.inf

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from mixirt.analysis.weighing import Weighing
+from mixirt.analysis.model_selection import ModelSelection
 from mixirt.model import Model
 
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -14,7 +14,7 @@ def counted(number: int, noun: str = "") -> str:
 
 
 class Writer:
-    def __init__(self, weighing: Weighing, names: Mapping[Model, str]) -> None:
+    def __init__(self, selection: ModelSelection, names: Mapping[Model, str]) -> None:
         self.names = names
-        self.w, self.best, self.margin = weighing, weighing.best, weighing.explorer.margin
+        self.w, self.best, self.margin = selection, selection.best, selection.candidates.margin
         self.bic = "design-adjusted BIC" if self.best.has_design else "BIC"

@@ -1,4 +1,9 @@
-"""The models tried on one sample, and the criterion that ranks them."""
+"""The candidate models fitted to one sample, and the criterion that ranks them.
+
+    BIC = -2 log L / d + k · log(n / d)
+
+for k parameters (Schwarz 1978), where d is the mean design effect, or 1 without a survey design.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -48,7 +53,7 @@ def is_sound(fitted: Fitted) -> bool:
 
 
 @dataclass
-class Explorer:
+class CandidateModels:
     """Unlike `fit`, it visits only the nested models that it is told to, so a search stays staged."""
 
     sample: Sample
@@ -80,9 +85,9 @@ class Explorer:
         start = embedded(self.search.layout(model), fitted.layout, fitted.solution.params)
         return self.fit(model, [], effort, [(fitted.model.name, start)])
 
-    def on(self, sample: Sample) -> "Explorer":
+    def on(self, sample: Sample) -> "CandidateModels":
         """For the same people with covariates, ranked by the same criterion."""
-        other = Explorer(sample, self.search.on(sample))
+        other = CandidateModels(sample, self.search.on(sample))
         other.criterion = self.criterion
         return other
 
@@ -96,8 +101,8 @@ class Explorer:
         needed = self.criterion.loglik_to_match(rival, len(self.search.layout(model)))
         return replace(effort, hopeless_below=min((needed + rival.loglik) / 2, needed - 10))
 
-    def mend(self, keep: Collection[Fitted] = ()) -> None:
-        """Climb again wherever a model ended below one inside it, as can happen when that came later."""
+    def enforce_nesting(self, keep: Collection[Fitted] = ()) -> None:
+        """Refit wherever a model ended below one inside it, as can happen when that came later."""
         ranked = sorted(self.fits, key=lambda model: self.fits[model].n_params)
         for small, large in combinations(ranked, 2):
             inner, outer = self.fits[small], self.fits[large]

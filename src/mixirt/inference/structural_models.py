@@ -1,4 +1,4 @@
-"""Models for the third step: how classes go with predictors, or with an outcome.
+"""Structural models for the third step: how classes go with predictors, or with an outcome.
 
 Classes come in the reported order, and then the zero and the ceiling class.
 """
@@ -14,7 +14,7 @@ from mixirt.arrays import Floats
 FARTHEST = 60.0  # every coefficient is a logit, or is in SDs of its variable
 
 
-class Relation(ABC):
+class StructuralModel(ABC):
     @abstractmethod
     def start(self, people: Floats) -> Floats:
         """From weighted people[row, class]."""
@@ -36,7 +36,7 @@ class Relation(ABC):
 
 
 @dataclass(frozen=True)
-class Membership(Relation):
+class Membership(StructuralModel):
     """As in one step, it is decided in turn: the zero class or not, the ceiling class or not, then which."""
 
     terms: Floats  # [row, intercept and terms]
@@ -68,7 +68,7 @@ class Membership(Relation):
 
 
 @dataclass(frozen=True)
-class Means(Relation):
+class Means(StructuralModel):
     """Least squares, which assumes nothing of the outcome's distribution."""
 
     values: Floats  # [row, column]
@@ -89,7 +89,7 @@ class Means(Relation):
 
 
 @dataclass(frozen=True)
-class _Outcome(Relation):
+class _Outcome(StructuralModel):
     """A distribution of the outcome in each class. The classes' logits come first among the coefficients."""
 
     values: Floats  # [row, column]

@@ -1,4 +1,8 @@
-"""The staged search behind `analyze`: every rival explanation is weighed before a class is claimed."""
+"""The model selection behind `analyze`, in stages.
+
+Classes are claimed only if they beat the best one-class model by BIC (Sen, Cohen and Kim 2016) and a second
+factor by Vuong's test, and survive the removal of locally dependent items.
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -6,11 +10,11 @@ from functools import cached_property
 import pandas as pd
 
 from mixirt.analysis import two_factors
+from mixirt.analysis.candidate_models import CandidateModels, is_sound
 from mixirt.analysis.classes import ClassSearch
 from mixirt.analysis.covariates import with_covariates
 from mixirt.analysis.dependence import Cluster, dependent_items
 from mixirt.analysis.differences import class_differences, is_response_style
-from mixirt.analysis.explorer import Explorer, is_sound
 from mixirt.analysis.one_class import ONCE, TWICE, Families, OneClassSearch
 from mixirt.analysis.two_factors import SPREAD_CRITICAL, SPREAD_DECISIVE, VUONG_CRITICAL, Contest
 from mixirt.analysis.verdict import Finding
@@ -25,7 +29,7 @@ WEAK = 6.0  # a rival to one trait must win by more than this
 _TIE = 2.0
 
 
-class Weighing:
+class ModelSelection:
     """Runs the search when made. Its attributes are the evidence that the verdict is written from."""
 
     def __init__(
@@ -36,14 +40,14 @@ class Weighing:
         most: int,
         nested: bool = False,
     ) -> None:
-        self.explorer = explorer = Explorer(sample, search)
+        self.candidates = candidates = CandidateModels(sample, search)
         self.families, self.most = families, most
-        self.one = OneClassSearch(explorer, families)
-        explorer.mend()
-        sound = self.one.steadied()
+        self.one = OneClassSearch(candidates, families)
+        candidates.enforce_nesting()
+        sound = self.one.admissible()
         self.leader = self.one.leader  # the best one-class model, even if degenerate
         self.single = self._choose(sound)
-        self.classes = ClassSearch(explorer, most)
+        self.classes = ClassSearch(candidates, most)
         self.contest: Contest | None = None
         self.factors: Fitted | None = None
         self.usual = self.single if nested else self._usual_choice(min(most, 2))
@@ -64,15 +68,15 @@ class Weighing:
 
     def add_covariates(self, sample: Sample, template: Model) -> None:
         """`sample` holds the same people, with the template's covariates."""
-        explorer = self.explorer.on(sample)
-        self.final = with_covariates(self.best, template, explorer)
-        self.adjusted = list(explorer.fits.values())
+        candidates = self.candidates.on(sample)
+        self.final = with_covariates(self.best, template, candidates)
+        self.adjusted = list(candidates.fits.values())
         if self.final.model.classes > 1:
             self.differences = class_differences(self.final)
 
     @property
     def design_effect(self) -> float:
-        return self.explorer.criterion.design_effect
+        return self.candidates.criterion.design_effect
 
     @cached_property
     def differences(self) -> pd.DataFrame:
@@ -81,7 +85,7 @@ class Weighing:
 
     @cached_property
     def is_style(self) -> bool:
-        return bool(self.explorer.sample.schema.sizes.max() > 2) and is_response_style(self.differences)
+        return bool(self.candidates.sample.schema.sizes.max() > 2) and is_response_style(self.differences)
 
     @property
     def dropped(self) -> list[str]:
@@ -95,11 +99,11 @@ class Weighing:
         return list(filter(None, fits))
 
     def beats_one_class(self, fitted: Fitted | None) -> bool:
-        return fitted is not None and self.explorer.margin(fitted, self.leader) > WEAK
+        return fitted is not None and self.candidates.margin(fitted, self.leader) > WEAK
 
     def _choose(self, sound: list[Fitted]) -> Fitted:
         """The simplest model about as good as the best, if its information matrix is sound too."""
-        criterion = self.explorer.criterion
+        criterion = self.candidates.criterion
         ranked = sorted(sound, key=criterion) or [self.leader]
         # Between equals a zero class is preferred to a long low tail, which is harder to interpret.
         tied = [fitted for fitted in ranked if criterion(fitted) < criterion(ranked[0]) + _TIE]
@@ -110,23 +114,23 @@ class Weighing:
         """A sound model with classes if one beats every one-class model, else the best with two."""
         if self.most < 2:
             return None
-        explorer, base = self.explorer, self.single
-        if explorer.margin(self.leader, base) > PLAUSIBLE and base.model.family != self.leader.model.family:
+        candidates, base = self.candidates, self.single
+        if candidates.margin(self.leader, base) > PLAUSIBLE and base.model.family != self.leader.model.family:
             base = self.leader
         self.classes.grow(base, self.most)
-        if self.classes.tried() and self.beats_one_class(top := explorer.best(self.classes.tried())):
+        if self.classes.tried() and self.beats_one_class(top := candidates.best(self.classes.tried())):
             self.classes.revisit(top)
-        explorer.mend()
+        candidates.enforce_nesting()
         tried = self.classes.tried()
         if winners := [fitted for fitted in tried if is_sound(fitted) and self.beats_one_class(fitted)]:
             return self._choose(winners)
-        return explorer.best(tried) if tried else None
+        return candidates.best(tried) if tried else None
 
     def _decide(self) -> Finding:
-        explorer, mixture = self.explorer, self.mixture
+        candidates, mixture = self.candidates, self.mixture
         classes_win = self.beats_one_class(mixture)
         base = self.leader if is_sound(self.leader) else self.single
-        self.factors = two_factors.fit_two_factors(explorer, base, mixture, TWICE if classes_win else ONCE)
+        self.factors = two_factors.fit_two_factors(candidates, base, mixture, TWICE if classes_win else ONCE)
         if not (classes_win or self.beats_one_class(self.factors)):
             return "one population"
         if not (mixture and self.factors):
@@ -143,25 +147,25 @@ class Weighing:
         ):
             return "undecided"
         if not self.is_style:  # no second factor can stretch the gaps between thresholds
-            self.contest = replace(self.contest, spread=two_factors.spread_within(explorer, mixture))
+            self.contest = replace(self.contest, spread=two_factors.spread_within(candidates, mixture))
         spread = self.contest.spread or 0
         if spread > SPREAD_DECISIVE and self.beats_one_class(self.factors):
             return "second dimension"
         return "undecided" if spread > SPREAD_CRITICAL else "latent classes"
 
-    def _recheck(self) -> "Weighing | None":
+    def _recheck(self) -> "ModelSelection | None":
         """The same search with only one item of each dependent set."""
         if not self.dependent or self.finding == "one population":
             return None
-        sample = self.explorer.sample.without(self.dropped)
-        search = self.explorer.search.on(sample)
+        sample = self.candidates.sample.without(self.dropped)
+        search = self.candidates.search.on(sample)
         families = Families(self.families.usual, (self.leader.model.family,))
         if not search.allows(Model(families.usual)):
             return None
         most = self.mixture.model.classes if self.mixture else 1
-        return Weighing(sample, search, families, most, nested=True)
+        return ModelSelection(sample, search, families, most, nested=True)
 
     def _usual_choice(self, most: int) -> Fitted:
         """What BIC picks when the trait must be normal and there is no zero class."""
-        plain = [f for f in self.explorer.with_classes(1) if f.model == Model(f.model.family)]
-        return self.explorer.best(self.classes.grow(self.explorer.best(plain), most))
+        plain = [f for f in self.candidates.with_classes(1) if f.model == Model(f.model.family)]
+        return self.candidates.best(self.classes.grow(self.candidates.best(plain), most))

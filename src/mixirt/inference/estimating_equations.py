@@ -1,4 +1,8 @@
-"""Equations that relate assigned classes to a variable, and errors that allow for all three steps."""
+"""The third step's estimating equations, Σ w_i · u_i(β) = 0, and their sandwich errors.
+
+The error of β is H⁻¹ times the sum of three parts: the scores u, the error of the classification table, and
+the error of the measurement model (Bakk, Oberski and Vermunt 2014). H is the negative Jacobian by β.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -12,7 +16,7 @@ from mixirt.estimation.fitted import Fitted
 from mixirt.estimation.information import BLIND_BELOW, jacobian
 from mixirt.inference.assignment import Assigned, Assignment, confusion
 from mixirt.inference.influence import blanked, covariance_of
-from mixirt.inference.relations import FARTHEST, Means, Relation, crossed
+from mixirt.inference.structural_models import FARTHEST, Means, StructuralModel, crossed
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Estimated:
 class Step(ABC):
     """One relation, on the rows that have its variables."""
 
-    relation: Relation
+    model: StructuralModel
     rows: Bools  # [fitted row]
     pattern: Ints  # [used row]
     weight: Floats  # [used row]
@@ -48,7 +52,7 @@ class Step(ABC):
             return -float(share @ value), -share @ scores
 
         start = self._start(assigned.columns[self.pattern, : self.count] * share[:, None])
-        lowest = self.relation.lowest(len(start))
+        lowest = self.model.lowest(len(start))
         found = minimize(
             loss,
             start,
@@ -61,7 +65,7 @@ class Step(ABC):
         return found.x, bool(inside and np.abs(found.jac).max() < 1e-5)
 
     def _start(self, people: Floats) -> Floats:
-        return self.relation.start(people)
+        return self.model.start(people)
 
     @abstractmethod
     def _evaluate(self, beta: Floats, assigned: Assigned) -> tuple[Floats, Floats]:
@@ -72,12 +76,12 @@ class MaximumLikelihood(Step):
     """The assignment is a measure of the class, with known errors (Vermunt 2010)."""
 
     def _evaluate(self, beta: Floats, assigned: Assigned) -> tuple[Floats, Floats]:
-        log_joint, errors = self.relation.log_joint(beta), confusion(assigned.products, self.count)
+        log_joint, errors = self.model.log_joint(beta), confusion(assigned.products, self.count)
         top = log_joint.max(axis=1, keepdims=True)
         joint, given = np.exp(log_joint - top), assigned.columns[self.pattern, : self.count]
         expected = joint @ errors + 1e-300
         people = joint * ((given / expected) @ errors.T)
-        return (given * (np.log(expected) + top)).sum(axis=1), self.relation.scores(beta, people)
+        return (given * (np.log(expected) + top)).sum(axis=1), self.model.scores(beta, people)
 
 
 class Bch(Step):
@@ -91,20 +95,20 @@ class Bch(Step):
         products, count = assigned.products[: self.width, : self.width], self.count
         inverse = np.linalg.inv(products)[:, :count] * products[:count, :count].sum(axis=1)
         people = (assigned.columns[:, : self.width] @ inverse)[self.pattern]
-        return (people * self.relation.log_joint(beta)).sum(axis=1), self.relation.scores(beta, people)
+        return (people * self.model.log_joint(beta)).sum(axis=1), self.model.scores(beta, people)
 
 
 class Regression(Step):
     """Least squares of the values on the assignment's columns: coefficients[column, value]."""
 
-    relation: Means
+    model: Means
 
     def _start(self, people: Floats) -> Floats:
-        return np.zeros(self.width * self.relation.values.shape[1])
+        return np.zeros(self.width * self.model.values.shape[1])
 
     def _evaluate(self, beta: Floats, assigned: Assigned) -> tuple[Floats, Floats]:
         columns = assigned.columns[self.pattern, : self.width]
-        residuals = self.relation.values - columns @ beta.reshape(self.width, -1)
+        residuals = self.model.values - columns @ beta.reshape(self.width, -1)
         return -(residuals**2).sum(axis=1) / 2, crossed(columns, residuals)
 
 
@@ -136,12 +140,12 @@ def _with_errors(
     found: bool,
     by_x: Floats,
 ) -> Estimated:
-    values = step.relation.report(beta)
+    values = step.model.report(beta)
     if not found:
         return Estimated(values, np.full((len(values), len(values)), np.nan))
     hessian = jacobian(lambda at: step.totals(at, assigned), beta)
     curvature, axes = np.linalg.eigh(-(hessian + hessian.T) / 2)
-    firm, by_beta = curvature > BLIND_BELOW, jacobian(step.relation.report, beta)
+    firm, by_beta = curvature > BLIND_BELOW, jacobian(step.model.report, beta)
     response = by_beta @ (axes[:, firm] / curvature[firm]) @ axes[:, firm].T  # [value, equation]
 
     columns, products = assigned.columns[:, : step.width], assigned.products[: step.width, : step.width]
