@@ -15,7 +15,6 @@ from mixirt.errors import ModelError
 from mixirt.likelihood.sample import Sample
 from mixirt.model import Model
 from mixirt.parallel import cores, parallel_map
-from mixirt.streams import random_stream
 
 _ACCEPTANCES = (0.8, 0.93, 0.98)  # each is tried if the one before it left divergences
 _MOST_RETUNINGS = 3
@@ -57,9 +56,7 @@ def run_chains(modes: ModeSearch, sample: Sample, model: Model, length: Length) 
     """Each chain has its own stream of random numbers, so the number of workers changes nothing."""
     search = modes.search
     starts, masses = zip(*allotted(modes.of(model), length.chains), strict=True)
-    streams = random_stream(search.seed, model.name, sample.patterns.codes, sample.patterns.weight).spawn(
-        length.chains
-    )
+    streams = np.random.default_rng(search.seed).spawn(length.chains)
     chains = [Chain(mode, rng, length.depth) for mode, rng in zip(starts, streams, strict=True)]
     draws, retunings, caution = length.draws, 0, 0
 
@@ -73,6 +70,10 @@ def run_chains(modes: ModeSearch, sample: Sample, model: Model, length: Length) 
         return before + iterations
 
     set_aside = warm_up(length.warmup)
+    if length.chains > 1 and (len(modes.of(model)) > 1 or starts[0].has_empty_class):
+        chains = _advance(chains, 0, search.workers, show)
+        Chain.connect(chains)
+        set_aside += warm_up(length.warmup // 4)  # for chains to leave the light modes that they began in
     while True:
         chains = _advance(chains, draws, search.workers, show)
         steps, grids = zip(*((chain.step, chain.target.likelihood.grid) for chain in chains), strict=True)
