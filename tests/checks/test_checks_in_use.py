@@ -252,6 +252,18 @@ def test_a_skip_rule_is_named_and_leaves_no_residual_correlation():
     assert check.s_x2["p"].min() > 0.01 / 8
 
 
+def test_an_adaptive_test_keeps_only_the_tests_that_hold():
+    frame = answers(n=5000, steps=2).astype(float)
+    high = frame["q4"] > 0
+    frame.loc[high, "q0":"q3"] = frame.loc[~high, "q5":] = np.nan
+    check = check_of(frame, "graded")
+    assert np.isnan([check.overall.p, check.sum_score_test.p, check.all_zero.p]).all()
+    assert "only pairs and persons are tested" in check.notes["missing"][0]
+    assert check.pairs["p_holm"].min() > 0.01
+    assert check.items["p"].isna().all()
+    assert "nan" not in str(check)
+
+
 def test_people_in_the_zero_class_do_not_distort_person_fit():
     params = {"discrimination": np.resize([1.0, 1.8], 12), "difficulty": np.linspace(0, 2.5, 12)}
     plain, inflated = mx.Model("2pl"), mx.Model("2pl", zero_inflated=True)

@@ -25,9 +25,15 @@ if TYPE_CHECKING:
 
 
 class Check(Checks):
-    """Print it for a summary. Each part is computed when it is first asked for."""
+    """How well a fitted model accounts for its answers, from `fit.check()`. Print it for a summary.
+
+    The tests are in `overall`, `sum_score_test`, `all_zero`, `items`, `s_x2`, `pairs` and `persons`.
+    Precision is in `reliability` and `score_table`. Each part is computed when it is first asked for.
+    A number that cannot be given is NaN, and `notes` says why.
+    """
 
     def summary(self) -> str:
+        """The findings in words, then items, pairs and reliability."""
         return check_text.summary(self)
 
     def __str__(self) -> str:

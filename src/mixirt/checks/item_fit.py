@@ -26,7 +26,7 @@ _SLICES, _PER_LOGIT = 1000, 50  # bands are made of thin slices of the log odds,
 
 def item_table(points: Points, unselected: Points) -> tuple[pd.DataFrame, list[str]]:
     """`unselected` omits items whose being asked betrays other answers. The rest are tested without them."""
-    kept = unselected.forms.answered.any(axis=0)
+    kept = unselected.codes.max(axis=0) >= 0
     tallies = [_Tally(unselected if alone else points, item) for item, alone in enumerate(kept)]
     for source in {points, unselected}:
         for rows, posterior in source.posteriors():

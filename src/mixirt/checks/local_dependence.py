@@ -1,12 +1,12 @@
 """Local dependence: what two items share beyond the trait and class.
 
-The test is the score test of δ = 0 in
+The test is Rao's score test of δ = 0 in
 
     P(y_j, y_k | point) = P(y_j | point) · P(y_k | point) · (1 + δ · u_j · u_k)
     u(y, point) = P(Y < y | point) − P(Y > y | point)
 
 For binary and graded logistic items, u is the derivative of log P(y) by the item's logit, so δ is the
-covariance of small disturbances of the two logits, as from a specific factor (compare Liu & Thissen 2012).
+covariance of small disturbances of the two logits, as from a specific factor.
 A person's score is the posterior mean of u_j · u_k. The parameters are allowed for by their information in
 whole patterns. The margins alone hardly identify some, such as a class's share, which would then seem able
 to absorb a dependence that the likelihood does not let them absorb.
@@ -24,7 +24,6 @@ from mixirt.checks.significance import holm, two_sided
 
 LEAST_EXPECTED = 5  # people in the rarest corner of a pair's table
 _ABSORBED = 0.01  # a pair with less of its variance left is one that the model fits by construction
-_SCORES_AT_ONCE = 2**22
 
 
 def residual_correlations(groups: Sequence[Margins]) -> tuple[Floats, Floats]:
@@ -86,22 +85,22 @@ def _scores(points: Points) -> Iterator[tuple[int, Floats, Floats, Floats]]:
     count, each = len(points.names), np.split(points.prob, points.lowest[1:])
     u = np.vstack([2 * np.cumsum(prob, axis=0) - prob - 1 for prob in each])  # [cell, point]
     variance = points.by_item(points.prob * u**2)  # [item, point]
-    step = max(_SCORES_AT_ONCE // points.codes.size, 1)
-    for start in range(0, count - 1, step):
-        items = range(start, min(start + step, count - 1))
-        scores = [np.empty((len(points.codes), count - item - 1)) for item in items]
-        seen, expected = np.zeros((2, count, count))
-        for rows, posterior in points.posteriors():
-            codes, weight = points.codes[rows], points.squared_weight[rows]
-            for item, score in zip(items, scores, strict=True):
-                own, later = u[points.lowest[item] + codes[:, item]], slice(item + 1, None)
-                asked = posterior * (codes[:, item, None] >= 0)
-                score[rows] = points.at_answers(rows, asked * own, u, item + 1)
-                seen[item, later] += weight @ points.at_answers(rows, asked * own**2, u**2, item + 1)
-                both = asked @ (variance[item] * variance[later]).T * (codes[:, later] >= 0)
-                expected[item, later] += weight @ both
-        for item, score in zip(items, scores, strict=True):
-            yield item, score, seen[item, item + 1 :], expected[item, item + 1 :]
+    chunks = list(points.posteriors())
+    for item in range(count - 1):
+        scores, (seen, expected) = (
+            np.empty((len(points.codes), count - item - 1)),
+            np.zeros((2, count - item - 1)),
+        )
+        for rows, posterior in chunks:
+            codes = points.codes[rows, item:]
+            weight, own = (
+                points.squared_weight[rows] * (codes[:, 0] >= 0),
+                u[points.lowest[item] + codes[:, 0]],
+            )
+            scores[rows] = points.at_answers(rows, posterior * own, u, item + 1) * (codes[:, :1] >= 0)
+            seen += weight @ points.at_answers(rows, posterior * own**2, u**2, item + 1)
+            expected += weight @ (posterior @ (variance[item] * variance[item + 1 :]).T * (codes[:, 1:] >= 0))
+        yield item, scores, seen, expected
 
 
 def _counted(pairs: Bools) -> str:

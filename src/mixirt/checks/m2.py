@@ -80,7 +80,7 @@ def srmsr(groups: Sequence[Margins]) -> float:
 def _correlations(covariance: Floats) -> Floats:
     """NaN where an item does not vary."""
     sd = np.sqrt(np.where(np.diag(covariance) > 1e-10, np.diag(covariance), np.nan))
-    return covariance / np.outer(sd, sd)
+    return np.asarray(covariance / np.outer(sd, sd))
 
 
 def _test(groups: Sequence[Margins], pairs: Bools) -> tuple[ChiSquare, int]:

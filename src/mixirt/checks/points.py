@@ -142,7 +142,7 @@ class Points:
         lists = [np.flatnonzero(self._owners == name) for name in self.names]
         turns = range(max(map(len, lists)))
         slopes = self._prob_by([np.array([own[turn] for own in lists if turn < len(own)]) for turn in turns])
-        for item in np.flatnonzero(self.n_merged):
+        for item in np.flatnonzero(self.n_merged).tolist():
             own = slopes[:, self.cells(item)]
             root = own * np.sqrt(self.mass.mean(axis=0) / np.maximum(self.prob[self.cells(item)], 1e-8))
             values, vectors = np.linalg.eigh(np.tensordot(root, root, ([1, 2], [1, 2])))
@@ -152,7 +152,7 @@ class Points:
     @cached_property
     def own(self) -> Ints:
         """[turn, item]: the numbers of the own parameters, which follow the common ones; -1 for none."""
-        used = self.by_item(self.prob_by_own.any(axis=2).T).T > 0
+        used = self.by_item(np.count_nonzero(self.prob_by_own, axis=2).T).T > 0
         return np.where(used, len(self._common) + np.cumsum(used).reshape(used.shape) - 1, -1)
 
     @property
@@ -163,7 +163,7 @@ class Points:
     def parameters_in_one_class(self) -> Ints:
         """[item]"""
         counts = Counter(each.item for each in self._fitted.layout.table.parameters if not each.owner)
-        return np.maximum(np.array([counts[name] for name in self.names]) - self.n_merged, 0)
+        return np.asarray(np.maximum([counts[name] for name in self.names] - self.n_merged, 0))
 
     @cached_property
     def prob_by_common(self) -> Floats:

@@ -60,13 +60,13 @@ class Checks:
     @_part
     def sum_score_test(self) -> ChiSquare:
         """The test of `sum_scores`: `statistic`, `df` and `p`. It is sensitive to the trait's shape."""
-        return self._sum_scores.test if self._has_sum_tests else ChiSquare()
+        return self._sum_scores.test if self._testable else ChiSquare()
 
     @_part
     def all_zero(self) -> AllZero:
         """The `observed` and `expected` share who gave the lowest answer to every item, and `p`."""
         share = self._sum_scores.all_zero
-        return share if self._has_sum_tests else AllZero(share.observed, share.expected, math.nan)
+        return share if self._testable else AllZero(share.observed, share.expected, math.nan)
 
     @_part
     def items(self) -> pd.DataFrame:
@@ -146,8 +146,8 @@ class Checks:
             return []
         effect = (
             "The overall test, the sum scores and S-X2 therefore use only the other items."
-            if self._has_sum_tests
-            else "The expected sum scores do not allow for that, and neither they nor the margins are tested."
+            if self._testable
+            else "The expected sum scores do not allow for that, and only pairs and persons are tested."
         )
         return [
             f"People who did not answer {listing(self._points.names[self._selective])} differ in trait from "
@@ -163,13 +163,14 @@ class Checks:
         return selectively_missing(self._points)
 
     @property
-    def _has_sum_tests(self) -> bool:
+    def _testable(self) -> bool:
+        """Not so in an adaptive test, where the answers decide on nearly every item."""
         return bool(np.count_nonzero(~self._selective) > 1)
 
     @cached_property
     def _unselected(self) -> Points:
         """Without the items whose missingness goes with the trait, if that leaves any to test."""
-        omitting = self._selective.any() and self._has_sum_tests
+        omitting = self._selective.any() and self._testable
         return Points(self.fitted, omit=self._selective) if omitting else self._points
 
     @cached_property
@@ -182,7 +183,7 @@ class Checks:
         if self._selective.any():
             tested = margins_by_group(Points(self.fitted, omit=self._selective))
         overall, notes = overall_fit(tested, srmsr(self._margins))
-        return overall, notes if self._has_sum_tests else []
+        return overall, notes if self._testable else []
 
     @cached_property
     def _pairs(self) -> tuple[pd.DataFrame, list[str]]:
@@ -190,12 +191,14 @@ class Checks:
 
     @cached_property
     def _items(self) -> tuple[pd.DataFrame, list[str]]:
-        return item_table(self._points, self._unselected)
+        table, notes = item_table(self._points, self._unselected)
+        untested = dict.fromkeys(["chi2", "df", "p", "p_holm"], np.nan)
+        return (table, notes) if self._testable else (table.assign(**untested), [])
 
     @cached_property
     def _sum_scores(self) -> SumScores:
         return SumScores(
-            Points(self.fitted, merge=False, omit=self._selective & self._has_sum_tests), self._points
+            Points(self.fitted, merge=False, omit=self._selective & self._testable), self._points
         )
 
     @cached_property

@@ -101,7 +101,9 @@ class SumScores:
             notes.append("Sum scores have no test: there are too few people, or the model fits them exactly.")
         if math.isnan(self.all_zero.p):
             rare = self.all_zero.expected * self._points.n < LEAST_EXPECTED
-            why = "too few are expected to correct it for the design" if rare else "the model fits it freely"
+            why = (
+                "too few are expected to correct it for the design" if rare else "the parameters reproduce it"
+            )
             notes.append(f"The all-zero share has no test: {why}.")
         return notes
 

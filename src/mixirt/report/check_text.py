@@ -97,6 +97,8 @@ def _pairs(checks: Checks) -> str:
         if len(sizeable)
         else f"The largest residual correlation among them is that of {_named(flagged.head(1))}."
     )
+    if (clearest := flagged["z"].abs().idxmax()) != flagged.index[0]:
+        size += f" The evidence is strongest for {_named(flagged.loc[[clearest]])}."
     return f"Dependence beyond chance in {len(flagged):,} of {tested:,} pairs of items. {size}"
 
 
