@@ -17,6 +17,7 @@ REPLICATIONS, PEOPLE, ITEMS, KEPT, THINNING = 100, 150, 6, 99, 3
 
 class TwoClassRasch:
     model = mx.Model("rasch", classes=2, priors="sen2016")
+    chains = 2  # so that they jump between modes; the one that began in the lighter is ranked
 
     def from_prior(self, rng):
         return rng.dirichlet([0.5, 0.5]), rng.normal(size=2), rng.normal(size=(2, ITEMS))
@@ -46,6 +47,7 @@ class TwoClassRasch:
 
 class ZeroInflated2PL:
     model = mx.Model("2pl", zero_inflated=True)
+    chains = 1
 
     def from_prior(self, rng):
         slope = rng.lognormal(0.3, 0.75, ITEMS)
@@ -78,7 +80,8 @@ def ranks(case, seed):
         if np.ptp(answers, axis=0).all():
             break
     frame = pd.DataFrame(answers).add_prefix("q")
-    posterior = mx.sample(case.model, frame, chains=1, warmup=100, draws=KEPT * THINNING, starts=4, seed=seed)
+    options = {"warmup": 100, "draws": KEPT * THINNING, "starts": 4, "seed": seed, "workers": 1}
+    posterior = mx.sample(case.model, frame, chains=case.chains, **options).of_chains([case.chains])
     drawn = [case.quantities(answers, *draw) for draw in case.from_draws(posterior.draws[::THINNING])]
     return (pd.DataFrame(drawn) < pd.Series(case.quantities(answers, *truth))).sum()
 

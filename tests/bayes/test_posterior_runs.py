@@ -87,11 +87,32 @@ def test_every_mode_has_its_largest_class_first():
             assert mode.likelihood.expect(mode.x).people.argmax() == 0
 
 
-def test_chains_in_different_modes_are_reported():
+def three_equal_modes():
     """Three classes, alike but for the order of the items, can be fitted by two in three equal ways."""
     answers = mx.simulate("rasch", {"difficulty": np.repeat([-3.0, 3, 3], 3)}, 150).frame.to_numpy()
     frame = pd.DataFrame(np.vstack([np.roll(answers, shift, axis=1) for shift in (0, 3, 6)])).add_prefix("q")
-    model = mx.Model("rasch", classes=2, priors="sen2016")
+    return mx.Model("rasch", classes=2, priors="sen2016"), frame
+
+
+def test_every_chain_spends_a_third_of_its_time_in_each_of_three_equal_modes():
+    draws = mx.sample(*three_equal_modes(), chains=3, warmup=100, draws=500, workers=1).draws
+    first, second = (draws.filter(regex=f"class {c}: q[036]: difficulty").to_numpy() for c in (1, 2))
+    smaller = np.where(draws[["class 1: share"]] < 0.5, first, second)
+    time = np.eye(3)[smaller.argmin(axis=1)].reshape(3, -1, 3).mean(axis=1)  # [chain, mode]
+    assert time == pytest.approx(1 / 3, abs=0.12)
+
+
+def test_a_posterior_with_one_mode_is_sampled_without_jumps(monkeypatch):
+    monkeypatch.delattr(chain.Chain, "connect")
+    assert (
+        mx.sample(mx.Model("rasch", classes=2), mx.example("classes"), **SHORT).record.run.warmup
+        == SHORT["warmup"]
+    )
+
+
+def test_chains_that_stay_in_different_modes_are_reported(monkeypatch):
+    monkeypatch.setattr(chain.Chain, "connect", lambda chains: None)
+    model, frame = three_equal_modes()
     with pytest.warns(mx.ConvergenceWarning) as caught:
         posterior = mx.sample(model, frame, chains=3, warmup=40, draws=30, max_draws=500, workers=1)
     assert any("3 different modes" in str(warning.message) for warning in caught)

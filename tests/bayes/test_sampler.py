@@ -7,6 +7,7 @@ from kinds import KINDS, data_for
 from scipy import special, stats
 
 import mixirt as mx
+from mixirt.bayes.jumps import Region, Regions
 from mixirt.bayes.nuts import Point, StepTuner, transition
 from mixirt.bayes.target import Target
 from mixirt.estimation.information import jacobian
@@ -58,6 +59,56 @@ def test_the_tuner_reaches_the_wanted_acceptance_and_a_huge_step_diverges():
     assert all(move.divergent for move in run(1e3, 8, 20))
 
 
+class TwoModes:
+    """Two exchangeable classes of three values. In each mode the values are shifted, scaled log-gammas."""
+
+    weight, scale = np.array([0.25, 0.75]), np.array([0.4, 1.0])
+
+    def __init__(self, gap):
+        self.centre = np.array([[0.0, 1, 0, 1, 0, 1], [3, 3, 3, 4, 5, 4]]) * gap  # [mode, value]
+
+    def __call__(self, position):
+        centres = np.vstack([self.centre, np.roll(self.centre, 3, axis=1)])
+        weight, scale = np.tile(self.weight, 2), np.tile(self.scale, 2)
+        u = 1 + (position - centres) / scale[:, None]
+        parts = np.log(weight / scale**6) + (3 * u - np.exp(u)).sum(axis=1)
+        total = np.logaddexp.reduce(parts)
+        member = np.exp(parts - total)
+        return Point(position, total, (member / scale) @ (3 - np.exp(u)), member[::2].sum())
+
+    def features(self, point):
+        return point.position.reshape(2, 3)
+
+    def relabelled(self, point, order):
+        return self(self.features(point)[order].ravel())
+
+    def region(self, mode, shift, stretch):
+        centre, sd = self.centre[mode] + self.scale[mode] * shift, self.scale[mode] * stretch
+        return Region(centre, sd * np.eye(6), 0.5, centre.reshape(2, 3), np.full((2, 3), sd**2))
+
+
+@np.errstate(all="ignore")
+@pytest.mark.parametrize(("gap", "jump"), [(5.0, True), (0.1, True), (0.1, False)])
+def test_moves_among_regions_give_each_mode_its_mass_though_the_regions_are_wrong(gap, jump):
+    """The modes are far apart or overlap. The lighter has two regions, and the heavier a narrow one."""
+    target, rng = TwoModes(gap), np.random.default_rng(5)
+    regions = Regions([target.region(*how) for how in [(0, 0, 0.6), (0, -0.4, 0.9), (1, 0.2, 0.5)]], True)
+    points = [target(target.centre[0])]
+    for _ in range(2500):
+        points.append(regions.move(target, points[-1], regions.step, 3, jump, rng).point)
+    values = np.array([point.position for point in points])
+    means = target.centre + target.scale[:, None] * (special.digamma(3) - 1)
+    squares = means**2 + target.scale[:, None] ** 2 * special.polygamma(1, 3)
+    in_lighter = np.array([point.by_product for point in points])
+    assert array_stats.mcse(in_lighter[None]) < 0.04
+    for series, truth in [
+        (in_lighter, 0.25),
+        (values.mean(axis=1), target.weight @ means.mean(axis=1)),
+        ((values**2).mean(axis=1), target.weight @ squares.mean(axis=1)),
+    ]:
+        assert abs(series.mean() - truth) < 3.5 * array_stats.mcse(series[None])
+
+
 def likelihood_of(model, data):
     sample = Sample.prepare(data, model)
     grid = Grid(0.5, -10, 10, 1.0 if model.second_factor else 0.0)
@@ -77,6 +128,29 @@ def test_the_samplers_coordinates_have_the_right_jacobian_and_gradient(kind, pri
     slope = jacobian(lambda at: np.array([target(at).log_density]), position)[0]
     assert point.gradient == pytest.approx(slope, rel=1e-5, abs=1e-5)
     assert target.position_of(x) == pytest.approx(position)
+
+
+@pytest.mark.parametrize(
+    ("model", "exchangeable"),
+    [
+        (mx.Model("3pl", classes=3, priors="sen2016"), True),
+        (mx.Model("2pl", classes=2, zero_inflated=True, priors="weak"), True),
+        (mx.Model("2pl", classes=2, shared=["item3", "item6"], priors="weak"), False),
+        (mx.Model("2pl", classes=3, class_on=["woman"], priors="weak"), False),
+        (mx.Model("2pl", groups="woman", priors="weak"), False),
+    ],
+    ids=repr,
+)
+def test_classes_are_relabelled_only_where_that_changes_no_density(model, exchangeable):
+    likelihood = likelihood_of(model, data_for("classes", 300))
+    target = Target(likelihood)
+    point = target(np.random.default_rng(2).normal(0, 0.6, len(likelihood.layout)))
+    assert target.is_exchangeable(point) == exchangeable
+    if exchangeable:
+        order = np.roll(range(model.classes), 1).tolist()
+        assert target.features(target.relabelled(point, order)) == pytest.approx(
+            target.features(point)[order]
+        )
 
 
 WEAK = {

@@ -1,13 +1,16 @@
 """One chain. It holds all its state, so it can be advanced in legs, in any process, with the same result."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
+from mixirt.bayes.jumps import Region, Regions
+from mixirt.bayes.labels import class_features
 from mixirt.bayes.modes import Mode
-from mixirt.bayes.nuts import StepTuner, transition
+from mixirt.bayes.nuts import StepTuner, Transition, transition
 from mixirt.bayes.target import Target
 from mixirt.likelihood.marginal import Expectation, Likelihood
 from mixirt.likelihood.resolution import FINEST_SPACING
@@ -15,6 +18,8 @@ from mixirt.likelihood.resolution import FINEST_SPACING
 GRID_TOLERANCE = 0.05  # for the SD, over draws, of the change in log-likelihood on a finer grid
 _DISPERSION = 1.5  # of a start around its mode, in posterior SDs
 _REVIEWS = (0.15, 0.3, 0.5, 0.8)  # when in the warm-up the metric and the grid are revised
+_REGIONS = (0.3, 1.0)  # when it gives a region: early too, as a chain may drift out of a light mode
+_JUMP_EVERY = 2  # iterations
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,8 @@ class Chain:
         self.step = len(centre) ** -0.25
         self.kept: list[tuple[Floats, float, float, float, int, bool]] = []  # the fields of a `Trace`
         self._visited: list[Floats] = []  # [iteration][position | gradient | x, parameter]
+        self._marked: list[tuple[Floats, float]] = []  # recent iterations and the step, for each region
+        self._regions: Regions | None = None
 
     def begin_warmup(self, length: int, acceptance: float) -> None:
         """Draws so far are set aside, though the metric still learns from them."""
@@ -65,8 +72,14 @@ class Chain:
         del self._visited[:-1500]
         return self
 
+    def _move(self, step: float, deepest: int, iteration: int) -> Transition:
+        if self._regions:
+            jump = iteration % _JUMP_EVERY == 0
+            return self._regions.move(self.target, self.point, step, deepest, jump, self.rng)
+        return transition(self.target, self.point, self.root, step, deepest, self.rng)
+
     def _draw(self) -> None:
-        move = transition(self.target, self.point, self.root, self.step, self._deepest, self.rng)
+        move = self._move(self.step, self._deepest, len(self.kept))
         self.point = move.point
         x, expected = move.point.by_product
         self.kept.append(
@@ -76,15 +89,37 @@ class Chain:
     def _warm(self) -> None:
         # While the metric is poor, long trajectories cost much and teach little more than short ones.
         deepest = min(4 + len(self._visited) // 100, 6, self._deepest)
-        move = transition(self.target, self.point, self.root, self._tuner.step, deepest, self.rng)
+        move = self._move(self._tuner.step, deepest, self.warmup_left)
         self._tuner.learn(move.acceptance)
         self.point, self.step, self.warmup_left = move.point, self._tuner.settled, self.warmup_left - 1
         done = self._warmup - self.warmup_left
+        if not self._regions and done in [int(part * self._warmup) for part in _REGIONS]:
+            self._marked.append(
+                (np.array(self._visited[-min(3 * done // 4, self._warmup // 2) :]), self.step)
+            )
         if len(self._visited) >= 10 and done in [int(part * self._warmup) for part in _REVIEWS]:
             recent = np.array(self._visited[-min(3 * len(self._visited) // 4, 1000) :])
             self.root = _fitted_root(self._root_at_mode, recent[:, 0], recent[:, 1])
             self._tuner = StepTuner(self.step, self._tuner.wanted)
             self._cover(recent[:: -max(len(recent) // 10, 1), 2])
+
+    def _own_regions(self) -> Iterator[Region]:
+        for recent, step in self._marked:
+            positions, gradients, xs = recent.swapaxes(0, 1)
+            root = _fitted_root(self._root_at_mode, positions, gradients)
+            yield Region.of(
+                positions, gradients, class_features(self.target.likelihood.layout, xs), root, step
+            )
+
+    @staticmethod
+    def connect(chains: list["Chain"]) -> None:
+        """After their warm-up: let each chain move among all their regions, on the finest of their grids."""
+        target = max((chain.target for chain in chains), key=lambda target: len(target.likelihood.grid))
+        found = [region for chain in chains for region in chain._own_regions()]
+        regions = Regions(found, target.is_exchangeable(chains[0].point))
+        for chain in chains:
+            chain.target, chain.point = target, target(chain.point.position)
+            chain._regions, chain.step = regions, regions.step
 
     def _cover(self, xs: Floats) -> None:
         """The grid that resolves the mode may not resolve the steeper curves that the chain visits."""

@@ -18,21 +18,28 @@ def class_orders(layout: Layout, xs: Floats, pivot: int) -> Ints:
         return np.tile(np.arange(layout.n_classes), (len(xs), 1))
     from scipy.optimize import linear_sum_assignment
 
-    marks, draw = _marks(layout, xs), np.arange(len(xs))[:, None]
-    by_share = np.argsort(-marks[..., 0], axis=1, kind="stable")
-    marks = marks[draw, by_share]
-    overall = marks.var(axis=(0, 1)) + 1e-12
-    mean, variance, match = marks[pivot], np.tile(overall, (layout.n_classes, 1)), np.empty(0, int)
+    features, draw = class_features(layout, xs), np.arange(len(xs))[:, None]
+    by_share = np.argsort(-features[..., 0], axis=1, kind="stable")
+    features = features[draw, by_share]
+    overall = features.var(axis=(0, 1)) + 1e-12
+    mean, variance, match = features[pivot], np.tile(overall, (layout.n_classes, 1)), np.empty(0, int)
     for _ in range(50):
         # Terms in the aligned class alone are the same for every matching.
-        cost = (marks**2 @ (1 / variance).T - 2 * marks @ (mean / variance).T).swapaxes(1, 2)
+        cost = (features**2 @ (1 / variance).T - 2 * features @ (mean / variance).T).swapaxes(1, 2)
         before, match = match, np.array([linear_sum_assignment(one)[1] for one in cost])
-        aligned = marks[draw, match]
+        aligned = features[draw, match]
         mean, variance = aligned.mean(axis=0), aligned.var(axis=0) + 1e-4 * overall
         if np.array_equal(before, match):
             break
     orders: Ints = by_share[draw, match][:, np.argsort(-(aligned[..., 0] ** 2).mean(axis=0), kind="stable")]
     return orders
+
+
+def reordered(layout: Layout, x: Floats, order: list[int]) -> Floats:
+    """The same model, with class `order[k]` as class k."""
+    params = layout.unpack(x).of_classes(order)
+    params.class_logit[:] -= params.class_logit[0].copy()
+    return layout.pack(params)
 
 
 def with_loadings_one_way(layout: Layout, xs: Floats, pivot: int) -> Floats:
@@ -44,8 +51,8 @@ def with_loadings_one_way(layout: Layout, xs: Floats, pivot: int) -> Floats:
     return np.where(loadings & (xs[:, loadings] @ way < 0)[:, None], -xs, xs)
 
 
-def _marks(layout: Layout, xs: Floats) -> Floats:
-    """[draw, class, mark]: the root of a class's share, then its parameters on its own standardised trait."""
+def class_features(layout: Layout, xs: Floats) -> Floats:
+    """[draw, class, feature]: the root of a class's share, then its parameters on its standardised trait."""
     values = np.array([layout.table.slots(x) for x in xs])
     part = {name: values[:, slots] for name, slots in layout.slots.items()}
     slope, sd = part["slope"], part["sd"][..., None]

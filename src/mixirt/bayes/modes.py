@@ -25,6 +25,7 @@ from mixirt.model.nesting import reductions
 
 # A chain cannot be trusted to leave a mode, so none starts where it would stand for next to no mass.
 _NEGLIGIBLE = math.log(100)
+FEWEST_PEOPLE = 10  # in a class that is not called empty
 _MOST_WEIGHED = 4
 _LEAST_CURVATURE = 0.3
 _NUDGE = 1e-5
@@ -53,6 +54,12 @@ class Mode:
         """By Laplace's approximation, up to a constant. A low, wide mode often outweighs a high one."""
         target = Target(self.likelihood)
         return target(target.position_of(self.x)).log_density + float(np.linalg.slogdet(self.root)[1])
+
+    @property
+    def has_empty_class(self) -> bool:
+        """Such a class can fill in many ways, so the posterior has more modes than a search finds."""
+        count = self.likelihood.layout.model.classes
+        return count > 1 and bool(self.likelihood.expect(self.x).people[:count].min() < FEWEST_PEOPLE)
 
 
 def allotted(modes: list[Mode], chains: int) -> list[tuple[Mode, float]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mixirt.arrays import Floats
 
-_DIVERGENT = 1000.0  # an energy error beyond this means that the integrator has broken down
+DIVERGENT = 1000.0  # an energy error beyond this means that the integrator has broken down
 
 
 class Point(NamedTuple):
@@ -65,7 +65,7 @@ def transition(
         momentum = half + 0.5 * step * force
         energy = 0.5 * float(momentum.dot(momentum)) - point.log_density
         steps += 1
-        if not abs(energy - start_energy) < _DIVERGENT:
+        if not abs(energy - start_energy) < DIVERGENT:
             divergent = True
             return None
         accepted += math.exp(min(start_energy - energy, 0))

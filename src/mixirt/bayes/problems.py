@@ -7,6 +7,7 @@ import pandas as pd
 from mixirt import errors
 from mixirt.bayes.chain import GRID_TOLERANCE
 from mixirt.bayes.diagnostics import HIGHEST_R_HAT, LEAST_ESS
+from mixirt.bayes.modes import FEWEST_PEOPLE
 from mixirt.errors import listing
 from mixirt.estimation.problems import Problem
 
@@ -18,7 +19,6 @@ WARNINGS: dict[str, type[errors.FitWarning]] = {
     "coarse grid": errors.ConvergenceWarning,
     "empty class": errors.EmptyClassWarning,
 }
-_FEWEST_PEOPLE = 10
 
 
 def unsettled(problems: list[Problem]) -> set[str]:
@@ -68,7 +68,7 @@ def problems_of(
             "warm-up, or a firmer prior on the discriminations.",
         )
     for number, expected in people.items():
-        if expected < _FEWEST_PEOPLE and len(people) > 1:
+        if expected < FEWEST_PEOPLE and len(people) > 1:
             yield Problem(
                 "empty class",
                 f"class {number} holds about {expected:.1f} people, so its parameters mostly repeat "

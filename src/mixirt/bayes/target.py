@@ -9,6 +9,7 @@ it is measured from its class's mean in units of its slope, because the answers 
 import numpy as np
 
 from mixirt.arrays import Floats, Ints
+from mixirt.bayes.labels import class_features, reordered
 from mixirt.bayes.nuts import Point
 from mixirt.compiled import compiled
 from mixirt.likelihood.marginal import Likelihood
@@ -52,6 +53,23 @@ class Target:
         location, slope, mean = self._located.T
         position[location] = (x[location] - (mean >= 0) * x[mean]) * np.hypot(np.exp(x[slope]), _FLATTEST)
         return position
+
+    def features(self, point: Point) -> Floats:
+        """[class, feature]"""
+        features: Floats = class_features(self.likelihood.layout, point.by_product[0][None])[0]
+        return features
+
+    def relabelled(self, point: Point, order: list[int]) -> Point:
+        return self(self.position_of(reordered(self.likelihood.layout, point.by_product[0], order)))
+
+    def is_exchangeable(self, point: Point) -> bool:
+        """Whether the order of the classes leaves the posterior as it is. Shared parameters may not."""
+        layout, x = self.likelihood.layout, point.by_product[0]
+        first, *rest = range(layout.n_classes)
+        # An exchange and a rotation generate every order.
+        orders = [*rest[:1], first, *rest[1:]], [*rest, first]
+        heights = [self.likelihood.objective(reordered(layout, x, order))[0] for order in orders]
+        return bool(np.allclose(heights, self.likelihood.objective(x)[0], rtol=0, atol=1e-6))
 
 
 @compiled
