@@ -106,7 +106,7 @@ def _children_ignoring_interrupts() -> Iterator[None]:
     """Processes started within never see Ctrl-C, at which each would print a traceback."""
     pressed: list[int] = []
     with ExitStack() as stack:
-        stack.callback(lambda: pressed and signal.raise_signal(signal.SIGINT))
+        stack.callback(lambda: signal.raise_signal(signal.SIGINT) if pressed else None)
         if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGINT):
             # Ctrl-C is put off, because a worker that is left half started prints a traceback too.
             handler = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))

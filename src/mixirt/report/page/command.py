@@ -27,7 +27,7 @@ def without_folders(command: str, files: Iterable[Path] = ()) -> str:
 
 def _shortened(word: str, previous: str) -> str:
     bare = re.sub("['\"]", "", word)
-    option = _OPTION.findall(bare)[0]
+    option: str = _OPTION.findall(bare)[0]
     value = bare.removeprefix(option)
     if {previous, option} & {"--out", "--out=", "-o"}:
         return f"{option}DIR"
