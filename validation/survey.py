@@ -91,9 +91,7 @@ def three_step(rng, number):
     for case, (population, model, marked) in RELATED.items():
         frame = population.sample(rng)
         found = mx.fit(model, read(frame), starts=3, workers=1)
-        methods = {"ML": {"method": "ml"}, "BCH": {"method": "bch"}}
-        if any(population.trait):
-            methods["allow_for_trait"] = {"allow_for_trait": True}
+        methods = {"default": {}, "ML": {"method": "ml"}, "BCH": {"method": "bch"}}
         census = population.census
         mean = census["y"][census["zero"] | census["second"]].mean()
         for name, options in methods.items():
@@ -109,6 +107,33 @@ def three_step(rng, number):
             yield {"name": f"{case}; modal; log odds", "error": logistic_slope(frame, modal) - 0.5}
             error = np.average(frame["y"], weights=frame["weight"] * modal) - mean
             yield {"name": f"{case}; modal; mean", "error": error}
+
+
+def plausible_values(rng, number):
+    """The model knows nothing of the columns. Each error is against the same sample's true values."""
+    population = Population(zero=(-1.0, 0.4, -0.6), trait=(0.4, 0.5), skewed=bool(number % 2))
+    frame = population.sample(rng, truth=True)
+    model = ZERO.replace(trait="skew-normal") if population.skewed else ZERO
+    found = mx.fit(model, read(frame.drop(columns="theta")), starts=2, workers=1)
+    truth = relations(frame, frame["theta"])
+    for label, columns in {"conditioned": None, "not conditioned": "none"}.items():
+        drawn = found.plausible_values(condition_on=columns).filter(like="theta_")
+        mean = pd.DataFrame([relations(frame, theta) for _, theta in drawn.items()]).mean()
+        for name, value in truth.items():
+            yield {"name": f"{name}; {label}", "error": mean[name] - value}
+    yield from ({"name": f"{name}; the truth", "error": value} for name, value in truth.items())
+
+
+def relations(frame, theta):
+    """`theta` is NaN in the zero class."""
+    inside = theta.notna()
+    columns = np.column_stack([theta, frame["x"], frame["female"]])[inside]
+    covariance = np.cov(columns.T, aweights=frame["weight"][inside])
+    return {
+        "gap between the sexes in SDs": covariance[0, 2] / covariance[2, 2] / np.sqrt(covariance[0, 0]),
+        "correlation with x": covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1]),
+        "log odds of the zero class on x": logistic_slope(frame, ~inside),
+    }
 
 
 def logistic_slope(frame, member):
@@ -186,6 +211,7 @@ REPLICATIONS = {
     coverage: 200,
     false_classes: 75,
     three_step: 50,
+    plausible_values: 40,
     prevalence: 150,
     tests: 400,
     dif: 80,

@@ -45,7 +45,7 @@ class Population:
         """Two million people, each in a PSU of their own."""
         return self._people(np.arange(2_000_000), np.random.default_rng(0))
 
-    def sample(self, rng):
+    def sample(self, rng, truth=False):
         psu = np.repeat(np.arange(PSUS), 8 * self.people)
         people = self._people(psu, rng)
         theta = people["theta"].to_numpy()[:, None]
@@ -62,6 +62,8 @@ class Population:
         probability = np.minimum(size / size.mean() / 8, 1)
         frame = people[["x", "female", "region", "y"]].join(pd.DataFrame(answers).add_prefix("q"))
         frame = frame.assign(weight=1 / probability, stratum=psu % STRATA, psu=psu // STRATA)
+        if truth:
+            frame["theta"] = people["theta"].mask(people["zero"])
         return frame[rng.random(len(psu)) < probability].reset_index(drop=True)
 
     def _people(self, psu, rng):

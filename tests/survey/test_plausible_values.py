@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from functools import cache
 
 import numpy as np
@@ -93,6 +95,8 @@ def test_only_background_columns_are_used():
         "WTMEC2YR": rng.lognormal(size=N),
         **{f"r{k}": rng.lognormal(size=N) for k in range(30)},
         "constant": 1,
+        "one_person": np.arange(N) == 0,
+        "nested": [[1]] * N,
         "blank": np.nan,
         "dep": total.mask(rng.random(N) < 0.02, -9),
         "subscale": frame["q0"] + frame["q1"] + frame["q2"],
@@ -191,3 +195,14 @@ def test_refusals_and_few_rows():
     ]:
         with pytest.raises(mx.MixirtError, match=message):
             found.plausible_values(data, condition_on=columns)
+
+
+def test_from_the_command_line(tmp_path):
+    frame, _, found = survey()
+    found.save(tmp_path / "model.json")
+    frame.to_csv(tmp_path / "people.csv", index=False)
+    words = "-m mixirt score model.json people.csv --plausible-values 2 --condition-on age --out drawn.csv"
+    run = subprocess.run([sys.executable, *words.split()], cwd=tmp_path, capture_output=True, text=True)
+    assert "conditioned on age." in run.stderr
+    expected = traits(found.plausible_values(draws=2, condition_on="age"))
+    np.testing.assert_allclose(traits(pd.read_csv(tmp_path / "drawn.csv")), expected, atol=1e-3)

@@ -23,6 +23,7 @@ from mixirt.errors import DataError, listing
 _FEW_VALUES = 12  # numbers with no more values than this are taken as categories too
 _FEWEST_PEOPLE = 5  # for a category to have an indicator
 _MOST_LEVELS = 500
+_FARTHEST = 5.0  # in SDs, so that no one person decides a slope
 _DETERMINED = 0.03  # a term with less than this share of its variance left follows from the answers
 _ROWS_TESTED = 10_000
 _PEOPLE_A_TERM = 20
@@ -114,6 +115,8 @@ def _replicate_weights(data: Responses, names: list[str]) -> Iterator[str]:
 
 def _terms(data: Responses, name: str, rows: Bools, named: bool = False) -> Floats:
     """[row, term]: a column's numbers, and an indicator for each category, missing code and blank."""
+    if data.frame[name].dtype == object and not all(map(pd.api.types.is_hashable, data.frame[name])):
+        return np.empty((np.count_nonzero(rows), 0))  # lists, as Parquet files may hold
     cells, positions = data.table.cells(name)
     positions = positions[rows]
     level = pd.factorize(np.array([shown(cell).casefold() for cell in cells]))[0][positions]
@@ -130,12 +133,11 @@ def _terms(data: Responses, name: str, rows: Bools, named: bool = False) -> Floa
         return np.empty((len(level), 0))
     else:
         known &= ~np.isin(numbers, _missing_codes(numbers[known]))
-    if known.any() and np.ptp(numbers[known]) > 0:
+    if (count := len(np.unique(numbers[known]))) > 2:
         values = np.clip(numbers[known], *_fences(numbers[known]))
         linear = [np.zeros(len(level))]
-        linear[0][known] = (values - values.mean()) / values.std()
-        few = len(np.unique(values))
-        if not (2 < few <= _FEW_VALUES or (few > 2 and data.table.level_labels(name))):
+        linear[0][known] = np.clip((values - values.mean()) / values.std(), -_FARTHEST, _FARTHEST)
+        if count > _FEW_VALUES and not data.table.level_labels(name):
             level = np.where(known, len(sizes), level)
     level = np.where(np.bincount(level)[level] < _FEWEST_PEOPLE, len(sizes) + 1, level)  # rare ones together
     sizes = np.bincount(level)
