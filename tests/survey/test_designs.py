@@ -88,7 +88,8 @@ def test_replicate_weights_reproduce_the_design_they_were_made_from(method):
 def test_a_lone_psu_is_named_with_its_rule():
     frame = people().query("stratum != 3 or psu == 0")
     cautious, bold = fit(data=read(frame)), fit(data=read(frame, lone_psu="certainty"))
-    assert "only one PSU in stratum 3" in str(cautious)
+    assert "One stratum has a lone PSU" in str(cautious)
+    assert any("only one PSU in stratum 3" in notice for notice in read(frame).notices)
     assert (cautious.items["se"] > bold.items["se"]).all()
 
 
@@ -143,4 +144,4 @@ def test_the_tutorials_command(shared, tmp_path):
 
 def test_a_weight_that_swamps_the_rest_is_named():
     frame = people().assign(weight=people()["weight"].mask(people().index == 3, 1e6))
-    assert any("row 4" in notice for notice in fit(data=read(frame)).notices)
+    assert any("of all the weight" in notice for notice in fit(data=read(frame)).notices)
