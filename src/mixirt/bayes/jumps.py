@@ -66,7 +66,8 @@ class Regions:
         cost = (features.shape[1] + _T_DEGREES) * np.log1p(distance / _T_DEGREES)
         cost += np.log(self._variance).sum(axis=3)
         weights: Floats = -cost[:, np.arange(len(features)), self._orders].sum(axis=2) / (2 * _SOFTNESS)
-        return weights - np.logaddexp.reduce(weights, axis=None)
+        weights -= np.logaddexp.reduce(weights, axis=None)
+        return weights
 
     def move(
         self, target: Target, point: Point, step: float, deepest: int, jump: bool, rng: np.random.Generator
@@ -109,7 +110,8 @@ def _anneal(
 
     def evaluate(z: Floats) -> tuple[Point, float, Floats]:
         point = target(region.centre + region.root @ z)
-        return point, point.log_density + region.log_volume + z @ z / 2, point.gradient @ region.root + z
+        log_ratio = point.log_density + region.log_volume + float(z @ z) / 2
+        return point, log_ratio, point.gradient @ region.root + z
 
     step = region.step
     cos, sin, kept = math.cos(step), math.sin(step), math.exp(-_FRICTION * step)
