@@ -333,3 +333,11 @@ def test_sliders_are_checked_in_little_memory():
         check.sum_scores["observed"], np.bincount(frame.sum(axis=1).astype(int), None, 1001)
     )
     np.testing.assert_allclose(check.sum_scores["expected"] / 2000, check.score_table["share"], atol=1e-5)
+
+
+def test_s_x2_is_not_charged_for_a_threshold_that_merging_hides():
+    frame = answers(n=500, items=6)
+    rare = frame.copy()
+    rare.loc[frame.index[(frame["q0"] == 1) & (frame.sum(axis=1) == 4)][0], "q0"] = 2
+    plain, extended = (check_of(each, "graded").s_x2["df"][0] for each in (frame, rare))
+    assert extended == plain - 1  # a third category joins the two lowest sums, and costs nothing more

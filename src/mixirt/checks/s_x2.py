@@ -34,8 +34,8 @@ def s_x2_table(points: Points) -> pd.DataFrame:
                 joint.shape
             )
             expected = joint * (observed.sum(axis=1) / np.maximum(joint.sum(axis=1), 1e-300))[:, None]
-            squares, cells = _pearson(_inner(observed.astype(float)), _inner(expected))
-            test = chi_square(squares, cells - int(spent[item]))
+            squares, cells, lost = _pearson(_inner(observed.astype(float)), _inner(expected))
+            test = chi_square(squares, cells - max(int(spent[item]) - lost, 0))
             rows[item] = test.statistic, test.df, np.nan if points.has_design else test.p
     return pd.DataFrame({"item": points.names}).join(pd.DataFrame(rows, columns=["s_x2", "df", "p"]))
 
@@ -71,8 +71,11 @@ def _inner(table: Floats) -> Floats:
     return _merged(table[1:-1], row)
 
 
-def _pearson(observed: Floats, expected: Floats) -> tuple[float, int]:
-    """The statistic and its free cells, from [score, category], with sparse neighbours merged."""
+def _pearson(observed: Floats, expected: Floats) -> tuple[float, int, int]:
+    """The statistic and its free cells, from [score, category], with sparse neighbours merged.
+
+    Last comes the number of thresholds that merging hides. They cannot fit the table, and so cost no df.
+    """
     below = np.cumsum(expected, axis=1)
     informative = np.minimum(below[:, :-1], below[:, -1:] - below[:, :-1]).max(axis=1)
     band = bands(informative, _LEAST_EXPECTED)
@@ -81,7 +84,8 @@ def _pearson(observed: Floats, expected: Floats) -> tuple[float, int]:
         categories = bands(due[row], _LEAST_EXPECTED)
         seen[row], due[row] = (np.bincount(categories, table[row], due.shape[1]) for table in (seen, due))
     used = due > 0
-    return np.sum((seen - due)[used] ** 2 / due[used]), int(used.sum() - used.any(axis=1).sum())
+    free = np.maximum(used.sum(axis=1) - 1, 0)  # [row]
+    return np.sum((seen - due)[used] ** 2 / due[used]), int(free.sum()), int(due.shape[1] - 1 - free.max())
 
 
 def _merged(table: Floats, row: Ints) -> Floats:
