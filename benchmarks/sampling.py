@@ -21,8 +21,8 @@ from scipy.special import expit, logit
 import mixirt as mx
 from mixirt.bayes.modes import ModeSearch
 from mixirt.bayes.target import Target
-from mixirt.estimation.search import Search
-from mixirt.likelihood.sample import Sample
+from mixirt.estimation.multistart import Search
+from mixirt.likelihood.estimation_data import EstimationData
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "validation"))
 from bayes_jags import run_jags
@@ -35,21 +35,23 @@ def clocks():
     return np.array([time.process_time(), time.perf_counter()])
 
 
-def paper_parameters(layout, x):
-    params = layout.unpack(x)
+def paper_parameters(parameterisation, x):
+    params = parameterisation.unpack(x)
     share = expit(params.class_logit[1, 0])
     return {"a": params.slope, "b": params.location[..., 0], "mu": params.mean, "share": share}
 
 
-def columns(layout, xs):
-    return np.array([np.concatenate([*map(np.ravel, paper_parameters(layout, x).values())]) for x in xs])
+def columns(parameterisation, xs):
+    return np.array(
+        [np.concatenate([*map(np.ravel, paper_parameters(parameterisation, x).values())]) for x in xs]
+    )
 
 
 def by_mixirt(frame, mode):
     start = clocks()
     record = mx.sample(MODEL, frame, chains=1, draws=2000, workers=1).record
     seconds = clocks() - start
-    return columns(record.layout, record.xs), seconds
+    return columns(record.parameterisation, record.xs), seconds
 
 
 def by_nutpie(frame, mode, whitened=False):
@@ -77,7 +79,7 @@ def by_nutpie(frame, mode, whitened=False):
     trace = nutpie.sample(model, draws=2000, tune=400, chains=1, cores=1, seed=1, progress_bar=False)
     seconds = clocks() - start
     xs = [target(centre + root @ white).by_product[0] for white in trace.posterior["white"].to_numpy()[0]]
-    return columns(mode.likelihood.layout, xs), seconds
+    return columns(mode.likelihood.parameterisation, xs), seconds
 
 
 def by_numpyro(frame, mode):
@@ -101,7 +103,7 @@ def by_numpyro(frame, mode):
         by_class = (answers[:, None] * odds - jax.nn.softplus(odds)).sum(axis=2)
         numpyro.factor("y", jax.nn.logsumexp(by_class + jnp.log(jnp.array([1 - share, share])), axis=1).sum())
 
-    values = paper_parameters(mode.likelihood.layout, mode.x) | {"z": np.zeros(people)}
+    values = paper_parameters(mode.likelihood.parameterisation, mode.x) | {"z": np.zeros(people)}
     sampler = NUTS(model, init_strategy=init_to_value(values=jax.tree.map(jnp.array, values)))
     chain = MCMC(sampler, num_warmup=300, num_samples=700, progress_bar=False)
     start = clocks()
@@ -111,7 +113,7 @@ def by_numpyro(frame, mode):
 
 
 def by_jags(frame, mode):
-    values, start = paper_parameters(mode.likelihood.layout, mode.x), clocks()
+    values, start = paper_parameters(mode.likelihood.parameterisation, mode.x), clocks()
     draws, cpu = run_jags("2pl", frame.to_numpy(), 100, 500, 1, **values)
     names = [f"{kind}[{c},{j + 1}]" for kind in "ab" for c in (1, 2) for j in range(frame.shape[1])]
     return draws[[*names, "mu[1]", "mu[2]", "share"]].to_numpy(), (cpu, (clocks() - start)[1])
@@ -129,18 +131,18 @@ SAMPLERS = {
 def mean_loglik(mode, draws):
     """The marginal one, whatever the sampler saw."""
     likelihood, logliks = mode.likelihood.refined(), []
-    params = likelihood.layout.blank()
+    params = likelihood.parameterisation.blank()
     for draw in draws[:: max(len(draws) // 200, 1)]:
         params.slope[:], difficulty = draw[:-3].reshape(2, 2, -1)
         params.cut[..., 0], params.mean[:] = params.slope * difficulty, draw[-3:-1]
         params.class_logit[1] = logit(draw[-1])
-        logliks.append(likelihood.loglik(likelihood.layout.pack(params)))
+        logliks.append(likelihood.loglik(likelihood.parameterisation.pack(params)))
     return np.mean(logliks)
 
 
 def main(name, file):
     frame = pd.read_csv(file)
-    sample = Sample.prepare(mx.Responses(frame), MODEL)
+    sample = EstimationData.prepare(mx.Responses(frame), MODEL)
     mode = ModeSearch(Search(sample.schema, sample.patterns, workers=1)).of(MODEL)[0]
     mx.sample(
         MODEL, frame[:100], chains=1, draws=20, warmup=20, starts=1, workers=1

@@ -13,10 +13,10 @@ from posterior_cases import SHORT, two_classes
 import mixirt as mx
 from mixirt import parallel
 from mixirt.bayes import chain, running
+from mixirt.bayes.draws import Draws
 from mixirt.bayes.modes import ModeSearch
-from mixirt.bayes.sampled import Sampled
-from mixirt.estimation.search import Search
-from mixirt.likelihood.sample import Sample
+from mixirt.estimation.multistart import Search
+from mixirt.likelihood.estimation_data import EstimationData
 
 QUICK = ("3pl", "zero and ceiling", "covariates", "class covariates", "groups", "second factor")
 
@@ -44,7 +44,7 @@ def test_every_kind_of_model_is_sampled_summarised_and_saved(kind, tmp_path):
 
 def with_draws(posterior, x):
     record = posterior.record
-    return mx.Posterior(Sampled(record.layout, replace(record.trace, x=x), record.run, record.sample))
+    return mx.Posterior(Draws(record.parameterisation, replace(record.trace, x=x), record.run, record.sample))
 
 
 @pytest.mark.filterwarnings("ignore::mixirt.EmptyClassWarning")
@@ -59,10 +59,16 @@ def with_draws(posterior, x):
 )
 def test_permuting_the_labels_of_half_the_draws_changes_nothing(model):
     posterior = mx.sample(model, data_for("classes", 300), **SHORT)
-    layout, x, rng = posterior.record.layout, posterior.record.trace.x.copy(), np.random.default_rng(1)
-    for draw in x.reshape(-1, len(layout))[::2]:
-        params = layout.unpack(draw).of_classes(rng.permutation(model.classes).tolist())
-        draw[:] = layout.pack(replace(params, class_logit=params.class_logit - params.class_logit[0]))
+    parameterisation, x, rng = (
+        posterior.record.parameterisation,
+        posterior.record.trace.x.copy(),
+        np.random.default_rng(1),
+    )
+    for draw in x.reshape(-1, len(parameterisation))[::2]:
+        params = parameterisation.unpack(draw).of_classes(rng.permutation(model.classes).tolist())
+        draw[:] = parameterisation.pack(
+            replace(params, class_logit=params.class_logit - params.class_logit[0])
+        )
     permuted = with_draws(posterior, x)
     assert not np.allclose(x, posterior.record.trace.x)
     pd.testing.assert_frame_equal(permuted.draws, posterior.draws, atol=1e-9)
@@ -81,10 +87,10 @@ def test_classes_of_equal_size_are_told_apart_by_their_items():
 def test_every_mode_has_its_largest_class_first():
     """With shared items, the priors depend on which class is first."""
     model = KINDS["anchor items"][0].replace(priors="weak")
-    sample = Sample.prepare(data_for("anchor items"), model)
+    sample = EstimationData.prepare(data_for("anchor items"), model)
     for seed in range(3):
         for mode in ModeSearch(Search(sample.schema, sample.patterns, seed), starts=4).of(model):
-            assert mode.likelihood.expect(mode.x).people.argmax() == 0
+            assert mode.likelihood.e_step(mode.x).people.argmax() == 0
 
 
 def three_equal_modes():
@@ -146,7 +152,7 @@ def test_a_chain_that_never_moved_is_not_called_good():
     record = two_classes("2pl").record
     still = {name: np.repeat(values[:1, :1], 40, axis=1) for name, values in vars(record.trace).items()}
     stuck = mx.Posterior(
-        Sampled(record.layout, chain.Trace(**still), record.run.of_chains([0]), record.sample)
+        Draws(record.parameterisation, chain.Trace(**still), record.run.of_chains([0]), record.sample)
     )
     assert not stuck.converged
     assert stuck.diagnostics["ess"] == 1
@@ -156,15 +162,15 @@ def test_a_class_too_many_starts_empty_where_long_chains_end_up():
     # The likelihood's peaks split these people about evenly, yet chains from them all drain to one class.
     data = mx.study.replay("sen2016-1", {"family": "3pl", "items": 28, "n": 2000, "trait": "normal"})
     model = mx.Model("3pl", classes=2, priors="sen2016")
-    sample = Sample.prepare(data, model)
+    sample = EstimationData.prepare(data, model)
     heaviest = ModeSearch(Search(sample.schema, sample.patterns), starts=4).of(model)[0]
-    assert heaviest.likelihood.expect(heaviest.x).people.min() < 20
+    assert heaviest.likelihood.e_step(heaviest.x).people.min() < 20
 
 
 def test_a_grid_that_is_too_coarse_is_refined_or_reported(monkeypatch):
     from mixirt.bayes import modes
 
-    choose = modes.choose_grid
+    choose = modes.choose_quadrature
     monkeypatch.setattr(modes, "choose_grid", lambda *given: choose(*given).respaced(1.2))
     options = {"chains": 1, "warmup": 100, "draws": 20}
     refined = mx.sample("graded", data_for("pcm", 300), **options)

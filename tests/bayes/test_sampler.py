@@ -10,11 +10,11 @@ import mixirt as mx
 from mixirt.bayes.jumps import Region, Regions
 from mixirt.bayes.nuts import Point, StepTuner, transition
 from mixirt.bayes.target import Target
-from mixirt.estimation.information import jacobian
-from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.layout import Layout
+from mixirt.estimation.covariance import jacobian
+from mixirt.likelihood.estimation_data import EstimationData
+from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.sample import Sample
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model.priors import Prior
 
 
@@ -110,9 +110,9 @@ def test_moves_among_regions_give_each_mode_its_mass_though_the_regions_are_wron
 
 
 def likelihood_of(model, data):
-    sample = Sample.prepare(data, model)
-    grid = Grid(0.5, -10, 10, 1.0 if model.second_factor else 0.0)
-    return Likelihood(Layout(model, sample.schema), sample.patterns, grid)
+    sample = EstimationData.prepare(data, model)
+    quadrature = Quadrature(0.5, -10, 10, 1.0 if model.second_factor else 0.0)
+    return Likelihood(Parameterisation(model, sample.schema), sample.patterns, quadrature)
 
 
 @pytest.mark.parametrize("priors", ["weak", "sen2016"])
@@ -120,7 +120,7 @@ def likelihood_of(model, data):
 def test_the_samplers_coordinates_have_the_right_jacobian_and_gradient(kind, priors):
     likelihood = likelihood_of(KINDS[kind][0].replace(priors=priors), data_for(kind, 300))
     target = Target(likelihood)
-    position = np.random.default_rng(2).normal(0, 0.6, len(likelihood.layout))
+    position = np.random.default_rng(2).normal(0, 0.6, len(likelihood.parameterisation))
     point = target(position)
     x = point.by_product[0]
     stretch = np.linalg.slogdet(jacobian(lambda at: target(at).by_product[0], position))[1]
@@ -144,7 +144,7 @@ def test_the_samplers_coordinates_have_the_right_jacobian_and_gradient(kind, pri
 def test_classes_are_relabelled_only_where_that_changes_no_density(model, exchangeable):
     likelihood = likelihood_of(model, data_for("classes", 300))
     target = Target(likelihood)
-    point = target(np.random.default_rng(2).normal(0, 0.6, len(likelihood.layout)))
+    point = target(np.random.default_rng(2).normal(0, 0.6, len(likelihood.parameterisation)))
     assert target.is_exchangeable(point) == exchangeable
     if exchangeable:
         order = np.roll(range(model.classes), 1).tolist()
@@ -176,7 +176,7 @@ SEN = {"discrimination": stats.halfnorm(), "difficulty": stats.norm(), "guessing
 )
 def test_the_prior_is_the_stated_one(priors, laws, weight, zero):
     model = mx.Model("3pl", classes=3, zero_inflated=True, priors=priors)
-    table = likelihood_of(model, data_for("3pl", 300)).layout.table
+    table = likelihood_of(model, data_for("3pl", 300)).parameterisation.table
     kinds = np.array([parameter.prior_kind for parameter in table.parameters])
     assert set(kinds) == {*laws, "shares", "zero_share"}
 

@@ -11,7 +11,7 @@ from scipy.linalg import block_diag, null_space
 import mixirt as mx
 from mixirt.checks import local_dependence, person_fit
 from mixirt.checks.points import Points
-from mixirt.estimation.information import jacobian
+from mixirt.estimation.covariance import jacobian
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.patterns import Patterns
 
@@ -69,7 +69,7 @@ class Enumerated:
             np.ones(count * len(profiles)),
             profiles[np.repeat(np.arange(len(profiles)), count)],
         )
-        self._likelihood = Likelihood(record.layout, self._all, record.solution.grid)
+        self._likelihood = Likelihood(record.parameterisation, self._all, record.solution.quadrature)
 
     def chances(self, x):
         return np.exp(self._likelihood.pattern_logliks(x))[self._all.of_row].reshape(-1, len(self.every))

@@ -96,7 +96,7 @@ def textbook_curves(family, values, theta):
 
 def textbook_likelihood(fit, frame, number, theta):
     """[row, theta] in one class, from the public item table alone."""
-    families = {item.name: item.family.name for item in fit.record.layout.items}
+    families = {item.name: item.family.name for item in fit.record.parameterisation.items}
     likelihood = np.ones((len(frame), len(theta)))
     for item, rows in fit.items[fit.items["class"] == number].groupby("item"):
         curves = textbook_curves(

@@ -119,7 +119,9 @@ def test_starts_are_kept_and_go_on_until_the_best_recurs():
 def test_the_grid_resolves_a_long_sharp_test():
     params = {"discrimination": 2.5, "difficulty": np.linspace(-2, 2, 150)}
     fit = mx.fit("2pl", mx.simulate("2pl", params, 400)).record
-    dense = type(fit.likelihood)(fit.layout, fit.sample.patterns, fit.solution.grid.respaced(0.01, margin=2))
+    dense = type(fit.likelihood)(
+        fit.parameterisation, fit.sample.patterns, fit.solution.quadrature.respaced(0.01, margin=2)
+    )
     assert dense.loglik(fit.solution.x) == pytest.approx(fit.loglik, abs=0.005)
 
 
@@ -244,7 +246,7 @@ class TestProblems:
 
     def test_non_convergence(self, monkeypatch):
         monkeypatch.setattr(
-            climber.Effort, "usual", lambda layout: climber.Effort(1, 1, 1, 2, most_iterations=2)
+            climber.Effort, "usual", lambda parameterisation: climber.Effort(1, 1, 1, 2, most_iterations=2)
         )
         fit = self.fit("2pl", plain(), "non-convergence", mx.ConvergenceWarning)
         assert not fit.converged

@@ -5,15 +5,15 @@ from hypothesis import strategies as st
 from kinds import KINDS, data_for
 from scipy.special import log_softmax, logsumexp
 
-from mixirt.estimation.information import jacobian
-from mixirt.estimation.sketch import Sketch
-from mixirt.estimation.starts import from_margins
-from mixirt.likelihood.kernel import Sweep
-from mixirt.likelihood.layout import Layout
+from mixirt.estimation.covariance import jacobian
+from mixirt.estimation.start_statistics import StartStatistics
+from mixirt.estimation.starting_values import from_margins
+from mixirt.likelihood.e_step import EStepKernel
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates, Patterns
-from mixirt.likelihood.resolution import choose_grid
-from mixirt.likelihood.sample import Sample
+from mixirt.likelihood.resolution import choose_quadrature
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
@@ -51,7 +51,10 @@ def test_kernel_agrees_with_plain_log_space_numpy(items, rows, width, extremity,
 
     none = np.empty((rows, 0))
     patterns = Patterns.collapse(codes.astype(np.int8), sizes, weight, Covariates(none, none, none, group))
-    sweep, found = Sweep(patterns.tree, np.exp(np.vstack(log_prob)), True), np.empty((len(patterns), width))
+    sweep, found = (
+        EStepKernel(patterns.tree, np.exp(np.vstack(log_prob)), True),
+        np.empty((len(patterns), width)),
+    )
     by_pattern, people = sweep.run(slice(0, len(patterns)), patterns.profile, mass, patterns.weight, found)
 
     np.testing.assert_allclose(by_pattern[patterns.of_row], loglik, rtol=1e-11, atol=1e-11)
@@ -77,14 +80,16 @@ EXTRA = {
 def test_gradient_is_exact_and_packing_round_trips(name):
     kind, changes = EXTRA.get(name, (name, {}))
     model = KINDS[kind][0].replace(**changes)
-    sample = Sample.prepare(data_for(kind), model)
-    layout = Layout(model, sample.schema)
-    x = layout.pack(from_margins(layout, Sketch(sample.patterns)))
+    sample = EstimationData.prepare(data_for(kind), model)
+    parameterisation = Parameterisation(model, sample.schema)
+    x = parameterisation.pack(from_margins(parameterisation, StartStatistics(sample.patterns)))
     x += np.random.default_rng(0).normal(0, 0.3, len(x))
-    likelihood = Likelihood(layout, sample.patterns, choose_grid(layout, sample.patterns, x))
+    likelihood = Likelihood(
+        parameterisation, sample.patterns, choose_quadrature(parameterisation, sample.patterns, x)
+    )
     numeric = jacobian(lambda at: np.array([likelihood.objective(at)[0]]), x)[0]
     np.testing.assert_allclose(likelihood.objective(x)[1], numeric, rtol=1e-6, atol=1e-4)
-    np.testing.assert_allclose(layout.pack(layout.unpack(x)), x, atol=1e-9)
+    np.testing.assert_allclose(parameterisation.pack(parameterisation.unpack(x)), x, atol=1e-9)
 
 
 def collapsed(codes, sizes):

@@ -138,7 +138,7 @@ def test_density_has_the_reported_moments_and_a_band(kind):
         )
         assert [area, mean, square - mean**2] == pytest.approx([1, trait["mean"], trait["sd"] ** 2], abs=5e-3)
         assert curve.eval("0 <= lower <= density <= upper").all()
-        assert curve.eval("upper > lower").any() or not fit.record.layout.density.size
+        assert curve.eval("upper > lower").any() or not fit.record.parameterisation.density.size
 
 
 @every_kind

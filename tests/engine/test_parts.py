@@ -10,7 +10,7 @@ from scipy.interpolate import BSpline
 from scipy.optimize import brentq
 
 import mixirt as mx
-from mixirt.estimation.information import jacobian
+from mixirt.estimation.covariance import jacobian
 from mixirt.model.densities import DENSITIES, LATTICE, density_named
 from mixirt.model.families import FAMILIES
 

@@ -11,7 +11,7 @@ from scipy.stats import norm
 
 import mixirt as mx
 from mixirt.report.item_curves import ItemCurves
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
 
 
 def _by_item(result, parameter, number=1):
@@ -105,7 +105,7 @@ def test_with_covariates_the_density_and_points_lie_where_the_people_are():
     middle = fit.score()["theta"].mean()
     assert abs(middle) > 3
     assert np.trapezoid(theta * density, theta) == pytest.approx(middle, abs=0.02)
-    panel = ItemCurves(Portrait(fit.record)).panel(0)
+    panel = ItemCurves(ResultView(fit.record)).panel(0)
     for curve in panel.curves:
         assert curve.points[:, 1] == pytest.approx(
             np.interp(curve.points[:, 0], theta, curve.height), abs=0.1

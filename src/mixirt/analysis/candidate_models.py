@@ -15,14 +15,14 @@ import pandas as pd
 
 from mixirt.analysis.lrt import is_nested, not_below
 from mixirt.estimation.climber import Effort
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.readout import ZERO_CLASS
-from mixirt.estimation.search import Search
+from mixirt.estimation.multistart import Search
 from mixirt.estimation.solution import Solution
-from mixirt.estimation.starts import Start, embedded
-from mixirt.likelihood.sample import Sample
+from mixirt.estimation.starting_values import Start, embedded
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
 from mixirt.model.nesting import reductions
+from mixirt.results.estimates import ZERO_CLASS
+from mixirt.results.fitted import Fitted
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def is_sound(fitted: Fitted) -> bool:
 class CandidateModels:
     """Unlike `fit`, it visits only the nested models that it is told to, so a search stays staged."""
 
-    sample: Sample
+    sample: EstimationData
     search: Search
     criterion: Criterion = field(init=False)
     fits: dict[Model, Fitted] = field(default_factory=dict)
@@ -71,21 +71,23 @@ class CandidateModels:
     ) -> Fitted | None:
         """None if there are too few items for the model. `parents` are nested in it, and seed its starts."""
         if model not in self.fits and self.search.allows(model):
-            layout = self.search.layout(model)
+            parameterisation = self.search.parameterisation(model)
             seeds = [parent.solution for parent in parents if parent]
             floors = [
-                self.fits[inner].solution for inner in reductions(model, layout.items) if inner in self.fits
+                self.fits[inner].solution
+                for inner in reductions(model, parameterisation.items)
+                if inner in self.fits
             ]
-            solution = self.search.climb_from(layout, seeds, effort, given, floors)
+            solution = self.search.maximise(parameterisation, seeds, effort, given, floors)
             self.fits[model] = self._fitted(solution)
         return self.fits.get(model)
 
     def simplified(self, fitted: Fitted, model: Model, effort: Effort) -> Fitted | None:
         """`model`, started from a fit that contains it."""
-        start = embedded(self.search.layout(model), fitted.layout, fitted.solution.params)
+        start = embedded(self.search.parameterisation(model), fitted.parameterisation, fitted.solution.params)
         return self.fit(model, [], effort, [(fitted.model.name, start)])
 
-    def on(self, sample: Sample) -> "CandidateModels":
+    def on(self, sample: EstimationData) -> "CandidateModels":
         """For the same people with covariates, ranked by the same criterion."""
         other = CandidateModels(sample, self.search.on(sample))
         other.criterion = self.criterion
@@ -98,7 +100,7 @@ class CandidateModels:
         """`effort`, cut short if the first starts do not get even halfway to beating `rival`."""
         if not self.search.allows(model):
             return effort
-        needed = self.criterion.loglik_to_match(rival, len(self.search.layout(model)))
+        needed = self.criterion.loglik_to_match(rival, len(self.search.parameterisation(model)))
         return replace(effort, hopeless_below=min((needed + rival.loglik) / 2, needed - 10))
 
     def enforce_nesting(self, keep: Collection[Fitted] = ()) -> None:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from mixirt.analysis.candidate_models import CandidateModels
 from mixirt.analysis.one_class import ONCE, SEVERAL, TWICE
 from mixirt.estimation.climber import Effort
-from mixirt.estimation.fitted import Fitted
 from mixirt.model.items import SLOPE
+from mixirt.results.fitted import Fitted
 
 _SPLITS = Effort(per_round=5, continued=2, most_starts=15, short_run=20, most_iterations=500)
 _FREEING = Effort(per_round=3, continued=1, most_starts=3, short_run=20, most_iterations=500)
@@ -45,7 +45,7 @@ class ClassSearch:
                 inner = candidates.simplified(fitted, model.replace(**{part: plain}), ONCE)
                 fitted = candidates.best([fitted, inner])
                 model = fitted.model
-        if not model.zero_inflated and candidates.search.sketch.extreme_share(top=False):
+        if not model.zero_inflated and candidates.search.statistics.extreme_share(top=False):
             candidates.fit(model.replace(zero_inflated=True), [fitted], ONCE)
         if model.trait == "normal":
             candidates.fit(model.replace(trait="skew-normal"), [fitted], TWICE)
@@ -67,6 +67,6 @@ class ClassSearch:
 
 def _all_but_locations(fitted: Fitted) -> list[str]:
     """The kinds of parameter to share, so that classes differ only in how hard they find each item."""
-    items = fitted.layout.items
+    items = fitted.parameterisation.items
     slopes = [SLOPE] * any(SLOPE not in item.fixed for item in items)
     return slopes + sorted({extra for item in items for extra in item.family.extras})

@@ -6,8 +6,8 @@ class. So covariates with no effect would count against a real zero class or rea
 
 from mixirt.analysis.candidate_models import CandidateModels, is_sound
 from mixirt.analysis.one_class import ONCE, TWICE
-from mixirt.estimation.fitted import Fitted
 from mixirt.model import Model
+from mixirt.results.fitted import Fitted
 
 _PLAIN = {"zero_inflated": False, "ceiling_inflated": False, "trait": "normal"}
 

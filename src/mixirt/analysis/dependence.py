@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from mixirt.checks.local_dependence import residual_correlations
 from mixirt.checks.margins import margins_by_group
 from mixirt.checks.points import Points
-from mixirt.estimation.fitted import Fitted
+from mixirt.results.fitted import Fitted
 
 _STRONG = 0.2
 _CLEAR_Z = 4.0
@@ -33,5 +33,5 @@ def dependent_items(fitted: Fitted, design_effect: float) -> list[Cluster]:
     for members in (np.flatnonzero(cluster == number) for number in np.unique(cluster)):
         within = float(residual[np.ix_(members, members)].max())
         if 1 < len(members) <= _LARGEST and within > _STRONG:
-            found.append(Cluster(tuple(fitted.layout.items[k].name for k in members), within))
+            found.append(Cluster(tuple(fitted.parameterisation.items[k].name for k in members), within))
     return sorted(found, key=lambda each: -each.correlation)

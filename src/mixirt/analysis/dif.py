@@ -19,9 +19,9 @@ from mixirt.arrays import Floats, Ints
 from mixirt.checks.significance import holm
 from mixirt.errors import ModelError, listing
 from mixirt.estimation.climber import Effort
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.search import Search
+from mixirt.estimation.multistart import Search
 from mixirt.model.items import LOCATION, SLOPE, TRAIT_KINDS, required
+from mixirt.results.fitted import Fitted
 
 Anchors = frozenset[str]
 
@@ -36,15 +36,15 @@ class ItemTests:
     _fits: dict[Anchors, Fitted] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        layout = self.fitted.layout
-        if not layout.groups:
+        parameterisation = self.fitted.parameterisation
+        if not parameterisation.groups:
             raise ModelError("dif compares known groups. Fit a model with groups='COLUMN' first.")
-        self.items = [item.name for item in layout.items]
+        self.items = [item.name for item in parameterisation.items]
         patterns = self.fitted.sample.patterns
         answered = pd.DataFrame(patterns.codes >= 0, columns=self.items)
         self.seen = answered.groupby(patterns.profiles.group[patterns.profile]).any()  # [group, item]
         self.common = frozenset(self.seen.columns[self.seen.sum() > 1])
-        free = [item.name for item in layout.items if {SLOPE, *item.locations} - set(item.fixed)]
+        free = [item.name for item in parameterisation.items if {SLOPE, *item.locations} - set(item.fixed)]
         self.testable = [item for item in free if item in self.common]
         if not self.testable:
             raise ModelError("Every item is fixed or was answered in one group only, so none can be tested.")
@@ -66,7 +66,7 @@ class ItemTests:
             return frozenset(
                 item for selector in selectors for item in required(selector, self.items, "anchors")
             )
-        plans = self.fitted.layout.items
+        plans = self.fitted.parameterisation.items
         shared = frozenset(item.name for item in plans if {SLOPE, LOCATION} <= item.shared)
         return shared if len(shared) < len(plans) else frozenset()
 
@@ -119,11 +119,13 @@ class ItemTests:
         if anchors not in self._fits:
             kept = [entry for entry in self.fitted.model.shared if entry in TRAIT_KINDS]
             # Guessing rests on its prior, which a copy for each group would count again.
-            kept += sorted({extra for item in self.fitted.layout.items for extra in item.family.extras})
+            kept += sorted(
+                {extra for item in self.fitted.parameterisation.items for extra in item.family.extras}
+            )
             tied = [item for item in self.items if item in anchors]
-            layout = self.search.layout(self.fitted.model.replace(shared=kept + tied))
+            parameterisation = self.search.parameterisation(self.fitted.model.replace(shared=kept + tied))
             start = [("the nearest fit", near.solution.params)]
-            solution = self.search.climb_from(layout, [], Effort.exactly(1), start)
+            solution = self.search.maximise(parameterisation, [], Effort.exactly(1), start)
             self._fits[anchors] = Fitted(solution, self.fitted.sample, self.fitted.seed)
         return self._fits[anchors]
 
@@ -136,7 +138,7 @@ class ItemTests:
         farthest = int(np.abs(gaps[1:]).argmax()) + 1
         row |= {name: getattr(test, name) for name in ("statistic", "df", "scaling", "p_value")}
         return row | {
-            "group": self.fitted.layout.groups[groups[farthest]],
+            "group": self.fitted.parameterisation.groups[groups[farthest]],
             "score_difference": gaps[farthest],
         }
 
@@ -146,16 +148,16 @@ _COLUMNS = ["item", "anchor", "statistic", "df", "scaling", "p_value", "p_holm",
 
 def _score_gaps(free: Fitted, position: int, groups: Ints) -> Floats:
     """For each of `groups`: its mean score on the item, less what the first one's curves would give it."""
-    layout, likelihood, params = free.layout, free.likelihood, free.solution.params.copy()
+    parameterisation, likelihood, params = free.parameterisation, free.likelihood, free.solution.params.copy()
     for values in (params.slope, params.cut, params.extra):
         values[:, position] = values[groups[0], position]
-    own = likelihood.expect(free.solution.x)
-    first_groups = likelihood.curves.at(layout.pack(params))
+    own = likelihood.e_step(free.solution.x)
+    first_groups = likelihood.curves.at(parameterisation.pack(params))
     cells = (
-        layout.first_cells[position] + np.arange(layout.sizes[position]),
+        parameterisation.first_cells[position] + np.arange(parameterisation.sizes[position]),
         slice(likelihood.curves.n_ordinary),
     )
-    people = own.counts[cells].sum(axis=0).reshape(layout.n_classes, -1)
-    gap = np.array([0, *layout.schema.coding.steps[position]]) @ (own.prob - first_groups)[cells]
+    people = own.counts[cells].sum(axis=0).reshape(parameterisation.n_classes, -1)
+    gap = np.array([0, *parameterisation.schema.coding.steps[position]]) @ (own.prob - first_groups)[cells]
     gaps: Floats = np.average(gap.reshape(people.shape)[groups], axis=1, weights=people[groups])
     return gaps

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from mixirt.arrays import Floats
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.problems import spoiled
-from mixirt.model import Params
+from mixirt.model import Parameters
+from mixirt.results.fitted import Fitted
+from mixirt.results.problems import spoiled
 
 _ASPECTS = ("location", "spacing", "discrimination")
 
@@ -18,18 +18,22 @@ def class_differences(fitted: Fitted) -> pd.DataFrame:
     `location` is the difficulty or the mean threshold, and `spacing` the mean gap between thresholds.
     `differs` holds the error rate at 5% over the whole table (Bonferroni).
     """
-    layout = fitted.layout
-    steps, items = layout.has_step.sum(axis=1), np.arange(len(layout.items))
+    parameterisation = fitted.parameterisation
+    steps, items = parameterisation.has_step.sum(axis=1), np.arange(len(parameterisation.items))
 
-    def differences(_: Floats, params: Params) -> Floats:
+    def differences(_: Floats, params: Parameters) -> Floats:
         location = params.location
         span = location[:, items, steps - 1] - location[..., 0]
-        mean = location.sum(axis=2, where=layout.has_step) / steps
+        mean = location.sum(axis=2, where=parameterisation.has_step) / steps
         by_class = np.dstack([mean, span / np.maximum(steps - 1, 1), params.slope])
         return np.ravel(by_class[1:] - by_class[0])
 
     spread = fitted.delta.of(differences)
-    axes = [range(2, layout.n_classes + 1), [item.name for item in layout.items], _ASPECTS]
+    axes = [
+        range(2, parameterisation.n_classes + 1),
+        [item.name for item in parameterisation.items],
+        _ASPECTS,
+    ]
     table = pd.MultiIndex.from_product(axes, names=["class", "item", "parameter"]).to_frame(index=False)
     labels = table.assign(table="items")
     unreliable = spoiled(labels, fitted.problems) | spoiled(labels.assign(**{"class": 1}), fitted.problems)

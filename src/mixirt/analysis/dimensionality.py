@@ -51,7 +51,7 @@ def screen(candidates: CandidateModels, model: Model) -> Screen:
     if (two := fit_two_factors(candidates, one, None, SEVERAL)) is None:
         raise ModelError("There are too few items to fit a second factor. The screen needs five or more.")
     statistic = max(2 * (two.loglik - one.loglik), 0) / candidates.criterion.design_effect
-    df, items = two.n_params - one.n_params, list(one.layout.schema.coding.items)
+    df, items = two.n_params - one.n_params, list(one.parameterisation.schema.coding.items)
     single = _standardised(one.reported.slope.T * one.reported.sd)[:, 0]
     rotated, correlation = quartimin(
         _standardised(np.column_stack([two.reported.slope[0] * two.reported.sd[0], two.reported.loading]))

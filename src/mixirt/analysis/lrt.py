@@ -16,16 +16,16 @@ from threadpoolctl import threadpool_limits
 from mixirt.arrays import Bools, Floats
 from mixirt.errors import ModelError
 from mixirt.estimation.climber import Effort
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.information import jacobian
-from mixirt.estimation.search import Search
-from mixirt.estimation.simulation import draw_answers, draw_people
+from mixirt.estimation.covariance import jacobian
+from mixirt.estimation.multistart import Search
 from mixirt.estimation.solution import Solution
-from mixirt.estimation.starts import embedded
+from mixirt.estimation.starting_values import embedded
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.patterns import Covariates, Patterns
-from mixirt.likelihood.resolution import choose_grid
+from mixirt.likelihood.resolution import choose_quadrature
 from mixirt.parallel import cores, parallel_map
+from mixirt.results.fitted import Fitted
+from mixirt.results.simulation import draw_answers, draw_people
 
 LEVEL = 0.05  # the bootstrap stops once it is clear on which side of this the p-value lies
 _CLEAR = 0.025
@@ -61,17 +61,20 @@ class LikelihoodRatio:
 
 def added_priors(inner: Fitted, outer: Fitted) -> list[str]:
     """The kinds of parameter whose prior keeps the larger model away from the smaller."""
-    return sorted(outer.layout.table.priors.keys() - inner.layout.table.priors.keys())
+    return sorted(outer.parameterisation.table.priors.keys() - inner.parameterisation.table.priors.keys())
 
 
 def count_under_priors(fitted: Fitted) -> int:
-    table = fitted.layout.table
+    table = fitted.parameterisation.table
     return sum(parameter.prior_kind in table.priors for parameter in table.parameters)
 
 
 def is_nested(inner: Fitted, outer: Fitted) -> bool:
     """Whether `outer` can mimic `inner` at a point picked at random, and so everywhere."""
-    if inner.n_params >= outer.n_params or inner.layout.n_classes > outer.layout.n_classes:
+    if (
+        inner.n_params >= outer.n_params
+        or inner.parameterisation.n_classes > outer.parameterisation.n_classes
+    ):
         return False
     if added_priors(inner, outer):
         return False
@@ -79,13 +82,17 @@ def is_nested(inner: Fitted, outer: Fitted) -> bool:
     logliks = []
     for fitted, at in ((inner, x), (outer, _embedding(inner, outer)(x))):
         patterns = fitted.sample.patterns
-        grid = choose_grid(fitted.layout, patterns, at).finer().finer()
-        logliks.append(Likelihood(fitted.layout, patterns, grid).pattern_logliks(at)[patterns.of_row])
+        quadrature = choose_quadrature(fitted.parameterisation, patterns, at).finer().finer()
+        logliks.append(
+            Likelihood(fitted.parameterisation, patterns, quadrature).pattern_logliks(at)[patterns.of_row]
+        )
     return bool(np.abs(logliks[0] - logliks[1]).mean() < 1e-4)
 
 
 def _embedding(inner: Fitted, outer: Fitted) -> Callable[[Floats], Floats]:
-    return lambda x: outer.layout.pack(embedded(outer.layout, inner.layout, inner.layout.unpack(x)))
+    return lambda x: outer.parameterisation.pack(
+        embedded(outer.parameterisation, inner.parameterisation, inner.parameterisation.unpack(x))
+    )
 
 
 def not_below(inner: Fitted, outer: Fitted, search: Search) -> Fitted:
@@ -93,19 +100,19 @@ def not_below(inner: Fitted, outer: Fitted, search: Search) -> Fitted:
     if outer.loglik >= inner.loglik - 1e-4:
         return outer
     given = [("the earlier fit", outer.solution.params)]
-    solution = search.climb_from(outer.layout, [inner.solution], Effort.exactly(4), given)
+    solution = search.maximise(outer.parameterisation, [inner.solution], Effort.exactly(4), given)
     return Fitted(replace(solution, starts=outer.solution.starts + solution.starts), outer.sample, outer.seed)
 
 
 def boundary_shares(inner: Fitted, outer: Fitted) -> int | None:
     """How many shares the null puts at 0, or None if the null is not a regular point of the alternative."""
     small, large = inner.model, outer.model
-    added = outer.layout.n_special - inner.layout.n_special
-    extras = [[item.family.extras for item in fitted.layout.items] for fitted in (inner, outer)]
+    added = outer.parameterisation.n_special - inner.parameterisation.n_special
+    extras = [[item.family.extras for item in fitted.parameterisation.items] for fitted in (inner, outer)]
     regular = (
         small.classes == large.classes
         and bool(small.second_factor) == bool(large.second_factor)
-        and (small.trait == large.trait or outer.layout.density.regular)
+        and (small.trait == large.trait or outer.parameterisation.density.regular)
         and extras[0] == extras[1]
         and (added == 0 or (added == 1 and outer.n_params - inner.n_params == 1))
     )
@@ -192,23 +199,29 @@ class _Replicate:
     covariates: Covariates
 
     def __call__(self, seed: list[int]) -> float:
-        rng, layout, truth = np.random.default_rng(seed), self.null.layout, self.null.params
-        codes = draw_answers(layout, truth, draw_people(layout, truth, self.null_covariates, rng), rng)
+        rng, parameterisation, truth = (
+            np.random.default_rng(seed),
+            self.null.parameterisation,
+            self.null.params,
+        )
+        codes = draw_answers(
+            parameterisation, truth, draw_people(parameterisation, truth, self.null_covariates, rng), rng
+        )
         codes[self.unanswered] = -1
 
         def search(solution: Solution, covariates: Covariates) -> Search:
-            schema = solution.layout.schema
+            schema = solution.parameterisation.schema
             patterns = Patterns.collapse(codes, schema.sizes, np.ones(len(codes)), covariates)
             return Search(schema, patterns, int(rng.integers(2**31)), workers=1)
 
         with threadpool_limits(1):
-            null = search(self.null, self.null_covariates).climb_from(
-                layout, [], Effort.exactly(1), [("truth", truth)]
+            null = search(self.null, self.null_covariates).maximise(
+                parameterisation, [], Effort.exactly(1), [("truth", truth)]
             )
             # As thorough a search as the observed ratio had, or its draws would fall short.
             starts = len(self.alternative.starts)
             effort = replace(Effort.exactly(min(starts, 24)), continued=min(starts, 4), most_iterations=300)
-            larger = search(self.alternative, self.covariates).climb_from(
-                self.alternative.layout, [null], effort
+            larger = search(self.alternative, self.covariates).maximise(
+                self.alternative.parameterisation, [null], effort
             )
         return max(2 * (larger.loglik - null.loglik), 0.0)

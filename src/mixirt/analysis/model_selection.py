@@ -18,10 +18,10 @@ from mixirt.analysis.differences import class_differences, is_response_style
 from mixirt.analysis.one_class import ONCE, TWICE, Families, OneClassSearch
 from mixirt.analysis.two_factors import SPREAD_CRITICAL, SPREAD_DECISIVE, VUONG_CRITICAL, Contest
 from mixirt.analysis.verdict import Finding
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.search import Search
-from mixirt.likelihood.sample import Sample
+from mixirt.estimation.multistart import Search
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
+from mixirt.results.fitted import Fitted
 
 # Differences in BIC
 PLAUSIBLE = 10.0  # a model this close to the best is not ruled out
@@ -34,7 +34,7 @@ class ModelSelection:
 
     def __init__(
         self,
-        sample: Sample,
+        sample: EstimationData,
         search: Search,
         families: Families,
         most: int,
@@ -66,7 +66,7 @@ class ModelSelection:
             self.usual = self._usual_choice(most)
         self.counterpart = self.one.like(self.single)  # what the plain normal model is measured against
 
-    def add_covariates(self, sample: Sample, template: Model) -> None:
+    def add_covariates(self, sample: EstimationData, template: Model) -> None:
         """`sample` holds the same people, with the template's covariates."""
         candidates = self.candidates.on(sample)
         self.final = with_covariates(self.best, template, candidates)
@@ -107,7 +107,7 @@ class ModelSelection:
         ranked = sorted(sound, key=criterion) or [self.leader]
         # Between equals a zero class is preferred to a long low tail, which is harder to interpret.
         tied = [fitted for fitted in ranked if criterion(fitted) < criterion(ranked[0]) + _TIE]
-        tied.sort(key=lambda fitted: (fitted.n_params, fitted.layout.density.size))
+        tied.sort(key=lambda fitted: (fitted.n_params, fitted.parameterisation.density.size))
         return next((f for f in tied + ranked if not any(p.is_degenerate for p in f.problems)), tied[0])
 
     def _best_mixture(self) -> Fitted | None:

@@ -6,10 +6,10 @@ from typing import Any
 
 from mixirt.analysis.candidate_models import CandidateModels, is_sound
 from mixirt.estimation.climber import Effort
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.starts import carried_over
-from mixirt.likelihood.sample import Schema
+from mixirt.estimation.starting_values import carried_over
+from mixirt.likelihood.estimation_data import Schema
 from mixirt.model import Model
+from mixirt.results.fitted import Fitted
 
 FamilyChoice = str | Mapping[str, str]
 
@@ -94,18 +94,20 @@ class OneClassSearch:
         """From a fit that is not nested in `model`."""
         if not self.candidates.search.allows(model):
             return None
-        start = carried_over(self.candidates.search.layout(model), fitted.layout, fitted.solution.params)
+        start = carried_over(
+            self.candidates.search.parameterisation(model), fitted.parameterisation, fitted.solution.params
+        )
         return self.candidates.fit(model, [], ONCE, [(fitted.model.name, start)])
 
     def _explore(self, normal: Fitted) -> None:
         """Each shape without a zero class and with one, since a long low tail can pass for it."""
-        candidates, sketch = self.candidates, self.candidates.search.sketch
-        zero = self._add(normal, TWICE, zero_inflated=True) if sketch.extreme_share(top=False) else None
+        candidates, statistics = self.candidates, self.candidates.search.statistics
+        zero = self._add(normal, TWICE, zero_inflated=True) if statistics.extreme_share(top=False) else None
         for trait, effort in _SHAPES.items():
             shaped = self._add(normal, effort, trait=trait)
             if zero and shaped and zero.loglik > normal.loglik + 1:
                 candidates.fit(zero.model.replace(trait=trait), [zero, shaped], effort)
-        if sketch.extreme_share(top=True):
+        if statistics.extreme_share(top=True):
             items = normal.model.family, normal.model.fixed
             own = [f for f in candidates.with_classes(1) if (f.model.family, f.model.fixed) == items]
             for parent in dict.fromkeys([normal, candidates.best(own)]):

@@ -14,10 +14,10 @@ from mixirt.analysis.candidate_models import CandidateModels
 from mixirt.analysis.one_class import ONCE
 from mixirt.arrays import Floats
 from mixirt.estimation.climber import Effort
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.information import design_variance
-from mixirt.estimation.starts import Start, embedded
+from mixirt.estimation.covariance import design_variance
+from mixirt.estimation.starting_values import Start, embedded
 from mixirt.model import Model
+from mixirt.results.fitted import Fitted
 
 VUONG_CRITICAL = 1.96
 SPREAD_CRITICAL = 3.84  # the spread cannot be negative, so this is a test at 2.5%
@@ -36,8 +36,8 @@ class Contest:
 
 def two_factor_model(base: Fitted, contrast: Floats) -> Model:
     """Two normal factors can be rotated at will, so there one item must stay off the second."""
-    items = base.layout.items
-    rotates = not base.layout.density.size and all(item.family.free_slope for item in items)
+    items = base.parameterisation.items
+    rotates = not base.parameterisation.density.size and all(item.family.free_slope for item in items)
     anchor = int(np.abs(contrast).argmin()) if rotates else None
     return base.model.replace(second_factor=[item.name for k, item in enumerate(items) if k != anchor])
 
@@ -45,7 +45,7 @@ def two_factor_model(base: Fitted, contrast: Floats) -> Model:
 def fit_two_factors(
     candidates: CandidateModels, base: Fitted, classes: Fitted | None, effort: Effort
 ) -> Fitted | None:
-    contrast = class_contrast(classes) if classes else candidates.search.sketch.contrast(0) / 2
+    contrast = class_contrast(classes) if classes else candidates.search.statistics.contrast(0) / 2
     model = two_factor_model(base, contrast)
     if not candidates.search.allows(model):
         return None
@@ -57,11 +57,11 @@ def class_contrast(fitted: Fitted) -> Floats:
 
     Its length is the SD of people's class profiles along it.
     """
-    params, layout = fitted.reported, fitted.layout
-    shares = np.array([fitted.shares[number + 1] for number in range(layout.n_classes)])
+    params, parameterisation = fitted.reported, fitted.parameterisation
+    shares = np.array([fitted.shares[number + 1] for number in range(parameterisation.n_classes)])
     shares /= shares.sum()
     middle = shares @ params.mean
-    level = params.slope * middle - params.cut.mean(axis=2, where=layout.has_step)
+    level = params.slope * middle - params.cut.mean(axis=2, where=parameterisation.has_step)
     level, slope = np.clip(level, -6, 6), shares @ params.slope
     level -= shares @ level
     level -= np.outer(level @ slope / (slope @ slope), slope)
@@ -91,7 +91,7 @@ def spread_within(candidates: CandidateModels, classes: Fitted) -> float:
     True classes leave no such spread. Slices cut from a skewed second dimension do.
     """
     contrast = class_contrast(classes)
-    items = classes.layout.schema.coding.items
+    items = classes.parameterisation.schema.coding.items
     model = classes.model.replace(second_factor=dict(zip(items, np.round(contrast, 4).tolist(), strict=True)))
     if not np.round(contrast, 4).any() or not candidates.search.allows(model):
         return 0.0
@@ -103,6 +103,6 @@ def spread_within(candidates: CandidateModels, classes: Fitted) -> float:
 
 
 def _with_loadings(candidates: CandidateModels, model: Model, base: Fitted, loadings: Floats) -> Start:
-    start = embedded(candidates.search.layout(model), base.layout, base.solution.params)
+    start = embedded(candidates.search.parameterisation(model), base.parameterisation, base.solution.params)
     start.loading[:] = loadings
     return f"{base.model.name} + second factor", start

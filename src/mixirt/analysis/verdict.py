@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from mixirt.analysis.lrt import LikelihoodRatio
-from mixirt.estimation.fitted import Fitted
+from mixirt.results.fitted import Fitted
 
 Finding = Literal["one population", "latent classes", "second dimension", "undecided"]
 

@@ -14,7 +14,7 @@ from mixirt.api.analysis_views import AnalysisViews
 from mixirt.api.fit import Fit
 from mixirt.api.session import DEFAULT_SEED, as_responses, bootstrap_draws, refuse_unknown, searching
 from mixirt.errors import ModelError
-from mixirt.likelihood.sample import Sample
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
 from mixirt.model.spec import MAX_CLASSES, Names, whole_number
 from mixirt.report import text
@@ -105,11 +105,11 @@ def analyze(
         class_on=class_on,
         zero_on=zero_on,
     )
-    sample = Sample.prepare(as_responses(data), template)
+    sample = EstimationData.prepare(as_responses(data), template)
     families = Families(template.family) if family else Families.suited_to(sample.schema)
     with searching(sample, seed, workers) as search:
         if sample.schema.covariate_columns:
-            plain = Sample.prepare(sample.data, Model(template.family), sample.rows)
+            plain = EstimationData.prepare(sample.data, Model(template.family), sample.rows)
             selection = ModelSelection(plain, search.on(plain), families, most)
             selection.add_covariates(sample, template)
         else:

@@ -7,9 +7,9 @@ from mixirt.analysis.verdict import Findings
 from mixirt.api.plotted import Plotted
 from mixirt.api.session import one_blas_thread
 from mixirt.errors import ModelError, suggestion
-from mixirt.estimation.fitted import Fitted
 from mixirt.report.explanations import normal_counterpart
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
+from mixirt.results.fitted import Fitted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,25 +29,25 @@ class AnalysisViews(Plotted):
         return comparison(self.record, ax)
 
     @cached_property
-    def _portrait(self) -> Portrait:
-        return Portrait(self.record.fits[self.record.best], "Chosen model")
+    def _view(self) -> ResultView:
+        return ResultView(self.record.fits[self.record.best], "Chosen model")
 
     def _normal_model(self) -> Fitted | None:
         return normal_counterpart(self.record)
 
-    def _beside(self, against: Any = None) -> list[Portrait]:
+    def _beside(self, against: Any = None) -> list[ResultView]:
         return super()._beside(
             self.record.papers if isinstance(against, str) and against == "papers" else against
         )
 
-    def _other(self, other: object) -> Portrait:
+    def _other(self, other: object) -> ResultView:
         if not isinstance(other, str):
             return super()._other(other)
         if other not in self.record.fits:
             raise ModelError(
                 f"The analysis tried no model {other!r}. {suggestion(other, ['papers', *self.record.fits])}"
             )
-        return Portrait(self.record.fits[other], other)
+        return ResultView(self.record.fits[other], other)
 
     def _page(self, command: str | None) -> "Page":
         from mixirt.report.page.pages import analysis_page

@@ -17,11 +17,11 @@ from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, bootstrap_d
 from mixirt.data import Responses, complete_rows
 from mixirt.errors import ModelError, listing
 from mixirt.estimation.climber import Effort
-from mixirt.estimation.fitted import Fitted
-from mixirt.likelihood.sample import Sample, covariates_of
+from mixirt.likelihood.estimation_data import EstimationData, covariates_of
 from mixirt.model import Model
 from mixirt.model.densities import Ramsay
 from mixirt.report import text
+from mixirt.results.fitted import Fitted
 
 
 def compare(
@@ -39,11 +39,11 @@ def compare(
         raise ModelError("compare needs at least one model.")
     within = complete_rows(responses, {column for model in listed for column in covariates_of(model)})
     keys = {model: (model.trait_on, model.class_on, model.zero_on, model.groups) for model in listed}
-    samples = {key: Sample.prepare(responses, model, within) for model, key in keys.items()}
+    samples = {key: EstimationData.prepare(responses, model, within) for model, key in keys.items()}
     with searching(samples[keys[listed[0]]], seed, workers) as first:
         searches = {key: first.on(sample) for key, sample in samples.items()}
         for model, key in keys.items():
-            searches[key].layout(model)  # refuse a bad model before fitting any
+            searches[key].parameterisation(model)  # refuse a bad model before fitting any
         fits = {model: Fitted(searches[key].fit(model), samples[key], seed) for model, key in keys.items()}
         for inner, outer in permutations(sorted(fits, key=lambda model: fits[model].n_params), 2):
             if fits[outer].loglik < fits[inner].loglik and ratios.is_nested(fits[inner], fits[outer]):
@@ -169,14 +169,14 @@ def dimensionality(
     if model.classes > 1 or model.groups or model.second_factor:
         raise ModelError("The screen starts from a model with one class and one factor.")
     with searching(sample, seed, workers) as search:
-        if not all(item.family.free_slope for item in search.layout(model).items):
+        if not all(item.family.free_slope for item in search.parameterisation(model).items):
             raise ModelError(
                 "The screen needs free discriminations, or a second factor would stand in for them."
             )
         return Dimensionality(**vars(screen(CandidateModels(sample, search), model)))
 
 
-def _prepared(data: Responses, model: Model | str | None) -> tuple[Sample, Model]:
+def _prepared(data: Responses, model: Model | str | None) -> tuple[EstimationData, Model]:
     """Without a model, the usual family for the codes."""
-    sample = Sample.prepare(data, as_model(model or "graded"))
+    sample = EstimationData.prepare(data, as_model(model or "graded"))
     return sample, as_model(model) if model else Model(Families.suited_to(sample.schema).usual)

@@ -13,12 +13,12 @@ from mixirt.api.simulated import simulated
 from mixirt.checks.result import Checks
 from mixirt.data import Responses
 from mixirt.data.outputs import write_file
-from mixirt.estimation import saving
-from mixirt.estimation.problems import WARNINGS
-from mixirt.estimation.scores import METHODS, Rows, Scorer
 from mixirt.model.spec import one_of
 from mixirt.report import check_text, text
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
+from mixirt.results import serialization
+from mixirt.results.problems import WARNINGS
+from mixirt.results.scores import METHODS, Rows, Scorer
 
 if TYPE_CHECKING:
     from mixirt.report.page.blocks import Page
@@ -105,7 +105,7 @@ class Fit(FitInference):
             covariates = record.sample
         elif covariates is None and n is None:
             n = record.n
-        return simulated(record.layout, record.solution.params, n, seed, covariates, record.scale)
+        return simulated(record.parameterisation, record.solution.params, n, seed, covariates, record.scale)
 
     def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """As JSON, whole or not at all. The file holds no person's answers.
@@ -113,7 +113,7 @@ class Fit(FitInference):
         It replaces a model that mixirt saved earlier, and any other file only with `force`.
         """
         with one_blas_thread():
-            write_file(path, saving.dumps(self.record), force)
+            write_file(path, serialization.dumps(self.record), force)
 
     def summary(self) -> str:
         with one_blas_thread():
@@ -128,15 +128,15 @@ class Fit(FitInference):
 
     def _scorers(self, rows: Rows, count: int = 1, seed: int = DEFAULT_SEED) -> list[Scorer]:
         solution = self.record.solution
-        return [Scorer(self.record.scale, solution.x, rows, solution.grid.spacing)]
+        return [Scorer(self.record.scale, solution.x, rows, solution.quadrature.spacing)]
 
     @cached_property
     def _check(self) -> Check:
         return Check(self.record, one_blas_thread)
 
     @cached_property
-    def _portrait(self) -> Portrait:
-        return Portrait(self.record, "This model")
+    def _view(self) -> ResultView:
+        return ResultView(self.record, "This model")
 
     def _page(self, command: str | None) -> "Page":
         from mixirt.report.page.pages import fit_page

@@ -10,9 +10,9 @@ import pandas as pd
 from mixirt.api.result import Result
 from mixirt.api.session import one_blas_thread, refuse_unknown, searching, warn
 from mixirt.errors import DataNotice, FitWarning, ModelError
-from mixirt.estimation.fitted import Fitted
 from mixirt.inference import wald
 from mixirt.model.spec import Names, one_of
+from mixirt.results.fitted import Fitted
 
 if TYPE_CHECKING:
     from mixirt.api.three_step import ThreeStep
@@ -36,7 +36,7 @@ class FitInference(Result[Fitted]):
         from mixirt.inference.severity import Severity
 
         refuse_unknown(self.prevalence, unknown)
-        severity = Severity.checked(self.record.layout, self.record.solution.grid, above, on)
+        severity = Severity.checked(self.record.parameterisation, self.record.solution.quadrature, above, on)
         with one_blas_thread():
             table, notices = prevalence.of_fit(self._with_answers(), severity, by)
         return noticed(table, notices)

@@ -17,12 +17,12 @@ from mixirt.api.session import (
 )
 from mixirt.bayes import saving as posterior_saving
 from mixirt.errors import MixirtError, ModelError
-from mixirt.estimation import saving
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.starts import carried_over
-from mixirt.likelihood.sample import Sample
+from mixirt.estimation.starting_values import carried_over
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
 from mixirt.model.spec import whole_number
+from mixirt.results import serialization
+from mixirt.results.fitted import Fitted
 
 MAX_STARTS = 10_000
 
@@ -48,7 +48,7 @@ def fit(
     refuse_unknown(fit, unknown)
     model = as_model(model)
     starts = None if starts is None else whole_number("starts", starts, 1, MAX_STARTS)
-    sample = Sample.prepare(as_responses(data), model, workers=checked_workers(workers))
+    sample = EstimationData.prepare(as_responses(data), model, workers=checked_workers(workers))
     with searching(sample, seed, workers) as search:
         given = []
         if start is not None:
@@ -57,7 +57,10 @@ def fit(
                 raise ModelError("start must be a Fit, or the path of a saved one.")
             solution = earlier.record.solution
             given.append(
-                ("the given fit", carried_over(search.layout(model), solution.layout, solution.params))
+                (
+                    "the given fit",
+                    carried_over(search.parameterisation(model), solution.parameterisation, solution.params),
+                )
             )
         result = Fit(Fitted(search.fit(model, starts, given), sample, seed, workers))
         problems = result.record.evident_problems
@@ -77,4 +80,4 @@ def load(path: str | PathLike[str]) -> Fit | Posterior:
         ) from None
     if isinstance(content, dict) and content.get("format") == posterior_saving.FORMAT:
         return Posterior(posterior_saving.loads(content, str(path)))
-    return Fit(saving.loads(content, str(path)))
+    return Fit(serialization.loads(content, str(path)))

@@ -11,11 +11,11 @@ import pandas as pd
 
 from mixirt.api.session import one_blas_thread
 from mixirt.errors import MixirtError, ModelError
-from mixirt.estimation.fitted import Fitted
 from mixirt.model.spec import Names
 from mixirt.report.explanations import fit_normal_counterpart
 from mixirt.report.item_curves import ItemCurves
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
+from mixirt.results.fitted import Fitted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,22 +32,22 @@ class Plotted(ABC):
 
     @property
     @abstractmethod
-    def _portrait(self) -> Portrait: ...
+    def _view(self) -> ResultView: ...
 
     @cached_property
-    def _reference(self) -> Portrait | None:
+    def _reference(self) -> ResultView | None:
         normal = self._normal_model()
-        return Portrait(normal, "Normal model", is_reference=True) if normal else None
+        return ResultView(normal, "Normal model", is_reference=True) if normal else None
 
     def _normal_model(self) -> Fitted | None:
         with one_blas_thread():
-            return fit_normal_counterpart(self._portrait.record)
+            return fit_normal_counterpart(self._view.record)
 
     @abstractmethod
     def _page(self, command: str | None) -> "Page": ...
 
-    def _sum_scores(self) -> list[tuple[Portrait, pd.DataFrame]]:
-        return [(portrait, portrait.checks.sum_scores) for portrait in self._beside()]
+    def _sum_scores(self) -> list[tuple[ResultView, pd.DataFrame]]:
+        return [(view, view.checks.sum_scores) for view in self._beside()]
 
     def report(self, path: str | PathLike[str], command: str | None = None, *, force: bool = False) -> None:
         """Write one self-contained HTML file, which replaces an earlier report, or with `force` any file.
@@ -57,7 +57,7 @@ class Plotted(ABC):
         from mixirt.report.page import rendering
         from mixirt.report.page.command import without_folders
 
-        record = self._portrait.record
+        record = self._view.record
         inputs = record.sample.data.paths if record.has_sample else ()
         target = rendering.checked_target(path, inputs)
         shown = None if command is None else without_folders(str(command), [*inputs, target])
@@ -68,7 +68,7 @@ class Plotted(ABC):
         """The fitted trait with its 95% band, against the normal, and the shares of all classes."""
         from mixirt.report.figures import trait
 
-        return trait.density(self._portrait, ax)
+        return trait.density(self._view, ax)
 
     def plot_sum_scores(self, ax: "Axes | None" = None) -> "Axes":
         """Observed and expected sum scores."""
@@ -80,20 +80,20 @@ class Plotted(ABC):
         """One item's curves, with the observed answers as points."""
         from mixirt.report.figures import trait
 
-        own = self._portrait
+        own = self._view
         return trait.item(ItemCurves(own).panel(own.position(item)), ax)
 
     def plot_profiles(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
         """Each class's difficulties, or mean thresholds."""
         from mixirt.report.figures import by_item
 
-        return by_item.profiles(self._portrait, ax, self._portrait.chosen(items))
+        return by_item.profiles(self._view, ax, self._view.chosen(items))
 
     def plot_mean_answers(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
         """Each class's expected answer to each item, counted from 0."""
         from mixirt.report.figures import by_item
 
-        return by_item.mean_answers(self._portrait, ax, self._portrait.chosen(items))
+        return by_item.mean_answers(self._view, ax, self._view.chosen(items))
 
     def plot_discriminations(
         self, ax: "Axes | None" = None, *, against: Any = None, items: Names | None = None
@@ -101,7 +101,7 @@ class Plotted(ABC):
         """The discriminations with their 95% intervals, beside those of other models."""
         from mixirt.report.figures import by_item
 
-        return by_item.discriminations(self._beside(against), ax, self._portrait.chosen(items))
+        return by_item.discriminations(self._beside(against), ax, self._view.chosen(items))
 
     def plot_severities(
         self, ax: "Axes | None" = None, *, against: Any = None, items: Names | None = None
@@ -109,7 +109,7 @@ class Plotted(ABC):
         """The difficulties or thresholds, beside those of other models."""
         from mixirt.report.figures import by_item
 
-        return by_item.severities(self._beside(against), ax, self._portrait.chosen(items))
+        return by_item.severities(self._beside(against), ax, self._view.chosen(items))
 
     def plot_parameters(
         self, ax: Any = None, *, against: Any = None, items: Names | None = None
@@ -117,7 +117,7 @@ class Plotted(ABC):
         """Discriminations and severities in two panels, so `ax` is a pair of axes."""
         from mixirt.report.figures import by_item
 
-        return by_item.parameters(self._beside(against), ax, self._portrait.chosen(items))
+        return by_item.parameters(self._beside(against), ax, self._view.chosen(items))
 
     def plot_information(self, ax: "Axes | None" = None, *, against: Any = None) -> "Axes":
         """Test information along the trait, for each class."""
@@ -125,9 +125,9 @@ class Plotted(ABC):
 
         return trait.information(self._beside(against), ax)
 
-    def _beside(self, against: Any = None) -> list[Portrait]:
+    def _beside(self, against: Any = None) -> list[ResultView]:
         """The models of a figure, with this one last unless `against` gives it a place."""
-        own = self._portrait
+        own = self._view
         if against is None:
             return [self._reference, own] if self._reference else [own]
         if isinstance(against, Mapping):
@@ -143,8 +143,8 @@ class Plotted(ABC):
             return others
         return [*others, replace(own, name=own.record.model.name)]
 
-    def _other(self, other: object) -> Portrait:
+    def _other(self, other: object) -> ResultView:
         if not isinstance(other, Plotted):
             raise MixirtError(f"`against` takes results of mx.fit or mx.sample, not {type(other).__name__}.")
-        record = other._portrait.record
-        return Portrait(record, record.model.name)
+        record = other._view.record
+        return ResultView(record, record.model.name)

@@ -13,16 +13,16 @@ from mixirt.api.result import Result
 from mixirt.api.session import DEFAULT_SEED, checked_seed, one_blas_thread
 from mixirt.api.simulated import simulated
 from mixirt.bayes import export, saving, scores
+from mixirt.bayes.draws import Draws
 from mixirt.bayes.predictive import Predictive, predictive_check
 from mixirt.bayes.problems import WARNINGS, unsettled
-from mixirt.bayes.sampled import Sampled
 from mixirt.data import Responses
 from mixirt.data.outputs import write_file
 from mixirt.errors import ModelError
-from mixirt.estimation.scores import METHODS, Rows, Scorer
 from mixirt.model.spec import one_of, whole_number
 from mixirt.report import posterior_text
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
+from mixirt.results.scores import METHODS, Rows, Scorer
 from mixirt.streams import random_stream
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class PredictiveCheck(Predictive):
         return posterior_text.predictive(self)
 
 
-class Posterior(Result[Sampled]):
+class Posterior(Result[Draws]):
     """Print it for a summary.
 
     In its tables `estimate` is the posterior mean, `se` the posterior SD, and `lower` and `upper` the central
@@ -48,7 +48,7 @@ class Posterior(Result[Sampled]):
     @property
     def priors(self) -> dict[str, str]:
         """The prior in force for each kind of parameter that the model has."""
-        return {kind: str(prior) for kind, prior in self.record.layout.table.priors.items()}
+        return {kind: str(prior) for kind, prior in self.record.parameterisation.table.priors.items()}
 
     @property
     def converged(self) -> bool:
@@ -125,7 +125,7 @@ class Posterior(Result[Sampled]):
         from mixirt.inference.severity import Severity
 
         record, count = self.record, whole_number("draws", draws, 20, 10**6)
-        severity = Severity.checked(record.layout, record.grid, above, on)
+        severity = Severity.checked(record.parameterisation, record.quadrature, above, on)
         with one_blas_thread():
             self.warn_of(record.problems)
             return noticed(*prevalence.of_draws(record.sample, record.draws(count), severity, by))
@@ -136,7 +136,9 @@ class Posterior(Result[Sampled]):
         scale, x = record.draw(int(random_stream(checked_seed(seed), record.xs[0]).integers(len(record.xs))))
         if covariates is None:
             n, covariates = record.n if n is None else n, record.sample if record.has_sample else None
-        return simulated(record.layout, record.layout.unpack(x), n, seed, covariates, scale)
+        return simulated(
+            record.parameterisation, record.parameterisation.unpack(x), n, seed, covariates, scale
+        )
 
     def to_arviz(self, log_likelihood: bool = False) -> Any:
         """The aligned draws. With `log_likelihood`, also each person's marginal one at every draw."""
@@ -170,18 +172,18 @@ class Posterior(Result[Sampled]):
     def _scorers(self, rows: Rows, count: int, seed: int) -> list[Scorer]:
         record, total = self.record, len(self.record.xs)
         chosen = random_stream(seed, record.xs[0]).choice(total, count, replace=count > total)
-        return [Scorer(*record.draw(k), rows, record.grid.spacing) for k in chosen]
+        return [Scorer(*record.draw(k), rows, record.quadrature.spacing) for k in chosen]
 
     @cached_property
-    def _portrait(self) -> Portrait:
-        return Portrait(self.record, "Posterior mean")
+    def _view(self) -> ResultView:
+        return ResultView(self.record, "Posterior mean")
 
     @cached_property
     def _default_check(self) -> Predictive:
         return self.check()
 
-    def _sum_scores(self) -> list[tuple[Portrait, pd.DataFrame]]:
-        return [(self._portrait, self._default_check.sum_scores)]
+    def _sum_scores(self) -> list[tuple[ResultView, pd.DataFrame]]:
+        return [(self._view, self._default_check.sum_scores)]
 
     def _page(self, command: str | None) -> "Page":
         from mixirt.report.page.pages import posterior_page

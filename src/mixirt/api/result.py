@@ -8,20 +8,20 @@ import pandas as pd
 
 from mixirt.api.plotted import Plotted
 from mixirt.api.session import DEFAULT_SEED, checked_seed, one_blas_thread, warn
-from mixirt.bayes.sampled import Sampled
+from mixirt.bayes.draws import Draws
 from mixirt.errors import DataNotice, FitWarning, MixirtError
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.problems import Problem
-from mixirt.estimation.readout import ZERO_CLASS
-from mixirt.estimation.scores import Rows, Scorer
 from mixirt.model import Model
 from mixirt.model.spec import whole_number
 from mixirt.report import tables
+from mixirt.results.estimates import ZERO_CLASS
+from mixirt.results.fitted import Fitted
+from mixirt.results.problems import Problem
+from mixirt.results.scores import Rows, Scorer
 
 if TYPE_CHECKING:
     from mixirt.inference.plausible_values import Columns
 
-Kind = TypeVar("Kind", bound=Fitted | Sampled)
+Kind = TypeVar("Kind", bound=Fitted | Draws)
 
 
 class Result(Plotted, Generic[Kind]):
@@ -49,7 +49,7 @@ class Result(Plotted, Generic[Kind]):
 
     @property
     def ceiling_share(self) -> float:
-        return self.record.shares.get(self.record.layout.n_classes + 1, 0.0)
+        return self.record.shares.get(self.record.parameterisation.n_classes + 1, 0.0)
 
     @property
     def entropy(self) -> float:
@@ -74,7 +74,7 @@ class Result(Plotted, Generic[Kind]):
 
     @property
     def classes(self) -> pd.DataFrame:
-        return tables.classes(self._estimates, self.record.layout.groups)
+        return tables.classes(self._estimates, self.record.parameterisation.groups)
 
     @property
     def trait(self) -> pd.DataFrame:
@@ -92,13 +92,13 @@ class Result(Plotted, Generic[Kind]):
     @property
     def groups(self) -> pd.DataFrame:
         """Each known group's trait mean and SD, and its share in the zero and ceiling classes."""
-        return tables.groups(self._estimates, self.record.layout.groups)
+        return tables.groups(self._estimates, self.record.parameterisation.groups)
 
     @property
     def classification(self) -> pd.DataFrame:
         """A row per most likely class: its number of people, and their mean probability of each class."""
         with one_blas_thread():
-            return tables.classification(self.record.classification, self.record.layout.n_classes)
+            return tables.classification(self.record.classification, self.record.parameterisation.n_classes)
 
     def density(self, theta: Any = None) -> pd.DataFrame:
         """Each class's trait density, of area 1, with a pointwise 95% band."""
@@ -149,7 +149,7 @@ class Result(Plotted, Generic[Kind]):
             return self.record.estimates
 
     def _rows(self, data: Any) -> Rows:
-        record, schema = self.record, self.record.layout.schema
+        record, schema = self.record, self.record.parameterisation.schema
         if data is None and not record.has_sample:
             raise MixirtError(f"A saved {record.noun} holds no answers. Give score the data to score.")
         rows = Rows.read(schema, record.sample.data if data is None else schema.read(data))

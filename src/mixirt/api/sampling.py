@@ -9,11 +9,11 @@ import pandas as pd
 from mixirt.api.posterior import Posterior
 from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, refuse_unknown, searching, warn
 from mixirt.bayes.diagnostics import mixing
+from mixirt.bayes.draws import Draws
 from mixirt.bayes.modes import ModeSearch
 from mixirt.bayes.running import Length, run_chains, with_every_prior
-from mixirt.bayes.sampled import Sampled
 from mixirt.errors import ConvergenceWarning, DataError, ModelError, listing
-from mixirt.likelihood.sample import Sample
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
 from mixirt.model.spec import MAX_CLASSES, whole_number
 
@@ -90,7 +90,7 @@ def sample_table(
     length, prepared = _length(chains, warmup, draws, max_draws, max_depth), _prepared(data, models[0])
     with searching(prepared, seed, workers) as search:
         for model in models:
-            search.layout(model)  # a refusal should not wait for the models before it
+            search.parameterisation(model)  # a refusal should not wait for the models before it
         modes = ModeSearch(search, _starts(starts))
         table = pd.DataFrame([_row(run_chains(modes, prepared, model, length)) for model in models])
     diverged = table["divergences"] > _CRITERIA_DIVERGENT * length.chains * length.draws
@@ -104,7 +104,7 @@ def sample_table(
     return table
 
 
-def _row(sampled: Sampled) -> dict[str, Any]:
+def _row(sampled: Draws) -> dict[str, Any]:
     return {
         "family": sampled.model.family,
         "classes": sampled.model.classes,
@@ -134,7 +134,7 @@ def _length(chains: int, warmup: int, draws: int | None, most: int | None, depth
     )
 
 
-def _prepared(data: Any, model: Model) -> Sample:
+def _prepared(data: Any, model: Model) -> EstimationData:
     data = as_responses(data)
     if data.design is not None:
         raise DataError(
@@ -142,4 +142,4 @@ def _prepared(data: Any, model: Model) -> Sample:
             "weighted likelihood is not the probability of the sample, and its posterior intervals would be "
             "too narrow. Use fit, whose errors are design-based, or read the data without the design."
         )
-    return Sample.prepare(data, model)
+    return EstimationData.prepare(data, model)

@@ -13,8 +13,8 @@ from threadpoolctl import ThreadpoolController
 
 from mixirt.data import Responses
 from mixirt.errors import DataNotice, MixirtError, ModelError, suggestion
-from mixirt.estimation.search import Search
-from mixirt.likelihood.sample import Sample
+from mixirt.estimation.multistart import Search
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
 from mixirt.model.spec import whole_number
 from mixirt.report.text import printable
@@ -67,7 +67,7 @@ def warn(message: str, category: type[Warning]) -> None:
 
 
 @contextmanager
-def searching(sample: Sample, seed: int, workers: int | None) -> Iterator[Search]:
+def searching(sample: EstimationData, seed: int, workers: int | None) -> Iterator[Search]:
     seed, workers = checked_seed(seed), checked_workers(workers)
     for notice in sample.notices:
         warn(notice, DataNotice)

@@ -9,15 +9,15 @@ import pandas as pd
 from mixirt.api.session import DEFAULT_SEED, as_model, checked_seed
 from mixirt.data import Responses, group_levels
 from mixirt.errors import DataError, ModelError, listing
-from mixirt.estimation.given import from_item_table, given_params
-from mixirt.estimation.readout import class_numbers
-from mixirt.estimation.scale import Scale
-from mixirt.estimation.simulation import draw_answers, draw_people
-from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.estimation_data import EstimationData
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
-from mixirt.likelihood.sample import Sample
-from mixirt.model import Model, Params
+from mixirt.model import Model, Parameters
 from mixirt.model.spec import whole_number
+from mixirt.results.estimates import class_numbers
+from mixirt.results.given_parameters import from_item_table, given_params
+from mixirt.results.linking import Linking
+from mixirt.results.simulation import draw_answers, draw_people
 from mixirt.streams import random_stream
 
 MAX_PEOPLE = 50_000_000
@@ -58,46 +58,53 @@ def simulate(
 
 
 def simulated(
-    layout: Layout,
-    params: Params,
+    parameterisation: Parameterisation,
+    params: Parameters,
     n: int | None,
     seed: int | None,
     covariates: Any,
-    scale: Scale | None = None,
+    scale: Linking | None = None,
 ) -> Responses:
     """`covariates` is a table or a `Sample` to draw rows from. A fit gives the `scale` of the truth."""
     number_given = checked_seed(DEFAULT_SEED if seed is None else seed)
-    subjects = layout.schema.coding.items, layout.model.name, n, layout.pack(params)
+    subjects = (
+        parameterisation.schema.coding.items,
+        parameterisation.model.name,
+        n,
+        parameterisation.pack(params),
+    )
     is_derived = seed is None or scale is not None
     rng = random_stream(number_given, *subjects) if is_derived else np.random.default_rng(number_given)
-    frame, terms = _people(layout, n, covariates, rng)
+    frame, terms = _people(parameterisation, n, covariates, rng)
     if is_derived:
         rng = random_stream(number_given, *subjects, terms.columns)
-    people = draw_people(layout, params, terms, rng)
-    coding = layout.schema.coding
-    answers = coding.decode(draw_answers(layout, params, people, rng))
+    people = draw_people(parameterisation, params, terms, rng)
+    coding = parameterisation.schema.coding
+    answers = coding.decode(draw_answers(parameterisation, params, people, rng))
     data = Responses(
         pd.concat([answers.astype(int), frame], axis=1),
         list(coding.items),
-        codes=layout.schema.recipe.keywords(frame)["codes"] | coding.offered,
+        codes=parameterisation.schema.recipe.keywords(frame)["codes"] | coding.offered,
         reverse=coding.reversed or None,
-        categorical=layout.schema.recipe.keywords(frame)["categorical"],
+        categorical=parameterisation.schema.recipe.keywords(frame)["categorical"],
     )
-    number = class_numbers(scale or Scale.unsorted(layout))[people.member]
+    number = class_numbers(scale or Linking.unsorted(parameterisation))[people.member]
     theta = people.theta
     if scale:
-        unit, origin = (part[np.clip(number, 1, layout.n_classes) - 1] for part in scale.link(params))
+        unit, origin = (
+            part[np.clip(number, 1, parameterisation.n_classes) - 1] for part in scale.link(params)
+        )
         theta = unit * theta + origin
-    second = {"theta_2": people.second} if layout.model.second_factor else {}
+    second = {"theta_2": people.second} if parameterisation.model.second_factor else {}
     data.truth = pd.DataFrame({"theta": theta, **second, "class": number})
     return data
 
 
 def _people(
-    layout: Layout, n: int | None, source: Any, rng: np.random.Generator
+    parameterisation: Parameterisation, n: int | None, source: Any, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, Covariates]:
-    columns = layout.schema.covariate_columns
-    if source is None or isinstance(source, Sample):
+    columns = parameterisation.schema.covariate_columns
+    if source is None or isinstance(source, EstimationData):
         n = whole_number("n", n, 1, MAX_PEOPLE)
         if not columns:
             return pd.DataFrame(index=range(n)), Covariates.none(n)
@@ -109,13 +116,17 @@ def _people(
         data = as_people(source)
         size = len(data.frame)
         rows = np.arange(size) if n in (None, size) else rng.choice(size, whole_number("n", n, 1, MAX_PEOPLE))
-    terms = layout.schema.covariates(data)[rows]
+    terms = parameterisation.schema.covariates(data)[rows]
     if not terms.complete.all():
         row = data.row_label(int(rows[~terms.complete][0]))
         raise DataError(f"A covariate is missing in {row}. Fill it in, or remove the row.")
     names = [data.table.find(column, "covariate") for column in columns]
-    if not isinstance(source, Sample | Responses):  # the user's own table comes back whole
-        names = [name for name in data.frame.columns if name not in ("_answer", *layout.schema.coding.items)]
+    if not isinstance(source, EstimationData | Responses):  # the user's own table comes back whole
+        names = [
+            name
+            for name in data.frame.columns
+            if name not in ("_answer", *parameterisation.schema.coding.items)
+        ]
     return data.frame[names].iloc[rows].reset_index(drop=True), terms
 
 

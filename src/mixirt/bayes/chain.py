@@ -12,7 +12,7 @@ from mixirt.bayes.labels import class_features
 from mixirt.bayes.modes import Mode
 from mixirt.bayes.nuts import StepTuner, Transition, transition
 from mixirt.bayes.target import Target
-from mixirt.likelihood.marginal import Expectation, Likelihood
+from mixirt.likelihood.marginal import EStep, Likelihood
 from mixirt.likelihood.resolution import FINEST_SPACING
 
 GRID_TOLERANCE = 0.05  # for the SD, over draws, of the change in log-likelihood on a finer grid
@@ -108,13 +108,13 @@ class Chain:
             positions, gradients, xs = recent.swapaxes(0, 1)
             root = _fitted_root(self._root_at_mode, positions, gradients)
             yield Region.of(
-                positions, gradients, class_features(self.target.likelihood.layout, xs), root, step
+                positions, gradients, class_features(self.target.likelihood.parameterisation, xs), root, step
             )
 
     @staticmethod
     def connect(chains: list["Chain"]) -> None:
         """After their warm-up: let each chain move among all their regions, on the finest of their grids."""
-        target = max((chain.target for chain in chains), key=lambda target: len(target.likelihood.grid))
+        target = max((chain.target for chain in chains), key=lambda target: len(target.likelihood.quadrature))
         found = [region for chain in chains for region in chain._own_regions()]
         regions = Regions(found, target.is_exchangeable(chains[0].point))
         for chain in chains:
@@ -124,17 +124,17 @@ class Chain:
     def _cover(self, xs: Floats) -> None:
         """The grid that resolves the mode may not resolve the steeper curves that the chain visits."""
         likelihood = self.target.likelihood
-        grid = likelihood.grid
+        quadrature = likelihood.quadrature
         if (
-            grid.spacing > 1.5 * FINEST_SPACING
-            and len(grid) < 2000
-            and grid_error(likelihood, xs) > GRID_TOLERANCE
+            quadrature.spacing > 1.5 * FINEST_SPACING
+            and len(quadrature) < 2000
+            and quadrature_error(likelihood, xs) > GRID_TOLERANCE
         ):
             self.target = Target(likelihood.refined())
             self.point = self.target(self.point.position)
 
 
-def conditional_deviance(expected: Expectation) -> float:
+def conditional_deviance(expected: EStep) -> float:
     """-2 log P(answers | everyone's trait and class), averaged over those given the answers."""
     return -2 * float(np.vdot(expected.counts, np.log(expected.prob + 1e-300)))
 
@@ -144,7 +144,7 @@ def grid_stride(draws: int) -> int:
     return max(draws // 40, 1)
 
 
-def grid_error(likelihood: Likelihood, xs: Floats) -> float:
+def quadrature_error(likelihood: Likelihood, xs: Floats) -> float:
     """An error that is the same at every draw does not change the posterior, so it is the SD that counts."""
     finer = likelihood.refined()
     return float(np.std([finer.loglik(x) - likelihood.loglik(x) for x in xs]))

@@ -9,8 +9,8 @@ from scipy.special import logsumexp
 
 from mixirt.arrays import Floats
 from mixirt.bayes.diagnostics import array_stats
-from mixirt.likelihood.layout import Layout
 from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
 
 UNRELIABLE_K = 0.7
@@ -49,7 +49,9 @@ class Pointwise:
             rows = slice(start, start + _PATTERNS_AT_ONCE)
             covariates = patterns.profiles[patterns.profile[rows]]
             some = Patterns.collapse(patterns.codes[rows], patterns.sizes, patterns.weight[rows], covariates)
-            loglik = pattern_logliks(Likelihood(likelihood.layout, some, likelihood.grid), xs).T[some.of_row]
+            loglik = pattern_logliks(
+                Likelihood(likelihood.parameterisation, some, likelihood.quadrature), xs
+            ).T[some.of_row]
             log_weight, k = _smoothed_weights(loglik, efficiency)
             left_out = logsumexp(loglik + log_weight, axis=1) - logsumexp(log_weight, axis=1)
             parts.append(
@@ -91,9 +93,13 @@ def marginal_criteria(pointwise: Pointwise, weight: Floats, loglik: Floats) -> d
     }
 
 
-def conditional_criteria(layout: Layout, n: int, deviance: float, error: float) -> dict[str, float]:
+def conditional_criteria(
+    parameterisation: Parameterisation, n: int, deviance: float, error: float
+) -> dict[str, float]:
     """Sen, Cohen and Kim's. They count a mean for every class, and no SD, whatever identifies the scale."""
-    count = layout.n_classes + sum(p.kind not in ("mean", "sd") for p in layout.table.parameters)
+    count = parameterisation.n_classes + sum(
+        p.kind not in ("mean", "sd") for p in parameterisation.table.parameters
+    )
     return {
         "conditional_deviance": deviance,
         "conditional_deviance_mcse": error,

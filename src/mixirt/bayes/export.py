@@ -7,11 +7,11 @@ import numpy as np
 
 from mixirt.bayes.criteria import pattern_logliks
 from mixirt.bayes.diagnostics import varies
-from mixirt.bayes.sampled import Sampled
+from mixirt.bayes.draws import Draws
 from mixirt.errors import MixirtError
 
 
-def to_arviz(sampled: Sampled, log_likelihood: bool) -> Any:
+def to_arviz(sampled: Draws, log_likelihood: bool) -> Any:
     try:
         import arviz
     except ImportError:

@@ -13,14 +13,14 @@ from scipy.special import softmax
 from mixirt.arrays import Floats
 from mixirt.bayes.target import Target
 from mixirt.errors import MixirtError
-from mixirt.estimation.climb import Climb
 from mixirt.estimation.climber import Effort
-from mixirt.estimation.search import Search
-from mixirt.estimation.starts import ABSENT, embedded, from_margins, grown
-from mixirt.likelihood.layout import Layout
+from mixirt.estimation.lbfgs import Lbfgs
+from mixirt.estimation.multistart import Search
+from mixirt.estimation.starting_values import ABSENT, embedded, from_margins, grown
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.resolution import choose_grid
-from mixirt.model import Model, Params
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.resolution import choose_quadrature
+from mixirt.model import Model, Parameters
 from mixirt.model.nesting import reductions
 
 # A chain cannot be trusted to leave a mode, so none starts where it would stand for next to no mass.
@@ -58,8 +58,8 @@ class Mode:
     @property
     def has_empty_class(self) -> bool:
         """Such a class can fill in many ways, so the posterior has more modes than a search finds."""
-        count = self.likelihood.layout.model.classes
-        return count > 1 and bool(self.likelihood.expect(self.x).people[:count].min() < FEWEST_PEOPLE)
+        count = self.likelihood.parameterisation.model.classes
+        return count > 1 and bool(self.likelihood.e_step(self.x).people[:count].min() < FEWEST_PEOPLE)
 
 
 def allotted(modes: list[Mode], chains: int) -> list[tuple[Mode, float]]:
@@ -82,7 +82,9 @@ class ModeSearch:
     def of(self, model: Model) -> list[Mode]:
         """The heaviest first."""
         if model not in self._found:
-            modes = [Mode(self._likelihood(c.likelihood.layout, c.x), c.x) for c in self._climbs(model)]
+            modes = [
+                Mode(self._likelihood(c.likelihood.parameterisation, c.x), c.x) for c in self._climbs(model)
+            ]
             if not modes:
                 raise MixirtError(f"No start gave the model ({model.name}) a finite likelihood.")
             if len(modes) > 1:
@@ -91,64 +93,77 @@ class ModeSearch:
             self._found[model] = modes
         return self._found[model]
 
-    def _climbs(self, model: Model) -> Iterator[Climb]:
+    def _climbs(self, model: Model) -> Iterator[Lbfgs]:
         """Starts grow from the heaviest mode of the model one step smaller."""
-        search, layout = self.search, self.search.layout(model)
-        smaller = [parent for parent in reductions(model, layout.items)[:1] if search.allows(parent)]
+        search, parameterisation = self.search, self.search.parameterisation(model)
+        smaller = [
+            parent for parent in reductions(model, parameterisation.items)[:1] if search.allows(parent)
+        ]
         if not smaller:
-            return _distinct([self._climb(layout, from_margins(layout, search.sketch))])
+            return _distinct(
+                [self._climb(parameterisation, from_margins(parameterisation, search.statistics))]
+            )
         parent = self.of(smaller[0])[0]
-        inner = parent.likelihood.layout
+        inner = parent.likelihood.parameterisation
         params = inner.unpack(parent.x)
         search.on_progress(f"Finding modes: {model.name}")
         rng = np.random.default_rng([search.seed, zlib.crc32(model.name.encode())])
-        fresh = grown(layout, inner, params, search.sketch, rng)
-        count = self.starts or min(Effort.usual(layout).per_round, 12)
-        climbs = [self._largest_first(self._climb(layout, s)) for _, s in itertools.islice(fresh, count)]
+        fresh = grown(parameterisation, inner, params, search.statistics, rng)
+        count = self.starts or min(Effort.usual(parameterisation).per_round, 12)
+        climbs = [
+            self._largest_first(self._climb(parameterisation, s)) for _, s in itertools.islice(fresh, count)
+        ]
         kept = list(itertools.islice(_distinct(climbs), _MOST_WEIGHED))
-        if layout.n_classes > inner.n_classes:
-            empty = self._left_empty(layout, _with_an_empty_class(layout, inner, params))
-            kept += [empty, self._largest_first(self._climb(layout, layout.unpack(empty.x)))]
+        if parameterisation.n_classes > inner.n_classes:
+            empty = self._left_empty(parameterisation, _with_an_empty_class(parameterisation, inner, params))
+            kept += [
+                empty,
+                self._largest_first(self._climb(parameterisation, parameterisation.unpack(empty.x))),
+            ]
         return _distinct(kept)
 
-    def _left_empty(self, layout: Layout, params: Params) -> Climb:
+    def _left_empty(self, parameterisation: Parameterisation, params: Parameters) -> Lbfgs:
         """Where a class too many usually ends up: with hardly anyone in it, and parameters as in their prior.
 
         That is no peak, for a free climb would fit the class to a few odd people, and then to more.
         So the share and the rest take turns.
         """
-        x, table = layout.pack(params), layout.table
-        is_share = np.isin(np.arange(len(x)), table.source[layout.slots["class_logit"][1:]])
+        x, table = parameterisation.pack(params), parameterisation.table
+        is_share = np.isin(np.arange(len(x)), table.source[parameterisation.slots["class_logit"][1:]])
         for free in (~is_share, is_share):
-            climb = Climb(self._likelihood(layout, x), x, free=free)
+            climb = Lbfgs(self._likelihood(parameterisation, x), x, free=free)
             climb.run(_TOLERANCE, _MOST_ITERATIONS)
             x = climb.x
         return climb
 
-    def _climb(self, layout: Layout, params: Params) -> Climb:
-        x = layout.pack(params)
-        climb = Climb(self._likelihood(layout, x), x)
+    def _climb(self, parameterisation: Parameterisation, params: Parameters) -> Lbfgs:
+        x = parameterisation.pack(params)
+        climb = Lbfgs(self._likelihood(parameterisation, x), x)
         climb.run(_TOLERANCE, _MOST_ITERATIONS)
         return climb
 
-    def _largest_first(self, climb: Climb) -> Climb:
+    def _largest_first(self, climb: Lbfgs) -> Lbfgs:
         """Priors are stated on the first class's scale, so with shared items it matters which class that is.
 
         Chains that disagreed on it would sample slightly different posteriors, and never meet.
         """
-        layout = climb.likelihood.layout
-        order = np.argsort(-climb.expected.people[: layout.model.classes], kind="stable")
+        parameterisation = climb.likelihood.parameterisation
+        order = np.argsort(-climb.expected.people[: parameterisation.model.classes], kind="stable")
         if order[0] == 0:
             return climb
-        params = layout.unpack(climb.x).of_classes(order.tolist())
+        params = parameterisation.unpack(climb.x).of_classes(order.tolist())
         params.class_logit[:] -= params.class_logit[0].copy()
-        return self._climb(layout, params)
+        return self._climb(parameterisation, params)
 
-    def _likelihood(self, layout: Layout, x: Floats) -> Likelihood:
-        return Likelihood(layout, self.search.patterns, choose_grid(layout, self.search.patterns, x))
+    def _likelihood(self, parameterisation: Parameterisation, x: Floats) -> Likelihood:
+        return Likelihood(
+            parameterisation,
+            self.search.patterns,
+            choose_quadrature(parameterisation, self.search.patterns, x),
+        )
 
 
-def _distinct(climbs: list[Climb]) -> Iterator[Climb]:
+def _distinct(climbs: list[Lbfgs]) -> Iterator[Lbfgs]:
     """The highest first. Two modes may be equally high by chance, so their classes must agree too."""
     seen: list[tuple[float, Floats]] = []
     for climb in sorted((c for c in climbs if np.isfinite(c.value)), key=lambda climb: -climb.value):
@@ -158,17 +173,19 @@ def _distinct(climbs: list[Climb]) -> Iterator[Climb]:
             yield climb
 
 
-def _class_marks(climb: Climb) -> Floats:
+def _class_marks(climb: Lbfgs) -> Floats:
     """Free of labels: the sorted shares, then for each answer the chance that two classmates both give it."""
-    people, count = climb.expected.people, climb.likelihood.layout.n_classes
+    people, count = climb.expected.people, climb.likelihood.parameterisation.n_classes
     counts = climb.expected.counts[:, : climb.likelihood.curves.n_ordinary]
     by_class = counts.reshape(len(counts), count, -1).sum(axis=2)  # [cell, class]
     marks: Floats = np.concatenate([np.sort(people), by_class**2 @ (1 / (people[:count] + 1e-9))])
     return marks / float(people.sum())
 
 
-def _with_an_empty_class(layout: Layout, inner: Layout, params: Params) -> Params:
-    start = embedded(layout, inner, params)
+def _with_an_empty_class(
+    parameterisation: Parameterisation, inner: Parameterisation, params: Parameters
+) -> Parameters:
+    start = embedded(parameterisation, inner, params)
     start.class_logit[:-1], start.class_logit[-1] = 0, 0
     start.class_logit[:-1, : params.class_logit.shape[1]] = params.class_logit
     start.class_logit[-1, 0] = params.class_logit[:, 0].max() + ABSENT

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mixirt.arrays import Floats, Ints
-from mixirt.bayes.sampled import Sampled
-from mixirt.estimation.simulation import draw_answers, draw_people
+from mixirt.bayes.draws import Draws
+from mixirt.results.simulation import draw_answers, draw_people
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,9 @@ class Predictive:
     pairs_p: float  # of the largest standardised gap over all pairs
 
 
-def predictive_check(sampled: Sampled, replicates: int, rng: np.random.Generator) -> Predictive:
+def predictive_check(sampled: Draws, replicates: int, rng: np.random.Generator) -> Predictive:
     """A replicate has the same people, with their covariates and their unanswered items."""
-    layout, patterns = sampled.layout, sampled.sample.patterns
+    parameterisation, patterns = sampled.parameterisation, sampled.sample.patterns
     person = np.repeat(np.arange(len(patterns)), np.rint(patterns.weight).astype(int))
     codes, covariates = patterns.codes[person], patterns.profiles[patterns.profile[person]]
     answered, highest = (codes >= 0).astype(float), int((patterns.sizes - 1).sum())
@@ -41,16 +41,20 @@ def predictive_check(sampled: Sampled, replicates: int, rng: np.random.Generator
 
     seen = [statistics(codes)]
     for _, x in sampled.draws(replicates):
-        params = layout.unpack(x)
+        params = parameterisation.unpack(x)
         seen.append(
-            statistics(draw_answers(layout, params, draw_people(layout, params, covariates, rng), rng))
+            statistics(
+                draw_answers(
+                    parameterisation, params, draw_people(parameterisation, params, covariates, rng), rng
+                )
+            )
         )
     # [observed, then each replicate; statistic]
     totals, correlations = map(np.array, zip(*seen, strict=True))
     # Centred on all rows alike, so that the observed one is not singled out.
     distance = ((totals - totals.mean(axis=0)) ** 2 / (totals.mean(axis=0) + 0.5)).sum(axis=1)
     gaps = np.abs(correlations - correlations.mean(axis=0)) / (correlations.std(axis=0) + 1e-12)
-    items = np.array([item.name for item in layout.items])
+    items = np.array([item.name for item in parameterisation.items])
     pairs = pd.DataFrame({"item_1": items[first], "item_2": items[second]}).join(_beside(correlations))
     return Predictive(
         pd.DataFrame({"score": np.arange(highest + 1)}).join(_beside(totals)),

@@ -9,7 +9,7 @@ from mixirt.bayes.chain import GRID_TOLERANCE
 from mixirt.bayes.diagnostics import HIGHEST_R_HAT, LEAST_ESS
 from mixirt.bayes.modes import FEWEST_PEOPLE
 from mixirt.errors import listing
-from mixirt.estimation.problems import Problem
+from mixirt.results.problems import Problem
 
 WARNINGS: dict[str, type[errors.FitWarning]] = {
     "separate modes": errors.ConvergenceWarning,
@@ -27,7 +27,7 @@ def unsettled(problems: list[Problem]) -> set[str]:
 
 
 def problems_of(
-    mixing: pd.DataFrame, chains: pd.DataFrame, grid_error: float, people: dict[int, float]
+    mixing: pd.DataFrame, chains: pd.DataFrame, quadrature_error: float, people: dict[int, float]
 ) -> Iterator[Problem]:
     if chains["mode"].max() > 1:
         groups = [
@@ -61,10 +61,10 @@ def problems_of(
             f"{count:,} of the trajectories broke down, so a narrow part of the posterior may have been "
             "missed. Use firmer priors, or fewer classes or components.",
         )
-    if grid_error > 2 * GRID_TOLERANCE:
+    if quadrature_error > 2 * GRID_TOLERANCE:
         yield Problem(
             "coarse grid",
-            f"a finer grid changes the draws' log-likelihoods with an SD of {grid_error:.2f}. Use a longer "
+            f"a finer grid changes the draws' log-likelihoods with an SD of {quadrature_error:.2f}. Use a longer "
             "warm-up, or a firmer prior on the discriminations.",
         )
     for number, expected in people.items():

@@ -8,11 +8,11 @@ from operator import methodcaller
 import numpy as np
 
 from mixirt.bayes.chain import Chain, Trace
+from mixirt.bayes.draws import Draws, Run, Stopped
 from mixirt.bayes.modes import ModeSearch, allotted
 from mixirt.bayes.problems import unsettled
-from mixirt.bayes.sampled import Run, Sampled, Stopped
 from mixirt.errors import ModelError
-from mixirt.likelihood.sample import Sample
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
 from mixirt.parallel import cores, parallel_map
 
@@ -52,7 +52,7 @@ def with_every_prior(model: Model) -> Model:
     return model.replace(priors=by_kind | {"preset": "weak"} if by_kind else "weak")
 
 
-def run_chains(modes: ModeSearch, sample: Sample, model: Model, length: Length) -> Sampled:
+def run_chains(modes: ModeSearch, sample: EstimationData, model: Model, length: Length) -> Draws:
     """Each chain has its own stream of random numbers, so the number of workers changes nothing."""
     search = modes.search
     starts, masses = zip(*allotted(modes.of(model), length.chains), strict=True)
@@ -76,9 +76,11 @@ def run_chains(modes: ModeSearch, sample: Sample, model: Model, length: Length) 
         set_aside += warm_up(length.warmup // 4)  # for chains to leave the light modes that they began in
     while True:
         chains = _advance(chains, draws, search.workers, show)
-        steps, grids = zip(*((chain.step, chain.target.likelihood.grid) for chain in chains), strict=True)
-        run = Run(search.seed, set_aside, steps, grids, masses)
-        sampled = Sampled(search.layout(model), Trace.of(chains), run, sample)
+        steps, quadratures = zip(
+            *((chain.step, chain.target.likelihood.quadrature) for chain in chains), strict=True
+        )
+        run = Run(search.seed, set_aside, steps, quadratures, masses)
+        sampled = Draws(search.parameterisation(model), Trace.of(chains), run, sample)
         if not length.until_good:
             return sampled
         show(f"checking {draws:,} draws a chain")

@@ -10,8 +10,8 @@ from pydantic import PositiveInt
 
 from mixirt.bayes import criteria
 from mixirt.bayes.chain import Trace
-from mixirt.bayes.sampled import Run, Sampled
-from mixirt.estimation.stored import Stored
+from mixirt.bayes.draws import Draws, Run
+from mixirt.results.stored import Stored
 
 FORMAT = "mixirt-posterior"
 
@@ -28,14 +28,14 @@ class _File(Stored):
     arrays: dict[str, str]  # [chain, draw, ...] as little-endian doubles in base 64
 
 
-def dumps(sampled: Sampled) -> str:
+def dumps(sampled: Draws) -> str:
     arrays = {field.name: getattr(sampled.trace, field.name) for field in fields(Trace)}
     return _File.text_of(
         sampled,
         run=sampled.run,
-        grid_error=sampled.grid_error,
+        grid_error=sampled.quadrature_error,
         criteria=sampled.criteria,
-        parameters=sampled.layout.table.labels,
+        parameters=sampled.parameterisation.table.labels,
         reported=list(sampled.labels.itertuples(index=False, name=None)),
         shape=sampled.trace.loglik.shape,
         arrays={
@@ -45,13 +45,13 @@ def dumps(sampled: Sampled) -> str:
     )
 
 
-def loads(content: dict[str, Any], source: str) -> Sampled:
+def loads(content: dict[str, Any], source: str) -> Draws:
     return _File.open(content, source, _restore)
 
 
-def _restore(file: _File) -> Sampled:
+def _restore(file: _File) -> Draws:
     run = file.run
-    layout = file.layout(file.parameters, *run.grids)
+    parameterisation = file.parameterisation(file.parameters, *run.grids)
     if {len(run.grids), len(run.step_sizes), len(run.start_masses)} != {file.shape[0]}:
         raise ValueError("its chains are impossible")
     if lacking := set(criteria.NAMES) - file.criteria.keys():
@@ -64,15 +64,15 @@ def _restore(file: _File) -> Sampled:
         return values.reshape(*file.shape, *more).astype(kind)
 
     trace = Trace(
-        array("x", len(layout)),
+        array("x", len(parameterisation)),
         array("loglik"),
         array("conditional_deviance"),
         array("energy"),
         array("steps", kind=int),
         array("divergent", kind=bool),
     )
-    sampled = Sampled(layout, trace, run, None)
-    sampled.grid_error = file.grid_error
+    sampled = Draws(parameterisation, trace, run, None)
+    sampled.quadrature_error = file.grid_error
     sampled.labels = pd.DataFrame(file.reported, columns=["table", "class", "item", "parameter"])
     sampled.values, sampled.criteria = array("values", len(file.reported)), file.criteria
     return sampled

@@ -3,22 +3,24 @@
 import numpy as np
 import pandas as pd
 
-from mixirt.bayes.sampled import Sampled
-from mixirt.estimation.scale import Scale
-from mixirt.estimation.scores import Rows, Scorer, class_columns
+from mixirt.bayes.draws import Draws
+from mixirt.results.linking import Linking
+from mixirt.results.scores import Rows, Scorer, class_columns
 
 
-def scores(sampled: Sampled, rows: Rows, draws: int) -> pd.DataFrame:
+def scores(sampled: Draws, rows: Rows, draws: int) -> pd.DataFrame:
     """The moments of the mixture, over draws, of each draw's posterior for the person."""
-    layout, count = sampled.layout, sampled.layout.n_classes
+    parameterisation, count = sampled.parameterisation, sampled.parameterisation.n_classes
     sums = np.zeros((3, len(rows.patterns)))  # of the trait's powers 0, 1 and 2
-    membership = np.zeros((len(rows.patterns), count + layout.n_special))
+    membership = np.zeros((len(rows.patterns), count + parameterisation.n_special))
     for scale, x in sampled.draws(draws):
-        mean, sd, probability = Scorer(scale, x, rows, sampled.grid.spacing).moments()
+        mean, sd, probability = Scorer(scale, x, rows, sampled.quadrature.spacing).moments()
         # The trait is given that the person is in no special class, and that is likelier in some draws.
         sums += probability[:, :count].sum(axis=1) * np.array([np.ones(len(mean)), mean, mean**2 + sd**2])
         membership += probability[:, scale.full_order]
     theta, square = sums[1:] / sums[0]
     columns = {"theta": theta, "se": np.sqrt(np.maximum(square - theta**2, 0))}
-    columns |= class_columns(Scale.unsorted(layout), membership / membership.sum(axis=1, keepdims=True))
+    columns |= class_columns(
+        Linking.unsorted(parameterisation), membership / membership.sum(axis=1, keepdims=True)
+    )
     return rows.table({name: values[rows.patterns.of_row] for name, values in columns.items()})

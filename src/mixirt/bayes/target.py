@@ -22,13 +22,13 @@ _FLATTEST = 0.6  # under this slope it is the prior that holds a location
 class Target:
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood = likelihood
-        table, slots = likelihood.layout.table, likelihood.layout.slots
+        table, slots = likelihood.parameterisation.table, likelihood.parameterisation.slots
         self._positive = np.flatnonzero(
             np.isin(table.transform, [Transform.POSITIVE, Transform.ABOVE_PREVIOUS])
         )
         self._odds = np.flatnonzero([parameter.kind == "share" for parameter in table.parameters])
         free = np.where(table.weight != 0, table.source, -1)
-        cut, slope = (slots[name][:, likelihood.layout.by_location] for name in ("cut", "slope"))
+        cut, slope = (slots[name][:, likelihood.parameterisation.by_location] for name in ("cut", "slope"))
         trio = np.broadcast_arrays(cut, slope[..., None], slots["mean"][:, None, None])
         located = {
             location: (location, slope, mean)
@@ -41,7 +41,7 @@ class Target:
     def __call__(self, position: Floats) -> Point:
         """The by-product is x with its `Expectation`."""
         x, stretch, log_jacobian, by_position = _to_x(position, self._positive, self._odds, self._located)
-        expected = self.likelihood.expect(x)
+        expected = self.likelihood.e_step(x)
         value, by_x = self.likelihood.objective(x, expected)
         _pull_back(position, x, stretch, self._located, by_x, by_position)
         return Point(position, value + log_jacobian, by_position, (x, expected))
@@ -56,19 +56,19 @@ class Target:
 
     def features(self, point: Point) -> Floats:
         """[class, feature]"""
-        features: Floats = class_features(self.likelihood.layout, point.by_product[0][None])[0]
+        features: Floats = class_features(self.likelihood.parameterisation, point.by_product[0][None])[0]
         return features
 
     def relabelled(self, point: Point, order: list[int]) -> Point:
-        return self(self.position_of(reordered(self.likelihood.layout, point.by_product[0], order)))
+        return self(self.position_of(reordered(self.likelihood.parameterisation, point.by_product[0], order)))
 
     def is_exchangeable(self, point: Point) -> bool:
         """Whether the order of the classes leaves the posterior as it is. Shared parameters may not."""
-        layout, x = self.likelihood.layout, point.by_product[0]
-        first, *rest = range(layout.n_classes)
+        parameterisation, x = self.likelihood.parameterisation, point.by_product[0]
+        first, *rest = range(parameterisation.n_classes)
         # An exchange and a rotation generate every order.
         orders = [*rest[:1], first, *rest[1:]], [*rest, first]
-        heights = [self.likelihood.objective(reordered(layout, x, order))[0] for order in orders]
+        heights = [self.likelihood.objective(reordered(parameterisation, x, order))[0] for order in orders]
         return bool(np.allclose(heights, self.likelihood.objective(x)[0], rtol=0, atol=1e-6))
 
 

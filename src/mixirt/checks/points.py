@@ -19,11 +19,11 @@ from scipy.sparse import csr_array
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.checks.significance import bands
 from mixirt.estimation import survey
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.information import design_variance
-from mixirt.estimation.scores import Rows, class_columns
+from mixirt.estimation.covariance import design_variance
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.resolution import choose_grid
+from mixirt.likelihood.resolution import choose_quadrature
+from mixirt.results.fitted import Fitted
+from mixirt.results.scores import Rows, class_columns
 
 MOST_CATEGORIES = 11
 _FLOOR = 1e-80  # no answer is quite impossible, so that one can be divided out of a posterior again
@@ -62,7 +62,7 @@ class Points:
         self._fitted, self._likelihood, self._x = fitted, fitted.likelihood, fitted.solution.x
         sample, patterns = fitted.sample, fitted.sample.patterns
         self.n, self.has_design = fitted.n, fitted.has_design
-        self.names = np.array([item.name for item in fitted.layout.items], object)
+        self.names = np.array([item.name for item in fitted.parameterisation.items], object)
         self.n_rows = len(sample.rows)
         self.weight, self.profile = patterns.weight, patterns.profile  # [pattern], sorted by profile
         counts = sample.data.counts[sample.rows]
@@ -72,7 +72,7 @@ class Points:
         )
         self.group, self.profile_weight = patterns.profiles.group, patterns.profile_weight  # [profile]
 
-        support, first = self._support(self._likelihood), fitted.layout.first_cells
+        support, first = self._support(self._likelihood), fitted.parameterisation.first_cells
         self.member, self.theta = support.member, support.theta
         shares = np.split(support.prob @ support.mass, first[1:])
         merged = [_merged_categories(share) if merge else np.arange(len(share)) for share in shares]
@@ -98,7 +98,7 @@ class Points:
     @cached_property
     def item_score(self) -> Ints:
         """[unmerged cell]: what it adds to a sum score, its distance from the lowest code of its scale."""
-        coding = self._fitted.layout.schema.coding
+        coding = self._fitted.parameterisation.schema.coding
         pairs = zip(coding.categories, coding.steps, strict=True)
         return np.concatenate([[steps[0] - abs(codes[1] - codes[0]), *steps] for codes, steps in pairs])
 
@@ -162,7 +162,9 @@ class Points:
     @cached_property
     def parameters_in_one_class(self) -> Ints:
         """[item]"""
-        counts = Counter(each.item for each in self._fitted.layout.table.parameters if not each.owner)
+        counts = Counter(
+            each.item for each in self._fitted.parameterisation.table.parameters if not each.owner
+        )
         return np.asarray(np.maximum([counts[name] for name in self.names] - self.n_merged, 0))
 
     @cached_property
@@ -222,9 +224,16 @@ class Points:
 
     def refined(self) -> Support:
         """Unmerged, on a quadrature fine enough for someone who answers every item."""
-        layout, patterns, grid = self._fitted.layout, self._fitted.sample.patterns, self._likelihood.grid
-        spacing = min(choose_grid(layout, patterns, self._x, len(self.names)).spacing, grid.spacing)
-        return self._support(Likelihood(layout, patterns, grid.respaced(spacing).finer()))
+        parameterisation, patterns, quadrature = (
+            self._fitted.parameterisation,
+            self._fitted.sample.patterns,
+            self._likelihood.quadrature,
+        )
+        spacing = min(
+            choose_quadrature(parameterisation, patterns, self._x, len(self.names)).spacing,
+            quadrature.spacing,
+        )
+        return self._support(Likelihood(parameterisation, patterns, quadrature.respaced(spacing).finer()))
 
     def class_columns(self, probability: Floats) -> dict[str, Floats]:
         """The columns of `fit.score()` for probability[row, class]."""
@@ -241,14 +250,20 @@ class Points:
         return table[[*table.columns.drop(list(columns)), *columns]]
 
     def _support(self, likelihood: Likelihood) -> Support:
-        layout, weight, width = likelihood.layout, self.profile_weight, likelihood.curves.width
-        theta = self._fitted.scale.theta(self._fitted.solution.params, likelihood.grid.first)  # [class, node]
-        nodes = [theta.shape[1]] * len(theta) + [1] * layout.n_special
+        parameterisation, weight, width = (
+            likelihood.parameterisation,
+            self.profile_weight,
+            likelihood.curves.width,
+        )
+        theta = self._fitted.scale.theta(
+            self._fitted.solution.params, likelihood.quadrature.first
+        )  # [class, node]
+        nodes = [theta.shape[1]] * len(theta) + [1] * parameterisation.n_special
         member, used = np.repeat(np.eye(len(nodes), dtype=bool), nodes, axis=0), slice(sum(nodes))
-        tape = likelihood.masses.forward(layout.table.slots(self._x))
+        tape = likelihood.masses.forward(parameterisation.table.slots(self._x))
         pieces = (slice(start, start + 4096) for start in range(0, len(weight), 4096))
         mass = np.sum([weight[each] @ likelihood.masses.mass(tape, each, width) for each in pieces], axis=0)
-        theta = np.append(theta, np.full(layout.n_special, np.nan))
+        theta = np.append(theta, np.full(parameterisation.n_special, np.nan))
         return Support(likelihood.curves.at(self._x)[:, used], mass[used] / weight.sum(), member, theta)
 
     def _prob_at(self, x: Floats) -> Floats:
@@ -256,12 +271,14 @@ class Points:
 
     def _mass_at(self, x: Floats, profiles: slice = slice(None)) -> Floats:
         masses = self._likelihood.masses
-        tape = masses.forward(self._fitted.layout.table.slots(x))
+        tape = masses.forward(self._fitted.parameterisation.table.slots(x))
         return masses.mass(tape, profiles, self._likelihood.curves.width)[:, : len(self.theta)]
 
     @cached_property
     def _owners(self) -> Any:
-        return np.array([parameter.item for parameter in self._fitted.layout.table.parameters], object)
+        return np.array(
+            [parameter.item for parameter in self._fitted.parameterisation.table.parameters], object
+        )
 
     @cached_property
     def _common(self) -> Ints:

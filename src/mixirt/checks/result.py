@@ -22,7 +22,7 @@ from mixirt.checks.s_x2 import s_x2_notes, s_x2_table
 from mixirt.checks.significance import ChiSquare
 from mixirt.checks.sum_scores import AllZero, SumScores
 from mixirt.errors import listing
-from mixirt.estimation.fitted import Fitted
+from mixirt.results.fitted import Fitted
 
 LEVEL = 0.05
 

@@ -13,7 +13,7 @@ from mixirt.cli.running import current
 from mixirt.errors import DataNotice
 
 if TYPE_CHECKING:
-    from mixirt.likelihood.sample import Schema
+    from mixirt.likelihood.estimation_data import Schema
 
 _answers, _file, _design = (partial(option, panel) for panel in ("Answers", "File", "Survey design"))
 
@@ -54,7 +54,7 @@ class DataOptions:
 
         keywords = self._keywords()
         if self.recipe:
-            like = mx.load(self.recipe).record.layout.schema
+            like = mx.load(self.recipe).record.parameterisation.schema
         if like:
             saved = {} if self.items else {"items": list(like.coding.items)}
             keywords = saved | keywords | {"recipe": like.recipe}

@@ -25,7 +25,7 @@ def dimensionality(
     """
     import pandas as pd
 
-    from mixirt.likelihood.sample import Sample
+    from mixirt.likelihood.estimation_data import EstimationData
 
     answers = data.read(file)
     outputs = Outputs(out, ["loadings.csv", "eigenvalues.csv"], "dimensionality")
@@ -33,6 +33,6 @@ def dimensionality(
     screen = mx.dimensionality(answers, one_factor, seed=seed, workers=workers)
     eigenvalues = pd.DataFrame(enumerate(screen.eigenvalues, start=1), columns=["rank", "eigenvalue"])
     written = outputs.write({"loadings.csv": screen.loadings, "eigenvalues.csv": eigenvalues})
-    sample = Sample.prepare(answers, one_factor)
+    sample = EstimationData.prepare(answers, one_factor)
     used = data_used(answers, sample.schema.coding, sample.n)
     terminal.show(f"{data_text(used)}\n\n{screen}", {"data": used} | screen.to_dict(), as_json, written)

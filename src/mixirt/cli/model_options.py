@@ -82,6 +82,6 @@ def family_from(values: Texts) -> str | dict[str, str] | None:
 def _usual_family(data: "mx.Responses") -> str | Mapping[str, str]:
     from mixirt.analysis.one_class import Families
     from mixirt.data import Coding
-    from mixirt.likelihood.sample import Schema
+    from mixirt.likelihood.estimation_data import Schema
 
     return Families.suited_to(Schema(coding=Coding.learn(data, data.answered))).usual

@@ -61,7 +61,7 @@ def data_text(used: dict[str, Any]) -> str:
 
 def marked_items(result: Any) -> "pd.DataFrame":
     """A fit's or a posterior's `items`, with the kinds of problem that spoil each estimate."""
-    from mixirt.estimation.problems import spoiled
+    from mixirt.results.problems import spoiled
 
     items: pd.DataFrame = result.items
     labels = items.assign(table="items")
@@ -113,7 +113,7 @@ def finish(
 ) -> None:
     """End a command that fitted something. A question that the fit cannot answer loses no other result."""
     fit = found if isinstance(found, mx.Fit) else found.best
-    used = data_used(fit.record.sample.data, fit.record.layout.schema.coding, fit.n)
+    used = data_used(fit.record.sample.data, fit.record.parameterisation.schema.coding, fit.n)
     texts, result = [data_text(used), str(found)], {"data": used} | result | fit_result(fit)
     contents = fit_files(fit, getattr(found, "report", fit.report))
     if "comparison" in result:

@@ -70,7 +70,7 @@ def sample(
 def _posterior(model: "mx.Model", answers: "mx.Responses", settings: dict[str, Any], check: bool) -> Found:
     posterior = mx.sample(model, answers, **settings)
     result = {
-        "data": data_used(answers, posterior.record.layout.schema.coding, posterior.n),
+        "data": data_used(answers, posterior.record.parameterisation.schema.coding, posterior.n),
         "model": posterior.model.to_dict(),
         **{name: getattr(posterior, name) for name in (*_STATISTICS, "ceiling_share", *_TABLES)},
         "items": marked_items(posterior),
@@ -90,7 +90,7 @@ def _posterior(model: "mx.Model", answers: "mx.Responses", settings: dict[str, A
 
 def _criteria(answers: "mx.Responses", options: ModelOptions, settings: dict[str, Any]) -> Found:
     from mixirt.bayes.running import with_every_prior
-    from mixirt.likelihood.sample import Sample
+    from mixirt.likelihood.estimation_data import EstimationData
     from mixirt.report.posterior_text import criteria_table
 
     families = names(options.family)
@@ -99,7 +99,7 @@ def _criteria(answers: "mx.Responses", options: ModelOptions, settings: dict[str
         raise ModelError("Of the model's options, --table takes only --family, --classes and --priors.")
     chosen: dict[str, Any] = {"families": families} if families else {}
     table = mx.sample_table(answers, classes=model.classes, priors=model.priors, **chosen, **settings)
-    used = Sample.prepare(answers, model)
+    used = EstimationData.prepare(answers, model)
     result = {
         "data": data_used(answers, used.schema.coding, used.n),
         "criteria": table,

@@ -38,7 +38,7 @@ def score(
     elif condition_on:
         raise ModelError("--condition-on needs --plausible-values.")
     fit = mx.load(saved)
-    schema = fit.record.layout.schema
+    schema = fit.record.parameterisation.schema
     answers = data.read(file, like=schema)
     if data.reverse and (others := set(answers.reverse) - set(schema.coding.reversed)):
         raise ModelError(

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mixirt.arrays import Floats
-from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.layout import Layout
-from mixirt.model import Model, Params
+from mixirt.likelihood.integration.quadrature import Quadrature
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model import Model, Parameters
 
 SAME_MAXIMUM = 0.05
 
@@ -23,22 +23,22 @@ class StartOutcome:
 class Solution:
     """A maximum. `grid` is the one it was found on; `loglik` comes from the finer one that confirmed it."""
 
-    layout: Layout
+    parameterisation: Parameterisation
     x: Floats
-    grid: Grid
+    quadrature: Quadrature
     loglik: float
     converged: bool
-    grid_error: float
+    quadrature_error: float
     starts: tuple[StartOutcome, ...] = ()
     recurred: bool = True  # the best value came from more than one start, or only one was called for
 
     @property
     def model(self) -> Model:
-        return self.layout.model
+        return self.parameterisation.model
 
     @cached_property
-    def params(self) -> Params:
-        return self.layout.unpack(self.x)
+    def params(self) -> Parameters:
+        return self.parameterisation.unpack(self.x)
 
     @property
     def times_reached(self) -> int:

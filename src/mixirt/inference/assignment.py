@@ -10,10 +10,10 @@ import numpy as np
 
 from mixirt.arrays import Floats
 from mixirt.errors import ModelError
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.readout import class_numbers
 from mixirt.inference.support import Support
 from mixirt.likelihood.patterns import Covariates, Patterns
+from mixirt.results.estimates import class_numbers
+from mixirt.results.fitted import Fitted
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,19 @@ class Assignment:
     """
 
     def __init__(self, fitted: Fitted) -> None:
-        layout, sample, grid = fitted.layout, fitted.sample, fitted.solution.grid
+        parameterisation, sample, quadrature = (
+            fitted.parameterisation,
+            fitted.sample,
+            fitted.solution.quadrature,
+        )
         _check(fitted)
         order = fitted.scale.full_order
         self.numbers: list[int] = class_numbers(fitted.scale)[order].tolist()
-        self.n_classes = layout.n_classes
-        self.patterns, self._population = sample.patterns, Support(layout, sample.patterns, grid)
+        self.n_classes = parameterisation.n_classes
+        self.patterns, self._population = (
+            sample.patterns,
+            Support(parameterisation, sample.patterns, quadrature),
+        )
         self._support = self._population
         if len(sample.patterns.profiles) > 1:
             given = sample.covariates
@@ -46,7 +53,7 @@ class Assignment:
             self.patterns = Patterns.collapse(
                 sample.codes, sample.schema.sizes, sample.weights[sample.rows], centred
             )
-            self._support = Support(layout, self.patterns, grid)
+            self._support = Support(parameterisation, self.patterns, quadrature)
         self._member = (self._support.member[:, None] == order).astype(float)  # [point, class]
         self._z = self._member[:, : self.n_classes] * self._support.z[:, None] * np.sign(fitted.reported.sd)
 
@@ -74,7 +81,7 @@ def confusion(products: Floats, count: int) -> Floats:
 
 
 def _check(fitted: Fitted) -> None:
-    if fitted.layout.groups:
+    if fitted.parameterisation.groups:
         raise ModelError(
             "three_step is for latent classes, and known groups are not latent. Fit the model without "
             "groups, or name the predictors in zero_on."

@@ -13,8 +13,8 @@ from mixirt.data import group_levels
 from mixirt.errors import ModelError
 from mixirt.inference.severity import Severity
 from mixirt.inference.support import Support
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.patterns import Patterns
-from mixirt.likelihood.sample import Sample
 
 EVERYONE = "overall"
 _TILT_PRECISION = 1 / 3**2  # of a weak normal prior, which keeps a small group's tilt finite
@@ -36,7 +36,9 @@ class Domain:
     tilted to fit it: its own share of each class, and its own mean and spread within each.
     """
 
-    def __init__(self, sample: Sample, severity: Severity, name: str, members: Bools | None = None) -> None:
+    def __init__(
+        self, sample: EstimationData, severity: Severity, name: str, members: Bools | None = None
+    ) -> None:
         self.name, self.members = name, np.ones(sample.rows.sum(), bool) if members is None else members
         weights = sample.weights[sample.rows][self.members]
         self.weight, self.n = float(weights.sum()), int(sample.data.counts[sample.rows][self.members].sum())
@@ -45,9 +47,9 @@ class Domain:
             codes, covariates = sample.codes[members], sample.covariates[members]
             scaled = weights * self.n / self.weight
             self.patterns = Patterns.collapse(codes, sample.schema.sizes, scaled, covariates)
-        self.support = support = Support(severity.layout, self.patterns, severity.grid)
+        self.support = support = Support(severity.parameterisation, self.patterns, severity.quadrature)
         classes = np.eye(support.member.max() + 1)[support.member]
-        ordinary, z = classes[:, : severity.layout.n_classes], support.z[:, None]
+        ordinary, z = classes[:, : severity.parameterisation.n_classes], support.z[:, None]
         moments = np.hstack([classes, ordinary * z, ordinary * (z**2 - 1) / 2])
         self._features = moments[:, : 0 if members is None else None]  # the model fits everyone already
         self._tilt: Floats = np.zeros(self._features.shape[1])
@@ -92,8 +94,8 @@ class Domain:
         def loss(*values: float) -> tuple[float, Floats, Floats]:
             tilt = np.array(values)
             after, before = (
-                expect(x, features, self._factor(tilt))
-                for expect in (self.support.posterior_expectation, self.support.prior_expectation)
+                e_step(x, features, self._factor(tilt))
+                for e_step in (self.support.posterior_expectation, self.support.prior_expectation)
             )
             return (
                 before.log_norm - after.log_norm + _TILT_PRECISION * float(tilt @ tilt) / 2,
@@ -109,7 +111,7 @@ class Domain:
         return self._factor(self._tilt)
 
 
-def domains_by(sample: Sample, severity: Severity, by: str | None) -> tuple[list[Domain], Bools]:
+def domains_by(sample: EstimationData, severity: Severity, by: str | None) -> tuple[list[Domain], Bools]:
     """Everyone and then each group, and the fitted rows that are in no group."""
     domains = [Domain(sample, severity, EVERYONE)]
     if by is None:

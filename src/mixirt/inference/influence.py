@@ -9,9 +9,9 @@ from scipy.special import stdtrit
 
 from mixirt.arrays import Bools, Floats
 from mixirt.estimation import survey
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.information import BLIND_BELOW, design_variance, jacobian
-from mixirt.likelihood.sample import Sample
+from mixirt.estimation.covariance import NULL_BELOW, design_variance, jacobian
+from mixirt.likelihood.estimation_data import EstimationData
+from mixirt.results.fitted import Fitted
 
 
 def covariance_of(fitted: Fitted, direct: Floats, gradient: Floats) -> Floats:
@@ -28,7 +28,9 @@ def covariance_of(fitted: Fitted, direct: Floats, gradient: Floats) -> Floats:
         lambda step: fitted.likelihood.pattern_logliks(x + directions @ step), np.zeros(len(mixing))
     )
     covariance = _variance_of_totals(sample, direct + (scores @ mixing)[sample.patterns.of_row])
-    unknown = ((gradient @ uncertainty.blind.T) ** 2).sum(axis=1) / BLIND_BELOW > np.diag(covariance) + 1e-12
+    unknown = ((gradient @ uncertainty.null_space.T) ** 2).sum(axis=1) / NULL_BELOW > np.diag(
+        covariance
+    ) + 1e-12
     return blanked(covariance, unknown | (not fitted.solution.converged))
 
 
@@ -54,7 +56,7 @@ def share_interval(share: Floats, se: Floats, freedom: Floats, n: Floats) -> Flo
     return np.array([np.minimum(lower, unanimous), np.maximum(upper, 1 - unanimous)])
 
 
-def degrees_of_freedom(sample: Sample, members: Bools) -> float:
+def degrees_of_freedom(sample: EstimationData, members: Bools) -> float:
     """For some of the fitted rows: those of their strata, but fewer than the PSUs that hold them."""
     if (design := sample.data.design) is None:
         return np.inf
@@ -64,7 +66,7 @@ def degrees_of_freedom(sample: Sample, members: Bools) -> float:
     return min(survey.degrees_of_freedom(design, strata), psus - 1)
 
 
-def _variance_of_totals(sample: Sample, values: Floats) -> Floats:
+def _variance_of_totals(sample: EstimationData, values: Floats) -> Floats:
     weights = sample.weights[sample.rows]
     values = values - np.average(values, axis=0, weights=weights)  # under a prior, scores do not sum to 0
     if sample.data.design is not None:

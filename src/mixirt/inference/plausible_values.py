@@ -19,10 +19,10 @@ from mixirt.arrays import Floats, Ints
 from mixirt.data import Responses
 from mixirt.data.table import Selection
 from mixirt.errors import DataError, ModelError, listing
-from mixirt.estimation.scores import Rows, Scorer
 from mixirt.inference.conditioning import Background
 from mixirt.inference.latent_regression import Estimation, LatentRegression, People
 from mixirt.inference.support import SupportPoints
+from mixirt.results.scores import Rows, Scorer
 from mixirt.streams import random_stream
 
 Columns = Selection | Literal[False] | None
@@ -43,9 +43,15 @@ class PlausibleValues:
 
     def table(self, scorers: Sequence[Scorer], count: int, seed: int) -> pd.DataFrame:
         """`count` sets of values from each scorer, which stands for one value of the model's parameters."""
-        patterns, layout = self.rows.patterns, scorers[0].scale.layout
+        patterns, parameterisation = self.rows.patterns, scorers[0].scale.parameterisation
         answers = patterns.codes[patterns.of_row]
-        rng = random_stream(seed, "plausible values", layout.schema.coding.items, layout.model.name, answers)
+        rng = random_stream(
+            seed,
+            "plausible values",
+            parameterisation.schema.coding.items,
+            parameterisation.model.name,
+            answers,
+        )
         sets = []
         regressors = self._regressors(_points(scorers[0])) if self._background.terms else None
         for scorer in scorers:
@@ -163,8 +169,8 @@ class PlausibleValues:
 
 
 def _points(scorer: Scorer, spacing: float = np.inf) -> SupportPoints:
-    grid = scorer.grid.respaced(min(spacing, scorer.grid.spacing))
-    return SupportPoints(scorer.scale, scorer.x, scorer.rows.patterns, grid)
+    quadrature = scorer.quadrature.respaced(min(spacing, scorer.quadrature.spacing))
+    return SupportPoints(scorer.scale, scorer.x, scorer.rows.patterns, quadrature)
 
 
 def _quantiles(masses: Floats, case: Ints, uniform: Floats) -> Ints:

@@ -12,13 +12,13 @@ from scipy.special import expit, logit
 
 from mixirt.arrays import Bools, Floats
 from mixirt.errors import listing
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.scale import Scale
 from mixirt.inference.domains import Domain, domains_by
 from mixirt.inference.influence import blanked, covariance_of, degrees_of_freedom, interval, share_interval
 from mixirt.inference.severity import Severity
-from mixirt.likelihood.sample import Sample
-from mixirt.model import Params
+from mixirt.likelihood.estimation_data import EstimationData
+from mixirt.model import Parameters
+from mixirt.results.fitted import Fitted
+from mixirt.results.linking import Linking
 
 _FEW = 30  # people in a group
 _TINY = 1e-12
@@ -30,7 +30,7 @@ def of_fit(fitted: Fitted, severity: Severity, by: str | None) -> tuple[pd.DataF
     domains, ungrouped = domains_by(sample, severity, by)
     shares = [domain.share(x, severity.above(x, fitted.reported, order)) for domain in domains]
 
-    def nearby(at: Floats, reported: Params) -> Floats:
+    def nearby(at: Floats, reported: Parameters) -> Floats:
         above = severity.above(at, reported, order)
         return np.concatenate([d.nearby(at, above, share) for d, share in zip(domains, shares, strict=True)])
 
@@ -65,7 +65,7 @@ def of_fit(fitted: Fitted, severity: Severity, by: str | None) -> tuple[pd.DataF
 
 
 def of_draws(
-    sample: Sample, draws: Iterable[tuple[Scale, Floats]], severity: Severity, by: str | None
+    sample: EstimationData, draws: Iterable[tuple[Linking, Floats]], severity: Severity, by: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """At each draw the model gives the overall share.
 
@@ -76,7 +76,7 @@ def of_draws(
     groups = domains[1:] + ([Domain(sample, severity, "", ungrouped)] if ungrouped.any() else [])
     sizes, rng, drawn = np.array([group.n for group in groups]), np.random.default_rng(0), []
     for scale, x in draws:
-        above = severity.above(x, scale.report(severity.layout.unpack(x)), scale.order)
+        above = severity.above(x, scale.report(severity.parameterisation.unpack(x)), scale.order)
         overall = np.clip(domains[0].support.prior_expectation(x, above).totals / sample.n, _TINY, 1 - _TINY)
         logits = np.reshape([_drawn_logit(group, x, above, rng) for group in groups], (-1, len(overall)))
         moved = [_averaging_to(share, own, sizes) for share, own in zip(overall, logits.T, strict=True)]
@@ -121,7 +121,7 @@ def _with_differences(table: pd.DataFrame, summary: Floats) -> pd.DataFrame:
     return table.assign(difference=difference, difference_lower=lower, difference_upper=upper)
 
 
-def _notices(sample: Sample, domains: list[Domain], ungrouped: Bools, by: str | None) -> list[str]:
+def _notices(sample: EstimationData, domains: list[Domain], ungrouped: Bools, by: str | None) -> list[str]:
     notices = []
     if lacking := int(sample.data.counts[sample.rows][ungrouped].sum()):
         notices.append(f"{lacking:,} people lack {by!r}. They count overall, but in no group.")

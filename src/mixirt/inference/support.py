@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
-from mixirt.estimation.readout import class_numbers
-from mixirt.estimation.scale import Scale
-from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.results.estimates import class_numbers
+from mixirt.results.linking import Linking
 
 _AT_ONCE = 2**18  # [profile, point] entries
 
@@ -41,11 +41,15 @@ class Support:
     Every expectation is of features[point, feature], with each point's mass multiplied by factor[point].
     """
 
-    def __init__(self, layout: Layout, patterns: Patterns, grid: Grid) -> None:
-        self.layout, self.patterns = layout, patterns
-        self._likelihood = Likelihood(layout, patterns, grid)
-        self.member = point_classes(layout, grid)
-        self.z = np.append(np.tile(grid.first, layout.n_classes), np.zeros(layout.n_special))
+    def __init__(
+        self, parameterisation: Parameterisation, patterns: Patterns, quadrature: Quadrature
+    ) -> None:
+        self.parameterisation, self.patterns = parameterisation, patterns
+        self._likelihood = Likelihood(parameterisation, patterns, quadrature)
+        self.member = point_classes(parameterisation, quadrature)
+        self.z = np.append(
+            np.tile(quadrature.first, parameterisation.n_classes), np.zeros(parameterisation.n_special)
+        )
 
     def posterior_expectation(self, x: Floats, features: Floats, factor: Floats | float = 1.0) -> Expected:
         return _expected(self.posteriors(x), self.patterns.weight, features, factor)
@@ -61,7 +65,7 @@ class Support:
     def priors(self, x: Floats, first: int = 0, stop: int | None = None) -> Iterator[Floats]:
         """[profile, point], in chunks."""
         masses, width = self._likelihood.masses, len(self.member)
-        tape, step = masses.forward(self.layout.table.slots(x)), max(_AT_ONCE // width, 1)
+        tape, step = masses.forward(self.parameterisation.table.slots(x)), max(_AT_ONCE // width, 1)
         for start in range(first, stop := stop or len(self.patterns.profiles), step):
             yield masses.mass(tape, slice(start, min(start + step, stop)), width)
 
@@ -72,15 +76,17 @@ class SupportPoints:
     Points that differ only in a second factor are merged.
     """
 
-    def __init__(self, scale: Scale, x: Floats, patterns: Patterns, grid: Grid) -> None:
-        layout = scale.layout
-        self._x, self._support = x, Support(layout, patterns, grid)
+    def __init__(self, scale: Linking, x: Floats, patterns: Patterns, quadrature: Quadrature) -> None:
+        parameterisation = scale.parameterisation
+        self._x, self._support = x, Support(parameterisation, patterns, quadrature)
         keys = np.column_stack([self._support.member, self._support.z])
         self._firsts = np.flatnonzero(np.diff(keys, axis=0, prepend=np.nan).any(axis=1))
         self.number: Ints = class_numbers(scale)[self._support.member[self._firsts]]
         self.theta, following = (  # NaN in a class without a trait
-            np.append(scale.theta(layout.unpack(x), nodes), np.full(layout.n_special, np.nan))
-            for nodes in (grid.axis, grid.axis + grid.spacing)
+            np.append(
+                scale.theta(parameterisation.unpack(x), nodes), np.full(parameterisation.n_special, np.nan)
+            )
+            for nodes in (quadrature.axis, quadrature.axis + quadrature.spacing)
         )
         self.width: Floats = following - self.theta
 
@@ -109,9 +115,9 @@ class SupportPoints:
         return np.add.reduceat(mass, self._firsts, axis=-1)
 
 
-def point_classes(layout: Layout, grid: Grid) -> Ints:
+def point_classes(parameterisation: Parameterisation, quadrature: Quadrature) -> Ints:
     """[point]: its class in the layout's order, the zero and ceiling classes last."""
-    sizes = [len(grid)] * layout.n_classes + [1] * layout.n_special
+    sizes = [len(quadrature)] * parameterisation.n_classes + [1] * parameterisation.n_special
     return np.repeat(np.arange(len(sizes)), sizes)
 
 

@@ -11,8 +11,6 @@ from scipy.special import stdtr
 from mixirt.arrays import Bools, Floats
 from mixirt.data import Terms, complete_rows, covariate_columns
 from mixirt.errors import DataError, ModelError, listing
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.readout import ZERO_CLASS
 from mixirt.inference.assignment import Assignment, confusion
 from mixirt.inference.estimating_equations import (
     Bch,
@@ -26,6 +24,8 @@ from mixirt.inference.influence import blanked, degrees_of_freedom, interval
 from mixirt.inference.structural_models import Categories, Means, Membership, Normals, StructuralModel
 from mixirt.inference.two_step import TwoStep
 from mixirt.inference.wald import Wald
+from mixirt.results.estimates import ZERO_CLASS
+from mixirt.results.fitted import Fitted
 
 METHODS: dict[str, type[Step]] = {"ml": MaximumLikelihood, "bch": Bch}
 TRAIT_LEVEL = 0.01

@@ -13,14 +13,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 from mixirt.arrays import Bools, Floats
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.information import BLIND_BELOW, quick_jacobian
-from mixirt.estimation.readout import class_numbers
+from mixirt.estimation.covariance import NULL_BELOW, quick_jacobian
 from mixirt.inference.estimating_equations import Estimated
 from mixirt.inference.influence import blanked, covariance_of
 from mixirt.inference.latent_regression import PRECISION, LatentRegression, People
 from mixirt.inference.structural_models import Membership
 from mixirt.inference.support import SupportPoints
+from mixirt.results.estimates import class_numbers
+from mixirt.results.fitted import Fitted
 
 _WIDEST_SPACING = 0.25  # the residual is narrower than the trait that the fit's nodes were chosen for
 _FARTHEST = 15.0  # log odds per SD of a predictor, beyond which it separates the classes
@@ -44,13 +44,13 @@ class TwoStep:
             return Estimated(values[:count], np.full((count, count), np.nan))
         hessian = quick_jacobian(lambda at: self._loss(model, at)[1], values, 1e-5)
         curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-        firm = curvature > BLIND_BELOW
+        firm = curvature > NULL_BELOW
         response = axes[:count, firm] / curvature[firm] @ axes[:, firm].T  # [log odds, value]
         direct = np.zeros((len(self.rows), count))
         direct[self.rows] = self._scores(model, values)[1] @ response.T
         by_x = quick_jacobian(lambda at: -self._loss(self._measurement(at), values)[1], x, 1e-5)
         covariance = covariance_of(self.fitted, direct, response @ by_x)
-        loose = (axes[:count, ~firm] ** 2).sum(axis=1) / BLIND_BELOW
+        loose = (axes[:count, ~firm] ** 2).sum(axis=1) / NULL_BELOW
         return Estimated(values[:count], blanked(covariance, loose > np.diag(covariance) + 1e-9))
 
     @cached_property
@@ -64,8 +64,14 @@ class TwoStep:
 
     def _measurement(self, x: Floats) -> Measurement:
         """The population's trait, with any covariates averaged out, and the likelihood of the answers."""
-        scale, grid, patterns = self.fitted.scale, self.fitted.solution.grid, self.fitted.sample.patterns
-        points = SupportPoints(scale, x, patterns, grid.respaced(min(grid.spacing, _WIDEST_SPACING), 1.0))
+        scale, quadrature, patterns = (
+            self.fitted.scale,
+            self.fitted.solution.quadrature,
+            self.fitted.sample.patterns,
+        )
+        points = SupportPoints(
+            scale, x, patterns, quadrature.respaced(min(quadrature.spacing, _WIDEST_SPACING), 1.0)
+        )
         likelihood = np.vstack([posterior / (prior + 1e-300) for _, prior, posterior in points.masses()])
         likelihood, mass = likelihood[patterns.of_row[self.rows]], points.population
         members = [points.number == number for number in class_numbers(scale)[scale.full_order]]

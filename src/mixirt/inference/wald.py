@@ -12,8 +12,8 @@ from scipy.special import chdtrc, fdtrc
 
 from mixirt.arrays import Floats, Ints
 from mixirt.errors import ModelError, listing, suggestion
-from mixirt.estimation.fitted import Fitted
 from mixirt.model.spec import one_of
+from mixirt.results.fitted import Fitted
 
 EFFECTS_ON = ("trait", "class", "zero", "ceiling")
 
@@ -68,7 +68,9 @@ def effects_of(fitted: Fitted, names: list[str], on: str | None) -> Ints:
             "class_on or zero_on, or give wald some rows of a table such as fit.items."
         )
     columns = [
-        c for c in fitted.layout.schema.covariate_columns if table["parameter"].str.startswith(c).any()
+        c
+        for c in fitted.parameterisation.schema.covariate_columns
+        if table["parameter"].str.startswith(c).any()
     ]
     terms, rows = table["parameter"].str.casefold(), []
     for name in names:
@@ -84,7 +86,9 @@ def rows_of(fitted: Fitted, chosen: pd.DataFrame) -> Ints:
     if "share" in chosen:
         labels = labels.assign(parameter="share")
     elif "group" in chosen:
-        labels["class"] = chosen["group"].map({name: k + 1 for k, name in enumerate(fitted.layout.groups)})
+        labels["class"] = chosen["group"].map(
+            {name: k + 1 for k, name in enumerate(fitted.parameterisation.groups)}
+        )
     keys = labels.reindex(columns=["class", "item", "parameter"], fill_value="")
     known = fitted.estimates[keys.columns].itertuples(index=False, name=None)
     position = {key: row for row, key in enumerate(known)}
@@ -113,7 +117,7 @@ def wald(fitted: Fitted, rows: Ints, contrast: Any, value: Any) -> Wald:
     gap = (contrast @ chosen["estimate"].to_numpy() - value) / unit
     contrast = contrast * (se > 0) / unit[:, None]
 
-    spread = fitted.delta.of(lambda x, reported: fitted.readout.values(x, reported)[rows])
+    spread = fitted.delta.of(lambda x, reported: fitted.estimate_table.values(x, reported)[rows])
     # The rank is the model's, not the design's: a covariance from few PSUs is singular for its own reasons.
     dependence = np.hstack([spread.gradient, spread.root[:, fitted.n_params :]])
     sizes = np.abs(contrast) @ np.linalg.norm(dependence, axis=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled_unlocked
-from mixirt.likelihood.tree import Tree
+from mixirt.likelihood.pattern_trie import PatternTrie
 from mixirt.parallel import in_slices
 
 _BAND = 2048  # rows whose hashes stay in the cache
@@ -53,7 +53,7 @@ class Patterns:
     profile: Ints  # [pattern]
     profiles: Covariates
     sizes: Ints  # [item]
-    tree: Tree
+    tree: PatternTrie
     of_row: Ints  # [row]: its pattern
 
     @classmethod
@@ -79,7 +79,7 @@ class Patterns:
             profile,
             covariates[example[np.searchsorted(profile, np.arange(profile[-1] + 1))]],
             sizes,
-            Tree.grow(distinct, sizes, workers),
+            PatternTrie.grow(distinct, sizes, workers),
             of_row,
         )
 

@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from mixirt.arrays import Floats
-from mixirt.likelihood.curves import Curves
-from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.layout import Layout
-from mixirt.likelihood.masses import FARTHEST_SHIFT
+from mixirt.likelihood.integration.quadrature import Quadrature
+from mixirt.likelihood.item_probabilities import ItemProbabilities
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.prior_weights import FARTHEST_SHIFT
 from mixirt.model.densities import Density
 
 FINEST_SPACING = 0.04
@@ -25,26 +25,34 @@ _DENSITY_STEP = 0.1
 _DENSITY_NODES: Floats = _DENSITY_STEP * np.arange(-128, 128)
 
 
-def choose_grid(layout: Layout, patterns: Patterns, x: Floats, answers: int | None = None) -> Grid:
+def choose_quadrature(
+    parameterisation: Parameterisation, patterns: Patterns, x: Floats, answers: int | None = None
+) -> Quadrature:
     """A spacing h misses a posterior of SD s by about exp(-2π²s²/h²), and a slope a by exp(-2π²/(a·h))."""
-    params = layout.unpack(x)
+    params = parameterisation.unpack(x)
     shapes = set(map(tuple, params.shape.tolist()))
-    lows, highs, sharpnesses = zip(*(_extent(layout.density, shape) for shape in shapes), strict=True)
+    lows, highs, sharpnesses = zip(
+        *(_extent(parameterisation.density, shape) for shape in shapes), strict=True
+    )
     low, high, sharpness = min(lows), max(highs), max(sharpnesses)
     # Nobody answers more items than the longest booklet holds.
-    information = _item_information(layout, x) * (answers or patterns.most_answers) / len(layout.items)
+    information = (
+        _item_information(parameterisation, x)
+        * (answers or patterns.most_answers)
+        / len(parameterisation.items)
+    )
     slope = np.abs(params.slope * params.sd[:, None]) + 1e-3
     spacing = _on_ladder(min(1.3 / np.sqrt(information.sum(axis=0).max() + sharpness**2), 1.6 / slope.max()))
     second = 0.0
-    if layout.model.second_factor:
+    if parameterisation.model.second_factor:
         across = (information * (params.loading / slope).T[..., None] ** 2).sum(axis=0).max()
         second = _on_ladder(min(1.4 / np.sqrt(across + 1), 1.6 / (np.abs(params.loading).max() + 1e-3)), 1.2)
-    if layout.model.trait_on:
+    if parameterisation.model.trait_on:
         shift = (patterns.profiles.trait @ params.trait_slope.T / params.sd).clip(
             -FARTHEST_SHIFT, FARTHEST_SHIFT
         )
         low, high = low + shift.min(), high + shift.max()
-    return Grid(
+    return Quadrature(
         spacing,
         low=math.floor(max(low, -_FARTHEST) / spacing),
         high=math.ceil(min(high, _FARTHEST) / spacing),
@@ -69,13 +77,15 @@ def _extent(density: Density, shape: tuple[float, ...]) -> tuple[float, float, f
 
 
 @lru_cache(maxsize=8)
-def _probing(layout: Layout) -> Curves:
-    return Curves(layout, _PROBE, np.zeros(len(_PROBE)))
+def _probing(parameterisation: Parameterisation) -> ItemProbabilities:
+    return ItemProbabilities(parameterisation, _PROBE, np.zeros(len(_PROBE)))
 
 
-def _item_information(layout: Layout, x: Floats) -> Floats:
+def _item_information(parameterisation: Parameterisation, x: Floats) -> Floats:
     """[item, class, probe], per unit of the standardised trait."""
-    curves = _probing(layout)
+    curves = _probing(parameterisation)
     prob = curves.at(x)[:, : curves.n_ordinary]
-    root = np.sqrt(prob).reshape(len(prob), layout.n_classes, -1)
-    return np.add.reduceat(((root[..., 1:] - root[..., :-1]) * (2 / _PROBE_STEP)) ** 2, layout.first_cells)
+    root = np.sqrt(prob).reshape(len(prob), parameterisation.n_classes, -1)
+    return np.add.reduceat(
+        ((root[..., 1:] - root[..., :-1]) * (2 / _PROBE_STEP)) ** 2, parameterisation.first_cells
+    )

@@ -1,6 +1,6 @@
 """The parts that a model is assembled from. Nothing here sees data."""
 
-from mixirt.model.params import Params
+from mixirt.model.parameters import Parameters
 from mixirt.model.spec import Model
 
-__all__ = ["Model", "Params"]
+__all__ = ["Model", "Parameters"]

@@ -17,7 +17,7 @@ _KINDS = (SLOPE, *_LOCATION_WORDS, *_EXTRAS)
 
 
 @dataclass(frozen=True)
-class ItemPlan:
+class ItemSpec:
     name: str
     family: Family
     locations: tuple[str, ...]  # 'difficulty', or 'threshold_1' and so on
@@ -39,7 +39,7 @@ class ItemPlan:
 
 def plan_items(
     model: Model, items: Sequence[str], steps: Sequence[Sequence[int]], set_aside: Sequence[str] = ()
-) -> tuple[ItemPlan, ...]:
+) -> tuple[ItemSpec, ...]:
     """`steps` labels each item's thresholds. Options may name the items in `set_aside`, to no effect."""
     known = [*items, *set_aside]
     families = _families(model, items, known)
@@ -67,7 +67,7 @@ def plan_items(
                 unused.discard(key)
         every = (SLOPE, LOCATION, *family.extras)
         kinds = {each for names, kind in shared if item in names for each in ([kind] if kind else every)}
-        plans.append(_checked(ItemPlan(item, family, locations, frozenset(kinds), values)))
+        plans.append(_checked(ItemSpec(item, family, locations, frozenset(kinds), values)))
     for key in unused:
         example = f"{plans[0].name}.{plans[0].locations[0]}"
         raise ModelError(
@@ -78,7 +78,7 @@ def plan_items(
     return tuple(plans)
 
 
-def priors_of(model: Model, plans: Sequence[ItemPlan]) -> dict[str, Prior]:
+def priors_of(model: Model, plans: Sequence[ItemSpec]) -> dict[str, Prior]:
     """By kind of parameter."""
     if model.priors == "none":
         return {}
@@ -128,7 +128,7 @@ def _address(entry: str, items: Sequence[str], option: str) -> tuple[list[str], 
     return names, LOCATION if kind in _LOCATION_WORDS else kind
 
 
-def _checked(plan: ItemPlan) -> ItemPlan:
+def _checked(plan: ItemSpec) -> ItemSpec:
     for extra in plan.family.extras:
         if not 0 <= plan.fixed.get(extra, 0) < 1:
             raise ModelError(f"A fixed {extra} must be at least 0 and below 1.")

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from mixirt.model.items import SLOPE, ItemPlan
+from mixirt.model.items import SLOPE, ItemSpec
 from mixirt.model.spec import Model
 
 
-def reductions(model: Model, items: Sequence[ItemPlan]) -> list[Model]:
+def reductions(model: Model, items: Sequence[ItemSpec]) -> list[Model]:
     """The models one step smaller, first the one that lacks the part with the most maxima."""
     smaller = []
     if model.second_factor:

@@ -4,10 +4,10 @@ import pandas as pd
 
 from mixirt.analysis.candidate_models import is_sound
 from mixirt.analysis.verdict import Findings
-from mixirt.bayes.sampled import Sampled
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.search import Search
+from mixirt.bayes.draws import Draws
+from mixirt.estimation.multistart import Search
 from mixirt.model import Model
+from mixirt.results.fitted import Fitted
 
 
 def explanation(model: Model) -> str:
@@ -45,10 +45,10 @@ def normal_counterpart(findings: Findings) -> Fitted | None:
     return next(by_model[model] for model in tried if model in by_model)
 
 
-def fit_normal_counterpart(record: Fitted | Sampled) -> Fitted | None:
+def fit_normal_counterpart(record: Fitted | Draws) -> Fitted | None:
     """The same for a lone result, unless only its priors place its scale."""
     plain = _on_a_normal_trait(record.model)
-    if plain == record.model or not record.has_sample or record.layout.identification.by_priors:
+    if plain == record.model or not record.has_sample or record.parameterisation.identification.by_priors:
         return None
     sample = record.sample
     search = Search(sample.schema, sample.patterns, workers=1)

@@ -9,7 +9,7 @@ import numpy as np
 from mixirt.arrays import Floats
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.model.densities import LATTICE
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
 
 _POINT_SPACING = 0.5  # in SDs of the class's trait
 _FEWEST_PEOPLE = 8.0  # behind an observed point
@@ -35,9 +35,9 @@ class Panel:
 
 
 class ItemCurves:
-    def __init__(self, portrait: Portrait) -> None:
-        self.portrait, self.layout = portrait, portrait.layout
-        drawn = [draw.params for draw in portrait.draws]
+    def __init__(self, view: ResultView) -> None:
+        self.view, self.parameterisation = view, view.parameterisation
+        drawn = [draw.params for draw in view.draws]
         self._slope, self._cut, self._extra, self._loading = (
             np.array([getattr(params, name) for params in drawn])
             for name in ("slope", "cut", "extra", "loading")
@@ -46,8 +46,11 @@ class ItemCurves:
     @np.errstate(all="ignore")
     def probabilities(self, item: int, theta: Floats) -> Floats:
         """[category, draw, class, point], averaged over any second factor. `theta` ends in the point axis."""
-        plan, grid = self.layout.items[item], self.portrait.grid
-        second, weight = grid.second[grid.place == 0], grid.second_weight[grid.place == 0]
+        plan, quadrature = self.parameterisation.items[item], self.view.quadrature
+        second, weight = (
+            quadrature.second[quadrature.place == 0],
+            quadrature.second_weight[quadrature.place == 0],
+        )
         across = self._loading[:, item, None, None, None] * second
         rise = (self._slope[:, :, item, None] * theta)[..., None] + across
         cut = np.moveaxis(self._cut[:, :, item, : len(plan.locations)], 2, 0)[..., None, None]
@@ -58,7 +61,7 @@ class ItemCurves:
     def information(self, theta: Floats) -> Floats:
         """[item, class, theta]: Fisher information, the sum over categories of P'² / P."""
         rows = []
-        for item in range(len(self.layout.items)):
+        for item in range(len(self.parameterisation.items)):
             below, above = (self.probabilities(item, theta + nudge) for nudge in (-_NUDGE, _NUDGE))
             rise, height = (above - below) / (2 * _NUDGE), (above + below) / 2
             rows.append((rise**2 / (height + 1e-12)).sum(axis=0).mean(axis=0))
@@ -66,25 +69,25 @@ class ItemCurves:
 
     def mean_answers(self) -> Floats:
         """[item, class]: the mean category over the class's trait, at the average covariates."""
-        draws, nodes = self.portrait.draws, LATTICE[::4]
+        draws, nodes = self.view.draws, LATTICE[::4]
         theta = np.array([draw.centre[:, None] + draw.params.sd[:, None] * nodes for draw in draws])
         mass = np.array(
-            [[self.layout.density.masses(s, nodes)[0] for s in draw.params.shape] for draw in draws]
+            [[self.parameterisation.density.masses(s, nodes)[0] for s in draw.params.shape] for draw in draws]
         )
-        by_item = (self.probabilities(item, theta) for item in range(len(self.layout.items)))
+        by_item = (self.probabilities(item, theta) for item in range(len(self.parameterisation.items)))
         return np.array(
             [np.einsum("k,kdcn,dcn->c", np.arange(len(p)), p, mass) / len(draws) for p in by_item]
         )
 
     def panel(self, item: int) -> Panel:
         """With one class, the chance of each answer or a higher one. With several, each one's mean answer."""
-        portrait, coding = self.portrait, self.layout.schema.coding
-        prob = self.probabilities(item, portrait.theta).mean(axis=1)  # [category, class, theta]
+        view, coding = self.view, self.parameterisation.schema.coding
+        prob = self.probabilities(item, view.theta).mean(axis=1)  # [category, class, theta]
         score: Floats = np.arange(len(prob), dtype=float)
         codes = coding.categories[item]
-        by_class = self.layout.n_classes > 1
+        by_class = self.parameterisation.n_classes > 1
         if by_class:
-            lines = [(portrait.class_name(number), number - 1, score) for number in portrait.class_numbers]
+            lines = [(view.class_name(number), number - 1, score) for number in view.class_numbers]
         else:
             beyond = " or higher" if codes[0] < codes[-1] else " or lower"
             lines = [
@@ -93,15 +96,13 @@ class ItemCurves:
             ]
         curves = [Curve(label, value @ prob[:, c], self._points(item, c, value)) for label, c, value in lines]
         top = len(prob) - 1 if by_class else 1
-        return Panel(
-            coding.items[item], "Mean answer" if top > 1 else "Probability", top, portrait.theta, curves
-        )
+        return Panel(coding.items[item], "Mean answer" if top > 1 else "Probability", top, view.theta, curves)
 
     def _points(self, item: int, c: int, value: Floats) -> Floats:
-        if not self.portrait.record.has_sample:
+        if not self.view.record.has_sample:
             return np.empty((0, 2))
         places, answers = self._answers
-        counts, theta, span = answers[item][:, c], places[c], self.portrait.theta
+        counts, theta, span = answers[item][:, c], places[c], self.view.theta
         people = counts.sum(axis=0)
         shown = (people >= _FEWEST_PEOPLE) & (span[0] <= theta) & (theta <= span[-1])
         return np.column_stack([theta[shown], value @ counts[:, shown] / people[shown]])
@@ -113,15 +114,17 @@ class ItemCurves:
         Each person is spread over the trait and the classes by their posterior. That needs no common items,
         and at the true model the share of an answer at a point estimates the curve there without bias.
         """
-        portrait, layout = self.portrait, self.layout
-        every = math.ceil(_POINT_SPACING / portrait.grid.spacing)
-        grid = portrait.grid.respaced(_POINT_SPACING / every)
-        likelihood = Likelihood(layout, portrait.record.sample.patterns, grid)
-        kept = np.arange(grid.low, grid.high + 1) % every == 0
+        view, parameterisation = self.view, self.parameterisation
+        every = math.ceil(_POINT_SPACING / view.quadrature.spacing)
+        quadrature = view.quadrature.respaced(_POINT_SPACING / every)
+        likelihood = Likelihood(parameterisation, view.record.sample.patterns, quadrature)
+        kept = np.arange(quadrature.low, quadrature.high + 1) % every == 0
         places, answers = [], []
-        for draw in portrait.draws:
-            counts = likelihood.expect(draw.x).counts[:, : likelihood.curves.n_ordinary]
-            counts = counts.reshape(len(counts), layout.n_classes, len(grid.axis), -1).sum(axis=3)
+        for draw in view.draws:
+            counts = likelihood.e_step(draw.x).counts[:, : likelihood.curves.n_ordinary]
+            counts = counts.reshape(len(counts), parameterisation.n_classes, len(quadrature.axis), -1).sum(
+                axis=3
+            )
             answers.append(every * counts[:, list(draw.scale.order)][..., kept])
-            places.append(draw.centre[:, None] + draw.params.sd[:, None] * grid.axis[kept])
-        return np.mean(places, axis=0), np.split(np.mean(answers, axis=0), layout.first_cells[1:])
+            places.append(draw.centre[:, None] + draw.params.sd[:, None] * quadrature.axis[kept])
+        return np.mean(places, axis=0), np.split(np.mean(answers, axis=0), parameterisation.first_cells[1:])

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from mixirt.bayes.draws import Draws
 from mixirt.bayes.predictive import Predictive
-from mixirt.bayes.sampled import Sampled
 from mixirt.report.text import aligned, bullets, estimate_sections, paragraph, printable
 
 _STOPPED = {
@@ -16,13 +16,13 @@ _STOPPED = {
 }
 
 
-def overview(sampled: Sampled) -> list[str]:
+def overview(sampled: Draws) -> list[str]:
     """Sentences on the model, the run and the criteria."""
     chains, draws = sampled.trace.loglik.shape
     worst, criteria = sampled.diagnostics, sampled.criteria
-    priors = "; ".join(f"{kind} {prior}" for kind, prior in sampled.layout.table.priors.items())
+    priors = "; ".join(f"{kind} {prior}" for kind, prior in sampled.parameterisation.table.priors.items())
     lines = [
-        f"{sampled.n:,} people, {len(sampled.layout.items)} items, {sampled.n_params} parameters",
+        f"{sampled.n:,} people, {len(sampled.parameterisation.items)} items, {sampled.n_params} parameters",
         f"Priors: {priors}",
         f"{chains} chain{'s' * (chains > 1)} of {draws:,} draws after {sampled.run.warmup:,} of warm-up. "
         + _STOPPED[sampled.run.stopped],
@@ -38,11 +38,11 @@ def overview(sampled: Sampled) -> list[str]:
     return lines
 
 
-def summary(sampled: Sampled) -> str:
+def summary(sampled: Draws) -> str:
     head = [printable(f"Model: {sampled.model.name}"), *map(paragraph, overview(sampled))]
     notes = [*bullets("Problems", sampled.problems), *bullets("Notices", sampled.notices)]
     key = "Estimates are posterior means, and standard errors are posterior SDs."
-    tables = estimate_sections(sampled.layout, sampled.means)
+    tables = estimate_sections(sampled.parameterisation, sampled.means)
     return "\n\n".join(["\n".join(head), *notes, key, *tables])
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from mixirt.estimation.readout import ZERO_CLASS
-from mixirt.estimation.record import Classification
+from mixirt.results.estimates import ZERO_CLASS
+from mixirt.results.record import Classification
 
 _LABELS = ["table", "class", "item", "parameter"]
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from mixirt.estimation.fitted import Fitted
-from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.report import tables
+from mixirt.results.fitted import Fitted
 
 WIDTH = 100
 
@@ -55,7 +55,7 @@ def summary(fitted: Fitted) -> str:
     criteria, starts = fitted.criteria, fitted.solution.starts
     head = [
         paragraph(f"Model: {fitted.model.description}"),
-        f"{fitted.n:,} people, {len(fitted.layout.items)} items, {fitted.n_params} parameters",
+        f"{fitted.n:,} people, {len(fitted.parameterisation.items)} items, {fitted.n_params} parameters",
         f"Log-likelihood {fitted.loglik:,.2f}   "
         + "   ".join(f"{name.upper()} {value:,.1f}" for name, value in criteria.items()),
     ]
@@ -66,26 +66,28 @@ def summary(fitted: Fitted) -> str:
         )
     if len(starts) > 1:
         head.append(f"Best value reached by {fitted.solution.times_reached} of {len(starts)} starts")
-    if len(fitted.shares) > 1 and not fitted.layout.groups:
+    if len(fitted.shares) > 1 and not fitted.parameterisation.groups:
         head.append(f"Entropy {fitted.classification.entropy:.3f}")
     notes = [*bullets("Problems", fitted.problems), *bullets("Notices", fitted.notices)]
-    return "\n\n".join(["\n".join(head), *notes, *estimate_sections(fitted.layout, fitted.estimates)])
+    return "\n\n".join(
+        ["\n".join(head), *notes, *estimate_sections(fitted.parameterisation, fitted.estimates)]
+    )
 
 
-def estimate_sections(layout: Layout, estimates: pd.DataFrame) -> list[str]:
+def estimate_sections(parameterisation: Parameterisation, estimates: pd.DataFrame) -> list[str]:
     sections = []
-    classes = tables.classes(estimates, layout.groups)
-    if layout.groups:
-        sections.append(f"Groups\n{aligned(tables.groups(estimates, layout.groups))}")
+    classes = tables.classes(estimates, parameterisation.groups)
+    if parameterisation.groups:
+        sections.append(f"Groups\n{aligned(tables.groups(estimates, parameterisation.groups))}")
     elif len(classes) > 1:
-        names = {0: "zero", layout.n_classes + 1: "ceiling"}
+        names = {0: "zero", parameterisation.n_classes + 1: "ceiling"}
         classes["class"] = [names.get(number, str(number)) for number in classes["class"]]
         sections.append(f"Classes\n{aligned(classes)}")
     trait = tables.trait(estimates)
-    if layout.groups:
+    if parameterisation.groups:
         trait = trait[~trait["parameter"].isin(["mean", "sd"])]
     if len(trait := trait[trait["se"] != 0]):
-        if not layout.model.own_shapes:
+        if not parameterisation.model.own_shapes:
             trait = trait[trait["parameter"].isin(["mean", "sd"]) | (trait["class"] == 1)]
         sections.append(f"Trait\n{aligned(trait)}")
     if len(effects := tables.effects(estimates)):
@@ -95,7 +97,9 @@ def estimate_sections(layout: Layout, estimates: pd.DataFrame) -> list[str]:
         narrowest = (odds["upper"] - odds["lower"]).clip(1e-12, 1).fillna(1).min()
         sections.append(f"Odds ratios\n{aligned(odds, max(3, 1 - math.floor(math.log10(narrowest))))}")
     by_class = [_wide(items) for _, items in tables.items(estimates).groupby("class")]
-    owners = [f"group {group}" for group in layout.groups] or [f"class {k + 1}" for k in range(len(by_class))]
+    owners = [f"group {group}" for group in parameterisation.groups] or [
+        f"class {k + 1}" for k in range(len(by_class))
+    ]
     if all(items.equals(by_class[0]) for items in by_class):
         sections.append(f"Items: estimate (standard error)\n{aligned(by_class[0])}")
     else:

@@ -5,8 +5,8 @@ from contextlib import suppress
 import pandas as pd
 
 from mixirt.errors import DataError, ModelError, listing
-from mixirt.likelihood.layout import Layout
-from mixirt.likelihood.sample import covariates_of
+from mixirt.likelihood.estimation_data import covariates_of
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.study.generating import draw
 from mixirt.study.plan import Condition, located
 from mixirt.study.replication import fitted
@@ -16,14 +16,14 @@ def dry_run(condition: Condition) -> None:
     """Only what would fail in every replication is refused."""
     where = f" of [{condition.name}]" if condition.labels else ""
     with located(f"the data{where}"):
-        schema = draw(condition, 1).layout.schema
+        schema = draw(condition, 1).parameterisation.schema
     for name, planned in condition.fits.items():
         with located(f"fits.{name}{where}"):
             model = condition.fitted_model(planned)
             if lacking := set(covariates_of(model)) - set(condition.data.covariates):
                 raise ModelError(f"The data have no {listing(sorted(lacking))}. Add it to their covariates.")
             if not model.groups or schema.groups:
-                Layout(model.replace(trait_on=(), class_on=(), zero_on=()), schema)
+                Parameterisation(model.replace(trait_on=(), class_on=(), zero_on=()), schema)
             # Each method checks its options before it looks at the data.
             with suppress(DataError):
                 fitted(condition, 1, name, pd.DataFrame())

@@ -14,14 +14,14 @@ from mixirt.api.simulated import as_people
 from mixirt.arrays import Floats
 from mixirt.data import Responses, group_levels
 from mixirt.errors import MixirtError, ModelError, listing
-from mixirt.estimation.given import given_params
-from mixirt.estimation.readout import class_numbers
-from mixirt.estimation.scale import Scale
-from mixirt.estimation.simulation import draw_answers, draw_people
-from mixirt.likelihood.layout import Layout
-from mixirt.likelihood.sample import Sample, covariates_of
-from mixirt.likelihood.shares import Shares
-from mixirt.model import Model, Params
+from mixirt.likelihood.estimation_data import EstimationData, covariates_of
+from mixirt.likelihood.membership import Membership
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model import Model, Parameters
+from mixirt.results.estimates import class_numbers
+from mixirt.results.given_parameters import given_params
+from mixirt.results.linking import Linking
+from mixirt.results.simulation import draw_answers, draw_people
 from mixirt.study.item_values import with_item_values
 from mixirt.study.plan import Condition
 from mixirt.study.seeds import stream
@@ -36,8 +36,8 @@ class Drawn:
     """A data set and the truth behind it. Classes are numbered in the spec's order."""
 
     data: Responses
-    layout: Layout
-    params: Params
+    parameterisation: Parameterisation
+    params: Parameters
     shares: dict[int, float]  # by class number, averaged over the covariates
     redraws: int = 0
 
@@ -63,27 +63,27 @@ def draw(condition: Condition, replication: int, attempt: int = 0) -> Drawn:
     groups = group_levels(people, model.groups, everyone) if model.groups else ()
     # Drawn once, item values depend on the seed alone, so that conditions and studies can share them.
     item_seed = condition.seed_for(replication, "items") if spec.redraw_params else condition.seed
-    layout, params = given_params(model, with_item_values(spec, item_seed), groups)
-    trait, terms = _own_trait(spec, layout), layout.schema.covariates(people)
+    parameterisation, params = given_params(model, with_item_values(spec, item_seed), groups)
+    trait, terms = _own_trait(spec, parameterisation), parameterisation.schema.covariates(people)
     if trait and not spec.standardise:
         params = replace(params, mean=params.mean + params.sd * trait.mean, sd=params.sd * trait.sd)
-    drawn = draw_people(layout, replace(params, sd=0 * params.sd) if trait else params, terms, rng)
+    drawn = draw_people(parameterisation, replace(params, sd=0 * params.sd) if trait else params, terms, rng)
     if trait:
-        sd = np.append(params.sd, np.zeros(layout.n_special))[drawn.member]
+        sd = np.append(params.sd, np.zeros(parameterisation.n_special))[drawn.member]
         drawn = replace(drawn, theta=drawn.theta + sd * (trait.draw(spec.n, rng) - trait.mean) / trait.sd)
-    items = list(layout.schema.coding.items)
+    items = list(parameterisation.schema.coding.items)
     if both := set(items) & set(spec.covariates):
         raise ModelError(f"{listing(both)} cannot name both an item and a covariate.")
-    answers = pd.DataFrame(draw_answers(layout, params, drawn, rng), columns=items)
+    answers = pd.DataFrame(draw_answers(parameterisation, params, drawn, rng), columns=items)
     if spec.missing:
         answers = answers.mask(rng.random(answers.shape) < spec.missing)
     frame = answers.join(people.frame[list(spec.covariates)])
-    data = Responses(frame, items, codes=range(int(layout.schema.sizes.max())))
-    numbers = class_numbers(Scale.unsorted(layout))
+    data = Responses(frame, items, codes=range(int(parameterisation.schema.sizes.max())))
+    numbers = class_numbers(Linking.unsorted(parameterisation))
     second = {"theta_2": drawn.second} if model.second_factor else {}
     data.truth = pd.DataFrame({"theta": drawn.theta, **second, "class": numbers[drawn.member]})
-    shares = Shares(layout, terms).forward(params.flat)[0].mean(axis=0)
-    return Drawn(data, layout, params, dict(zip(numbers.tolist(), shares.tolist(), strict=True)))
+    shares = Membership(parameterisation, terms).forward(params.flat)[0].mean(axis=0)
+    return Drawn(data, parameterisation, params, dict(zip(numbers.tolist(), shares.tolist(), strict=True)))
 
 
 def _covariates(spec: DataSpec, model: Model, rng: np.random.Generator) -> Responses:
@@ -97,12 +97,12 @@ def _covariates(spec: DataSpec, model: Model, rng: np.random.Generator) -> Respo
     return as_people(pd.DataFrame(columns, index=range(spec.n)))
 
 
-def _own_trait(spec: DataSpec, layout: Layout) -> Trait | None:
+def _own_trait(spec: DataSpec, parameterisation: Parameterisation) -> Trait | None:
     if spec.trait is None:
         return None
-    if layout.density.size:
+    if parameterisation.density.size:
         raise ModelError(
-            f"The trait is given twice: as trait, and as the model's {layout.density}. Keep one."
+            f"The trait is given twice: as trait, and as the model's {parameterisation.density}. Keep one."
         )
     if isinstance(spec.trait, str):
         return parse_trait(spec.trait)
@@ -122,7 +122,7 @@ def _own_trait(spec: DataSpec, layout: Layout) -> Trait | None:
 
 def _passes_screen(data: Responses) -> bool:
     """A dominant first eigenvalue settles it, and spares the fit of two factors."""
-    matrix = polychoric(Sample.prepare(data, Model("graded")).patterns)
+    matrix = polychoric(EstimationData.prepare(data, Model("graded")).patterns)
     if np.isfinite(matrix).all() and np.linalg.eigvalsh(matrix)[-1] >= DOMINANT_SHARE * len(matrix):
         return True
     return dimensionality(data, workers=1).unidimensional

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from mixirt.arrays import Floats
-from mixirt.estimation.readout import ZERO_CLASS
-from mixirt.estimation.scale import Scale
-from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.results.estimates import ZERO_CLASS
+from mixirt.results.linking import Linking
 from mixirt.study.generating import Drawn
 
 COLUMNS = ["class", "item", "parameter", "truth", "estimate", "lower", "upper", "reported"]
@@ -30,10 +30,12 @@ def kind_of(parameter: str) -> str:
     return "threshold" if parameter.startswith("threshold") else parameter
 
 
-def matched(drawn: Drawn, layout: Layout, estimates: pd.DataFrame, scores: Any, link: str) -> Match:
+def matched(
+    drawn: Drawn, parameterisation: Parameterisation, estimates: pd.DataFrame, scores: Any, link: str
+) -> Match:
     """The fit has as many classes as the truth. They are paired so that most people are in their own."""
-    count, true_class = layout.n_classes, list(range(layout.n_classes))
-    if count > 1 and not layout.groups:
+    count, true_class = parameterisation.n_classes, list(range(parameterisation.n_classes))
+    if count > 1 and not parameterisation.groups:
         assert drawn.data.truth is not None
         member = drawn.data.truth["class"].to_numpy()[:, None] == np.arange(1, count + 1)
         posterior = scores[[f"p_class_{k + 1}" for k in range(count)]].fillna(0).to_numpy()
@@ -43,8 +45,8 @@ def matched(drawn: Drawn, layout: Layout, estimates: pd.DataFrame, scores: Any, 
             true_class, *np.transpose([_mean_mean(drawn, estimates, *pair) for pair in enumerate(true_class)])
         )
     # What a perfect fit would report: only the model's convention for its scale is undone.
-    plain = layout.model.replace(trait_on=(), class_on=(), zero_on=())
-    scale = Scale(Layout(plain, drawn.layout.schema), tuple(true_class))
+    plain = parameterisation.model.replace(trait_on=(), class_on=(), zero_on=())
+    scale = Linking(Parameterisation(plain, drawn.parameterisation.schema), tuple(true_class))
     return Match(true_class, *scale.link(drawn.params))
 
 
@@ -55,7 +57,7 @@ def recovered(drawn: Drawn, estimates: pd.DataFrame, match: Match | None) -> lis
     labelled = estimates[["table", "class", "item", "parameter", "estimate", "lower", "upper"]]
     for table, number, item, parameter, *values in labelled.itertuples(index=False):
         if table == "classes" and not 1 <= number <= count:
-            true_number = number and drawn.layout.n_classes + 1
+            true_number = number and drawn.parameterisation.n_classes + 1
             name = "zero_share" if number == ZERO_CLASS else "ceiling_share"
             rows.append([true_number, "", name, drawn.shares.get(true_number, 0.0), *values, values[0]])
         elif match:
@@ -83,7 +85,7 @@ def _truth(
     drawn: Drawn, match: Match, table: str, number: int, item: str, parameter: str
 ) -> Iterator[tuple[int, str, float, float, float]]:
     """At most one: the true class, the name, the true value, and the line that rescales the estimate."""
-    params, schema = drawn.params, drawn.layout.schema
+    params, schema = drawn.params, drawn.parameterisation.schema
     if table == "effects" and item == "zero" and parameter in schema.zero_terms.names:
         yield ZERO_CLASS, "zero_on", params.zero_logit[1 + schema.zero_terms.names.index(parameter)], 1, 0
     if not 1 <= number <= len(match.true_class):
@@ -94,7 +96,7 @@ def _truth(
         lines = {"discrimination": (unit, 0), "guessing": (1, 0), "discrimination_2": (1, 0)}
         times, plus = lines.get(parameter, (1 / unit, -origin / unit))
         yield c + 1, parameter, truth, times, plus
-    elif table == "classes" and len(match.true_class) > 1 and not drawn.layout.groups:
+    elif table == "classes" and len(match.true_class) > 1 and not drawn.parameterisation.groups:
         yield c + 1, "share", drawn.shares[c + 1], 1, 0
     elif table == "trait" and parameter == "mean":
         yield c + 1, "mean", params.mean[c], 1 / unit, -origin / unit
@@ -113,8 +115,8 @@ def _truth(
 
 
 def _item_truth(drawn: Drawn, c: int, item: str, parameter: str) -> float | None:
-    j, params = drawn.layout.schema.coding.items.index(item), drawn.params
-    planned = drawn.layout.items[j]
+    j, params = drawn.parameterisation.schema.coding.items.index(item), drawn.params
+    planned = drawn.parameterisation.items[j]
     values = {"discrimination": params.slope[c, j], "discrimination_2": params.loading[j]}
     values |= dict(zip(planned.family.extras, params.extra[c, j], strict=False))
     cuts = params.cut[c, j, : len(planned.locations)]

@@ -22,7 +22,7 @@ from mixirt.api.session import one_blas_thread
 from mixirt.bayes.diagnostics import mixing
 from mixirt.data import Responses
 from mixirt.errors import MixirtError, MixirtWarning
-from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.study import recovery
 from mixirt.study.generating import Drawn, generate
 from mixirt.study.plan import METHODS, Condition
@@ -107,7 +107,7 @@ def _of_fit(fit: Fit, drawn: Drawn, link: str, brief: bool) -> Record:
             "values": {"loglik": fit.loglik, "n_params": fit.n_params, "converged": fit.converged},
             "problems": sorted({p.kind for p in (record.evident_problems if brief else record.problems)}),
         },
-        drawn, record.layout, estimates, fit.score, link, brief,
+        drawn, record.parameterisation, estimates, fit.score, link, brief,
     )  # fmt: skip
 
 
@@ -128,7 +128,7 @@ def _of_posterior(posterior: Posterior, drawn: Drawn, link: str, brief: bool) ->
     return _beside_truth(
         described,
         drawn,
-        record.layout,
+        record.parameterisation,
         record.means,
         lambda: posterior.score(draws=_SCORE_DRAWS),
         link,
@@ -154,15 +154,15 @@ def _of_analysis(analysis: Analysis, drawn: Drawn, link: str, brief: bool) -> Re
 def _beside_truth(
     record: Record,
     drawn: Drawn,
-    layout: Layout,
+    parameterisation: Parameterisation,
     estimates: pd.DataFrame,
     score: Callable[[], pd.DataFrame],
     link: str,
     brief: bool,
 ) -> Record:
-    comparable = layout.n_classes == drawn.layout.n_classes
-    scores = score() if not brief or (comparable and layout.n_classes > 1) else None
-    match = recovery.matched(drawn, layout, estimates, scores, link) if comparable else None
+    comparable = parameterisation.n_classes == drawn.parameterisation.n_classes
+    scores = score() if not brief or (comparable and parameterisation.n_classes > 1) else None
+    match = recovery.matched(drawn, parameterisation, estimates, scores, link) if comparable else None
     if scores is not None:
         record["values"]["score_correlation"] = recovery.score_correlation(drawn, scores, match)
     if (least := _least_share(estimates)) < 1:

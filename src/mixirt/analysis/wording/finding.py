@@ -121,7 +121,7 @@ class FindingWriter(Writer):
         yield f"A second factor improves {self.bic} by {gain:,.0f}{which}{against}."
         if sliced:
             yield _slices(w)
-        params, names = w.factors.solution.params, w.factors.layout.schema.coding.items
+        params, names = w.factors.solution.params, w.factors.parameterisation.schema.coding.items
         slope = params.slope[0]
         apart = params.loading - slope * np.median(params.loading / np.where(slope == 0, 1, slope))
         apart /= np.hypot(np.hypot(slope, params.loading), 1.7)

@@ -8,9 +8,9 @@ from mixirt.analysis.candidate_models import is_sound
 from mixirt.analysis.model_selection import PLAUSIBLE, WEAK
 from mixirt.analysis.wording.writer import Writer, counted
 from mixirt.errors import listing
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.readout import ZERO_CLASS
 from mixirt.model import Model
+from mixirt.results.estimates import ZERO_CLASS
+from mixirt.results.fitted import Fitted
 
 
 def _zero_share(fitted: Fitted) -> str:
@@ -50,7 +50,11 @@ class TraitWriter(Writer):
         yield f"{opening} {_zero_share(best)}; across the plausible models that have one, its share {moves}."
         if others := [fit for fit in near if not fit.model.zero_inflated]:
             other = self.w.candidates.best(others)
-            tail = f"A long low tail ({other.model.trait})" if other.layout.density.size else "A normal trait"
+            tail = (
+                f"A long low tail ({other.model.trait})"
+                if other.parameterisation.density.size
+                else "A normal trait"
+            )
             yield f"{tail} with no zero class {self._as_well(other)}"
 
     def _no_zero_class(self) -> Iterator[str]:
@@ -67,7 +71,7 @@ class TraitWriter(Writer):
             yield f"No zero class is established{where}, but one of {share:.0%} {self._as_well(other)}"
         elif w.single.model.zero_inflated:
             yield "Beside the latent classes none is needed."
-        elif w.candidates.search.sketch.extreme_share(top=False) > 0.05:
+        elif w.candidates.search.statistics.extreme_share(top=False) > 0.05:
             yield "No zero class is needed."
 
     def _as_well(self, other: Fitted) -> str:
@@ -92,10 +96,10 @@ class TraitWriter(Writer):
             best.model.zero_inflated and best.model.classes == 1
         )
         where += f" given {listing(best.model.trait_on)}" if best.model.trait_on else ""
-        if not best.layout.density.size:
+        if not best.parameterisation.density.size:
             yield f"A normal trait is adequate{where}."
             return
-        skewness, kurtosis = best.layout.density.skewness_kurtosis(best.reported.shape[0])
+        skewness, kurtosis = best.parameterisation.density.skewness_kurtosis(best.reported.shape[0])
         fits = self.w.candidates.fits | {fit.model: fit for fit in self.w.adjusted}
         shaped = best.model.replace(class_on=(), zero_on=())
         normal = fits.get(shaped.replace(trait="normal"))

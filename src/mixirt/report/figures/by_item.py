@@ -15,7 +15,7 @@ from mixirt.report.figures.canvas import Target, axes, legend, line, literal, ma
 from mixirt.report.figures.trait import looks
 from mixirt.report.item_curves import ItemCurves
 from mixirt.report.looks import FAINT, MUTED, RULE, Look, look
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
 
 _TALLEST = 7.6  # inches of rows
 _NAMED = 3  # points in a scatter
@@ -31,67 +31,67 @@ class Series:
     table: pd.DataFrame  # item, parameter, estimate, lower, upper
 
 
-def has_rows(portraits: Sequence[Portrait], joined: bool = False) -> bool:
-    series = 1 if joined else sum(portrait.layout.n_classes for portrait in portraits)
-    return _rows_height(len(portraits[-1].item_names), series) <= _TALLEST
+def has_rows(views: Sequence[ResultView], joined: bool = False) -> bool:
+    series = 1 if joined else sum(view.parameterisation.n_classes for view in views)
+    return _rows_height(len(views[-1].item_names), series) <= _TALLEST
 
 
-def discriminations(portraits: Sequence[Portrait], target: Target = None, items: Items = None) -> Axes:
-    series = _series(portraits, lambda table: table[table["parameter"] == "discrimination"])
-    own = series[-portraits[-1].layout.n_classes :]
+def discriminations(views: Sequence[ResultView], target: Target = None, items: Items = None) -> Axes:
+    series = _series(views, lambda table: table[table["parameter"] == "discrimination"])
+    own = series[-views[-1].parameterisation.n_classes :]
     if len(own) > 1 and all(np.allclose(one.table["estimate"], own[0].table["estimate"]) for one in own):
         series[-len(own) :] = [replace(own[0], label="Shared by all")]
-    return _draw(portraits, series, "Discrimination", target, items)
+    return _draw(views, series, "Discrimination", target, items)
 
 
-def severities(portraits: Sequence[Portrait], target: Target = None, items: Items = None) -> Axes:
-    ordinal = portraits[-1].layout.has_step.shape[1] > 1
+def severities(views: Sequence[ResultView], target: Target = None, items: Items = None) -> Axes:
+    ordinal = views[-1].parameterisation.has_step.shape[1] > 1
     label = "Severity (thresholds)" if ordinal else "Severity (difficulty)"
-    return _draw(portraits, _series(portraits, _locations), label, target, items)
+    return _draw(views, _series(views, _locations), label, target, items)
 
 
-def parameters(portraits: Sequence[Portrait], pair: Any = None, items: Items = None) -> tuple[Axes, Axes]:
+def parameters(views: Sequence[ResultView], pair: Any = None, items: Items = None) -> tuple[Axes, Axes]:
     if pair is None:
-        series = sum(portrait.layout.n_classes for portrait in portraits)
-        rows = _rows_height(len(items or portraits[-1].item_names), series)
-        height = rows + 1.1 if items or has_rows(portraits) else canvas.WIDTH
+        series = sum(view.parameterisation.n_classes for view in views)
+        rows = _rows_height(len(items or views[-1].item_names), series)
+        height = rows + 1.1 if items or has_rows(views) else canvas.WIDTH
         pair = [canvas.dressed(ax) for ax in canvas.new_figure(None, 2 * canvas.WIDTH, height).subplots(1, 2)]
     elif np.shape(pair) != (2,):
         raise MixirtError("plot_parameters draws two panels, so `ax` must be two Matplotlib Axes.")
-    return discriminations(portraits, pair[0], items), severities(portraits, pair[1], items)
+    return discriminations(views, pair[0], items), severities(views, pair[1], items)
 
 
-def profiles(portrait: Portrait, target: Target = None, items: Items = None) -> Axes:
+def profiles(view: ResultView, target: Target = None, items: Items = None) -> Axes:
     """Each class's difficulties or mean thresholds."""
 
     def mean_location(table: pd.DataFrame) -> pd.DataFrame:
         means = _locations(table).groupby("item", sort=False)["estimate"].mean().reset_index()
         return means.assign(parameter="", lower=np.nan, upper=np.nan)
 
-    label = "Mean threshold" if portrait.layout.has_step.shape[1] > 1 else "Difficulty"
-    return _draw([portrait], _series([portrait], mean_location), label, target, items, joined=True)
+    label = "Mean threshold" if view.parameterisation.has_step.shape[1] > 1 else "Difficulty"
+    return _draw([view], _series([view], mean_location), label, target, items, joined=True)
 
 
-def mean_answers(portrait: Portrait, target: Target = None, items: Items = None) -> Axes:
-    blank = pd.DataFrame({"item": portrait.item_names, "parameter": "", "lower": np.nan, "upper": np.nan})
+def mean_answers(view: ResultView, target: Target = None, items: Items = None) -> Axes:
+    blank = pd.DataFrame({"item": view.item_names, "parameter": "", "lower": np.nan, "upper": np.nan})
     series = [
-        Series(portrait.series_name(index + 1, 1), look(index), blank.assign(estimate=means))
-        for index, means in enumerate(ItemCurves(portrait).mean_answers().T)
+        Series(view.series_name(index + 1, 1), look(index), blank.assign(estimate=means))
+        for index, means in enumerate(ItemCurves(view).mean_answers().T)
     ]
-    label = "Mean answer" if portrait.layout.has_step.shape[1] > 1 else "Share giving the higher answer"
-    return _draw([portrait], series, label, target, items, joined=True)
+    label = "Mean answer" if view.parameterisation.has_step.shape[1] > 1 else "Share giving the higher answer"
+    return _draw([view], series, label, target, items, joined=True)
 
 
 def _locations(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["parameter"].str.startswith(("difficulty", "threshold"))]
 
 
-def _series(portraits: Sequence[Portrait], pick: Callable[[pd.DataFrame], pd.DataFrame]) -> list[Series]:
-    among = sum(not portrait.is_reference for portrait in portraits)
+def _series(views: Sequence[ResultView], pick: Callable[[pd.DataFrame], pd.DataFrame]) -> list[Series]:
+    among = sum(not view.is_reference for view in views)
     return [
-        Series(portrait.series_name(k, among), own[k - 1], pick(portrait.items[portrait.items["class"] == k]))
-        for portrait, own in zip(portraits, looks(portraits), strict=True)
-        for k in portrait.class_numbers
+        Series(view.series_name(k, among), own[k - 1], pick(view.items[view.items["class"] == k]))
+        for view, own in zip(views, looks(views), strict=True)
+        for k in view.class_numbers
     ]
 
 
@@ -100,12 +100,12 @@ def _rows_height(items: int, series: int) -> float:
 
 
 def _draw(
-    portraits: Sequence[Portrait], series: list[Series], label: str, target: Target, items: Items,
+    views: Sequence[ResultView], series: list[Series], label: str, target: Target, items: Items,
     joined: bool = False,
 ) -> Axes:  # fmt: skip
-    if items or has_rows(portraits, joined):
-        items = items or portraits[-1].item_names
-        lanes = 1 if joined else sum(portrait.layout.n_classes for portrait in portraits)
+    if items or has_rows(views, joined):
+        items = items or views[-1].item_names
+        lanes = 1 if joined else sum(view.parameterisation.n_classes for view in views)
         ax = axes(target, max(_rows_height(len(items), lanes) + 1.0, min(0.28 * len(items) + 1, 3.6), 2.4))
         entries = _rows(ax, series, items, joined)
         ax.set_xlabel(label)

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from mixirt.bayes.sampled import Sampled
+from mixirt.bayes.draws import Draws
 from mixirt.errors import ModelError, suggestion
 from mixirt.report.figures.canvas import Target, axes, legend, literal
 from mixirt.report.looks import look
@@ -11,7 +11,7 @@ from mixirt.report.looks import look
 _MOST_POINTS = 250  # per chain; more would only be ink
 
 
-def worst_mixing(sampled: Sampled, count: int) -> list[str]:
+def worst_mixing(sampled: Draws, count: int) -> list[str]:
     """The log-likelihood, then the numbers with the largest R-hat and the smallest effective size in turn."""
     mixing = sampled.mixing.dropna(subset="ess")
     mixing = mixing[~mixing[["r_hat", "ess"]].round(8).duplicated()]  # a shared parameter, once
@@ -21,7 +21,7 @@ def worst_mixing(sampled: Sampled, count: int) -> list[str]:
     return list(dict.fromkeys(["loglik", *(name for pair in ranks for name in pair)]))[:count]
 
 
-def trace(sampled: Sampled, name: str, target: Target = None) -> Axes:
+def trace(sampled: Draws, name: str, target: Target = None) -> Axes:
     if name not in sampled.watched_names:
         raise ModelError(f"The posterior has no column {name!r}. {suggestion(name, sampled.watched_names)}")
     ax, chains = axes(target, 2.2), sampled.watched[..., sampled.watched_names.index(name)]

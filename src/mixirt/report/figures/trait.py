@@ -12,59 +12,59 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from mixirt.report.figures.canvas import Target, axes, legend, line, literal, marks, rules
 from mixirt.report.item_curves import ItemCurves, Panel
 from mixirt.report.looks import FAINT, INK, MUTED, REFERENCE, Look, look
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
 
 TRAIT = "Trait (θ)"
 _MOSTLY_ANSWERED = 0.9
 _MOST_BARS = 45
 
 
-def density(portrait: Portrait, target: Target = None) -> Axes:
+def density(view: ResultView, target: Target = None) -> Axes:
     ax = axes(target)
-    theta, several = portrait.theta, portrait.layout.n_classes > 1
+    theta, several = view.theta, view.parameterisation.n_classes > 1
     entries: list[tuple[Any, str]] = []
     total, top = np.zeros(len(theta)), 0.0
-    for index, (height, lower, upper) in enumerate(portrait.shares[:, None, None] * portrait.densities()):
+    for index, (height, lower, upper) in enumerate(view.shares[:, None, None] * view.densities()):
         ax.fill_between(theta, lower, upper, color=look(index).colour, alpha=0.2, linewidth=0)
-        name = portrait.class_name(index + 1) if several else "Fitted trait"
+        name = view.class_name(index + 1) if several else "Fitted trait"
         entries.append((ax.plot(theta, height, **line(look(index)))[0], name))
         total += height
         top = max(top, min(np.nan_to_num(upper).max(), 1.4 * height.max()))
-    if portrait.has_one_scale and (several or portrait.layout.density.size):
+    if view.has_one_scale and (several or view.parameterisation.density.size):
         if several:
             entries.append((ax.plot(theta, total, color=INK, linewidth=1)[0], "Together"))
-        normal = _matching_normal(portrait, theta)
+        normal = _matching_normal(view, theta)
         entries.append((ax.plot(theta, normal, **line(REFERENCE))[0], "Normal"))
         top = max(top, normal.max())
-    has_strip = len(portrait.record.shares) > 1
+    has_strip = len(view.record.shares) > 1
     top = 1.04 * max(top, total.max())
     ax.set(xlim=theta[[0, -1]], ylim=(0, top * (1.17 if has_strip else 1)), xlabel=TRAIT, ylabel="Density")
     if has_strip:
         ax.set_yticks([tick for tick in ax.get_yticks() if tick <= top])
-        entries += _share_strip(ax, portrait)
+        entries += _share_strip(ax, view)
     legend(ax, entries)
     return ax
 
 
-def _matching_normal(portrait: Portrait, theta: Any) -> Any:
+def _matching_normal(view: ResultView, theta: Any) -> Any:
     """With the mean and SD of all classes together."""
-    means, sds = np.mean([(draw.centre, np.abs(draw.params.sd)) for draw in portrait.draws], axis=0)
-    mean = portrait.shares @ means
-    variance = portrait.shares @ (sds**2 + (means - mean) ** 2)
+    means, sds = np.mean([(draw.centre, np.abs(draw.params.sd)) for draw in view.draws], axis=0)
+    mean = view.shares @ means
+    variance = view.shares @ (sds**2 + (means - mean) ** 2)
     return np.exp(-0.5 * (theta - mean) ** 2 / variance) / np.sqrt(2 * np.pi * variance)
 
 
-def _share_strip(ax: Axes, portrait: Portrait) -> list[tuple[Any, str]]:
+def _share_strip(ax: Axes, view: ResultView) -> list[tuple[Any, str]]:
     """The zero and ceiling classes have no place on the trait, so all the shares get a bar of their own."""
     left, entries = 0.0, []
-    for number, share in sorted(portrait.record.shares.items()):
-        on_trait = number in portrait.class_numbers
+    for number, share in sorted(view.record.shares.items()):
+        on_trait = number in view.class_numbers
         colour = look(number - 1).colour if on_trait else INK if number == 0 else MUTED
         piece = Rectangle(
             (left, 0.91), share, 0.09, facecolor=colour, edgecolor="white", transform=ax.transAxes
         )
         ax.add_artist(piece)
-        name, percent = portrait.class_name(number), f"{share:.0%}" if share >= 0.01 else f"{share:.1%}"
+        name, percent = view.class_name(number), f"{share:.0%}" if share >= 0.01 else f"{share:.1%}"
         # About 46 characters fit across the axes.
         if text := next((text for text in (f"{name}: {percent}", percent) if len(text) < 46 * share), None):
             ax.text(
@@ -77,7 +77,7 @@ def _share_strip(ax: Axes, portrait: Portrait) -> list[tuple[Any, str]]:
     return entries
 
 
-def sum_scores(shown: Sequence[tuple[Portrait, pd.DataFrame]], target: Target = None) -> Axes:
+def sum_scores(shown: Sequence[tuple[ResultView, pd.DataFrame]], target: Target = None) -> Axes:
     """Each table has `score`, `observed`, `expected`, and perhaps `lower` and `upper`."""
     ax, people = axes(target), shown[-1][1]["observed"].sum()
     last = max(table.loc[table["observed"] + table["expected"] > 0.5, "score"].max() for _, table in shown)
@@ -85,14 +85,14 @@ def sum_scores(shown: Sequence[tuple[Portrait, pd.DataFrame]], target: Target = 
     tables = [_banded(table[table["score"] <= last], width) / people for _, table in shown]
     share = tables[-1]["observed"]
     entries: list[tuple[Any, str]] = [(ax.bar(share.index, share, 0.86 * width, color=FAINT), "Observed")]
-    portraits = [portrait for portrait, _ in shown]
-    for portrait, table, (own,) in zip(portraits, tables, looks(portraits, by_class=False), strict=True):
+    views = [view for view, _ in shown]
+    for view, table, (own,) in zip(views, tables, looks(views, by_class=False), strict=True):
         if "lower" in table:
             ax.fill_between(
                 table.index, table["lower"], table["upper"], color=own.colour, alpha=0.2, linewidth=0
             )
         (drawn,) = ax.plot(table.index, table["expected"], **line(own) | marks(own, 3.5))
-        entries.append((drawn, portrait.name if len(shown) > 1 else "Expected"))
+        entries.append((drawn, view.name if len(shown) > 1 else "Expected"))
     ax.margins(x=0.01)
     ax.set(ylim=(0, None), xlabel="Sum score", ylabel="Share of people")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
@@ -114,30 +114,28 @@ def _banded(table: pd.DataFrame, width: int) -> pd.DataFrame:
     return table[columns].groupby(table["score"] // width * width + (width - 1) / 2).sum()
 
 
-def information(portraits: Sequence[Portrait], target: Target = None) -> Axes:
+def information(views: Sequence[ResultView], target: Target = None) -> Axes:
     """Where many answers are missing, as with booklets, each item counts by the share who answered it."""
-    ax, theta, entries = axes(target), portraits[-1].theta, []
-    among = sum(not portrait.is_reference for portrait in portraits)
-    for portrait, own in zip(portraits, looks(portraits), strict=True):
-        for index, curve in enumerate(usual_information(portrait, theta)):
-            entries.append(
-                (ax.plot(theta, curve, **line(own[index]))[0], portrait.series_name(index + 1, among))
-            )
-    label = "Information per person" if is_sparse(portraits[-1]) else "Test information"
+    ax, theta, entries = axes(target), views[-1].theta, []
+    among = sum(not view.is_reference for view in views)
+    for view, own in zip(views, looks(views), strict=True):
+        for index, curve in enumerate(usual_information(view, theta)):
+            entries.append((ax.plot(theta, curve, **line(own[index]))[0], view.series_name(index + 1, among)))
+    label = "Information per person" if is_sparse(views[-1]) else "Test information"
     ax.set(xlim=theta[[0, -1]], ylim=(0, None), xlabel=TRAIT, ylabel=label)
     rules(ax, "y")
     legend(ax, entries if len(entries) > 1 else [])
     return ax
 
 
-def is_sparse(portrait: Portrait) -> bool:
-    return bool(portrait.answered.mean() < _MOSTLY_ANSWERED)
+def is_sparse(view: ResultView) -> bool:
+    return bool(view.answered.mean() < _MOSTLY_ANSWERED)
 
 
-def usual_information(portrait: Portrait, theta: Any) -> Any:
+def usual_information(view: ResultView, theta: Any) -> Any:
     """[class, theta]"""
-    weight = portrait.answered if is_sparse(portrait) else np.ones(len(portrait.answered))
-    return np.tensordot(weight, ItemCurves(portrait).information(theta), 1)
+    weight = view.answered if is_sparse(view) else np.ones(len(view.answered))
+    return np.tensordot(weight, ItemCurves(view).information(theta), 1)
 
 
 def item(panel: Panel, target: Target = None) -> Axes:
@@ -153,12 +151,12 @@ def item(panel: Panel, target: Target = None) -> Axes:
     return ax
 
 
-def looks(portraits: Sequence[Portrait], by_class: bool = True) -> list[list[Look]]:
+def looks(views: Sequence[ResultView], by_class: bool = True) -> list[list[Look]]:
     """Per model, a look for each class. The reference is grey, so that each class keeps its colour."""
     taken, found = 0, []
-    for portrait in portraits:
-        count = portrait.layout.n_classes if by_class else 1
-        is_grey = portrait.is_reference and count == 1
+    for view in views:
+        count = view.parameterisation.n_classes if by_class else 1
+        is_grey = view.is_reference and count == 1
         found.append([REFERENCE] if is_grey else [look(taken + k) for k in range(count)])
         taken += 0 if is_grey else count
     return found

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from mixirt.bayes.draws import Draws
 from mixirt.bayes.predictive import Predictive
-from mixirt.bayes.sampled import Sampled
 from mixirt.report.page.blocks import Block, Row, Table, Text, number
 from mixirt.report.page.rendering import figure
 
 _WORST_PAIRS = 5
 
 
-def convergence(sampled: Sampled) -> Iterator[Block]:
+def convergence(sampled: Draws) -> Iterator[Block]:
     from mixirt.report.figures import traces
 
     yield Text(
@@ -37,7 +37,7 @@ def convergence(sampled: Sampled) -> Iterator[Block]:
     )
 
 
-def criteria(sampled: Sampled) -> Table:
+def criteria(sampled: Draws) -> Table:
     values = sampled.criteria
     names = {
         "loo": "LOO",

@@ -8,7 +8,7 @@ from mixirt.checks.result import LEVEL, Checks
 from mixirt.report import check_text
 from mixirt.report.page.blocks import Block, Cell, Fold, Notes, Row, Table, Text, number, p_value, percent
 from mixirt.report.page.estimates import LONG, MOST_COLUMNS, folded, item_cell
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
 
 _WORST_ITEMS, _WORST_PAIRS = 10, 6
 
@@ -21,13 +21,13 @@ def headline_numbers(checks: Checks) -> list[tuple[str, str]]:
     return [(name, number(value, digits)) for name, value, digits in values if math.isfinite(value)]
 
 
-def check_blocks(portrait: Portrait, checks: Checks) -> Iterator[Block]:
+def check_blocks(view: ResultView, checks: Checks) -> Iterator[Block]:
     yield Notes([("", finding) for finding in check_text.findings(checks)])
     if checks.fitted.has_design:
         yield Text("The tests are corrected for the survey design.", "note")
-    yield from _items(portrait, checks)
+    yield from _items(view, checks)
     yield Row([*_pairs(checks), _reliability(checks)])
-    yield _score_table(portrait, checks)
+    yield _score_table(view, checks)
     if notes := [note for part, sentences in checks.notes.items() if part != "s_x2" for note in sentences]:
         yield Text(" ".join(notes), "note")
 
@@ -42,11 +42,11 @@ def methods_sentence(checks: Checks) -> str:
     )
 
 
-def _items(portrait: Portrait, checks: Checks) -> Iterator[Block]:
+def _items(view: ResultView, checks: Checks) -> Iterator[Block]:
     def table(caption: str, rows: list[dict[Any, Any]]) -> Table:
         cells: list[list[Cell | str]] = [
             [
-                item_cell(portrait, row["item"]),
+                item_cell(view, row["item"]),
                 number(row["chi2"], 1),
                 number(row["df"], 1).removesuffix(".0"),
                 _tested(row["p_holm"]),
@@ -91,9 +91,9 @@ def _reliability(checks: Checks) -> Table:
     return Table("Reliability", ["Measure", "Value"], rows)
 
 
-def _score_table(portrait: Portrait, checks: Checks) -> Fold:
-    columns = {0: "p_zero", portrait.layout.n_classes + 1: "p_ceiling"}
-    numbers = sorted(portrait.record.shares)[: MOST_COLUMNS - 1] if len(portrait.record.shares) > 1 else []
+def _score_table(view: ResultView, checks: Checks) -> Fold:
+    columns = {0: "p_zero", view.parameterisation.n_classes + 1: "p_ceiling"}
+    numbers = sorted(view.record.shares)[: MOST_COLUMNS - 1] if len(view.record.shares) > 1 else []
     rows = [
         [
             str(row["score"]),
@@ -104,7 +104,7 @@ def _score_table(portrait: Portrait, checks: Checks) -> Fold:
         ]
         for row in checks.score_table.to_dict("records")
     ]
-    head = ["Sum score", "Trait (θ)", "SE", "Expected share", *map(portrait.class_name, numbers)]
+    head = ["Sum score", "Trait (θ)", "SE", "Expected share", *map(view.class_name, numbers)]
     note = "For someone of whom only the sum of all the items is known."
     note += " The last columns are the chances of being in each class." * bool(numbers)
     caption = "From the sum score to the trait"

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from mixirt.analysis.verdict import Findings
-from mixirt.estimation.fitted import Fitted
 from mixirt.report.explanations import explanations
 from mixirt.report.page.blocks import Block, Cell, Fold, Row, Table, Text, number, p_value, percent
 from mixirt.report.page.estimates import crossed, item_cell
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
+from mixirt.results.fitted import Fitted
 
 
 def comparison_blocks(findings: Findings) -> Iterator[Block]:
@@ -103,20 +103,20 @@ def criteria(fits: Sequence[Fitted]) -> Table:
     )
 
 
-def differences(portrait: Portrait, table: pd.DataFrame) -> Iterator[Block]:
+def differences(view: ResultView, table: pd.DataFrame) -> Iterator[Block]:
     """The items that differ clearly from class 1."""
     table = table[table["differs"]]
     if table.empty:
-        yield Text(f"No single item differs clearly from one {portrait.class_word} to another.")
+        yield Text(f"No single item differs clearly from one {view.class_word} to another.")
         return
     found = {row[:3]: row for row in table.itertuples(index=False)}
     columns = sorted({(k, aspect) for k, _, aspect in found})
-    items = [item for item in portrait.item_names if item in set(table["item"])]
-    rows = [(item_cell(portrait, item), [found.get((k, item, a)) for k, a in columns]) for item in items]
+    items = [item for item in view.item_names if item in set(table["item"])]
+    rows = [(item_cell(view, item), [found.get((k, item, a)) for k, a in columns]) for item in items]
     note = (
         "Differences on the common scale, with 95% intervals. Those that are unreliable, or do not stand "
         "after Bonferroni's correction, are left out. Location is the difficulty or the mean threshold."
     )
     note += " Spacing is the mean gap between thresholds." * ("spacing" in set(table["parameter"]))
-    titles = [f"{portrait.class_name(k)}: {aspect}" for k, aspect in columns]
-    yield from crossed(f"Clear differences from {portrait.class_name(1)}", "Item", titles, rows, note)
+    titles = [f"{view.class_name(k)}: {aspect}" for k, aspect in columns]
+    yield from crossed(f"Clear differences from {view.class_name(1)}", "Item", titles, rows, note)

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from mixirt.estimation.fitted import Fitted
 from mixirt.report import tables
 from mixirt.report.page.blocks import Block, Cell, Fold, Table, Text, number, percent
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
+from mixirt.results.fitted import Fitted
 
 LONG = 40  # rows, beyond which a table is folded away on the screen
 MOST_COLUMNS = 6  # of estimates, that fit a printed page
@@ -16,26 +16,26 @@ _NAMES = {"sd": "SD", "kurtosis": "Excess kurtosis", "discrimination_2": "Second
 Written = Callable[[float], str]
 
 
-def estimate_blocks(portrait: Portrait) -> Iterator[Block]:
+def estimate_blocks(view: ResultView) -> Iterator[Block]:
     key = (
         "Estimates come with their standard error (SE) and 95% confidence interval."
-        if isinstance(portrait.record, Fitted)
+        if isinstance(view.record, Fitted)
         else "Estimates are posterior means, with the posterior SD as their SE and the central 95% interval."
     )
     key += " Logits are a(θ − b), with no factor of 1.7."
-    if portrait.record.estimates["se"].isna().any():
+    if view.record.estimates["se"].isna().any():
         key += " A † marks an estimate that a problem makes unreliable: it has no error and no interval."
     yield Text(key, "note")
     for part in (_shares, _trait, _groups, _effects, _items):
-        yield from part(portrait)
+        yield from part(view)
 
 
 def folded(table: Table) -> Block:
     return Fold(f"{table.caption} ({len(table.rows)} rows)", [table]) if len(table.rows) > LONG else table
 
 
-def item_cell(portrait: Portrait, item: str) -> Cell:
-    return Cell(item, portrait.labels.get(item, ""))
+def item_cell(view: ResultView, item: str) -> Cell:
+    return Cell(item, view.labels.get(item, ""))
 
 
 def crossed(
@@ -81,54 +81,54 @@ def _title(parameter: str) -> str:
     return _NAMES.get(parameter, parameter.replace("_", " ").capitalize().replace("Sd ", "SD "))
 
 
-def _items(portrait: Portrait) -> Iterator[Block]:
-    items = portrait.items
+def _items(view: ResultView) -> Iterator[Block]:
+    items = view.items
     found = {row[:3]: row for row in items.itertuples(index=False)}
     names = tables.item_parameters(items)
-    numbers = portrait.class_numbers if portrait.items_differ else [1]
+    numbers = view.class_numbers if view.items_differ else [1]
     for k in numbers:
         rows = [
-            (item_cell(portrait, item), [found.get((k, item, name)) for name in names])
-            for item in portrait.item_names
+            (item_cell(view, item), [found.get((k, item, name)) for name in names])
+            for item in view.item_names
         ]
-        caption = "Item parameters" + f": {portrait.class_name(k)}" * (len(numbers) > 1)
+        caption = "Item parameters" + f": {view.class_name(k)}" * (len(numbers) > 1)
         yield from crossed(caption, "Item", [_title(name) for name in names], rows)
 
 
-def _shares(portrait: Portrait) -> Iterator[Block]:
-    record = portrait.record
+def _shares(view: ResultView) -> Iterator[Block]:
+    record = view.record
     if len(record.shares) < 2:
         return
     rows: list[list[Cell | str]] = [
-        [portrait.class_name(row[1]), *_spread(row, percent)]
+        [view.class_name(row[1]), *_spread(row, percent)]
         for row in record.estimates.query("table == 'classes'").itertuples(index=False)
     ]
     head, note = ["Class", *_spread_head("Share")], ""
-    if isinstance(record, Fitted) and not portrait.layout.groups:
+    if isinstance(record, Fitted) and not view.parameterisation.groups:
         people, entropy = record.classification.people, record.classification.entropy
         head += ["People assigned", "Their mean probability"]
         for row, assigned, rightly in zip(rows, people.sum(axis=1), people.diagonal(), strict=True):
             row += [number(assigned, 0), number(rightly / assigned if assigned else math.nan)]
         note = f"People are assigned to their likeliest class. Entropy is {number(entropy)}, out of 1."
-    yield Table(f"{portrait.class_word.capitalize()} shares", head, rows, note)
+    yield Table(f"{view.class_word.capitalize()} shares", head, rows, note)
 
 
-def _trait(portrait: Portrait) -> Iterator[Block]:
-    table, numbers = tables.trait(portrait.record.estimates), portrait.class_numbers
+def _trait(view: ResultView) -> Iterator[Block]:
+    table, numbers = tables.trait(view.record.estimates), view.class_numbers
     if free := set(table.loc[table["se"] != 0, "parameter"]):
         found = {row[:2]: row for row in table.itertuples(index=False)}
         names = [name for name in table["parameter"].unique() if name in {*free, "mean", "sd"}]
-        titles = list(map(portrait.class_name, numbers)) if len(numbers) > 1 else ["Estimate"]
+        titles = list(map(view.class_name, numbers)) if len(numbers) > 1 else ["Estimate"]
         rows = [(_title(name), [found[k, name] for k in numbers]) for name in names]
         yield from crossed(
-            f"The trait's distribution ({portrait.layout.model.trait})", "Parameter", titles, rows
+            f"The trait's distribution ({view.parameterisation.model.trait})", "Parameter", titles, rows
         )
 
 
-def _groups(portrait: Portrait) -> Iterator[Block]:
-    estimates = portrait.record.estimates
+def _groups(view: ResultView) -> Iterator[Block]:
+    estimates = view.record.estimates
     rows: list[list[Cell | str]] = [
-        [portrait.class_name(row[1]), _title(str(row.parameter)), *_spread(row, percent)]
+        [view.class_name(row[1]), _title(str(row.parameter)), *_spread(row, percent)]
         for row in estimates.query("table == 'groups'").itertuples(index=False)
     ]
     if rows:
@@ -136,13 +136,13 @@ def _groups(portrait: Portrait) -> Iterator[Block]:
         yield Table("Zero and ceiling classes by group", head, rows, words=(0, 1))
 
 
-def _effects(portrait: Portrait) -> Iterator[Block]:
-    effects = tables.effects(portrait.record.estimates)
+def _effects(view: ResultView) -> Iterator[Block]:
+    effects = tables.effects(view.record.estimates)
     has_odds, rows = (effects["on"] != "trait").any(), []
     for row in effects.itertuples(index=False):
         on, k, term = row[:3]
-        name = portrait.class_name(k)
-        target = "Trait" + f": {name}" * (portrait.layout.n_classes > 1) if on == "trait" else name
+        name = view.class_name(k)
+        target = "Trait" + f": {name}" * (view.parameterisation.n_classes > 1) if on == "trait" else name
         odds = [Cell("") if on == "trait" or term == "Intercept" else _odds(row)] if has_odds else []
         rows.append([Cell(term), Cell(target), *_spread(row, _precise), *odds])
     if rows:

@@ -4,29 +4,29 @@ from collections.abc import Iterator
 
 from mixirt import __version__
 from mixirt.analysis.verdict import Findings
-from mixirt.bayes.sampled import Sampled
+from mixirt.bayes.draws import Draws
 from mixirt.data.answers import span
 from mixirt.errors import listing
-from mixirt.estimation.fitted import Fitted
-from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.report.page.blocks import Block, Facts, Heading, Text, counted, percent
 from mixirt.report.page.references import DENSITIES, FAMILIES, cited_in
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
+from mixirt.results.fitted import Fitted
 
 _DESIGN_ROLES = {"weight": "weight", "strata": "strata", "psu": "PSU", "subpopulation": "subpopulation"}
 
 
 def methods(
-    portrait: Portrait, findings: Findings | None, command: str | None, on_checks: str = ""
+    view: ResultView, findings: Findings | None, command: str | None, on_checks: str = ""
 ) -> Iterator[Block]:
-    record = portrait.record
+    record = view.record
     opening = (
-        f"We analysed the answers of {counted(record.n, 'person', 'people')} to {len(portrait.item_names)} "
+        f"We analysed the answers of {counted(record.n, 'person', 'people')} to {len(view.item_names)} "
         f"items with mixirt {__version__}."
     )
     paragraphs = [
-        [opening, *_missing(portrait), *(_search(findings) if findings else ())],
-        [*_model(record.layout, "The chosen model" if findings else "The model"), *_scale(portrait)],
+        [opening, *_missing(view), *(_search(findings) if findings else ())],
+        [*_model(record.parameterisation, "The chosen model" if findings else "The model"), *_scale(view)],
         [*(_maximum(record, bool(findings)) if isinstance(record, Fitted) else _sampling(record)), on_checks],
     ]
     texts = [" ".join(sentences).strip() for sentences in paragraphs]
@@ -38,7 +38,7 @@ def methods(
         ("Software", f"mixirt {__version__}"),
         ("Seed", str(seed)),
     ]
-    yield Facts([*((name, value) for name, value in _data(portrait) if value), *settings])
+    yield Facts([*((name, value) for name, value in _data(view) if value), *settings])
     if command:
         yield Heading("Command")
         yield Text(command, "code")
@@ -46,38 +46,39 @@ def methods(
     yield from (Text(reference, "reference") for reference in cited_in(" ".join(texts)))
 
 
-def model_title(layout: Layout) -> str:
+def model_title(parameterisation: Parameterisation) -> str:
     """As in 'Graded response model with a zero class and a skew-normal trait'."""
-    model = layout.model
+    model = parameterisation.model
     parts = {
         f"{model.classes} latent classes": model.classes > 1,
-        f"{len(layout.groups)} known groups": layout.groups,
+        f"{len(parameterisation.groups)} known groups": parameterisation.groups,
         "a zero class": model.zero_inflated,
         "a ceiling class": model.ceiling_inflated,
-        f"a {_density(layout)[0]} trait": layout.density.size
-        or not (layout.n_special or layout.n_classes > 1),
+        f"a {_density(parameterisation)[0]} trait": parameterisation.density.size
+        or not (parameterisation.n_special or parameterisation.n_classes > 1),
         "a second factor": model.second_factor,
     }
-    family = listing(name for name, _ in _families(layout))
+    family = listing(name for name, _ in _families(parameterisation))
     return f"{family[0].upper()}{family[1:]} model with {listing(part for part, has in parts.items() if has)}"
 
 
-def _families(layout: Layout) -> list[tuple[str, str]]:
+def _families(parameterisation: Parameterisation) -> list[tuple[str, str]]:
     return [
-        FAMILIES.get(name, (name, "")) for name in dict.fromkeys(item.family.name for item in layout.items)
+        FAMILIES.get(name, (name, ""))
+        for name in dict.fromkeys(item.family.name for item in parameterisation.items)
     ]
 
 
-def _density(layout: Layout) -> tuple[str, str]:
-    return DENSITIES.get(layout.density.keyword, (layout.density.keyword, ""))
+def _density(parameterisation: Parameterisation) -> tuple[str, str]:
+    return DENSITIES.get(parameterisation.density.keyword, (parameterisation.density.keyword, ""))
 
 
 def _bracketed(*parts: str) -> str:
     return f" ({text})" if (text := "; ".join(filter(None, parts))) else ""
 
 
-def _missing(portrait: Portrait) -> Iterator[str]:
-    if (missing := 1 - portrait.answered.mean()) > 1e-9:
+def _missing(view: ResultView) -> Iterator[str]:
+    if (missing := 1 - view.answered.mean()) > 1e-9:
         share = percent(missing) if missing >= 0.001 else "under 0.1%"
         yield f"Unanswered items ({share} of the cells) were treated as missing at random."
 
@@ -108,17 +109,17 @@ def _search(findings: Findings) -> Iterator[str]:
         )
 
 
-def _model(layout: Layout, subject: str) -> Iterator[str]:
-    model, (shape, source) = layout.model, _density(layout)
-    families = listing(f"{name} items{_bracketed(source)}" for name, source in _families(layout))
+def _model(parameterisation: Parameterisation, subject: str) -> Iterator[str]:
+    model, (shape, source) = parameterisation.model, _density(parameterisation)
+    families = listing(f"{name} items{_bracketed(source)}" for name, source in _families(parameterisation))
     order = model.trait if ":" in model.trait else ""
     yield f"{subject} had {families} and a {shape} trait{_bracketed(order, source)}."
     shared = f", except for {listing(model.shared, 12)}" * bool(model.shared)
     if model.classes > 1:
         yield f"Each of {model.classes} latent classes (Rost, 1990) had its own item parameters{shared}."
-    if layout.groups:
+    if parameterisation.groups:
         alike = listing(model.shared, 12) or "all item parameters"
-        yield f"The {len(layout.groups)} known groups of {model.groups} shared {alike}."
+        yield f"The {len(parameterisation.groups)} known groups of {model.groups} shared {alike}."
     if model.zero_inflated:
         yield "A zero class gave the lowest answer to every item (Wall, Park & Moustaki, 2015)."
     if model.ceiling_inflated:
@@ -133,34 +134,38 @@ def _model(layout: Layout, subject: str) -> Iterator[str]:
     yield from (f"{what} was regressed on {listing(on, 20)}." for what, on in covariates.items() if on)
     if model.fixed:
         yield f"We fixed {listing(f'{name} at {value:g}' for name, value in model.fixed.items())}."
-    if priors := layout.table.priors:
+    if priors := parameterisation.table.priors:
         yield f"The priors were {listing((f'{prior} for {kind}' for kind, prior in priors.items()), 20)}."
 
 
-def _scale(portrait: Portrait) -> Iterator[str]:
-    layout, ties, scale = portrait.layout, portrait.layout.identification, portrait.layout.model.scale
-    several = layout.n_classes > 1
-    who = " in each class" if scale == "raw" else f" in {portrait.class_name(1)}" if several else ""
-    who = who if several else " among the people who have one" * bool(layout.n_special)
+def _scale(view: ResultView) -> Iterator[str]:
+    parameterisation, ties, scale = (
+        view.parameterisation,
+        view.parameterisation.identification,
+        view.parameterisation.model.scale,
+    )
+    several = parameterisation.n_classes > 1
+    who = " in each class" if scale == "raw" else f" in {view.class_name(1)}" if several else ""
+    who = who if several else " among the people who have one" * bool(parameterisation.n_special)
     fixes = {
         "mean 0": scale == "raw" or not (ties.origin_is_fixed or scale == "sum-zero"),
         "variance 1": not ties.unit_is_fixed,
     }
     if fixed := listing(name for name, holds in fixes.items() if holds):
-        given = ", with the covariates at zero" * bool(layout.model.trait_on)
+        given = ", with the covariates at zero" * bool(parameterisation.model.trait_on)
         yield f"The trait was scaled to {fixed}{who}{given}."
     if scale == "sum-zero":
         yield "Each class's item locations were centred on 0."
-    elif portrait.draws[0].scale.is_linked_by_medians:
+    elif view.draws[0].scale.is_linked_by_medians:
         yield "The classes were put on one scale by median linking, which assumes that most items work alike."
 
 
 def _maximum(fitted: Fitted, in_a_search: bool) -> Iterator[str]:
     starts, reached = fitted.solution.starts, fitted.solution.times_reached
-    priors = ", times the priors," * bool(fitted.layout.priors)
+    priors = ", times the priors," * bool(fitted.parameterisation.priors)
     yield (
         f"We maximised the marginal likelihood (Bock & Aitkin, 1981){priors} by a quasi-Newton method, over "
-        f"{len(fitted.solution.grid)} quadrature points."
+        f"{len(fitted.solution.quadrature)} quadrature points."
     )
     if in_a_search:
         yield "Each model was started from the solutions of the simpler or related models before it."
@@ -179,7 +184,7 @@ def _maximum(fitted: Fitted, in_a_search: bool) -> Iterator[str]:
         yield "Standard errors came from the observed information and the delta method."
 
 
-def _sampling(sampled: Sampled) -> Iterator[str]:
+def _sampling(sampled: Draws) -> Iterator[str]:
     chains, draws = sampled.trace.loglik.shape
     yield (
         "With everyone's trait and class summed out, we sampled the posterior by the no-U-turn sampler "
@@ -195,8 +200,8 @@ def _sampling(sampled: Sampled) -> Iterator[str]:
     )
 
 
-def _data(portrait: Portrait) -> Iterator[tuple[str, str]]:
-    record, schema = portrait.record, portrait.layout.schema
+def _data(view: ResultView) -> Iterator[tuple[str, str]]:
+    record, schema = view.record, view.parameterisation.schema
     coding, data = schema.coding, record.sample.data if record.has_sample else None
     yield "Files", listing(path.name for path in data.paths) if data else ""
     yield "People", f"{record.n:,}" + (f" used, from {len(data.frame):,} rows" if data else "")

@@ -6,83 +6,83 @@ import pandas as pd
 
 from mixirt.analysis.differences import class_differences
 from mixirt.analysis.verdict import Findings
+from mixirt.bayes.draws import Draws
 from mixirt.bayes.predictive import Predictive
-from mixirt.bayes.sampled import Sampled
-from mixirt.estimation.fitted import Fitted
 from mixirt.report.explanations import best_classes
 from mixirt.report.page import chains, checking, comparing, pictures, summaries
 from mixirt.report.page.blocks import Block, Page, Row, Section, Text
 from mixirt.report.page.estimates import estimate_blocks
 from mixirt.report.page.methods import methods, model_title
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
+from mixirt.results.fitted import Fitted
 
 _NO_ANSWERS = Text("Checks need the answers, and a saved result holds none.")
 
-SumScores = Sequence[tuple[Portrait, pd.DataFrame]]
+SumScores = Sequence[tuple[ResultView, pd.DataFrame]]
 
 
-def analysis_page(findings: Findings, portraits: Sequence[Portrait], command: str | None) -> Page:
+def analysis_page(findings: Findings, views: Sequence[ResultView], command: str | None) -> Page:
     """`portraits` are the normal model, unless it was chosen, and then the chosen model."""
-    chosen = portraits[-1]
+    chosen = views[-1]
     profiles = _profiles(chosen)
     if findings.verdict.finding == "undecided" and (rival := best_classes(findings)):
         profiles = _doubtful_profiles(rival)
     comparison = _section("comparison", "Model comparison", comparing.comparison_blocks(findings))
-    sections = [comparison, *_fit_sections(portraits, profiles, findings, command)]
+    sections = [comparison, *_fit_sections(views, profiles, findings, command)]
     opening = [*summaries.verdict_blocks(findings, chosen, _tiles(chosen)), *summaries.warning(chosen)]
     return Page("Verdict", summaries.about(chosen), summaries.headline(findings), opening, sections)
 
 
-def fit_page(fitted: Fitted, portraits: Sequence[Portrait], command: str | None) -> Page:
-    own = portraits[-1]
-    fits = [portrait.record for portrait in portraits if isinstance(portrait.record, Fitted)]
+def fit_page(fitted: Fitted, views: Sequence[ResultView], command: str | None) -> Page:
+    own = views[-1]
+    fits = [view.record for view in views if isinstance(view.record, Fitted)]
     title = "Model comparison" if len(fits) > 1 else "Likelihood"
     comparison = _section("comparison", title, [comparing.criteria(fits)])
-    sections = [comparison, *_fit_sections(portraits, _profiles(own), None, command)]
+    sections = [comparison, *_fit_sections(views, _profiles(own), None, command)]
     opening = [*summaries.fit_blocks(fitted, own, _tiles(own)), *summaries.warning(own)]
-    return Page("Fit", summaries.about(own), model_title(fitted.layout), opening, sections)
+    return Page("Fit", summaries.about(own), model_title(fitted.parameterisation), opening, sections)
 
 
 def posterior_page(
-    sampled: Sampled, portraits: Sequence[Portrait], check: Predictive | None, command: str | None
+    sampled: Draws, views: Sequence[ResultView], check: Predictive | None, command: str | None
 ) -> Page:
-    own = portraits[-1]
+    own = views[-1]
     scores, checks = ([(own, check.sum_scores)], chains.predictive(check)) if check else ([], ())
     sections = [
         _section("convergence", "Convergence", chains.convergence(sampled)),
         _section("comparison", "Criteria", [chains.criteria(sampled)]),
-        *_model_sections(portraits, scores, _profiles(own), checks),
+        *_model_sections(views, scores, _profiles(own), checks),
         _section("methods", "Methods", methods(own, None, command)),
     ]
     opening = [*summaries.posterior_blocks(sampled, own), *summaries.warning(own)]
-    return Page("Posterior", summaries.about(own), model_title(sampled.layout), opening, sections)
+    return Page("Posterior", summaries.about(own), model_title(sampled.parameterisation), opening, sections)
 
 
 def _section(anchor: str, title: str, blocks: Iterable[Block]) -> Section:
     return Section(anchor, title, list(blocks))
 
 
-def _tiles(portrait: Portrait) -> summaries.Tiles:
-    return checking.headline_numbers(portrait.checks) if portrait.record.has_sample else ()
+def _tiles(view: ResultView) -> summaries.Tiles:
+    return checking.headline_numbers(view.checks) if view.record.has_sample else ()
 
 
 def _fit_sections(
-    portraits: Sequence[Portrait], profiles: Iterable[Block], findings: Findings | None, command: str | None
+    views: Sequence[ResultView], profiles: Iterable[Block], findings: Findings | None, command: str | None
 ) -> list[Section]:
-    own = portraits[-1]
+    own = views[-1]
     if not own.record.has_sample:
-        sections, on_checks = _model_sections(portraits, [], profiles, []), ""
+        sections, on_checks = _model_sections(views, [], profiles, []), ""
     else:
-        scores = [(portrait, portrait.checks.sum_scores) for portrait in portraits]
-        sections = _model_sections(portraits, scores, profiles, checking.check_blocks(own, own.checks))
+        scores = [(view, view.checks.sum_scores) for view in views]
+        sections = _model_sections(views, scores, profiles, checking.check_blocks(own, own.checks))
         on_checks = checking.methods_sentence(own.checks)
     return [*sections, _section("methods", "Methods", methods(own, findings, command, on_checks))]
 
 
 def _model_sections(
-    portraits: Sequence[Portrait], scores: SumScores, profiles: Iterable[Block], checks: Iterable[Block]
+    views: Sequence[ResultView], scores: SumScores, profiles: Iterable[Block], checks: Iterable[Block]
 ) -> list[Section]:
-    own = portraits[-1]
+    own = views[-1]
     figures = [pictures.density(own), *([pictures.sum_scores(scores)] if scores else [])]
     problems = list(summaries.problem_blocks(own))
     if not own.record.problems:
@@ -91,8 +91,8 @@ def _model_sections(
         _section("trait", "Trait and sum scores" if scores else "Trait", [Row(figures)]),
         _section("curves", "Item curves", pictures.item_curves(own)),
         _section("profiles", f"Item profiles by {own.class_word}", profiles),
-        _section("parameters", "Item parameters", pictures.parameters(portraits)),
-        _section("information", "Test information", [pictures.information(portraits)]),
+        _section("parameters", "Item parameters", pictures.parameters(views)),
+        _section("information", "Test information", [pictures.information(views)]),
         _section("estimates", "Tables of estimates", estimate_blocks(own)),
         _section("checks", "Checks", list(checks) or [_NO_ANSWERS]),
         _section("problems", "Problems", problems),
@@ -100,11 +100,11 @@ def _model_sections(
     return [section for section in sections if section.blocks]
 
 
-def _profiles(portrait: Portrait) -> Iterator[Block]:
-    if portrait.layout.n_classes > 1:
-        yield pictures.profiles(portrait)
-        if isinstance(portrait.record, Fitted) and portrait.has_one_scale and portrait.items_differ:
-            yield from comparing.differences(portrait, class_differences(portrait.record))
+def _profiles(view: ResultView) -> Iterator[Block]:
+    if view.parameterisation.n_classes > 1:
+        yield pictures.profiles(view)
+        if isinstance(view.record, Fitted) and view.has_one_scale and view.items_differ:
+            yield from comparing.differences(view, class_differences(view.record))
 
 
 def _doubtful_profiles(rival: Fitted) -> Iterator[Block]:
@@ -112,4 +112,4 @@ def _doubtful_profiles(rival: Fitted) -> Iterator[Block]:
         f"These classes are not established: they are those of a rival model [{rival.model.name}], and show "
         "where one trait falls short. The items that set them apart could as well mark a second dimension."
     )
-    yield pictures.profiles(Portrait(rival, is_reference=True))
+    yield pictures.profiles(ResultView(rival, is_reference=True))

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from mixirt.analysis.differences import is_response_style
 from mixirt.analysis.verdict import Findings
+from mixirt.bayes.draws import Draws
 from mixirt.bayes.problems import unsettled
-from mixirt.bayes.sampled import Sampled
 from mixirt.errors import listing
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.readout import ZERO_CLASS
 from mixirt.report.page.blocks import Block, Facts, Heading, Notes, Text, counted, number, percent
-from mixirt.report.portrait import Portrait
+from mixirt.report.result_view import ResultView
+from mixirt.results.estimates import ZERO_CLASS
+from mixirt.results.fitted import Fitted
 
 _NUMBERS = dict(enumerate(["Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine"], start=2))
 
@@ -32,20 +32,20 @@ def headline(findings: Findings) -> str:
     return f"One population, with {listing(parts) or 'a normal trait'}"
 
 
-def about(portrait: Portrait) -> str:
-    record = portrait.record
+def about(view: ResultView) -> str:
+    record = view.record
     files = [path.name for path in record.sample.data.paths[:1]] if record.has_sample else []
-    return " · ".join([*files, counted(record.n, "person", "people"), f"{len(portrait.item_names)} items"])
+    return " · ".join([*files, counted(record.n, "person", "people"), f"{len(view.item_names)} items"])
 
 
-def verdict_blocks(findings: Findings, portrait: Portrait, more: Tiles = ()) -> Iterator[Block]:
+def verdict_blocks(findings: Findings, view: ResultView, more: Tiles = ()) -> Iterator[Block]:
     first, *rest = findings.verdict.paragraphs
     yield Text(first, "lead")
-    yield Facts([("Chosen model", findings.best), *_population(portrait), *more], large=True)
+    yield Facts([("Chosen model", findings.best), *_population(view), *more], large=True)
     yield Notes([("", paragraph) for paragraph in rest])
 
 
-def fit_blocks(fitted: Fitted, portrait: Portrait, more: Tiles = ()) -> Iterator[Block]:
+def fit_blocks(fitted: Fitted, view: ResultView, more: Tiles = ()) -> Iterator[Block]:
     if not fitted.solution.converged:
         state = "The fit did not converge, so do not rely on these estimates."
     elif any(problem.is_degenerate for problem in fitted.problems):
@@ -59,10 +59,10 @@ def fit_blocks(fitted: Fitted, portrait: Portrait, more: Tiles = ()) -> Iterator
     yield Text(state, "lead")
     criterion = ("Design AIC", fitted.design_aic) if fitted.has_design else ("BIC", fitted.criteria["bic"])
     size = [("Log-likelihood", number(fitted.loglik, 1)), (criterion[0], number(criterion[1], 1))]
-    yield Facts([*size, *_population(portrait), *more], large=True)
+    yield Facts([*size, *_population(view), *more], large=True)
 
 
-def posterior_blocks(sampled: Sampled, portrait: Portrait) -> Iterator[Block]:
+def posterior_blocks(sampled: Draws, view: ResultView) -> Iterator[Block]:
     chains, draws = sampled.trace.loglik.shape
     state = (
         "The diagnostics are not good, so do not rely on these estimates yet."
@@ -76,32 +76,32 @@ def posterior_blocks(sampled: Sampled, portrait: Portrait) -> Iterator[Block]:
         ("Smallest effective size", number(min(worst["ess"], worst["ess_tail"]), 0)),
         ("Divergences", number(worst["divergences"], 0)),
     ]
-    yield Facts([*facts, *_population(portrait)], large=True)
+    yield Facts([*facts, *_population(view)], large=True)
 
 
-def _population(portrait: Portrait) -> Iterator[tuple[str, str]]:
-    shares, layout = portrait.record.shares, portrait.layout
-    if 1 < layout.n_classes <= 6:
-        name = f"{portrait.class_word.capitalize()} shares"
-        yield name, " · ".join(percent(shares[k], 0) for k in portrait.class_numbers)
-    for k in (ZERO_CLASS, layout.n_classes + 1):
+def _population(view: ResultView) -> Iterator[tuple[str, str]]:
+    shares, parameterisation = view.record.shares, view.parameterisation
+    if 1 < parameterisation.n_classes <= 6:
+        name = f"{view.class_word.capitalize()} shares"
+        yield name, " · ".join(percent(shares[k], 0) for k in view.class_numbers)
+    for k in (ZERO_CLASS, parameterisation.n_classes + 1):
         if k in shares:
-            yield portrait.class_name(k), percent(shares[k])
-    if layout.density.size and not layout.model.own_shapes:
-        trait = portrait.record.estimates.query("table == 'trait' and `class` == 1").set_index("parameter")
+            yield view.class_name(k), percent(shares[k])
+    if parameterisation.density.size and not parameterisation.model.own_shapes:
+        trait = view.record.estimates.query("table == 'trait' and `class` == 1").set_index("parameter")
         skewness, kurtosis = trait["estimate"][["skewness", "kurtosis"]]
         yield from [("Skewness", number(skewness)), ("Excess kurtosis", number(kurtosis))]
 
 
-def warning(portrait: Portrait) -> Iterator[Block]:
+def warning(view: ResultView) -> Iterator[Block]:
     """Nobody should have to scroll to learn that something is wrong."""
-    if kinds := list(dict.fromkeys(problem.kind for problem in portrait.record.problems)):
+    if kinds := list(dict.fromkeys(problem.kind for problem in view.record.problems)):
         text = f"{listing(kinds, 12)}. See “Problems” below."
-        yield Notes([(counted(len(portrait.record.problems), "problem"), text)], warns=True)
+        yield Notes([(counted(len(view.record.problems), "problem"), text)], warns=True)
 
 
-def problem_blocks(portrait: Portrait) -> Iterator[Block]:
-    record = portrait.record
+def problem_blocks(view: ResultView) -> Iterator[Block]:
+    record = view.record
     if record.problems:
         yield Notes(
             [(problem.kind.capitalize(), problem.detail) for problem in record.problems],

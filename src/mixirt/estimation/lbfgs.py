@@ -7,10 +7,10 @@ import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled
-from mixirt.estimation.metric import metric_at
-from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.marginal import Expectation, Likelihood
-from mixirt.likelihood.resolution import choose_grid
+from mixirt.estimation.preconditioner import metric_at
+from mixirt.likelihood.integration.quadrature import Quadrature
+from mixirt.likelihood.marginal import EStep, Likelihood
+from mixirt.likelihood.resolution import choose_quadrature
 
 _MEMORY = 100
 _LONGEST_STEP = 2.0  # in any one parameter
@@ -23,7 +23,7 @@ class Interrupted(Exception):
     """Another thread asked for the work to stop."""
 
 
-class Climb:
+class Lbfgs:
     """It can be paused and taken up again, also on another grid, with its memory of the curvature.
 
     If some parameters are named `free`, only they move. They must be whole blocks of the parameter table.
@@ -33,7 +33,7 @@ class Climb:
         self.x, self.iterations, self._free = x, 0, free
         self._steps, self._changes = np.empty((2, 0, len(x)))  # they grow with use
         self._remembered = 0
-        self._judged: tuple[Floats, Grid] | None = None
+        self._judged: tuple[Floats, Quadrature] | None = None
         self.move_to(likelihood)
 
     def move_to(self, likelihood: Likelihood) -> None:
@@ -43,17 +43,20 @@ class Climb:
         self.converged, self.tolerance = False, np.inf
 
     @cached_property
-    def expected(self) -> Expectation:
-        return self.likelihood.expect(self.x)
+    def expected(self) -> EStep:
+        return self.likelihood.e_step(self.x)
 
     def __getstate__(self) -> dict[str, object]:
         """`expected` is quicker to make again than to send to another process."""
         return {name: value for name, value in vars(self).items() if name != "expected"}
 
     @property
-    def wanted_grid(self) -> Grid:
+    def wanted_grid(self) -> Quadrature:
         if self._judged is None or abs(self._judged[0] - self.x).max() > _SAME_PLACE:
-            self._judged = self.x, choose_grid(self.likelihood.layout, self.likelihood.patterns, self.x)
+            self._judged = (
+                self.x,
+                choose_quadrature(self.likelihood.parameterisation, self.likelihood.patterns, self.x),
+            )
         return self._judged[1]
 
     def run(self, tolerance: float, most: int, stop: threading.Event | None = None) -> None:
@@ -62,7 +65,7 @@ class Climb:
         if not np.isfinite(self.value + self.gradient.sum()):
             self.value = -np.inf
             return
-        block, position = self.likelihood.layout.table.blocks
+        block, position = self.likelihood.parameterisation.table.blocks
         while self.iterations < most:
             if stop and stop.is_set():
                 raise Interrupted
@@ -96,8 +99,8 @@ class Climb:
                     return
                 self._remembered = 0
 
-    def _evaluate(self, x: Floats) -> tuple[Expectation, float, Floats]:
-        expected = self.likelihood.expect(x)
+    def _evaluate(self, x: Floats) -> tuple[EStep, float, Floats]:
+        expected = self.likelihood.e_step(x)
         value, gradient = self.likelihood.objective(x, expected)
         return expected, value, gradient if self._free is None else gradient * self._free
 

@@ -11,7 +11,7 @@ _OF_NO_CLASS = ("loading", "zero_logit", "ceiling_logit")
 
 
 @dataclass(frozen=True)
-class Params:
+class Parameters:
     """In class c, θ = mean + terms · trait_slope + sd · z, and an item's logits are slope · θ - cut.
 
     Covariate terms are centred and scaled. Axes `step` and `extra` are as long as the longest item needs,

@@ -10,16 +10,16 @@ import pandas as pd
 
 from mixirt.arrays import Floats, Ints
 from mixirt.bayes import criteria, diagnostics, labels
-from mixirt.bayes.chain import Trace, grid_error, grid_stride
+from mixirt.bayes.chain import Trace, grid_stride, quadrature_error
 from mixirt.bayes.problems import problems_of
-from mixirt.estimation.problems import Problem
-from mixirt.estimation.readout import Readout, density_at
-from mixirt.estimation.record import Classification, Record
-from mixirt.estimation.scale import Scale
-from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.estimation_data import EstimationData
+from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.sample import Sample
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.results.estimates import EstimateTable, density_at
+from mixirt.results.linking import Linking
+from mixirt.results.problems import Problem
+from mixirt.results.record import Classification, Record
 
 _MOST_FOR_LOO, _MOST_FOR_CLASSES = 4000, 400  # draws
 
@@ -33,7 +33,7 @@ class Run:
     seed: int
     warmup: int  # iterations set aside, per chain
     step_sizes: tuple[float, ...]  # [chain]
-    grids: tuple[Grid, ...]  # [chain]
+    grids: tuple[Quadrature, ...]  # [chain]
     start_masses: tuple[float, ...]  # [chain]: roughly, the probability of the mode that it began in
     stopped: Stopped = "fixed length"
 
@@ -44,56 +44,63 @@ class Run:
         return Run(self.seed, self.warmup, some(self.step_sizes), some(self.grids), some(self.start_masses))
 
 
-class Sampled(Record):
+class Draws(Record):
     noun, remedy = "posterior", "Sample again with mx.sample(saved.model, data)."
 
-    def __init__(self, layout: Layout, trace: Trace, run: Run, sample: Sample | None) -> None:
-        super().__init__(layout, sample)
+    def __init__(
+        self, parameterisation: Parameterisation, trace: Trace, run: Run, sample: EstimationData | None
+    ) -> None:
+        super().__init__(parameterisation, sample)
         self.trace, self.run = trace, run
 
     @property
-    def grid(self) -> Grid:
+    def quadrature(self) -> Quadrature:
         return max(self.run.grids, key=len)
 
-    def of_chains(self, which: list[int]) -> "Sampled":
-        return Sampled(self.layout, self.trace.of_chains(which), self.run.of_chains(which), self.sample)
+    def of_chains(self, which: list[int]) -> "Draws":
+        return Draws(
+            self.parameterisation, self.trace.of_chains(which), self.run.of_chains(which), self.sample
+        )
 
     @cached_property
     def xs(self) -> Floats:
         """[draw, parameter], the chains end to end."""
         xs = self.trace.x.reshape(-1, self.n_params)
-        return labels.with_loadings_one_way(self.layout, xs, int(self.trace.loglik.argmax()))
+        return labels.with_loadings_one_way(self.parameterisation, xs, int(self.trace.loglik.argmax()))
 
     @cached_property
     def orders(self) -> Ints:
-        return labels.class_orders(self.layout, self.xs, int(self.trace.loglik.argmax()))
+        return labels.class_orders(self.parameterisation, self.xs, int(self.trace.loglik.argmax()))
 
-    def draw(self, index: int) -> tuple[Scale, Floats]:
-        return Scale(self.layout, tuple(self.orders[index].tolist())), self.xs[index]
+    def draw(self, index: int) -> tuple[Linking, Floats]:
+        return Linking(self.parameterisation, tuple(self.orders[index].tolist())), self.xs[index]
 
     def spread(self, most: int) -> Ints:
         """The indices of up to `most` draws, evenly spaced."""
         count = min(most, len(self.xs))
         return np.arange(count) * len(self.xs) // count
 
-    def draws(self, most: int) -> Iterator[tuple[Scale, Floats]]:
+    def draws(self, most: int) -> Iterator[tuple[Linking, Floats]]:
         return map(self.draw, self.spread(most).tolist())
 
     @cached_property
     def labels(self) -> pd.DataFrame:
-        return Readout(self.draw(0)[0], self.sample.patterns).labels.drop(columns="link")
+        return EstimateTable(self.draw(0)[0], self.sample.patterns).labels.drop(columns="link")
 
     @cached_property
     def values(self) -> Floats:
         """[chain, draw, reported number], aligned and on the reported scale."""
-        readout = cache(lambda scale: Readout(scale, self.sample.patterns))
-        rows = [readout(s).values(x, s.report(self.layout.unpack(x))) for s, x in self.draws(len(self.xs))]
+        estimate_table = cache(lambda scale: EstimateTable(scale, self.sample.patterns))
+        rows = [
+            estimate_table(s).values(x, s.report(self.parameterisation.unpack(x)))
+            for s, x in self.draws(len(self.xs))
+        ]
         return np.reshape(rows, (*self.trace.loglik.shape, -1))
 
     @cached_property
     def watched_names(self) -> list[str]:
         """As in 'class 2: q7: difficulty'."""
-        special = {0: "zero class", self.layout.n_classes + 1: "ceiling class"}
+        special = {0: "zero class", self.parameterisation.n_classes + 1: "ceiling class"}
         return [
             ": ".join(filter(None, [special.get(number, f"class {number}"), item, parameter]))
             if table != "effects"
@@ -156,28 +163,30 @@ class Sampled(Record):
         return pd.DataFrame(columns)
 
     @cached_property
-    def grid_error(self) -> float:
+    def quadrature_error(self) -> float:
         every = grid_stride(self.trace.x.shape[1])
         return max(
-            grid_error(Likelihood(self.layout, self.sample.patterns, grid), xs[::every])
-            for grid, xs in zip(self.run.grids, self.trace.x, strict=True)
+            quadrature_error(Likelihood(self.parameterisation, self.sample.patterns, quadrature), xs[::every])
+            for quadrature, xs in zip(self.run.grids, self.trace.x, strict=True)
         )
 
     @cached_property
     def problems(self) -> list[Problem]:
-        people = {k: share * self.n for k, share in self.shares.items() if 1 <= k <= self.layout.n_classes}
-        return list(problems_of(self.mixing, self.chains, self.grid_error, people))
+        people = {
+            k: share * self.n for k, share in self.shares.items() if 1 <= k <= self.parameterisation.n_classes
+        }
+        return list(problems_of(self.mixing, self.chains, self.quadrature_error, people))
 
     @cached_property
     def conditional(self) -> dict[str, float]:
         series = self.trace.conditional_deviance
         error = diagnostics.monte_carlo_error(series)
-        return criteria.conditional_criteria(self.layout, self.n, float(series.mean()), error)
+        return criteria.conditional_criteria(self.parameterisation, self.n, float(series.mean()), error)
 
     @cached_property
     def likelihood(self) -> Likelihood:
         """On a finer grid than the chains': a criterion feels an error that is the same at every draw."""
-        return Likelihood(self.layout, self.sample.patterns, self.grid.finer())
+        return Likelihood(self.parameterisation, self.sample.patterns, self.quadrature.finer())
 
     @cached_property
     def pointwise(self) -> criteria.Pointwise:
@@ -196,16 +205,18 @@ class Sampled(Record):
         draws = self.draws(_MOST_FOR_CLASSES)
         total = reduce(np.add, (self.likelihood.class_posteriors(x)[:, s.full_order] for s, x in draws))
         probability = total / total.sum(axis=1)[:, None]
-        return Classification.of(Scale.unsorted(self.layout), probability, self.sample.patterns.weight)
+        return Classification.of(
+            Linking.unsorted(self.parameterisation), probability, self.sample.patterns.weight
+        )
 
     def density(self, theta: Floats | None = None) -> pd.DataFrame:
         """Each class's trait density with a pointwise 95% band."""
-        drawn = [(scale, scale.report(self.layout.unpack(x))) for scale, x in self.draws(1000)]
+        drawn = [(scale, scale.report(self.parameterisation.unpack(x))) for scale, x in self.draws(1000)]
         if theta is None:
             mean, sd = np.median([(params.mean, np.abs(params.sd)) for _, params in drawn], axis=0)
             theta = np.linspace((mean - 6 * sd).min(), (mean + 6 * sd).max(), 481)
         curves = np.array([density_at(scale, params, theta).ravel() for scale, params in drawn])
         lower, upper = np.quantile(curves, [0.025, 0.975], axis=0)
-        count = self.layout.n_classes
+        count = self.parameterisation.n_classes
         places = {"class": np.repeat(np.arange(1, count + 1), len(theta)), "theta": np.tile(theta, count)}
         return pd.DataFrame(places).assign(density=curves.mean(axis=0), lower=lower, upper=upper)

@@ -8,11 +8,11 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
 import mixirt
 from mixirt.errors import MixirtError
-from mixirt.estimation.record import Record
-from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.layout import Layout
-from mixirt.likelihood.sample import Schema
+from mixirt.likelihood.estimation_data import Schema
+from mixirt.likelihood.integration.quadrature import Quadrature
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model import Model
+from mixirt.results.record import Record
 
 Restored = TypeVar("Restored", bound=Record)
 
@@ -40,7 +40,7 @@ class Stored(BaseModel):
             version=cls.VERSION,
             written_by=f"mixirt {mixirt.__version__}",
             model=record.model.to_dict(),
-            data=record.layout.schema,
+            data=record.parameterisation.schema,
             n=record.n,
             notices=list(record.notices),
             **fields,
@@ -70,11 +70,11 @@ class Stored(BaseModel):
             return record
         raise MixirtError(f"{source} is damaged ({reason}). Save it again.")
 
-    def layout(self, labels: list[str], *grids: Grid) -> Layout:
+    def parameterisation(self, labels: list[str], *quadratures: Quadrature) -> Parameterisation:
         """The model's, once the file's parameters and grids are seen to suit it."""
-        layout = Layout(Model.from_dict(self.model), self.data)
-        if labels != layout.table.labels:
+        parameterisation = Parameterisation(Model.from_dict(self.model), self.data)
+        if labels != parameterisation.table.labels:
             raise ValueError("its parameters are not those of its model")
-        if not all(grid.spacing >= 0.01 for grid in grids):
+        if not all(quadrature.spacing >= 0.01 for quadrature in quadratures):
             raise ValueError("its grid is impossible")
-        return layout
+        return parameterisation

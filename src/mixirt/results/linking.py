@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mixirt.arrays import Floats
-from mixirt.likelihood.layout import Layout
-from mixirt.model import Params
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model import Parameters
 
 # Pools the items' evidence[class, k] on the unit (stage 0) or the origin (stage 1) into one value per class.
 Pool = Callable[[int, Floats], Floats]
@@ -19,35 +19,39 @@ def median(stage: int, evidence: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Scale:
+class Linking:
     """`order[k]` is the layout's index of reported class k + 1."""
 
-    layout: Layout
+    parameterisation: Parameterisation
     order: tuple[int, ...]
 
     @classmethod
-    def by_size(cls, layout: Layout, shares: Floats) -> "Scale":
+    def by_size(cls, parameterisation: Parameterisation, shares: Floats) -> "Linking":
         """Known groups keep their own order."""
-        order = np.argsort(-shares[: layout.n_classes], kind="stable")
-        return cls.unsorted(layout) if layout.groups else cls(layout, tuple(order.tolist()))
+        order = np.argsort(-shares[: parameterisation.n_classes], kind="stable")
+        return (
+            cls.unsorted(parameterisation)
+            if parameterisation.groups
+            else cls(parameterisation, tuple(order.tolist()))
+        )
 
     @classmethod
-    def unsorted(cls, layout: Layout) -> "Scale":
-        return cls(layout, tuple(range(layout.n_classes)))
+    def unsorted(cls, parameterisation: Parameterisation) -> "Linking":
+        return cls(parameterisation, tuple(range(parameterisation.n_classes)))
 
     @property
     def full_order(self) -> list[int]:
         """`order`, and then the zero and ceiling classes."""
-        return [*self.order, *range(len(self.order), len(self.order) + self.layout.n_special)]
+        return [*self.order, *range(len(self.order), len(self.order) + self.parameterisation.n_special)]
 
     @property
     def is_linked_by_medians(self) -> bool:
-        layout, ties = self.layout, self.layout.identification
-        return layout.n_classes > 1 and not (
-            ties.common_origin or ties.by_priors or layout.model.scale == "raw"
+        parameterisation, ties = self.parameterisation, self.parameterisation.identification
+        return parameterisation.n_classes > 1 and not (
+            ties.common_origin or ties.by_priors or parameterisation.model.scale == "raw"
         )
 
-    def report(self, params: Params, pool: Pool = median) -> Params:
+    def report(self, params: Parameters, pool: Pool = median) -> Parameters:
         """Classes in order and on the reported scale, with `mean` and `trait_slope` for covariates as given.
 
         A class whose items run against the first class's gets a negative `sd`: its density is mirrored.
@@ -55,25 +59,25 @@ class Scale:
         params = self._uncentred(params)
         return params.rescaled(*self._link(params, pool))
 
-    def link(self, params: Params, pool: Pool = median) -> tuple[Floats, Floats]:
+    def link(self, params: Parameters, pool: Pool = median) -> tuple[Floats, Floats]:
         """unit[class] and origin[class], in reported order: the reported trait is unit · θ + origin."""
         return self._link(self._uncentred(params), pool)
 
-    def theta(self, params: Params, nodes: Floats) -> Floats:
+    def theta(self, params: Parameters, nodes: Floats) -> Floats:
         """[class, node]: standardised nodes on the reported scale, with the classes in the layout's order."""
         unit, origin = (part[np.argsort(self.order), None] for part in self.link(params))
         theta: Floats = unit * (params.mean[:, None] + params.sd[:, None] * nodes) + origin
         return theta
 
-    def _link(self, params: Params, pool: Pool) -> tuple[Floats, Floats]:
-        layout = self.layout
-        ties, scale = layout.identification, layout.model.scale
-        unit: Floats = np.ones(layout.n_classes)
-        origin: Floats = np.zeros(layout.n_classes)
+    def _link(self, params: Parameters, pool: Pool) -> tuple[Floats, Floats]:
+        parameterisation = self.parameterisation
+        ties, scale = parameterisation.identification, parameterisation.model.scale
+        unit: Floats = np.ones(parameterisation.n_classes)
+        origin: Floats = np.zeros(parameterisation.n_classes)
         if scale == "raw":
             unit = unit if ties.unit_is_fixed else 1 / params.sd
             return unit, -unit * params.mean
-        location = params.location[:, layout.has_step]
+        location = params.location[:, parameterisation.has_step]
         if self.is_linked_by_medians:
             if not ties.common_unit:
                 unit = pool(0, params.slope / np.where(params.slope[0] == 0, 1e-12, params.slope[0]))
@@ -84,10 +88,10 @@ class Scale:
             return unit, -unit * location.mean(axis=1)
         return unit, origin if ties.origin_is_fixed else origin - unit[0] * params.mean[0]
 
-    def _uncentred(self, params: Params) -> Params:
+    def _uncentred(self, params: Parameters) -> Parameters:
         params = params.of_classes(list(self.order))
-        if not self.layout.model.trait_on:
+        if not self.parameterisation.model.trait_on:
             return params
-        terms = self.layout.schema.trait_terms
+        terms = self.parameterisation.schema.trait_terms
         slope = params.trait_slope / terms.spread
         return replace(params, trait_slope=slope, mean=params.mean - slope @ terms.center)

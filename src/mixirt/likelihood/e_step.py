@@ -13,20 +13,20 @@ import numpy as np
 
 from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled_unlocked
-from mixirt.likelihood.lanes import WIDTH, load, plus, splat, store, times, total
-from mixirt.likelihood.tree import Tree
+from mixirt.likelihood.pattern_trie import PatternTrie
+from mixirt.likelihood.simd import WIDTH, load, plus, splat, store, times, total
 
 # Above this, whatever underflowed on the way is negligible. Below it the row is redone in logarithms.
 _SAFE = 1e-280
 
 
-class Sweep:
+class EStepKernel:
     """One pass over the patterns at given response probabilities, in as many pieces as the caller likes.
 
     With `counting`, it borrows the thread's scratch memory: finish one before starting another.
     """
 
-    def __init__(self, tree: Tree, prob: Floats, counting: bool) -> None:
+    def __init__(self, tree: PatternTrie, prob: Floats, counting: bool) -> None:
         self._tree, self._prob, self._logs = tree, prob, _NONE
         nodes, width = len(tree.parent), prob.shape[1]
         memory = _scratch((2 * nodes + 1) * width) if counting else np.empty((nodes + 1) * width)

@@ -4,15 +4,15 @@ import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled
-from mixirt.likelihood.marginal import Expectation, Likelihood
+from mixirt.likelihood.marginal import EStep, Likelihood
 from mixirt.likelihood.table import Transform
 
 _RIDGE = 0.02
 
 
-def metric_at(likelihood: Likelihood, x: Floats, expected: Expectation) -> Floats:
+def metric_at(likelihood: Likelihood, x: Floats, expected: EStep) -> Floats:
     """[block, position, position]: a block for each item, and one for each other set of parameters."""
-    table = likelihood.layout.table
+    table = likelihood.parameterisation.table
     block, position = table.blocks
     sizes = np.bincount(block)
     information = np.zeros((len(sizes), sizes.max(), sizes.max()))

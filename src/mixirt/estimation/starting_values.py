@@ -8,22 +8,24 @@ import numpy as np
 from scipy.special import logit
 
 from mixirt.errors import ModelError, listing
-from mixirt.estimation.sketch import Sketch
-from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.layout import Layout
+from mixirt.estimation.start_statistics import StartStatistics
+from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.model import Params
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model import Parameters
 
 ABSENT = -22.0  # the logit of a class that holds nobody
-Start = tuple[str, Params]  # how it was made, and its values
+Start = tuple[str, Parameters]  # how it was made, and its values
 
 
-def from_margins(layout: Layout, sketch: Sketch) -> Params:
+def from_margins(parameterisation: Parameterisation, statistics: StartStatistics) -> Parameters:
     """Every class alike, with items that roughly reproduce the share of each answer."""
-    params = layout.blank()
-    params.slope[:] = np.where([item.family.free_slope for item in layout.items], sketch.slopes, 1)
+    params = parameterisation.blank()
+    params.slope[:] = np.where(
+        [item.family.free_slope for item in parameterisation.items], statistics.slopes, 1
+    )
     for position, (item, counts) in enumerate(
-        zip(layout.items, sketch.patterns.category_counts, strict=True)
+        zip(parameterisation.items, statistics.patterns.category_counts, strict=True)
     ):
         logits = item.family.start(counts + 0.5)
         params.cut[:, position, : len(logits)] = -logits
@@ -31,33 +33,33 @@ def from_margins(layout: Layout, sketch: Sketch) -> Params:
     return replace(params, extra=params.extra + 0.2)
 
 
-def embedded(layout: Layout, inner: Layout, params: Params) -> Params:
+def embedded(parameterisation: Parameterisation, inner: Parameterisation, params: Parameters) -> Parameters:
     """Another model's parameters in this one's shapes, giving the same likelihood if it is nested here."""
     have = len(params.sd)
-    classes = [min(c, have - 1) for c in range(layout.n_classes)]
+    classes = [min(c, have - 1) for c in range(parameterisation.n_classes)]
     params = params.of_classes(classes)
     params.class_logit[:, 0] -= np.log(np.bincount(classes)[classes])
-    shapes = [layout.density.embed(inner.density, shape) for shape in params.shape]
-    target = layout.blank()
+    shapes = [parameterisation.density.embed(inner.density, shape) for shape in params.shape]
+    target = parameterisation.blank()
     target.zero_logit[:1] = target.ceiling_logit[:1] = ABSENT
     if all(shape is not None for shape in shapes):
         target.shape[:] = np.array(shapes)
-    ours, theirs = _term_names(layout), _term_names(inner)
+    ours, theirs = _term_names(parameterisation), _term_names(inner)
     for name, terms in ours.items():
         for position, term in enumerate(terms):
             if term in theirs[name]:
                 getattr(target, name)[..., position] = getattr(params, name)[..., theirs[name].index(term)]
-    for name in layout.slots.keys() - {"shape", *ours}:
+    for name in parameterisation.slots.keys() - {"shape", *ours}:
         source, sink = getattr(params, name), getattr(target, name)
         common = tuple(slice(min(sizes)) for sizes in zip(source.shape, sink.shape, strict=True))
         sink[common] = source[common]
     return replace(target, class_logit=target.class_logit - target.class_logit[0])
 
 
-def _term_names(layout: Layout) -> dict[str, list[str | None]]:
+def _term_names(parameterisation: Parameterisation) -> dict[str, list[str | None]]:
     """What the last axis of each set of coefficients stands for. None is the intercept."""
-    model, schema = layout.model, layout.schema
-    groups = [f"{model.groups}[{group}]" for group in layout.groups[1:]]
+    model, schema = parameterisation.model, parameterisation.schema
+    groups = [f"{model.groups}[{group}]" for group in parameterisation.groups[1:]]
     return {
         "trait_slope": [*schema.trait_terms.names] * bool(model.trait_on),
         "class_logit": [None, *schema.class_terms.names * bool(model.class_on)],
@@ -66,18 +68,22 @@ def _term_names(layout: Layout) -> dict[str, list[str | None]]:
     }
 
 
-def carried_over(layout: Layout, earlier: Layout, params: Params) -> Params:
+def carried_over(
+    parameterisation: Parameterisation, earlier: Parameterisation, params: Parameters
+) -> Parameters:
     """An earlier fit's parameters as a start, its items matched by name."""
     before = {item.name: (position, len(item.locations)) for position, item in enumerate(earlier.items)}
     if unlike := [
-        item.name for item in layout.items if before.get(item.name, (0, 0))[1] != len(item.locations)
+        item.name
+        for item in parameterisation.items
+        if before.get(item.name, (0, 0))[1] != len(item.locations)
     ]:
         raise ModelError(
             f"The fit in start lacks {listing(unlike)}, or saw other categories. Leave start out."
         )
-    items = [before[item.name][0] for item in layout.items]
+    items = [before[item.name][0] for item in parameterisation.items]
     by_item = {name: getattr(params, name)[:, items] for name in ("slope", "cut", "extra")}
-    start = embedded(layout, earlier, replace(params, loading=params.loading[items], **by_item))
+    start = embedded(parameterisation, earlier, replace(params, loading=params.loading[items], **by_item))
     if not params.extra.size:
         start.extra[:] = 0.2
     # Exactly on a boundary or a saddle there would be no gradient to follow.
@@ -86,34 +92,38 @@ def carried_over(layout: Layout, earlier: Layout, params: Params) -> Params:
     rng = np.random.default_rng(0)
     start.cut[earlier.n_classes :] += rng.normal(0, 0.5, start.slope[earlier.n_classes :].shape)[..., None]
     if not start.shape.any():
-        start.shape[:] = next(itertools.chain(layout.density.typical(), layout.density.starts(rng)))
+        start.shape[:] = next(
+            itertools.chain(parameterisation.density.typical(), parameterisation.density.starts(rng))
+        )
     return start
 
 
 def grown(
-    layout: Layout,
-    inner: Layout,
-    params: Params,
-    sketch: Sketch,
+    parameterisation: Parameterisation,
+    inner: Parameterisation,
+    params: Parameters,
+    statistics: StartStatistics,
     rng: np.random.Generator,
-    grid: Grid | None = None,
+    quadrature: Quadrature | None = None,
 ) -> Iterator[Start]:
     """Starts without end from a smaller model's fit, with whatever this model adds given room to move.
 
     Given that fit's `grid`, the density's typical shapes come in the order in which they suit the data.
     """
-    model, small = layout.model, inner.model
-    exact = embedded(layout, inner, params)
-    typical = layout.density.typical()
-    if grid and typical and layout.density != inner.density:
-        judge = Likelihood(layout, sketch.patterns, grid)
+    model, small = parameterisation.model, inner.model
+    exact = embedded(parameterisation, inner, params)
+    typical = parameterisation.density.typical()
+    if quadrature and typical and parameterisation.density != inner.density:
+        judge = Likelihood(parameterisation, statistics.patterns, quadrature)
         typical.sort(
-            key=lambda shape: -judge.loglik(layout.pack(replace(exact, shape=0 * exact.shape + shape)))
+            key=lambda shape: (
+                -judge.loglik(parameterisation.pack(replace(exact, shape=0 * exact.shape + shape)))
+            )
         )
-    shapes = itertools.chain(typical, layout.density.starts(rng))
+    shapes = itertools.chain(typical, parameterisation.density.starts(rng))
     for turn in itertools.count():
         start, how = exact.copy(), []
-        if layout.density != inner.density or model.own_shapes != small.own_shapes:
+        if parameterisation.density != inner.density or model.own_shapes != small.own_shapes:
             how.append("new shape")
             # A flexible parent's shape is worth keeping, but a nested curve is often a stationary point.
             near = inner.density.size and exact.shape.any() and turn % 3 == 0
@@ -122,16 +132,18 @@ def grown(
             if len(logits) and logits[0] < -8:
                 how.append(("zero class", "ceiling class")[top])
                 part = (0.4, 0.85)[turn] if turn < 2 else rng.uniform(0.1, 0.9)
-                logits[0] = logit(np.clip(part * sketch.extreme_share(bool(top)), 1e-4, 0.99))
+                logits[0] = logit(np.clip(part * statistics.extreme_share(bool(top)), 1e-4, 0.99))
         if exact.extra.size and not params.extra.any():
             start.extra[:] = 0.2
         if model.second_factor and not exact.loading.any():
             how.append("second factor")
-            pattern = layout.table.weight[layout.slots["loading"]]
+            pattern = parameterisation.table.weight[parameterisation.slots["loading"]]
             free = isinstance(model.second_factor, tuple)
-            start.loading[:] = 0.5 * sketch.contrast(turn) if free else 0.3 * pattern / np.abs(pattern).max()
+            start.loading[:] = (
+                0.5 * statistics.contrast(turn) if free else 0.3 * pattern / np.abs(pattern).max()
+            )
         if model.classes > small.classes:
-            how.append(_split(start, params, turn, sketch, rng))
+            how.append(_split(start, params, turn, statistics, rng))
         elif turn and not how:
             how.append("jitter")
             start.cut[:] += rng.normal(0, 0.5, start.slope.shape)[..., None]
@@ -139,7 +151,9 @@ def grown(
         yield f"{small.name} + {', '.join(how)}" if how else small.name, start
 
 
-def _split(start: Params, parent: Params, turn: int, sketch: Sketch, rng: np.random.Generator) -> str:
+def _split(
+    start: Parameters, parent: Parameters, turn: int, statistics: StartStatistics, rng: np.random.Generator
+) -> str:
     """Make the last class by splitting one of the others, in a way that changes from turn to turn."""
     n_parents, n_items = parent.slope.shape
     by_size = np.argsort(-parent.class_logit[:, 0], kind="stable")
@@ -160,7 +174,9 @@ def _split(start: Params, parent: Params, turn: int, sketch: Sketch, rng: np.ran
         return "stretched thresholds"
     shift = (1.0 if way == "random" else 0.3) * rng.standard_normal(size=int(n_items))
     if way == "contrast":
-        shift += rng.choice([-1, 1]) * sketch.contrast(turn // 4 + turn % 4 + (n_parents - 1) * (turn == 0))
+        shift += rng.choice([-1, 1]) * statistics.contrast(
+            turn // 4 + turn % 4 + (n_parents - 1) * (turn == 0)
+        )
     if way == "level":
         level = rng.choice([-1.2, 1.2]) * start.sd[old]
         start.mean[-1] += (1 - share) * level

@@ -12,7 +12,7 @@ _ANSWERS_SEEN = 400_000
 _POWER_STEPS = 10
 
 
-class Sketch:
+class StartStatistics:
     def __init__(self, patterns: Patterns) -> None:
         self.patterns = patterns
 

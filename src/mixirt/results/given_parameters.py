@@ -11,9 +11,9 @@ from scipy.special import logit
 from mixirt.arrays import Floats
 from mixirt.data import Coding, Terms
 from mixirt.errors import ModelError, listing, suggestion
-from mixirt.likelihood.layout import Layout
-from mixirt.likelihood.sample import Schema
-from mixirt.model import Model, Params
+from mixirt.likelihood.estimation_data import Schema
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model import Model, Parameters
 from mixirt.model.items import LOCATION, SLOPE
 
 KEYS = (
@@ -24,22 +24,24 @@ KEYS = (
 
 def given_params(
     model: Model, given: Mapping[str, Any], groups: tuple[str, ...] = ()
-) -> tuple[Layout, Params]:
+) -> tuple[Parameterisation, Parameters]:
     """Item values are one number, one per item, or one list per class. Covariates are used as they stand."""
     for key in given.keys() - set(KEYS):
         raise ModelError(f"There is no parameter {key!r}. {suggestion(key, KEYS)}")
     n_classes = len(groups) or model.classes
     location = _locations(given, n_classes)
-    layout = Layout(model, _schema(model, given, np.isfinite(location[0]).sum(axis=1), groups))
+    parameterisation = Parameterisation(
+        model, _schema(model, given, np.isfinite(location[0]).sum(axis=1), groups)
+    )
     needed = {
-        SLOPE: any(SLOPE not in item.fixed for item in layout.items),
+        SLOPE: any(SLOPE not in item.fixed for item in parameterisation.items),
         "guessing": any(
-            "guessing" in item.parameters and "guessing" not in item.fixed for item in layout.items
+            "guessing" in item.parameters and "guessing" not in item.fixed for item in parameterisation.items
         ),
         "discrimination_2": model.second_factor,
         "zero_share": model.zero_inflated,
         "ceiling_share": model.ceiling_inflated,
-        "trait": layout.density.size,
+        "trait": parameterisation.density.size,
         **{key: getattr(model, key) for key in ("trait_on", "class_on", "zero_on")},
     }
     for key, is_needed in needed.items():
@@ -47,12 +49,12 @@ def given_params(
             raise ModelError(f"The model ({model.name}) needs {key!r} among the parameters.")
         if not is_needed and key in given and not (key == SLOPE and np.all(np.equal(given[key], 1))):
             raise ModelError(f"The model ({model.name}) has no free {key!r}. Remove it, or change the model.")
-    params = layout.blank()
+    params = parameterisation.blank()
     for key, array in ((SLOPE, params.slope), ("discrimination_2", params.loading), ("mean", params.mean)):
         _fill(array, key, given)
     _fill(params.sd, "sd", given, low=1e-9)
     _fill(params.extra.reshape(n_classes, -1), "guessing", given, low=0, high=1)
-    for position, item in enumerate(layout.items):
+    for position, item in enumerate(parameterisation.items):
         columns = [
             params.slope[:, position],
             *location[:, position].T[: len(item.locations)],
@@ -61,13 +63,13 @@ def given_params(
         for name, column in zip(item.parameters, columns, strict=False):
             column[:] = item.fixed.get(name, column)
     params.cut[:] = np.nan_to_num(location) * params.slope[..., None]
-    for position, item in enumerate(layout.items):
+    for position, item in enumerate(parameterisation.items):
         if item.family.ordered and (np.diff(params.cut[:, position, : len(item.locations)]) <= 0).any():
             raise ModelError(
                 f"The thresholds of {item.name!r} must increase, and its discrimination be above 0."
             )
-    _fill_shares(layout, params, given)
-    return layout, replace(params, shape=_shapes(layout, given.get("trait", {})))
+    _fill_shares(parameterisation, params, given)
+    return parameterisation, replace(params, shape=_shapes(parameterisation, given.get("trait", {})))
 
 
 def from_item_table(items: pd.DataFrame) -> dict[str, Any]:
@@ -152,10 +154,10 @@ def _fill(
         raise ModelError(f"{key!r} must be finite, at least {low:.0f} and below {high:g}.")
 
 
-def _fill_shares(layout: Layout, params: Params, given: Mapping[str, Any]) -> None:
+def _fill_shares(parameterisation: Parameterisation, params: Parameters, given: Mapping[str, Any]) -> None:
     """Shares hold where every covariate is 0."""
-    model, n_groups = layout.model, len(layout.groups) or 1
-    shares, zero, ceiling = np.ones(layout.n_classes), np.zeros(n_groups), np.zeros(n_groups)
+    model, n_groups = parameterisation.model, len(parameterisation.groups) or 1
+    shares, zero, ceiling = np.ones(parameterisation.n_classes), np.zeros(n_groups), np.zeros(n_groups)
     _fill(shares, "shares", given, low=1e-12)
     _fill(zero, "zero_share", given, low=0, high=1)
     _fill(ceiling, "ceiling_share", given, low=0, high=1 - zero.max())
@@ -178,9 +180,9 @@ def _fill_shares(layout: Layout, params: Params, given: Mapping[str, Any]) -> No
             _fill(array[:, index], column, given[key])
 
 
-def _shapes(layout: Layout, given: Any) -> Floats:
+def _shapes(parameterisation: Parameterisation, given: Any) -> Floats:
     """From the names of `fit.trait`: one mapping for all classes, or a list with one each."""
-    density = layout.density
+    density = parameterisation.density
     names = list(density.parameters(np.zeros(density.size))) if density.size else []
     shapes: list[Floats] = []
     for named in [given] if isinstance(given, Mapping) else given:
@@ -189,6 +191,6 @@ def _shapes(layout: Layout, given: Any) -> Floats:
         with np.errstate(all="ignore"):
             values = np.array([named[name] for name in names], float)
             shapes.append(density.shape_of(values) if names else values)
-    if len(shapes) not in (1, layout.n_classes) or not np.isfinite(shapes).all():
+    if len(shapes) not in (1, parameterisation.n_classes) or not np.isfinite(shapes).all():
         raise ModelError("'trait' must give one shape or one per class, with shares and SDs above 0.")
-    return np.broadcast_to(shapes, (layout.n_classes, density.size)).copy()
+    return np.broadcast_to(shapes, (parameterisation.n_classes, density.size)).copy()

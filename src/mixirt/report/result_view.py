@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 
 from mixirt.arrays import Floats
-from mixirt.bayes.sampled import Sampled
+from mixirt.bayes.draws import Draws
 from mixirt.checks.result import Checks
 from mixirt.errors import MixirtError, ModelError, suggestion
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.readout import ZERO_CLASS
-from mixirt.estimation.scale import Scale
-from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.layout import Layout
-from mixirt.model import Params
+from mixirt.likelihood.integration.quadrature import Quadrature
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model import Parameters
 from mixirt.model.densities import LATTICE
 from mixirt.model.items import required
 from mixirt.model.spec import Names
 from mixirt.report import tables
+from mixirt.results.estimates import ZERO_CLASS
+from mixirt.results.fitted import Fitted
+from mixirt.results.linking import Linking
 
 _DRAWS = 60  # enough for a mean curve to settle within a line's width
 
@@ -28,60 +28,67 @@ _DRAWS = 60  # enough for a mean curve to settle within a line's width
 class Draw:
     """One value of the parameters."""
 
-    scale: Scale
+    scale: Linking
     x: Floats
 
     @cached_property
-    def params(self) -> Params:
+    def params(self) -> Parameters:
         """On the reported scale."""
-        return self.scale.report(self.scale.layout.unpack(self.x))
+        return self.scale.report(self.scale.parameterisation.unpack(self.x))
 
     @cached_property
     def centre(self) -> Floats:
         """[class]: the mean trait at the sample's average covariates."""
-        layout = self.scale.layout
-        shift = self.params.trait_slope @ layout.schema.trait_terms.center if layout.model.trait_on else 0
+        parameterisation = self.scale.parameterisation
+        shift = (
+            self.params.trait_slope @ parameterisation.schema.trait_terms.center
+            if parameterisation.model.trait_on
+            else 0
+        )
         centre: Floats = self.params.mean + shift
         return centre
 
 
 @dataclass(frozen=True)
-class Portrait:
+class ResultView:
     """A fit is one draw and a posterior is several, so any curve is a mean over `draws`."""
 
-    record: Fitted | Sampled
+    record: Fitted | Draws
     name: str = "Model"  # in a legend beside other models
     is_reference: bool = False  # drawn in grey, with no intervals
 
     @property
-    def layout(self) -> Layout:
-        return self.record.layout
+    def parameterisation(self) -> Parameterisation:
+        return self.record.parameterisation
 
     @property
     def item_names(self) -> list[str]:
-        return [item.name for item in self.layout.items]
+        return [item.name for item in self.parameterisation.items]
 
     @property
     def class_numbers(self) -> range:
-        return range(1, self.layout.n_classes + 1)
+        return range(1, self.parameterisation.n_classes + 1)
 
     @property
     def class_word(self) -> str:
-        return "group" if self.layout.groups else "class"
+        return "group" if self.parameterisation.groups else "class"
 
     @property
     def items_differ(self) -> bool:
         """Whether any item parameter differs between classes."""
-        values = self.items["estimate"].to_numpy().reshape(self.layout.n_classes, -1)
+        values = self.items["estimate"].to_numpy().reshape(self.parameterisation.n_classes, -1)
         return not np.allclose(values, values[0])
 
     @property
     def has_one_scale(self) -> bool:
-        return self.layout.n_classes == 1 or self.layout.model.scale not in ("raw", "sum-zero")
+        return self.parameterisation.n_classes == 1 or self.parameterisation.model.scale not in (
+            "raw",
+            "sum-zero",
+        )
 
     @property
-    def grid(self) -> Grid:
-        return self.record.solution.grid if isinstance(self.record, Fitted) else self.record.grid
+    def quadrature(self) -> Quadrature:
+        return self.record.solution.quadrature if isinstance(self.record, Fitted) else self.record.quadrature
 
     @cached_property
     def draws(self) -> list[Draw]:
@@ -113,7 +120,7 @@ class Portrait:
     def answered(self) -> Floats:
         """[item]: the share of people who answered it. A saved result does not know, and says all."""
         if not self.record.has_sample:
-            return np.ones(len(self.layout.items))
+            return np.ones(len(self.parameterisation.items))
         patterns = self.record.sample.patterns
         return np.array([counts.sum() / patterns.weight.sum() for counts in patterns.category_counts])
 
@@ -132,7 +139,7 @@ class Portrait:
                 draw.centre, draw.params.sd, draw.params.shape, self.shares, strict=True
             ):
                 places.append(centre + sd * LATTICE)
-                masses.append(share * self.layout.density.masses(shape, LATTICE)[0])
+                masses.append(share * self.parameterisation.density.masses(shape, LATTICE)[0])
         place, mass = np.concatenate(places), np.concatenate(masses) / len(self.draws)
         low, high = np.quantile(place, [0.001, 0.999], weights=mass, method="inverted_cdf")
         middle = mass @ place
@@ -151,13 +158,13 @@ class Portrait:
     def class_name(self, number: int) -> str:
         if number not in self.class_numbers:
             return "Zero class" if number == ZERO_CLASS else "Ceiling class"
-        if self.layout.groups:
-            return f"Group {self.layout.groups[number - 1]}"
-        return f"Class {number}" if self.layout.n_classes > 1 else "On the trait"
+        if self.parameterisation.groups:
+            return f"Group {self.parameterisation.groups[number - 1]}"
+        return f"Class {number}" if self.parameterisation.n_classes > 1 else "On the trait"
 
     def series_name(self, number: int, among: int) -> str:
         """What a legend calls one class of this model, when it shows `among` models."""
-        if self.layout.n_classes == 1:
+        if self.parameterisation.n_classes == 1:
             return self.name
         return self.class_name(number) if among <= 1 else f"{self.name}: {self.class_name(number)}"
 

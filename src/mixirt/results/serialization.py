@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from pydantic import FiniteFloat
 
-from mixirt.estimation.fitted import Fitted
-from mixirt.estimation.information import Uncertainty
-from mixirt.estimation.problems import WARNINGS, Problem, Target
-from mixirt.estimation.record import Classification
-from mixirt.estimation.scale import Scale
+from mixirt.estimation.covariance import Covariance
 from mixirt.estimation.solution import Solution, StartOutcome
-from mixirt.estimation.stored import Stored
-from mixirt.likelihood.grid import Grid
+from mixirt.likelihood.integration.quadrature import Quadrature
+from mixirt.results.fitted import Fitted
+from mixirt.results.linking import Linking
+from mixirt.results.problems import WARNINGS, Problem, Target
+from mixirt.results.record import Classification
+from mixirt.results.stored import Stored
 
 _ESTIMATE_COLUMNS = ["table", "class", "item", "parameter", "estimate", "se", "lower", "upper"]
 
@@ -26,7 +26,7 @@ class _File(Stored):
     loglik: FiniteFloat
     converged: bool
     recurred: bool
-    grid: Grid
+    grid: Quadrature
     grid_error: float
     starts: list[tuple[str, float | None, int, bool]]
     problems: list[tuple[str, str, list[Target]]]
@@ -44,15 +44,15 @@ class _File(Stored):
 
 def dumps(fitted: Fitted) -> str:
     solution, uncertainty = fitted.solution, fitted.uncertainty
-    labels = fitted.layout.table.labels
+    labels = fitted.parameterisation.table.labels
     return _File.text_of(
         fitted,
         seed=fitted.seed,
         loglik=solution.loglik,
         converged=solution.converged,
         recurred=solution.recurred,
-        grid=replace(solution.grid),  # without its cached nodes
-        grid_error=solution.grid_error,
+        grid=replace(solution.quadrature),  # without its cached nodes
+        grid_error=solution.quadrature_error,
         starts=[(s.origin, s.loglik, s.iterations, s.converged) for s in solution.starts],
         problems=[(problem.kind, problem.detail, list(problem.targets)) for problem in fitted.problems],
         estimates=list(fitted.estimates[_ESTIMATE_COLUMNS].itertuples(index=False, name=None)),
@@ -64,7 +64,7 @@ def dumps(fitted: Fitted) -> str:
         degrees_of_freedom=uncertainty.degrees_of_freedom,
         parameters=list(zip(labels, solution.x.tolist(), strict=True)),
         covariance=uncertainty.covariance[np.tril_indices(len(labels))].tolist(),
-        blind_directions=uncertainty.blind.tolist(),
+        blind_directions=uncertainty.null_space.tolist(),
     )
 
 
@@ -73,8 +73,8 @@ def loads(content: Any, source: str) -> Fitted:
 
 
 def _restore(file: _File) -> Fitted:
-    layout = file.layout([label for label, _ in file.parameters], file.grid)
-    if sorted(file.class_order) != list(range(layout.n_classes)):
+    parameterisation = file.parameterisation([label for label, _ in file.parameters], file.grid)
+    if sorted(file.class_order) != list(range(parameterisation.n_classes)):
         raise ValueError("its classes are impossible")
     if any(kind not in WARNINGS for kind, _, _ in file.problems):
         raise ValueError("it names an unknown problem")
@@ -83,7 +83,7 @@ def _restore(file: _File) -> Fitted:
     lower[np.tril_indices(len(x))] = file.covariance
     starts = tuple(StartOutcome(origin, _number(loglik), *rest) for origin, loglik, *rest in file.starts)  # type: ignore[arg-type]
     solution = Solution(
-        layout, x, file.grid, file.loglik, file.converged, file.grid_error, starts, file.recurred
+        parameterisation, x, file.grid, file.loglik, file.converged, file.grid_error, starts, file.recurred
     )
     estimates = pd.DataFrame(file.estimates, columns=_ESTIMATE_COLUMNS).astype(
         dict.fromkeys(_ESTIMATE_COLUMNS[4:], float)
@@ -92,12 +92,12 @@ def _restore(file: _File) -> Fitted:
 
     fitted = Fitted(solution, None, file.seed)
     fitted.has_design = file.has_design
-    fitted.scale, fitted.estimates = Scale(layout, tuple(file.class_order)), estimates
+    fitted.scale, fitted.estimates = Linking(parameterisation, tuple(file.class_order)), estimates
     fitted.shares = dict(zip(shares["class"].tolist(), shares["estimate"].tolist(), strict=True))
     fitted.problems = fitted.evident_problems = [Problem(*problem) for problem in file.problems]
     people = np.array(file.classification).reshape(len(shares), len(shares))
     fitted.classification = Classification(list(fitted.shares), people, _number(file.entropy))
-    fitted.uncertainty = Uncertainty(
+    fitted.uncertainty = Covariance(
         lower + np.tril(lower, -1).T,
         np.array(file.blind_directions).reshape(-1, len(x)),
         file.effective_params,

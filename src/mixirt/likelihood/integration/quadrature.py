@@ -12,7 +12,7 @@ _SECOND_REACH = 4.6
 
 
 @dataclass(frozen=True)
-class Grid:
+class Quadrature:
     """Evenly spaced nodes, `spacing` times each whole number from `low` to `high`.
 
     For smooth integrands the trapezoid rule converges faster than any power of the spacing. With a second

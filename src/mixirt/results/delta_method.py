@@ -8,15 +8,15 @@ import numpy as np
 from scipy.special import expit, logit, stdtrit
 
 from mixirt.arrays import Bools, Floats
-from mixirt.estimation.information import BLIND_BELOW, Uncertainty, jacobian, quick_jacobian
-from mixirt.estimation.scale import Scale, median
-from mixirt.model import Params
+from mixirt.estimation.covariance import NULL_BELOW, Covariance, jacobian, quick_jacobian
+from mixirt.model import Parameters
+from mixirt.results.linking import Linking, median
 
-Quantity = Callable[[Floats, Params], Floats]  # of x, and of the parameters on the reported scale
+Quantity = Callable[[Floats, Parameters], Floats]  # of x, and of the parameters on the reported scale
 
 
 @dataclass(frozen=True)
-class Spread:
+class DeltaEstimates:
     """Estimates and their errors."""
 
     estimate: Floats
@@ -37,17 +37,17 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Delta:
-    scale: Scale
+class DeltaMethod:
+    scale: Linking
     x: Floats
-    uncertainty: Uncertainty
+    uncertainty: Covariance
 
-    def of(self, quantity: Quantity, unit: Floats | float = 1.0) -> Spread:
-        size, layout = len(self.x), self.scale.layout
+    def of(self, quantity: Quantity, unit: Floats | float = 1.0) -> DeltaEstimates:
+        size, parameterisation = len(self.x), self.scale.parameterisation
         lines = self._median_lines
 
         def linearised(extended: Floats) -> Floats:
-            x, leftover = extended[:size], extended[size:].reshape(len(lines), layout.n_classes)
+            x, leftover = extended[:size], extended[size:].reshape(len(lines), parameterisation.n_classes)
 
             def pool(stage: int, evidence: Floats) -> Floats:
                 position = list(lines).index(stage)
@@ -57,14 +57,16 @@ class Delta:
                 )
                 return pooled
 
-            return quantity(x, self.scale.report(layout.unpack(x), pool))
+            return quantity(x, self.scale.report(parameterisation.unpack(x), pool))
 
-        derivative = quick_jacobian(linearised, np.pad(self.x, (0, len(lines) * layout.n_classes)), 1e-6)
+        derivative = quick_jacobian(
+            linearised, np.pad(self.x, (0, len(lines) * parameterisation.n_classes)), 1e-6
+        )
         root = np.hstack([derivative[:, :size] @ self._root, derivative[:, size:]])
-        unseen = ((derivative[:, :size] @ self.uncertainty.blind.T) ** 2).sum(axis=1) / BLIND_BELOW
-        estimate = quantity(self.x, self.scale.report(layout.unpack(self.x)))
+        unseen = ((derivative[:, :size] @ self.uncertainty.null_space.T) ** 2).sum(axis=1) / NULL_BELOW
+        estimate = quantity(self.x, self.scale.report(parameterisation.unpack(self.x)))
         unknown = unseen > (root**2).sum(axis=1) + 1e-12 * unit**2
-        return Spread(estimate, root, unknown, derivative[:, :size], unit)
+        return DeltaEstimates(estimate, root, unknown, derivative[:, :size], unit)
 
     def interval(self, estimate: Floats, se: Floats, link: object = "identity") -> tuple[Floats, Floats]:
         """95%, symmetric on the scale of `link`: 'identity', 'log' or 'logit', for all or for each."""
@@ -104,7 +106,7 @@ class Delta:
             return median(stage, evidence)
 
         def evidence_at(x: Floats) -> Floats:
-            self.scale.link(self.scale.layout.unpack(x), note)
+            self.scale.link(self.scale.parameterisation.unpack(x), note)
             return np.hstack(list(seen.values())).ravel()
 
         noise = np.random.default_rng(0).standard_normal((len(self.x), 4000))

@@ -9,21 +9,21 @@ from functools import cached_property
 import numpy as np
 
 from mixirt.errors import MixirtError, ModelError
-from mixirt.estimation.climb import Climb
 from mixirt.estimation.climber import ROUGH, Climber, Effort
-from mixirt.estimation.sketch import Sketch
+from mixirt.estimation.lbfgs import Lbfgs
 from mixirt.estimation.solution import SAME_MAXIMUM, Solution, StartOutcome
-from mixirt.estimation.starts import Start, embedded, from_margins, grown
-from mixirt.likelihood.layout import Layout
+from mixirt.estimation.start_statistics import StartStatistics
+from mixirt.estimation.starting_values import Start, embedded, from_margins, grown
+from mixirt.likelihood.estimation_data import EstimationData, Schema
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
-from mixirt.likelihood.sample import Sample, Schema
 from mixirt.model import Model
 from mixirt.model.nesting import reductions
 
 _NO_GAIN = 0.5  # in log-likelihood, over a nested model
 _NUDGE = 0.1
 
-Tried = list[tuple[str, Climb]]  # each with how its start was made
+Tried = list[tuple[str, Lbfgs]]  # each with how its start was made
 
 
 @dataclass
@@ -41,22 +41,22 @@ class Search:
     solutions: dict[Model, Solution] = field(default_factory=dict)
 
     @cached_property
-    def _layouts(self) -> dict[Model, Layout]:
+    def _layouts(self) -> dict[Model, Parameterisation]:
         return {}
 
     @cached_property
-    def sketch(self) -> Sketch:
-        return Sketch(self.patterns)
+    def statistics(self) -> StartStatistics:
+        return StartStatistics(self.patterns)
 
-    def on(self, sample: Sample) -> "Search":
+    def on(self, sample: EstimationData) -> "Search":
         """A fresh search with the same settings."""
         return replace(self, schema=sample.schema, patterns=sample.patterns, solutions={})
 
-    def layout(self, model: Model) -> Layout:
+    def parameterisation(self, model: Model) -> Parameterisation:
         if model not in self._layouts:
-            layout = Layout(model, self.schema)
-            layout.check_identifiable()
-            self._layouts[model] = layout
+            parameterisation = Parameterisation(model, self.schema)
+            parameterisation.check_identifiable()
+            self._layouts[model] = parameterisation
         return self._layouts[model]
 
     def fit(self, model: Model, starts: int | None = None, given: Sequence[Start] = ()) -> Solution:
@@ -65,27 +65,27 @@ class Search:
         With `starts` the search is that long and no longer, and passes through only one chain of models.
         """
         if model not in self.solutions:
-            layout = self.layout(model)
-            smaller = reductions(model, layout.items)[: 1 if starts else None]
+            parameterisation = self.parameterisation(model)
+            smaller = reductions(model, parameterisation.items)[: 1 if starts else None]
             if starts == 1:
                 smaller = [] if given else [_plainer_trait(model, inner) for inner in smaller]
             parents = [self.fit(parent, starts) for parent in smaller if self.allows(parent)]
-            effort = Effort.usual(layout)
+            effort = Effort.usual(parameterisation)
             if starts and (given or effort.most_starts > 1):
                 effort = Effort.exactly(starts)
-            self.solutions[model] = self.climb_from(layout, parents, effort, given)
+            self.solutions[model] = self.maximise(parameterisation, parents, effort, given)
         return self.solutions[model]
 
     def allows(self, model: Model) -> bool:
         try:
-            self.layout(model)
+            self.parameterisation(model)
         except ModelError:
             return False
         return True
 
-    def climb_from(
+    def maximise(
         self,
-        layout: Layout,
+        parameterisation: Parameterisation,
         parents: Sequence[Solution],
         effort: Effort,
         given: Sequence[Start] = (),
@@ -95,13 +95,13 @@ class Search:
 
         Parents and `floors` are nested in the model, so it is not allowed to end below any of them.
         """
-        climber = Climber(layout, self.patterns, effort, self.workers)
-        starts, numbers = itertools.chain(given, self._starts(layout, parents)), itertools.count(1)
+        climber = Climber(parameterisation, self.patterns, effort, self.workers)
+        starts, numbers = itertools.chain(given, self._starts(parameterisation, parents)), itertools.count(1)
         tried: Tried = []
         while True:
             origins, values = zip(*itertools.islice(starts, effort.per_round), strict=True)
             climbs = climber.round(
-                values, lambda: self.on_progress(f"{layout.model.name}, start {next(numbers)}")
+                values, lambda: self.on_progress(f"{parameterisation.model.name}, start {next(numbers)}")
             )
             tried += zip(origins, climbs, strict=True)
             best = max((climb for _, climb in tried), key=lambda climb: climb.value)
@@ -109,7 +109,7 @@ class Search:
             if recurred or len(tried) >= effort.most_starts or best.value < effort.hopeless_below:
                 break
         if not np.isfinite(best.value):
-            raise MixirtError(f"No start gave the model ({layout.model.name}) a finite likelihood.")
+            raise MixirtError(f"No start gave the model ({parameterisation.model.name}) a finite likelihood.")
         solution = climber.confirm(best)
         if nested := [*parents, *floors]:
             solution = _above(max(nested, key=lambda inner: inner.loglik), solution, best, climber, tried)
@@ -118,29 +118,41 @@ class Search:
         )
         return replace(solution, starts=outcomes, recurred=recurred or effort.most_starts == effort.per_round)
 
-    def _starts(self, layout: Layout, parents: Sequence[Solution]) -> Iterator[Start]:
+    def _starts(self, parameterisation: Parameterisation, parents: Sequence[Solution]) -> Iterator[Start]:
         if not parents:
-            yield "the items' margins", (margins := from_margins(layout, self.sketch))
-        rng = np.random.default_rng([self.seed, zlib.crc32(layout.model.name.encode())])
+            yield "the items' margins", (margins := from_margins(parameterisation, self.statistics))
+        rng = np.random.default_rng([self.seed, zlib.crc32(parameterisation.model.name.encode())])
         sources = [
-            grown(layout, parent.layout, parent.params, self.sketch, rng, parent.grid) for parent in parents
-        ] or [itertools.islice(grown(layout, layout, margins, self.sketch, rng), 1, None)]
+            grown(
+                parameterisation,
+                parent.parameterisation,
+                parent.params,
+                self.statistics,
+                rng,
+                parent.quadrature,
+            )
+            for parent in parents
+        ] or [
+            itertools.islice(
+                grown(parameterisation, parameterisation, margins, self.statistics, rng), 1, None
+            )
+        ]
         # The first parent lacks the part with the most maxima, so it gets every second turn.
         turns = [source for other in sources[1:] for source in (sources[0], other)] or sources
         yield from map(next, itertools.cycle(turns))
 
 
-def _above(inner: Solution, solution: Solution, best: Climb, climber: Climber, tried: Tried) -> Solution:
+def _above(inner: Solution, solution: Solution, best: Lbfgs, climber: Climber, tried: Tried) -> Solution:
     """`solution`, unless it is below a nested model's maximum, or stuck at it. New climbs join `tried`."""
     floor = inner.loglik - 1e-4
     if solution.loglik < floor:
-        climb = climber.begin(embedded(climber.layout, inner.layout, inner.params))
+        climb = climber.begin(embedded(climber.parameterisation, inner.parameterisation, inner.params))
         tried.append((f"{inner.model.name}, unchanged", climb))
         if (rival := climber.confirm(climb)).loglik > solution.loglik:
             solution, best = rival, climb
     if solution.loglik < inner.loglik + _NO_GAIN:
         # The smaller model's maximum is a stationary point of this one too, and may be a saddle.
-        climb = Climb(best.likelihood, best.x + _NUDGE * np.sin(np.arange(len(best.x)) ** 2))
+        climb = Lbfgs(best.likelihood, best.x + _NUDGE * np.sin(np.arange(len(best.x)) ** 2))
         rival = climber.confirm(climb)
         if climb.value > best.value + ROUGH:
             tried.append(("the best, nudged", climb))

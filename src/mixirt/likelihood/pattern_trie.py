@@ -14,7 +14,7 @@ _BAND = 1024  # patterns
 
 
 @dataclass(frozen=True)
-class Tree:
+class PatternTrie:
     parent: Ints  # [node]; node 0 is the root, which stands for no answers
     cell: Ints  # [node]: the answer that it adds to its parent's
     leaves: Ints  # [four, 4]: each pattern's nodes, padded with the root; an unanswered block has none

@@ -73,7 +73,7 @@ class Schema(BaseModel):
 
 
 @dataclass(frozen=True)
-class Sample:
+class EstimationData:
     """The rows of a data set that enter a fit."""
 
     data: Responses

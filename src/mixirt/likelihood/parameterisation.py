@@ -8,10 +8,10 @@ import numpy as np
 
 from mixirt.arrays import Floats, Ints
 from mixirt.errors import ModelError
-from mixirt.likelihood.sample import Schema
+from mixirt.likelihood.estimation_data import Schema
 from mixirt.likelihood.table import Parameter, ParameterTable, Transform
-from mixirt.model import Model, Params
-from mixirt.model.items import LOCATION, SLOPE, ItemPlan, plan_items, priors_of, required
+from mixirt.model import Model, Parameters
+from mixirt.model.items import LOCATION, SLOPE, ItemSpec, plan_items, priors_of, required
 from mixirt.model.priors import COMPLETE_PRESETS
 
 SLOPE_FENCE = 6.0
@@ -32,7 +32,7 @@ class Identification:
     by_priors: bool = False  # every SD is 1 and every mean is free, so only the priors place the origin
 
 
-class Layout:
+class Parameterisation:
     """The slots are the fields of `Params`, flattened end to end.
 
     An item's `cut` slots hold a·b, which stays regular as a slope passes through zero. Only where b itself
@@ -71,13 +71,13 @@ class Layout:
     def n_special(self) -> int:
         return self.model.zero_inflated + self.model.ceiling_inflated
 
-    def unpack(self, x: Floats) -> Params:
+    def unpack(self, x: Floats) -> Parameters:
         values = self.table.slots(x)
-        params = Params(**{name: values[slots] for name, slots in self.slots.items()})
+        params = Parameters(**{name: values[slots] for name, slots in self.slots.items()})
         params.cut[:] *= np.where(self.by_location, params.slope, 1)[..., None]
         return params
 
-    def pack(self, params: Params) -> Floats:
+    def pack(self, params: Parameters) -> Floats:
         """Exact if this model can express `params`, on whatever scale they come; otherwise near them."""
         if self.identification.common_unit and not self.identification.unit_is_fixed:
             params = params.rescaled(np.full(self.n_classes, 1 / params.sd[0]), np.zeros(self.n_classes))
@@ -89,9 +89,9 @@ class Layout:
         params = replace(params, cut=np.where(self.by_location[:, None], params.location, params.cut))
         return table.pack(params.flat)
 
-    def blank(self) -> Params:
+    def blank(self) -> Parameters:
         """Parameters of the right shapes: unit slopes and SDs, and zero for the rest."""
-        params = Params(**{name: np.zeros(slots.shape) for name, slots in self.slots.items()})
+        params = Parameters(**{name: np.zeros(slots.shape) for name, slots in self.slots.items()})
         return replace(params, slope=params.slope + 1, sd=params.sd + 1)
 
     def check_identifiable(self) -> None:
@@ -108,7 +108,7 @@ class Layout:
                 "Add items, or choose a simpler model."
             )
 
-    def _needs_location(self, item: ItemPlan) -> bool:
+    def _needs_location(self, item: ItemSpec) -> bool:
         shared_alone = self.n_classes > 1 and LOCATION in item.shared and not item.alike(SLOPE)
         return shared_alone or item.fixed_locations or LOCATION in self.priors
 
@@ -132,7 +132,7 @@ class Layout:
             "ceiling_logit": (model.ceiling_inflated * by_group,),
         }
         slots, start = {}, 0
-        for field in fields(Params):
+        for field in fields(Parameters):
             size = math.prod(shapes[field.name])
             slots[field.name] = np.arange(start, start + size).reshape(shapes[field.name])
             start += size
@@ -142,21 +142,25 @@ class Layout:
 class _TableBuilder:
     """Decides, slot by slot, what is free, fixed or tied."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout, self.model, self.slots = layout, layout.model, layout.slots
+    def __init__(self, parameterisation: Parameterisation) -> None:
+        self.parameterisation, self.model, self.slots = (
+            parameterisation,
+            parameterisation.model,
+            parameterisation.slots,
+        )
         size = sum(slots.size for slots in self.slots.values())
         self.source, self.weight, self.offset = np.zeros(size, np.int64), np.zeros(size), np.zeros(size)
         self.parameters: list[Parameter] = []
 
     def build(self) -> ParameterTable:
-        for position, item in enumerate(self.layout.items):
+        for position, item in enumerate(self.parameterisation.items):
             self._item(position, item)
         self._second_factor()
         self._trait()
         self._shares()
         if not self.parameters:
             raise ModelError("Every parameter is fixed, so there is nothing to fit. Add scale='anchored'.")
-        density, complete = self.layout.density, self.model.preset in COMPLETE_PRESETS
+        density, complete = self.parameterisation.density, self.model.preset in COMPLETE_PRESETS
         penalised = self.model.priors != "none"
         precision = density.precision() if penalised else None
         if complete and precision is None and density.size:
@@ -165,7 +169,9 @@ class _TableBuilder:
         quadratics = [] if precision is None else [(which, precision) for which in shapes]
         slots = self.source, self.weight, self.offset
         fenced = penalised and not complete
-        return ParameterTable(self.parameters, *slots, self.layout.priors, quadratics, fenced, complete)
+        return ParameterTable(
+            self.parameters, *slots, self.parameterisation.priors, quadratics, fenced, complete
+        )
 
     def _free(self, slots: Any, kind: str, name: str, **details: Any) -> None:
         self.source[slots], self.weight[slots] = len(self.parameters), 1
@@ -173,12 +179,12 @@ class _TableBuilder:
 
     def _owners(self, shared: bool, unasked: tuple[int, ...] = ()) -> list[tuple[int | None, Any]]:
         """Who owns each copy of a parameter, and the classes whose slots it fills."""
-        if shared or self.layout.n_classes == 1:
+        if shared or self.parameterisation.n_classes == 1:
             return [(None, slice(None))]
-        first, *later = (owner for owner in range(self.layout.n_classes) if owner not in unasked)
+        first, *later = (owner for owner in range(self.parameterisation.n_classes) if owner not in unasked)
         return [(first, [first, *unasked]), *((owner, owner) for owner in later)]
 
-    def _item(self, position: int, item: ItemPlan) -> None:
+    def _item(self, position: int, item: ItemSpec) -> None:
         def place(kind: str, name: str, slots: Any, owner: int | None, how: Transform, fence: float) -> None:
             if name in item.fixed:
                 self.offset[slots] = item.fixed[name]
@@ -186,8 +192,10 @@ class _TableBuilder:
                 self._free(slots, kind, name, item=item.name, owner=owner, transform=how, fence=fence)
 
         slope, cut, extra = (self.slots[name][:, position] for name in ("slope", "cut", "extra"))
-        prior = self.layout.priors.get(SLOPE)
-        unasked = self.layout.schema.unasked.get(item.name, ()) if self.layout.groups else ()
+        prior = self.parameterisation.priors.get(SLOPE)
+        unasked = (
+            self.parameterisation.schema.unasked.get(item.name, ()) if self.parameterisation.groups else ()
+        )
         for owner, classes in self._owners(SLOPE in item.shared, unasked):
             if prior and prior.support == "positive":
                 place(SLOPE, SLOPE, slope[classes], owner, Transform.POSITIVE, np.inf)
@@ -204,7 +212,7 @@ class _TableBuilder:
                 place(name, name, extra[classes, index], owner, Transform.UNIT, np.inf)
 
     def _second_factor(self) -> None:
-        wanted, coding = self.model.second_factor, self.layout.schema.coding
+        wanted, coding = self.model.second_factor, self.parameterisation.schema.coding
         slot_of = dict(zip(coding.items, self.slots["loading"], strict=True))
         chosen = {
             item: selector
@@ -221,14 +229,20 @@ class _TableBuilder:
             self.weight[slots] = pattern
 
     def _trait(self) -> None:
-        layout, model, ties = self.layout, self.model, self.layout.identification
+        parameterisation, model, ties = (
+            self.parameterisation,
+            self.model,
+            self.parameterisation.identification,
+        )
         anchored = model.scale == "anchored"
-        located = any(item.fixed_locations for item in layout.items)
+        located = any(item.fixed_locations for item in parameterisation.items)
         # Covariates are centred, so a mean pinned at 0 against fixed locations would depend on the sample.
         first_mean_is_free = located and (anchored or bool(model.trait_on))
-        places = {item.fixed.get(name) for item in layout.items for name in item.locations} - {None}
-        anchored_unit = anchored and (any(SLOPE in item.fixed for item in layout.items) or len(places) > 1)
-        first_sd_is_free = anchored_unit or not all(item.family.free_slope for item in layout.items)
+        places = {item.fixed.get(name) for item in parameterisation.items for name in item.locations} - {None}
+        anchored_unit = anchored and (
+            any(SLOPE in item.fixed for item in parameterisation.items) or len(places) > 1
+        )
+        first_sd_is_free = anchored_unit or not all(item.family.free_slope for item in parameterisation.items)
         free_means = first_mean_is_free, ties.common_origin  # the first class's, and the later ones'
         free_sds = first_sd_is_free, ties.common_unit or anchored_unit
         if ties.by_priors:
@@ -236,12 +250,12 @@ class _TableBuilder:
         self._moment("mean", 0, *free_means, Transform.NONE, _MEAN_FENCE)
         self._moment("sd", 1, *free_sds, Transform.POSITIVE, _LOG_SD_FENCE)
         for owner, classes in self._owners(not model.own_shapes):
-            for index, fence in enumerate(layout.density.fences()):
+            for index, fence in enumerate(parameterisation.density.fences()):
                 slots = self.slots["shape"][classes, index]
                 self._free(slots, "shape", f"shape {index + 1}", owner=owner, fence=fence)
         # Without a common unit there is no sense in which two classes' slopes could be equal.
         for owner, classes in self._owners(ties.common_unit):
-            for index, term in enumerate(layout.schema.trait_terms.names if model.trait_on else ()):
+            for index, term in enumerate(parameterisation.schema.trait_terms.names if model.trait_on else ()):
                 slots = self.slots["trait_slope"][classes, index]
                 self._free(slots, "effect", f"trait on {term}", owner=owner, fence=_MEAN_FENCE)
 
@@ -256,8 +270,8 @@ class _TableBuilder:
                     self._free(self.slots[name][classes], name, name, owner=owner, transform=how, fence=fence)
 
     def _shares(self) -> None:
-        layout, schema = self.layout, self.layout.schema
-        groups = [f"{self.model.groups}[{group}]" for group in layout.groups[1:]]
+        parameterisation, schema = self.parameterisation, self.parameterisation.schema
+        groups = [f"{self.model.groups}[{group}]" for group in parameterisation.groups[1:]]
         zero_terms = schema.zero_terms.names if self.model.zero_on else ()
         logits: list[tuple[str, int | None, Ints, list[str]]] = [
             ("class", owner, self.slots["class_logit"][owner], list(schema.class_terms.names))

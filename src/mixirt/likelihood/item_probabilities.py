@@ -9,8 +9,8 @@ import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled
-from mixirt.likelihood.lanes import WIDTH
-from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.simd import WIDTH
 from mixirt.model.families import Family
 
 
@@ -38,21 +38,21 @@ class _Batch:
 Tape = list[tuple[Floats, Floats, Floats]]
 
 
-class Curves:
+class ItemProbabilities:
     """The points are each class's nodes in turn, then the zero and the ceiling class, then padding."""
 
-    def __init__(self, layout: Layout, first: Floats, second: Floats) -> None:
-        self._table, self._first, self._second = layout.table, first, second
-        self._mean, self._sd = layout.slots["mean"], layout.slots["sd"]
-        sizes, lowest = layout.sizes, layout.first_cells
-        self._batches = _batches(layout)
-        self.n_ordinary = layout.n_classes * len(first)
-        width = -(-(self.n_ordinary + layout.n_special) // WIDTH) * WIDTH
+    def __init__(self, parameterisation: Parameterisation, first: Floats, second: Floats) -> None:
+        self._table, self._first, self._second = parameterisation.table, first, second
+        self._mean, self._sd = parameterisation.slots["mean"], parameterisation.slots["sd"]
+        sizes, lowest = parameterisation.sizes, parameterisation.first_cells
+        self._batches = _batches(parameterisation)
+        self.n_ordinary = parameterisation.n_classes * len(first)
+        width = -(-(self.n_ordinary + parameterisation.n_special) // WIDTH) * WIDTH
         self._template = np.zeros((sizes.sum(), width))
-        if layout.model.zero_inflated:
+        if parameterisation.model.zero_inflated:
             self._template[lowest, self.n_ordinary] = 1
-        if layout.model.ceiling_inflated:
-            self._template[lowest + sizes - 1, self.n_ordinary + layout.n_special - 1] = 1
+        if parameterisation.model.ceiling_inflated:
+            self._template[lowest + sizes - 1, self.n_ordinary + parameterisation.n_special - 1] = 1
 
     @property
     def width(self) -> int:
@@ -109,11 +109,11 @@ class Curves:
 
 
 @lru_cache(maxsize=8)
-def _batches(layout: Layout) -> list[_Batch]:
+def _batches(parameterisation: Parameterisation) -> list[_Batch]:
     members = defaultdict(list)
-    for position, item in enumerate(layout.items):
+    for position, item in enumerate(parameterisation.items):
         members[item.family, len(item.locations)].append(position)
-    slots, lowest = layout.slots, layout.first_cells
+    slots, lowest = parameterisation.slots, parameterisation.first_cells
     return [
         _Batch(
             family,
@@ -122,7 +122,7 @@ def _batches(layout: Layout) -> list[_Batch]:
             cut=slots["cut"][:, items, :steps].T.copy(),
             extra=slots["extra"][:, items, : len(family.extras)].T[..., None].copy(),
             loading=slots["loading"][items],
-            by_location=layout.by_location[items],
+            by_location=parameterisation.by_location[items],
         )
         for (family, steps), items in members.items()
     ]

@@ -4,36 +4,40 @@ import numpy as np
 
 from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled
-from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
 
 
-class Shares:
+class Membership:
     """Membership is decided in turn: the zero class or not, the ceiling class or not, then which class.
 
     So a covariate's effect on the zero class is an odds ratio against everyone else.
     """
 
-    def __init__(self, layout: Layout, profiles: Covariates) -> None:
-        self.profiles, self._table = profiles, layout.table
-        slots, n_classes = layout.slots, layout.n_classes
-        later_groups = profiles.group[:, None] == np.arange(1, len(layout.groups))
+    def __init__(self, parameterisation: Parameterisation, profiles: Covariates) -> None:
+        self.profiles, self._table = profiles, parameterisation.table
+        slots, n_classes = parameterisation.slots, parameterisation.n_classes
+        later_groups = profiles.group[:, None] == np.arange(1, len(parameterisation.groups))
         # (slots[outcome, term], terms[profile, term]) for the classes, then the zero and ceiling classes
         self._parts = [_with_terms(slots["class_logit"], profiles.classes)]
-        if layout.model.zero_inflated:
-            zero_terms = profiles.zero if layout.model.zero_on else profiles.zero[:, :0]
+        if parameterisation.model.zero_inflated:
+            zero_terms = profiles.zero if parameterisation.model.zero_on else profiles.zero[:, :0]
             self._parts.append(_with_terms(slots["zero_logit"][None], zero_terms, later_groups))
-        if layout.model.ceiling_inflated:
+        if parameterisation.model.ceiling_inflated:
             self._parts.append(_with_terms(slots["ceiling_logit"][None], later_groups))
         self._terms = np.ascontiguousarray(np.concatenate([terms for _, terms in self._parts], axis=1))
         # One matrix of slots[term, outcome] serves all parts; each fills its own corner, and the rest is -1.
-        corners, term, outcome = np.full((self._terms.shape[1], n_classes + layout.n_special), -1), 0, 0
+        corners, term, outcome = (
+            np.full((self._terms.shape[1], n_classes + parameterisation.n_special), -1),
+            0,
+            0,
+        )
         for which, _ in self._parts:
             corners[term : term + which.shape[1], outcome : outcome + len(which)] = which.T
             term, outcome = term + which.shape[1], outcome + len(which)
         self._corners = corners
         self._barred = np.zeros((len(profiles), n_classes))
-        if layout.groups:
+        if parameterisation.groups:
             self._barred[profiles.group[:, None] != np.arange(n_classes)] = -np.inf
 
     def at(self, x: Floats) -> Floats:

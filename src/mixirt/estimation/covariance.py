@@ -7,19 +7,19 @@ import numpy as np
 
 from mixirt.arrays import Floats
 from mixirt.estimation import survey
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.sample import Sample
 
 # Every x is a logit, a slope or a logarithm, so one threshold serves: below it, the standard error along a
 # direction would exceed 22.
-BLIND_BELOW = 2e-3
+NULL_BELOW = 2e-3
 _FAINT = 0.5
 
 
 @dataclass(frozen=True)
-class Uncertainty:
+class Covariance:
     covariance: Floats  # [parameter, parameter], leaving out the blind directions
-    blind: Floats  # [direction, parameter]: where the data say next to nothing
+    null_space: Floats  # [direction, parameter]: where the data say next to nothing
     effective_params: float
     degrees_of_freedom: float = np.inf
     inverse_information: Floats | None = None  # the covariance without the design; a saved fit lacks it
@@ -52,7 +52,7 @@ def pattern_scores(likelihood: Likelihood, x: Floats) -> Floats:
     return jacobian(likelihood.pattern_logliks, x)
 
 
-def design_variance(sample: Sample, values: Floats) -> Floats:
+def design_variance(sample: EstimationData, values: Floats) -> Floats:
     """The covariance of Σ weight · values[fitted row, k] under the survey design, weights summing to n."""
     design = sample.data.design
     assert design is not None
@@ -79,18 +79,18 @@ def _curvatures(likelihood: Likelihood, x: Floats) -> tuple[Floats, Floats]:
     return values, vectors
 
 
-def uncertainty_of(likelihood: Likelihood, x: Floats, sample: Sample) -> Uncertainty:
+def covariance_at(likelihood: Likelihood, x: Floats, sample: EstimationData) -> Covariance:
     values, vectors = _curvatures(likelihood, x)
     # Where only a penalty holds the shape of a density, as in an empty tail, that is by design.
     held = np.zeros(len(x))
-    for which, _ in likelihood.layout.table.quadratics:
+    for which, _ in likelihood.parameterisation.table.quadratics:
         held += (vectors[which] ** 2).sum(axis=0)
-    seen = values > np.where(held > 0.9, 1e-6, max(BLIND_BELOW, 1e-8 * sample.n))
-    inverse, blind = vectors[:, seen] / values[seen] @ vectors[:, seen].T, vectors[:, ~seen].T
+    seen = values > np.where(held > 0.9, 1e-6, max(NULL_BELOW, 1e-8 * sample.n))
+    inverse, null_space = vectors[:, seen] / values[seen] @ vectors[:, seen].T, vectors[:, ~seen].T
     if sample.data.design is None:
-        return Uncertainty(inverse, blind, len(x), inverse_information=inverse)
+        return Covariance(inverse, null_space, len(x), inverse_information=inverse)
     variance = design_variance(sample, pattern_scores(likelihood, x)[sample.patterns.of_row])
     # A blind direction is still a parameter, and is charged as an average one.
     effective = float(np.sum(inverse * variance)) * len(x) / max(seen.sum(), 1)
     freedom = survey.degrees_of_freedom(sample.data.design, sample.rows)
-    return Uncertainty(inverse @ variance @ inverse, blind, effective, freedom, inverse)
+    return Covariance(inverse @ variance @ inverse, null_space, effective, freedom, inverse)

@@ -10,11 +10,11 @@ from scipy.special import entr
 
 from mixirt.arrays import Floats
 from mixirt.errors import MixirtError
-from mixirt.estimation.readout import class_numbers
-from mixirt.estimation.scale import Scale
-from mixirt.likelihood.layout import Layout
-from mixirt.likelihood.sample import Sample
+from mixirt.likelihood.estimation_data import EstimationData
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model import Model
+from mixirt.results.estimates import class_numbers
+from mixirt.results.linking import Linking
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Classification:
     entropy: float
 
     @classmethod
-    def of(cls, scale: Scale, probability: Floats, weight: Floats) -> "Classification":
+    def of(cls, scale: Linking, probability: Floats, weight: Floats) -> "Classification":
         """From probability[pattern, class in the layout's order]."""
         numbers = class_numbers(scale)
         probability = probability[:, np.argsort(numbers)]
@@ -40,11 +40,11 @@ class Record:
     noun: ClassVar[str]
     remedy: ClassVar[str]  # for the lack of a sample
 
-    def __init__(self, layout: Layout, sample: Sample | None) -> None:
-        self.layout, self._sample = layout, sample
+    def __init__(self, parameterisation: Parameterisation, sample: EstimationData | None) -> None:
+        self.parameterisation, self._sample = parameterisation, sample
 
     @property
-    def sample(self) -> Sample:
+    def sample(self) -> EstimationData:
         if self._sample is None:
             raise MixirtError(
                 f"This needs the answers, which a saved {self.noun} does not hold. {self.remedy}"
@@ -57,11 +57,11 @@ class Record:
 
     @property
     def model(self) -> Model:
-        return self.layout.model
+        return self.parameterisation.model
 
     @property
     def n_params(self) -> int:
-        return len(self.layout)
+        return len(self.parameterisation)
 
     @cached_property
     def n(self) -> int:

@@ -9,14 +9,14 @@ import pandas as pd
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.data import Responses
 from mixirt.errors import DataError, ModelError, listing
-from mixirt.estimation.readout import ZERO_CLASS, class_numbers
-from mixirt.estimation.scale import Scale
-from mixirt.likelihood.curves import Curves
-from mixirt.likelihood.grid import Grid
+from mixirt.likelihood.estimation_data import Schema
+from mixirt.likelihood.integration.quadrature import Quadrature
+from mixirt.likelihood.item_probabilities import ItemProbabilities
 from mixirt.likelihood.marginal import Likelihood
 from mixirt.likelihood.patterns import Patterns
-from mixirt.likelihood.resolution import choose_grid
-from mixirt.likelihood.sample import Schema
+from mixirt.likelihood.resolution import choose_quadrature
+from mixirt.results.estimates import ZERO_CLASS, class_numbers
+from mixirt.results.linking import Linking
 
 METHODS = ("eap", "map", "wle")
 _FINE = 0.025  # the spacing on which modes are located
@@ -55,28 +55,30 @@ class Rows:
 
 @dataclass(frozen=True)
 class Scorer:
-    scale: Scale
+    scale: Linking
     x: Floats
     rows: Rows
     spacing: float = np.inf  # that the fit needed
 
     @cached_property
-    def grid(self) -> Grid:
+    def quadrature(self) -> Quadrature:
         """Fine enough for someone who answers every item, so that a score does not depend on other rows."""
-        layout = self.scale.layout
-        grid = choose_grid(layout, self.rows.patterns, self.x, len(layout.items))
-        return grid.respaced(min(grid.spacing, self.spacing), margin=1.0).finer()
+        parameterisation = self.scale.parameterisation
+        quadrature = choose_quadrature(
+            parameterisation, self.rows.patterns, self.x, len(parameterisation.items)
+        )
+        return quadrature.respaced(min(quadrature.spacing, self.spacing), margin=1.0).finer()
 
     def _theta(self, nodes: Floats) -> Floats:
-        return self.scale.theta(self.scale.layout.unpack(self.x), nodes)
+        return self.scale.theta(self.scale.parameterisation.unpack(self.x), nodes)
 
-    def _likelihood(self, grid: Grid) -> Likelihood:
-        return Likelihood(self.scale.layout, self.rows.patterns, grid)
+    def _likelihood(self, quadrature: Quadrature) -> Likelihood:
+        return Likelihood(self.scale.parameterisation, self.rows.patterns, quadrature)
 
     def moments(self) -> tuple[Floats, Floats, Floats]:
         """Per pattern: the trait's mean and SD outside the special classes, and each class's probability."""
-        theta, parts = self._theta(self.grid.first).ravel(), []
-        for _, nodes, special in self._likelihood(self.grid).posteriors(self.x):
+        theta, parts = self._theta(self.quadrature.first).ravel(), []
+        for _, nodes, special in self._likelihood(self.quadrature).posteriors(self.x):
             total, first, second = (nodes.reshape(len(nodes), -1) @ np.vander(theta, 3, increasing=True)).T
             mean = first / total
             sd = np.sqrt(np.maximum(second / total - mean**2, 0))
@@ -86,30 +88,30 @@ class Scorer:
 
     def scores(self, method: str) -> pd.DataFrame:
         theta, se, probability = self.moments()
-        likeliest = probability[:, : self.scale.layout.n_classes].argmax(axis=1)
+        likeliest = probability[:, : self.scale.parameterisation.n_classes].argmax(axis=1)
         if method != "eap":
             theta, se = self._modes(likeliest) if method == "map" else self._weighted_likelihood(likeliest)
         columns = {"theta": theta, "se": se, **class_columns(self.scale, probability)}
         return self.rows.table({name: values[self.rows.patterns.of_row] for name, values in columns.items()})
 
     def _modes(self, likeliest: Ints) -> tuple[Floats, Floats]:
-        grid, parts = self.grid.respaced(_FINE), []
-        for chunk, nodes, _ in self._likelihood(grid).posteriors(self.x):
-            own = nodes[np.arange(len(nodes)), likeliest[chunk]].reshape(len(nodes), len(grid.axis), -1)
+        quadrature, parts = self.quadrature.respaced(_FINE), []
+        for chunk, nodes, _ in self._likelihood(quadrature).posteriors(self.x):
+            own = nodes[np.arange(len(nodes)), likeliest[chunk]].reshape(len(nodes), len(quadrature.axis), -1)
             parts.append(_peak(np.log(own.sum(axis=2) + 1e-320)))
         place, curvature = map(np.concatenate, zip(*parts, strict=True))
-        return self._on_scale(grid.axis, likeliest, place, curvature / _FINE**2)
+        return self._on_scale(quadrature.axis, likeliest, place, curvature / _FINE**2)
 
     @np.errstate(all="ignore")
     def _weighted_likelihood(self, likeliest: Ints) -> tuple[Floats, Floats]:
         """Warm's estimate solves (log L)' + J / 2I = 0, so it is the peak of log L + ∫ J / 2I."""
-        layout, codes = self.scale.layout, self.rows.patterns.codes
-        if layout.model.second_factor:
+        parameterisation, codes = self.scale.parameterisation, self.rows.patterns.codes
+        if parameterisation.model.second_factor:
             raise ModelError("Weighted likelihood scores need a model with one factor. Use 'eap' or 'map'.")
-        curves = Curves(layout, _WLE_NODES, np.zeros(len(_WLE_NODES)))
+        curves = ItemProbabilities(parameterisation, _WLE_NODES, np.zeros(len(_WLE_NODES)))
         table = curves.at(self.x)[:, : curves.n_ordinary]
-        lowest, place, information = layout.first_cells, np.empty(len(codes)), np.empty(len(codes))
-        for c, prob in enumerate(np.split(table + 1e-300, layout.n_classes, axis=1)):
+        lowest, place, information = parameterisation.first_cells, np.empty(len(codes)), np.empty(len(codes))
+        for c, prob in enumerate(np.split(table + 1e-300, parameterisation.n_classes, axis=1)):
             log_prob = np.log(prob)
             rise = np.gradient(log_prob, _FINE, axis=1)
             bend = np.gradient(rise, _FINE, axis=1) + rise**2
@@ -135,9 +137,9 @@ class Scorer:
         return first + place * (second - first), np.abs(second - first) / _FINE / np.sqrt(information)
 
 
-def class_columns(scale: Scale, probability: Floats) -> dict[str, Floats]:
+def class_columns(scale: Linking, probability: Floats) -> dict[str, Floats]:
     """`class`, `p_zero`, `p_ceiling` and `p_class_k`, from probability[row, class in the layout's order]."""
-    numbers, count = class_numbers(scale), scale.layout.n_classes
+    numbers, count = class_numbers(scale), scale.parameterisation.n_classes
     by_number = dict(zip(numbers.tolist(), probability.T, strict=True))
     nobody = np.zeros(len(probability))
     return {

@@ -7,24 +7,26 @@ import numpy as np
 import pandas as pd
 
 from mixirt.arrays import Floats
-from mixirt.estimation.delta import Delta
-from mixirt.estimation.examination import Examination
-from mixirt.estimation.information import Uncertainty, uncertainty_of
-from mixirt.estimation.problems import Problem, spoiled
-from mixirt.estimation.readout import Readout, density_at, usual_range
-from mixirt.estimation.record import Classification, Record
-from mixirt.estimation.scale import Scale
+from mixirt.estimation.covariance import Covariance, covariance_at
 from mixirt.estimation.solution import Solution
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.sample import Sample
-from mixirt.model import Params
+from mixirt.model import Parameters
+from mixirt.results.delta_method import DeltaMethod
+from mixirt.results.diagnostics import Diagnostics
+from mixirt.results.estimates import EstimateTable, density_at, usual_range
+from mixirt.results.linking import Linking
+from mixirt.results.problems import Problem, spoiled
+from mixirt.results.record import Classification, Record
 
 
 class Fitted(Record):
     noun, remedy = "model", "Fit again with mx.fit(saved.model, data, start=saved, starts=1)."
 
-    def __init__(self, solution: Solution, sample: Sample | None, seed: int, workers: int | None = 1) -> None:
-        super().__init__(solution.layout, sample)
+    def __init__(
+        self, solution: Solution, sample: EstimationData | None, seed: int, workers: int | None = 1
+    ) -> None:
+        super().__init__(solution.parameterisation, sample)
         self.solution, self.seed, self._workers = solution, seed, workers
 
     @property
@@ -52,30 +54,32 @@ class Fitted(Record):
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        return Likelihood(self.layout, self.sample.patterns, self.solution.grid, self._workers)
+        return Likelihood(
+            self.parameterisation, self.sample.patterns, self.solution.quadrature, self._workers
+        )
 
     @cached_property
-    def scale(self) -> Scale:
+    def scale(self) -> Linking:
         by_profile = self.likelihood.masses.shares.at(self.solution.x)
-        return Scale.by_size(self.layout, self.sample.patterns.profile_weight @ by_profile)
+        return Linking.by_size(self.parameterisation, self.sample.patterns.profile_weight @ by_profile)
 
     @cached_property
-    def reported(self) -> Params:
+    def reported(self) -> Parameters:
         return self.scale.report(self.solution.params)
 
     @cached_property
-    def readout(self) -> Readout:
-        return Readout(self.scale, self.sample.patterns)
+    def estimate_table(self) -> EstimateTable:
+        return EstimateTable(self.scale, self.sample.patterns)
 
     @cached_property
     def shares(self) -> dict[int, float]:
         """By class number."""
-        values, labels = self.readout.class_shares(self.solution.x)
+        values, labels = self.estimate_table.class_shares(self.solution.x)
         return {label[1]: float(share) for label, share in zip(labels, values, strict=True)}
 
     @cached_property
-    def _examination(self) -> Examination:
-        return Examination(self.solution, self.likelihood, self.scale)
+    def _examination(self) -> Diagnostics:
+        return Diagnostics(self.solution, self.likelihood, self.scale)
 
     @cached_property
     def evident_problems(self) -> list[Problem]:
@@ -88,17 +92,20 @@ class Fitted(Record):
         return evident + self._examination.in_the_information(self.uncertainty, evident)
 
     @cached_property
-    def uncertainty(self) -> Uncertainty:
-        return uncertainty_of(self.likelihood, self.solution.x, self.sample)
+    def uncertainty(self) -> Covariance:
+        return covariance_at(self.likelihood, self.solution.x, self.sample)
 
     @cached_property
-    def delta(self) -> Delta:
-        return Delta(self.scale, self.solution.x, self.uncertainty)
+    def delta(self) -> DeltaMethod:
+        return DeltaMethod(self.scale, self.solution.x, self.uncertainty)
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """Every reported number. One that a problem spoils has no standard error and no interval."""
-        spread, table = self.delta.of(self.readout.values, self.readout.units), self.readout.labels
+        spread, table = (
+            self.delta.of(self.estimate_table.values, self.estimate_table.units),
+            self.estimate_table.labels,
+        )
         se = np.where(spoiled(table, self.problems) & (spread.se != 0), np.nan, spread.se)
         se[spoiled(table, [p for p in self.problems if p.kind == "share on its boundary"])] = np.nan
         lower, upper = self.delta.interval(spread.estimate, se, table["link"].to_numpy())
@@ -107,8 +114,8 @@ class Fitted(Record):
     @property
     def estimates_alone(self) -> pd.DataFrame:
         """Without intervals, which spares the information matrix."""
-        values = self.readout.values(self.solution.x, self.reported)
-        return self.readout.labels.assign(estimate=values, lower=np.nan, upper=np.nan)
+        values = self.estimate_table.values(self.solution.x, self.reported)
+        return self.estimate_table.labels.assign(estimate=values, lower=np.nan, upper=np.nan)
 
     @cached_property
     def classification(self) -> Classification:
@@ -126,10 +133,10 @@ class Fitted(Record):
             upper,
             spread.estimate + 2 * (self.delta.interval(spread.estimate, spread.se)[1] - spread.estimate),
         )
-        number = np.repeat(np.arange(1, self.layout.n_classes + 1), len(theta))
+        number = np.repeat(np.arange(1, self.parameterisation.n_classes + 1), len(theta))
         columns = {
             "class": number,
-            "theta": np.tile(theta, self.layout.n_classes),
+            "theta": np.tile(theta, self.parameterisation.n_classes),
             "density": spread.estimate,
         }
         return pd.DataFrame(columns | {"lower": lower, "upper": upper})

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixirt.arrays import Floats, Ints
-from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.membership import Membership
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
-from mixirt.likelihood.shares import Shares
-from mixirt.model import Params
+from mixirt.model import Parameters
 
 
 @dataclass(frozen=True)
@@ -20,30 +20,38 @@ class People:
     second: Floats  # [row], the second factor
 
 
-def draw_people(layout: Layout, params: Params, covariates: Covariates, rng: np.random.Generator) -> People:
-    member = _categorical(Shares(layout, covariates).forward(params.flat)[0].T, rng)
+def draw_people(
+    parameterisation: Parameterisation, params: Parameters, covariates: Covariates, rng: np.random.Generator
+) -> People:
+    member = _categorical(Membership(parameterisation, covariates).forward(params.flat)[0].T, rng)
     theta = np.full(len(member), np.nan)
-    for c in range(layout.n_classes):
+    for c in range(parameterisation.n_classes):
         rows = member == c
         level = params.mean[c] + (
-            covariates.trait[rows] @ params.trait_slope[c] if layout.model.trait_on else 0
+            covariates.trait[rows] @ params.trait_slope[c] if parameterisation.model.trait_on else 0
         )
-        theta[rows] = level + params.sd[c] * layout.density.draw(params.shape[c], int(rows.sum()), rng)
+        theta[rows] = level + params.sd[c] * parameterisation.density.draw(
+            params.shape[c], int(rows.sum()), rng
+        )
     return People(member, theta, rng.standard_normal(len(member)))
 
 
 @np.errstate(over="ignore", divide="ignore")
-def draw_answers(layout: Layout, params: Params, people: People, rng: np.random.Generator) -> Ints:
+def draw_answers(
+    parameterisation: Parameterisation, params: Parameters, people: People, rng: np.random.Generator
+) -> Ints:
     """codes[row, item]"""
-    ordinary = people.member < layout.n_classes
+    ordinary = people.member < parameterisation.n_classes
     member, theta, second = people.member[ordinary], people.theta[ordinary], people.second[ordinary]
-    codes = np.zeros((len(ordinary), len(layout.items)), np.int8)
-    for j, item in enumerate(layout.items):
+    codes = np.zeros((len(ordinary), len(parameterisation.items)), np.int8)
+    for j, item in enumerate(parameterisation.items):
         level = params.slope[member, j] * theta + params.loading[j] * second
         logit = level - params.cut[member, j, : len(item.locations)].T
         codes[ordinary, j] = _categorical(item.family.probabilities(logit, params.extra[member, j].T), rng)
-    if layout.model.ceiling_inflated:
-        codes[people.member == layout.n_classes + layout.n_special - 1] = layout.schema.sizes - 1
+    if parameterisation.model.ceiling_inflated:
+        codes[people.member == parameterisation.n_classes + parameterisation.n_special - 1] = (
+            parameterisation.schema.sizes - 1
+        )
     return codes
 
 

@@ -6,43 +6,49 @@ import numpy as np
 
 from mixirt.errors import listing
 from mixirt.estimation.climber import UNRESOLVED
-from mixirt.estimation.information import Uncertainty, pattern_scores
-from mixirt.estimation.problems import Problem
-from mixirt.estimation.readout import ZERO_CLASS, class_numbers
-from mixirt.estimation.scale import Scale
+from mixirt.estimation.covariance import Covariance, pattern_scores
 from mixirt.estimation.solution import Solution
-from mixirt.likelihood.layout import SLOPE_FENCE
 from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.resolution import choose_grid
+from mixirt.likelihood.parameterisation import SLOPE_FENCE
+from mixirt.likelihood.resolution import choose_quadrature
 from mixirt.likelihood.table import Parameter
+from mixirt.results.estimates import ZERO_CLASS, class_numbers
+from mixirt.results.linking import Linking
+from mixirt.results.problems import Problem
 
 _FEWEST_PEOPLE = 5.0
 _STEEPEST = 12.0
 
 
-class Examination:
-    def __init__(self, solution: Solution, likelihood: Likelihood, scale: Scale) -> None:
-        self.solution, self.likelihood, self.layout = solution, likelihood, solution.layout
-        self.expected = likelihood.expect(solution.x)
+class Diagnostics:
+    def __init__(self, solution: Solution, likelihood: Likelihood, scale: Linking) -> None:
+        self.solution, self.likelihood, self.parameterisation = (
+            solution,
+            likelihood,
+            solution.parameterisation,
+        )
+        self.expected = likelihood.e_step(solution.x)
         self.number = class_numbers(scale).tolist()
         self.people = self.expected.people
-        self.occupied = [c for c in range(self.layout.n_classes) if self.people[c] >= _FEWEST_PEOPLE]
+        self.occupied = [
+            c for c in range(self.parameterisation.n_classes) if self.people[c] >= _FEWEST_PEOPLE
+        ]
 
     def at_the_maximum(self) -> list[Problem]:
         """The problems that show without the information matrix."""
         checks = (self._search, self._shares, self._slopes, self._item_bounds, self._trait, self._separation)
         return [problem for check in checks for problem in check()]
 
-    def in_the_information(self, uncertainty: Uncertainty, known: list[Problem]) -> list[Problem]:
-        parameters = self.layout.table.parameters
-        blind = [
+    def in_the_information(self, uncertainty: Covariance, known: list[Problem]) -> list[Problem]:
+        parameters = self.parameterisation.table.parameters
+        null_space = [
             direction
-            for direction in uncertainty.blind
+            for direction in uncertainty.null_space
             if not self._is_explained(parameters[int(np.abs(direction).argmax())], known)
         ]
-        if not blind:
+        if not null_space:
             return []
-        weight = np.square(blind).sum(axis=0)
+        weight = np.square(null_space).sum(axis=0)
         involved = [parameters[k] for k in np.argsort(-weight) if weight[k] > 0.1 * weight.max()]
         names = listing([f"'{self._label(parameter)}'" for parameter in involved], most=4)
         found = [Problem("singular information", f"the data do not determine {names}. Try a simpler model.")]
@@ -59,12 +65,12 @@ class Examination:
         elif not solution.recurred:
             detail = f"only one of {len(solution.starts)} starts reached it, so a higher one may exist."
             yield Problem("maximum found once", f"{detail} Try more starts.")
-        if solution.grid_error >= UNRESOLVED:
-            detail = f"the log-likelihood is uncertain by about {solution.grid_error:.2g} on the finest grid."
+        if solution.quadrature_error >= UNRESOLVED:
+            detail = f"the log-likelihood is uncertain by about {solution.quadrature_error:.2g} on the finest grid."
             yield Problem("coarse grid", detail)
 
     def _shares(self) -> Iterator[Problem]:
-        n_classes = self.layout.n_classes
+        n_classes = self.parameterisation.n_classes
         for c, (number, people) in enumerate(zip(self.number, self.people, strict=True)):
             if 1 < n_classes > c and c not in self.occupied:
                 detail = f"class {number} holds {people:.1f} people, too few to estimate. Try fewer classes."
@@ -76,11 +82,11 @@ class Examination:
                 yield Problem("share on its boundary", detail, targets)
 
     def _slopes(self) -> Iterator[Problem]:
-        params, table = self.solution.params, self.layout.table
+        params, table = self.solution.params, self.parameterisation.table
         steepness = np.hypot(params.slope * params.sd[:, None], params.loading)
-        steepness *= table.weight[self.layout.slots["slope"]] != 0
+        steepness *= table.weight[self.parameterisation.slots["slope"]] != 0
         found = [
-            (c, self.layout.items[j].name)
+            (c, self.parameterisation.items[j].name)
             for c, j in np.argwhere(steepness > 0.8 * SLOPE_FENCE).tolist()
             if c in self.occupied and (steepness[c, j] > _STEEPEST or self._could_be_steeper(c, j))
         ]
@@ -95,22 +101,22 @@ class Examination:
 
     def _could_be_steeper(self, c: int, item: int) -> bool:
         """Whether doubling the item's steepness leaves the likelihood inside a 95% interval."""
-        params, table = self.solution.params.copy(), self.layout.table
-        source = table.source[self.layout.slots["slope"][:, item]]
+        params, table = self.solution.params.copy(), self.parameterisation.table
+        source = table.source[self.parameterisation.slots["slope"][:, item]]
         params.slope[source == source[c], item] *= 2
         params.cut[source == source[c], item] *= 2
         params.loading[item] *= 2
-        return self.likelihood.loglik(self.layout.pack(params)) > self.expected.loglik - 1.92
+        return self.likelihood.loglik(self.parameterisation.pack(params)) > self.expected.loglik - 1.92
 
     def _item_bounds(self) -> Iterator[Problem]:
-        layout, x = self.layout, self.solution.x
+        parameterisation, x = self.parameterisation, self.solution.x
         counts = self.expected.counts[:, : self.likelihood.curves.n_ordinary]
-        by_class = counts.reshape(len(counts), layout.n_classes, -1).sum(axis=2)
-        rarest = np.minimum.reduceat(by_class, layout.first_cells)  # [item, class]
+        by_class = counts.reshape(len(counts), parameterisation.n_classes, -1).sum(axis=2)
+        rarest = np.minimum.reduceat(by_class, parameterisation.first_cells)  # [item, class]
         unchosen = [
             (c, item.name)
             for c in self.occupied
-            for item, count in zip(layout.items, rarest[:, c], strict=True)
+            for item, count in zip(parameterisation.items, rarest[:, c], strict=True)
             if count < 0.05 and not item.alike("difficulty")
         ]
         if unchosen:
@@ -119,9 +125,11 @@ class Examination:
             )
             targets = [("items", self.number[c], item, None) for c, item in unchosen]
             yield Problem("estimate on its boundary", detail, targets)
-        extras = {extra for item in layout.items for extra in item.family.extras}
+        extras = {extra for item in parameterisation.items for extra in item.family.extras}
         at_zero = [
-            p for p, value in zip(layout.table.parameters, x, strict=True) if p.kind in extras and value < -7
+            p
+            for p, value in zip(parameterisation.table.parameters, x, strict=True)
+            if p.kind in extras and value < -7
         ]
         if at_zero:
             detail = f"{at_zero[0].kind} is 0 for {listing(dict.fromkeys(p.item for p in at_zero))}."
@@ -132,14 +140,20 @@ class Examination:
             )
 
     def _trait(self) -> Iterator[Problem]:
-        layout, params = self.layout, self.solution.params
-        for c in self.occupied if layout.model.own_shapes else self.occupied[:1]:
-            people = self.people[c] if layout.model.own_shapes else self.people[: layout.n_classes].sum()
-            if (smallest := layout.density.vanishing(params.shape[c]) * people) < min(_FEWEST_PEOPLE, people):
+        parameterisation, params = self.parameterisation, self.solution.params
+        for c in self.occupied if parameterisation.model.own_shapes else self.occupied[:1]:
+            people = (
+                self.people[c]
+                if parameterisation.model.own_shapes
+                else self.people[: parameterisation.n_classes].sum()
+            )
+            if (smallest := parameterisation.density.vanishing(params.shape[c]) * people) < min(
+                _FEWEST_PEOPLE, people
+            ):
                 detail = f"a component of the trait holds {smallest:.1f} people. Try fewer components."
-                owner = self.number[c] if layout.model.own_shapes else None
+                owner = self.number[c] if parameterisation.model.own_shapes else None
                 yield Problem("empty component", detail, [("trait", owner, None, None)])
-            if layout.density.piles_up(params.shape[c]):
+            if parameterisation.density.piles_up(params.shape[c]):
                 detail = (
                     "its density piles up at an end of its range. Try a zero or ceiling class, "
                     "or a simpler curve."
@@ -147,7 +161,7 @@ class Examination:
                 yield Problem("trait on its boundary", detail)
         beyond = [
             parameter
-            for parameter, value in zip(layout.table.parameters, self.solution.x, strict=True)
+            for parameter, value in zip(parameterisation.table.parameters, self.solution.x, strict=True)
             if parameter.kind in ("mean", "sd", "shape") and abs(value) > parameter.fence
         ]
         if beyond:
@@ -163,7 +177,7 @@ class Examination:
 
     def _separation(self) -> Iterator[Problem]:
         """A covariate that foretells membership leaves no information on its effect."""
-        table, tape = self.layout.table, self.expected.mass_tape
+        table, tape = self.parameterisation.table, self.expected.mass_tape
         found = [
             p
             for p, x in zip(table.parameters, self.solution.x, strict=True)
@@ -191,8 +205,8 @@ class Examination:
 
     def _terms_with_an_extreme_level(self) -> Iterator[str]:
         """The trait has no finite mean in a level where all give the lowest answers, or the highest."""
-        terms, patterns = self.layout.schema.trait_terms, self.likelihood.patterns
-        for column in terms.columns if self.layout.model.trait_on else ():
+        terms, patterns = self.parameterisation.schema.trait_terms, self.likelihood.patterns
+        for column in terms.columns if self.parameterisation.model.trait_on else ():
             own = [k for k, name in enumerate(terms.names) if column in (name, name.rpartition("[")[0])]
             levels, level = np.unique(patterns.profiles.trait[:, own], axis=0, return_inverse=True)
             if len(levels) > len(own) + 1:
@@ -209,9 +223,9 @@ class Examination:
         if len(self.likelihood.patterns) <= len(x):
             return 0
         point, patterns = np.clip(x, -2, 2) + rng.normal(0, 0.5, len(x)), self.likelihood.patterns
-        grid = choose_grid(self.layout, patterns, point).finer().finer().finer()
-        scores = pattern_scores(Likelihood(self.layout, patterns, grid), point)
-        penalised = [k for which, _ in self.layout.table.quadratics for k in which]
+        quadrature = choose_quadrature(self.parameterisation, patterns, point).finer().finer().finer()
+        scores = pattern_scores(Likelihood(self.parameterisation, patterns, quadrature), point)
+        penalised = [k for which, _ in self.parameterisation.table.quadratics for k in which]
         scores = np.delete(scores, penalised, axis=1)
         sizes = np.linalg.svd(scores / (np.linalg.norm(scores, axis=0) + 1e-3), compute_uv=False)
         return int(np.count_nonzero(sizes < 1e-4))
@@ -236,5 +250,5 @@ class Examination:
         )
 
     def _places(self, places: list[tuple[int, str]]) -> str:
-        by_class = self.layout.n_classes > 1
+        by_class = self.parameterisation.n_classes > 1
         return listing(f"{item} in class {self.number[c]}" if by_class else item for c, item in places)

@@ -13,10 +13,10 @@ import numpy as np
 
 from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled, compiled_unlocked
-from mixirt.likelihood.grid import Grid
-from mixirt.likelihood.layout import Layout
+from mixirt.likelihood.integration.quadrature import Quadrature
+from mixirt.likelihood.membership import Membership
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
-from mixirt.likelihood.shares import Shares
 
 FARTHEST_SHIFT = 15.0  # SDs; covariates that would move someone farther leave them here
 _LATTICE_STEP = 0.02
@@ -46,22 +46,26 @@ class MassTape:
             getattr(self, name)[...] += getattr(other, name)
 
 
-class Masses:
-    def __init__(self, layout: Layout, grid: Grid, profiles: Covariates) -> None:
-        self._layout, self._grid = layout, grid
-        self.shares = Shares(layout, profiles)
-        self._terms = profiles.trait if layout.model.trait_on else None
-        self._shape_slots = layout.slots["shape"][: None if layout.model.own_shapes else 1]
-        self._no_shift = np.empty((0, layout.n_classes))
+class PriorWeights:
+    def __init__(
+        self, parameterisation: Parameterisation, quadrature: Quadrature, profiles: Covariates
+    ) -> None:
+        self._layout, self._grid = parameterisation, quadrature
+        self.shares = Membership(parameterisation, profiles)
+        self._terms = profiles.trait if parameterisation.model.trait_on else None
+        self._shape_slots = parameterisation.slots["shape"][
+            : None if parameterisation.model.own_shapes else 1
+        ]
+        self._no_shift = np.empty((0, parameterisation.n_classes))
         if self._terms is None:
-            self._lattice, self._step, self._place = grid.axis, grid.spacing, grid.place
+            self._lattice, self._step, self._place = quadrature.axis, quadrature.spacing, quadrature.place
         else:
-            per_node = int(np.ceil(grid.spacing / _LATTICE_STEP))
-            self._step = grid.spacing / per_node
+            per_node = int(np.ceil(quadrature.spacing / _LATTICE_STEP))
+            self._step = quadrature.spacing / per_node
             reach = int(_LATTICE_REACH / self._step)
             self._lattice = self._step * np.arange(-reach, reach + 1.0)
-            self._place = reach + per_node * (grid.low + grid.place)
-        self._constant = None if layout.density.size else self._tabulate(np.empty((1, 0)))
+            self._place = reach + per_node * (quadrature.low + quadrature.place)
+        self._constant = None if parameterisation.density.size else self._tabulate(np.empty((1, 0)))
 
     def _tabulate(self, shapes: Floats) -> tuple[Floats, Floats]:
         tables, derivatives = zip(

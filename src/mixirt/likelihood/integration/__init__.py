@@ -1,0 +1,1 @@
+"""Integrating over the latent variables."""

@@ -1,0 +1,1 @@
+"""What follows from estimates: tables, linking, scores, simulation and saved files."""
