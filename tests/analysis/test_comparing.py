@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from mixirt.estimation.climber import GRID_TOLERANCE
 from populations import answers
 from scipy import optimize, stats
 
 import mixirt as mx
 from mixirt.analysis import lrt
 from mixirt.analysis.polychoric import bivariate_normal
-from mixirt.estimation.climber import GRID_TOLERANCE
 
 
 def fits(data, *models):

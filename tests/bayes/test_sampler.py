@@ -13,7 +13,7 @@ from mixirt.bayes.target import Target
 from mixirt.estimation.covariance import jacobian
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.integration.quadrature import Quadrature
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model.priors import Prior
 
@@ -69,7 +69,7 @@ class TwoModes:
 
     def __call__(self, position):
         centres = np.vstack([self.centre, np.roll(self.centre, 3, axis=1)])
-        weight, scale = np.tile(self.weight, 2), np.tile(self.scale, 2)
+        weight, scale = np.tile(self.weight, 2), np.tile(self.linking, 2)
         u = 1 + (position - centres) / scale[:, None]
         parts = np.log(weight / scale**6) + (3 * u - np.exp(u)).sum(axis=1)
         total = np.logaddexp.reduce(parts)
@@ -83,7 +83,7 @@ class TwoModes:
         return self(self.features(point)[order].ravel())
 
     def region(self, mode, shift, stretch):
-        centre, sd = self.centre[mode] + self.scale[mode] * shift, self.scale[mode] * stretch
+        centre, sd = self.centre[mode] + self.linking[mode] * shift, self.linking[mode] * stretch
         return Region(centre, sd * np.eye(6), 0.5, centre.reshape(2, 3), np.full((2, 3), sd**2))
 
 
@@ -112,7 +112,7 @@ def test_moves_among_regions_give_each_mode_its_mass_though_the_regions_are_wron
 def likelihood_of(model, data):
     sample = EstimationData.prepare(data, model)
     quadrature = Quadrature(0.5, -10, 10, 1.0 if model.second_factor else 0.0)
-    return Likelihood(Parameterisation(model, sample.schema), sample.patterns, quadrature)
+    return Integrator(Parameterisation(model, sample.schema), sample.patterns, quadrature)
 
 
 @pytest.mark.parametrize("priors", ["weak", "sen2016"])

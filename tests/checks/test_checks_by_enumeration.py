@@ -12,7 +12,7 @@ import mixirt as mx
 from mixirt.checks import local_dependence, person_fit
 from mixirt.checks.points import Points
 from mixirt.estimation.covariance import jacobian
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.patterns import Patterns
 
 PLACES = np.linspace(-1, 1, 7)
@@ -69,7 +69,7 @@ class Enumerated:
             np.ones(count * len(profiles)),
             profiles[np.repeat(np.arange(len(profiles)), count)],
         )
-        self._likelihood = Likelihood(record.parameterisation, self._all, record.solution.quadrature)
+        self._likelihood = Integrator(record.parameterisation, self._all, record.solution.quadrature)
 
     def chances(self, x):
         return np.exp(self._likelihood.pattern_logliks(x))[self._all.of_row].reshape(-1, len(self.every))

@@ -6,14 +6,14 @@ from kinds import KINDS, data_for
 from scipy.special import log_softmax, logsumexp
 
 from mixirt.estimation.covariance import jacobian
-from mixirt.estimation.start_statistics import StartStatistics
 from mixirt.estimation.starting_values import from_margins
 from mixirt.likelihood.e_step import EStepKernel
 from mixirt.likelihood.estimation_data import EstimationData
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.integration import choose_quadrature
+from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates, Patterns
-from mixirt.likelihood.resolution import choose_quadrature
+from mixirt.likelihood.start_statistics import StartStatistics
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
@@ -84,7 +84,7 @@ def test_gradient_is_exact_and_packing_round_trips(name):
     parameterisation = Parameterisation(model, sample.schema)
     x = parameterisation.pack(from_margins(parameterisation, StartStatistics(sample.patterns)))
     x += np.random.default_rng(0).normal(0, 0.3, len(x))
-    likelihood = Likelihood(
+    likelihood = Integrator(
         parameterisation, sample.patterns, choose_quadrature(parameterisation, sample.patterns, x)
     )
     numeric = jacobian(lambda at: np.array([likelihood.objective(at)[0]]), x)[0]

@@ -95,7 +95,7 @@ def test_a_problem_is_announced_at_the_top_and_marks_its_estimates(answers, writ
     frame = answers(300, 5)
     fit = mx.fit("2pl", frame.assign(twin=frame["q3"]), workers=1)
     text = write(fit).text
-    assert "runaway slope" in text.partition("Likelihood")[0]
+    assert "runaway slope" in text.partition("Integrator")[0]
     assert all(problem.detail in text for problem in fit.problems)
     assert re.search(r"twin † [\d.]+ unreliable", text)
 

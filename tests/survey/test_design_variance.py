@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from mixirt.estimation.survey import degrees_of_freedom, variance_of_totals
 
 from mixirt.data import Responses
 from mixirt.errors import DataError
-from mixirt.estimation.survey import degrees_of_freedom, variance_of_totals
 
 STORED = Path(__file__).parent / "stored"
 NESTED = {"strata": "stratum", "psu": "psu"}

@@ -14,14 +14,12 @@ import numpy as np
 import pandas as pd
 
 from mixirt.analysis.lrt import is_nested, not_below
-from mixirt.estimation.climber import Effort
-from mixirt.estimation.multistart import Search
+from mixirt.estimation.multistart import Effort, Search
 from mixirt.estimation.solution import Solution
 from mixirt.estimation.starting_values import Start, embedded
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
 from mixirt.model.nesting import reductions
-from mixirt.results.estimates import ZERO_CLASS
 from mixirt.results.fitted import Fitted
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mixirt.analysis.candidate_models import CandidateModels
 from mixirt.analysis.one_class import ONCE, SEVERAL, TWICE
-from mixirt.estimation.climber import Effort
+from mixirt.estimation.multistart import Effort
 from mixirt.model.items import SLOPE
 from mixirt.results.fitted import Fitted
 

@@ -18,8 +18,7 @@ from mixirt.analysis.lrt import LEVEL, LikelihoodRatio, asymptotic
 from mixirt.arrays import Floats, Ints
 from mixirt.checks.significance import holm
 from mixirt.errors import ModelError, listing
-from mixirt.estimation.climber import Effort
-from mixirt.estimation.multistart import Search
+from mixirt.estimation.multistart import Effort, Search
 from mixirt.model.items import LOCATION, SLOPE, TRAIT_KINDS, required
 from mixirt.results.fitted import Fitted
 

@@ -15,14 +15,13 @@ from threadpoolctl import threadpool_limits
 
 from mixirt.arrays import Bools, Floats
 from mixirt.errors import ModelError
-from mixirt.estimation.climber import Effort
 from mixirt.estimation.covariance import jacobian
-from mixirt.estimation.multistart import Search
+from mixirt.estimation.multistart import Effort, Search
 from mixirt.estimation.solution import Solution
 from mixirt.estimation.starting_values import embedded
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.integration import choose_quadrature
+from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.patterns import Covariates, Patterns
-from mixirt.likelihood.resolution import choose_quadrature
 from mixirt.parallel import cores, parallel_map
 from mixirt.results.fitted import Fitted
 from mixirt.results.simulation import draw_answers, draw_people
@@ -61,7 +60,9 @@ class LikelihoodRatio:
 
 def added_priors(inner: Fitted, outer: Fitted) -> list[str]:
     """The kinds of parameter whose prior keeps the larger model away from the smaller."""
-    return sorted(outer.parameterisation.table.priors.keys() - inner.parameterisation.table.priors.keys())
+    return sorted(
+        outer.parameterisation.constraints.priors.keys() - inner.parameterisation.constraints.priors.keys()
+    )
 
 
 def count_under_priors(fitted: Fitted) -> int:
@@ -84,7 +85,7 @@ def is_nested(inner: Fitted, outer: Fitted) -> bool:
         patterns = fitted.sample.patterns
         quadrature = choose_quadrature(fitted.parameterisation, patterns, at).finer().finer()
         logliks.append(
-            Likelihood(fitted.parameterisation, patterns, quadrature).pattern_logliks(at)[patterns.of_row]
+            Integrator(fitted.parameterisation, patterns, quadrature).pattern_logliks(at)[patterns.of_row]
         )
     return bool(np.abs(logliks[0] - logliks[1]).mean() < 1e-4)
 
@@ -131,7 +132,7 @@ def asymptotic(inner: Fitted, outer: Fitted) -> LikelihoodRatio:
         effects = _design_effects(inner, outer)
         # A sparse cell can make the sandwich collapse, so the design is never taken to add information.
         scaling, matched_df = max(float(effects.mean()), 1.0), effects.sum() ** 2 / (effects**2).sum()
-        freedom = outer.uncertainty.degrees_of_freedom
+        freedom = outer.covariance.degrees_of_freedom
         p_value = float(fdtrc(matched_df, freedom, gain / scaling / df))
         method = f"Rao-Scott F on {matched_df:.1f} and {freedom:.0f} degrees of freedom"
     if at_zero:
@@ -145,9 +146,9 @@ def _design_effects(inner: Fitted, outer: Fitted) -> Floats:
     if any(problem.is_degenerate for problem in outer.problems):
         return np.array([outer.effective_params / outer.n_params])
     tested = null_space(jacobian(_embedding(inner, outer), inner.solution.x).T, rcond=1e-6)
-    naive = outer.uncertainty.inverse_information
+    naive = outer.covariance.inverse_information
     assert naive is not None
-    ratio = np.linalg.solve(tested.T @ naive @ tested, tested.T @ outer.uncertainty.covariance @ tested)
+    ratio = np.linalg.solve(tested.T @ naive @ tested, tested.T @ outer.covariance.matrix @ tested)
     return np.linalg.eigvals(ratio).real
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mixirt.analysis.candidate_models import CandidateModels, is_sound
-from mixirt.estimation.climber import Effort
+from mixirt.estimation.multistart import Effort
 from mixirt.estimation.starting_values import carried_over
 from mixirt.likelihood.estimation_data import Schema
 from mixirt.model import Model

@@ -13,8 +13,8 @@ import numpy as np
 from mixirt.analysis.candidate_models import CandidateModels
 from mixirt.analysis.one_class import ONCE
 from mixirt.arrays import Floats
-from mixirt.estimation.climber import Effort
-from mixirt.estimation.covariance import design_variance
+from mixirt.estimation.design_variance import design_variance
+from mixirt.estimation.multistart import Effort
 from mixirt.estimation.starting_values import Start, embedded
 from mixirt.model import Model
 from mixirt.results.fitted import Fitted

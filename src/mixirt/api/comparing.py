@@ -16,7 +16,7 @@ from mixirt.api.fit import Fit
 from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, bootstrap_draws, searching
 from mixirt.data import Responses, complete_rows
 from mixirt.errors import ModelError, listing
-from mixirt.estimation.climber import Effort
+from mixirt.estimation.multistart import Effort
 from mixirt.likelihood.estimation_data import EstimationData, covariates_of
 from mixirt.model import Model
 from mixirt.model.densities import Ramsay

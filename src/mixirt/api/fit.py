@@ -105,7 +105,7 @@ class Fit(FitInference):
             covariates = record.sample
         elif covariates is None and n is None:
             n = record.n
-        return simulated(record.parameterisation, record.solution.params, n, seed, covariates, record.scale)
+        return simulated(record.parameterisation, record.solution.params, n, seed, covariates, record.linking)
 
     def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """As JSON, whole or not at all. The file holds no person's answers.
@@ -128,7 +128,7 @@ class Fit(FitInference):
 
     def _scorers(self, rows: Rows, count: int = 1, seed: int = DEFAULT_SEED) -> list[Scorer]:
         solution = self.record.solution
-        return [Scorer(self.record.scale, solution.x, rows, solution.quadrature.spacing)]
+        return [Scorer(self.record.linking, solution.x, rows, solution.quadrature.spacing)]
 
     @cached_property
     def _check(self) -> Check:

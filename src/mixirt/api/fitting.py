@@ -59,7 +59,12 @@ def fit(
             given.append(
                 (
                     "the given fit",
-                    carried_over(search.parameterisation(model), solution.parameterisation, solution.params),
+                    carried_over(
+                        search.parameterisation(model),
+                        solution.parameterisation,
+                        solution.params,
+                        search.statistics,
+                    ),
                 )
             )
         result = Fit(Fitted(search.fit(model, starts, given), sample, seed, workers))

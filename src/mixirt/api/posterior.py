@@ -48,7 +48,7 @@ class Posterior(Result[Draws]):
     @property
     def priors(self) -> dict[str, str]:
         """The prior in force for each kind of parameter that the model has."""
-        return {kind: str(prior) for kind, prior in self.record.parameterisation.table.priors.items()}
+        return {kind: str(prior) for kind, prior in self.record.parameterisation.constraints.priors.items()}
 
     @property
     def converged(self) -> bool:

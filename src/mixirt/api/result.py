@@ -13,7 +13,6 @@ from mixirt.errors import DataNotice, FitWarning, MixirtError
 from mixirt.model import Model
 from mixirt.model.spec import whole_number
 from mixirt.report import tables
-from mixirt.results.estimates import ZERO_CLASS
 from mixirt.results.fitted import Fitted
 from mixirt.results.problems import Problem
 from mixirt.results.scores import Rows, Scorer
@@ -45,11 +44,19 @@ class Result(Plotted, Generic[Kind]):
 
     @property
     def zero_share(self) -> float:
-        return self.record.shares.get(ZERO_CLASS, 0.0)
+        return self.record.special_share("zero")
 
     @property
     def ceiling_share(self) -> float:
-        return self.record.shares.get(self.record.parameterisation.n_classes + 1, 0.0)
+        return self.record.special_share("ceiling")
+
+    @property
+    def careless_share(self) -> float:
+        return self.record.special_share("careless")
+
+    @property
+    def speeded_share(self) -> float:
+        return self.record.special_share("speeded")
 
     @property
     def entropy(self) -> float:
@@ -74,11 +81,31 @@ class Result(Plotted, Generic[Kind]):
 
     @property
     def classes(self) -> pd.DataFrame:
-        return tables.classes(self._estimates, self.record.parameterisation.groups)
+        return tables.classes(self._estimates, self.record.parameterisation)
 
     @property
     def trait(self) -> pd.DataFrame:
         return tables.trait(self._estimates)
+
+    @property
+    def factors(self) -> pd.DataFrame:
+        return tables.factors(self._estimates, self.record.parameterisation)
+
+    @property
+    def correlations(self) -> pd.DataFrame:
+        return tables.correlations(self._estimates)
+
+    @property
+    def zero_patterns(self) -> pd.DataFrame:
+        return tables.zero_patterns(self._estimates, self.record.parameterisation)
+
+    @property
+    def zero_odds_ratios(self) -> pd.DataFrame:
+        return tables.zero_odds_ratios(self._estimates)
+
+    @property
+    def guessing(self) -> pd.DataFrame:
+        return tables.guessing(self._estimates)
 
     @property
     def effects(self) -> pd.DataFrame:
@@ -92,13 +119,13 @@ class Result(Plotted, Generic[Kind]):
     @property
     def groups(self) -> pd.DataFrame:
         """Each known group's trait mean and SD, and its share in the zero and ceiling classes."""
-        return tables.groups(self._estimates, self.record.parameterisation.groups)
+        return tables.groups(self._estimates, self.record.parameterisation)
 
     @property
     def classification(self) -> pd.DataFrame:
         """A row per most likely class: its number of people, and their mean probability of each class."""
         with one_blas_thread():
-            return tables.classification(self.record.classification, self.record.parameterisation.n_classes)
+            return tables.classification(self.record.classification, self.record.parameterisation)
 
     def density(self, theta: Any = None) -> pd.DataFrame:
         """Each class's trait density, of area 1, with a pointwise 95% band."""

@@ -14,9 +14,9 @@ from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
 from mixirt.model import Model, Parameters
 from mixirt.model.spec import whole_number
-from mixirt.results.estimates import class_numbers
 from mixirt.results.given_parameters import from_item_table, given_params
 from mixirt.results.linking import Linking
+from mixirt.results.scores import output_suffixes
 from mixirt.results.simulation import draw_answers, draw_people
 from mixirt.streams import random_stream
 
@@ -88,15 +88,15 @@ def simulated(
         reverse=coding.reversed or None,
         categorical=parameterisation.schema.recipe.keywords(frame)["categorical"],
     )
-    number = class_numbers(scale or Linking.unsorted(parameterisation))[people.member]
-    theta = people.theta
-    if scale:
-        unit, origin = (
-            part[np.clip(number, 1, parameterisation.n_classes) - 1] for part in scale.link(params)
-        )
-        theta = unit * theta + origin
-    second = {"theta_2": people.second} if parameterisation.model.second_factor else {}
-    data.truth = pd.DataFrame({"theta": theta, **second, "class": number})
+    spec, linking = people.spec, scale or Linking.plain(parameterisation)
+    maps, has = linking.outputs(params, as_reported=scale is not None)
+    values = np.where(
+        has[spec], np.einsum("rov,rv->ro", maps[spec, :, :-1], people.theta) + maps[spec, :, -1], np.nan
+    )
+    truth = {f"theta{suffix}": values[:, k] for k, suffix in output_suffixes(parameterisation).items()}
+    data.truth = pd.DataFrame(
+        truth | {"class": linking.numbers[parameterisation.to_reported.argmax(axis=1)[spec]]}
+    )
     return data
 
 

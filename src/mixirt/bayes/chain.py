@@ -12,8 +12,8 @@ from mixirt.bayes.labels import class_features
 from mixirt.bayes.modes import Mode
 from mixirt.bayes.nuts import StepTuner, Transition, transition
 from mixirt.bayes.target import Target
-from mixirt.likelihood.marginal import EStep, Likelihood
-from mixirt.likelihood.resolution import FINEST_SPACING
+from mixirt.likelihood.integration.resolution import FINEST_SPACING
+from mixirt.likelihood.marginal import EStep, Integrator
 
 GRID_TOLERANCE = 0.05  # for the SD, over draws, of the change in log-likelihood on a finer grid
 _DISPERSION = 1.5  # of a start around its mode, in posterior SDs
@@ -144,7 +144,7 @@ def grid_stride(draws: int) -> int:
     return max(draws // 40, 1)
 
 
-def quadrature_error(likelihood: Likelihood, xs: Floats) -> float:
+def quadrature_error(likelihood: Integrator, xs: Floats) -> float:
     """An error that is the same at every draw does not change the posterior, so it is the SD that counts."""
     finer = likelihood.refined()
     return float(np.std([finer.loglik(x) - likelihood.loglik(x) for x in xs]))

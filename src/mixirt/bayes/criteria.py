@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from mixirt.arrays import Floats
 from mixirt.bayes.diagnostics import array_stats
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
 
@@ -42,7 +42,7 @@ class Pointwise:
     pareto_k: Floats
 
     @classmethod
-    def of(cls, likelihood: Likelihood, xs: Floats, efficiency: float) -> "Pointwise":
+    def of(cls, likelihood: Integrator, xs: Floats, efficiency: float) -> "Pointwise":
         """`efficiency` is the effective sample size per draw."""
         patterns, parts = likelihood.patterns, []
         for start in range(0, len(patterns), _PATTERNS_AT_ONCE):
@@ -50,7 +50,7 @@ class Pointwise:
             covariates = patterns.profiles[patterns.profile[rows]]
             some = Patterns.collapse(patterns.codes[rows], patterns.sizes, patterns.weight[rows], covariates)
             loglik = pattern_logliks(
-                Likelihood(likelihood.parameterisation, some, likelihood.quadrature), xs
+                Integrator(likelihood.parameterisation, some, likelihood.quadrature), xs
             ).T[some.of_row]
             log_weight, k = _smoothed_weights(loglik, efficiency)
             left_out = logsumexp(loglik + log_weight, axis=1) - logsumexp(log_weight, axis=1)
@@ -70,7 +70,7 @@ def _smoothed_weights(loglik: Floats, efficiency: float) -> tuple[Floats, Floats
     return log_weight, k
 
 
-def pattern_logliks(likelihood: Likelihood, xs: Floats) -> Floats:
+def pattern_logliks(likelihood: Integrator, xs: Floats) -> Floats:
     """[draw, pattern]"""
     return np.array([likelihood.pattern_logliks(x) for x in xs])
 
@@ -98,7 +98,7 @@ def conditional_criteria(
 ) -> dict[str, float]:
     """Sen, Cohen and Kim's. They count a mean for every class, and no SD, whatever identifies the scale."""
     count = parameterisation.n_classes + sum(
-        p.kind not in ("mean", "sd") for p in parameterisation.table.parameters
+        p.kind not in ("mean", "sd") for p in parameterisation.constraints.parameters
     )
     return {
         "conditional_deviance": deviance,

@@ -14,7 +14,7 @@ from mixirt.bayes.chain import Trace, grid_stride, quadrature_error
 from mixirt.bayes.problems import problems_of
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.integration.quadrature import Quadrature
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.results.estimates import EstimateTable, density_at
 from mixirt.results.linking import Linking
@@ -166,7 +166,7 @@ class Draws(Record):
     def quadrature_error(self) -> float:
         every = grid_stride(self.trace.x.shape[1])
         return max(
-            quadrature_error(Likelihood(self.parameterisation, self.sample.patterns, quadrature), xs[::every])
+            quadrature_error(Integrator(self.parameterisation, self.sample.patterns, quadrature), xs[::every])
             for quadrature, xs in zip(self.run.grids, self.trace.x, strict=True)
         )
 
@@ -184,9 +184,9 @@ class Draws(Record):
         return criteria.conditional_criteria(self.parameterisation, self.n, float(series.mean()), error)
 
     @cached_property
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> Integrator:
         """On a finer grid than the chains': a criterion feels an error that is the same at every draw."""
-        return Likelihood(self.parameterisation, self.sample.patterns, self.quadrature.finer())
+        return Integrator(self.parameterisation, self.sample.patterns, self.quadrature.finer())
 
     @cached_property
     def pointwise(self) -> criteria.Pointwise:

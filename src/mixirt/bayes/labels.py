@@ -48,7 +48,9 @@ def reordered(parameterisation: Parameterisation, x: Floats, order: list[int]) -
 
 def with_loadings_one_way(parameterisation: Parameterisation, xs: Floats, pivot: int) -> Floats:
     """A second factor fits as well turned round, so each draw's is turned to agree with the pivot's."""
-    loadings = np.array([parameter.kind == "loading" for parameter in parameterisation.table.parameters])
+    loadings = np.array(
+        [parameter.kind == "loading" for parameter in parameterisation.constraints.parameters]
+    )
     if not loadings.any():
         return xs
     way = xs[pivot, loadings] * np.sign(xs[pivot, loadings].sum())
@@ -57,7 +59,7 @@ def with_loadings_one_way(parameterisation: Parameterisation, xs: Floats, pivot:
 
 def class_features(parameterisation: Parameterisation, xs: Floats) -> Floats:
     """[draw, class, feature]: the root of a class's share, then its parameters on its standardised trait."""
-    values = np.array([parameterisation.table.slots(x) for x in xs])
+    values = np.array([parameterisation.constraints.slots(x) for x in xs])
     part = {name: values[:, slots] for name, slots in parameterisation.slots.items()}
     slope, sd = part["slope"], part["sd"][..., None]
     cut = part["cut"] * np.where(parameterisation.by_location, slope, 1)[..., None]

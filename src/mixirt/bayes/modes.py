@@ -13,14 +13,14 @@ from scipy.special import softmax
 from mixirt.arrays import Floats
 from mixirt.bayes.target import Target
 from mixirt.errors import MixirtError
-from mixirt.estimation.climber import Effort
 from mixirt.estimation.lbfgs import Lbfgs
-from mixirt.estimation.multistart import Search
-from mixirt.estimation.starting_values import ABSENT, embedded, from_margins, grown
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.estimation.multistart import Effort, Search
+from mixirt.estimation.starting_values import embedded, from_margins, grown
+from mixirt.likelihood.integration import choose_quadrature
+from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
-from mixirt.likelihood.resolution import choose_quadrature
 from mixirt.model import Model, Parameters
+from mixirt.model.classes import ABSENT
 from mixirt.model.nesting import reductions
 
 # A chain cannot be trusted to leave a mode, so none starts where it would stand for next to no mass.
@@ -34,7 +34,7 @@ _TOLERANCE, _MOST_ITERATIONS, _SAME_HEIGHT, _SAME_SHARE = 0.01, 150, 0.3, 0.01
 
 @dataclass(frozen=True)
 class Mode:
-    likelihood: Likelihood
+    likelihood: Integrator
     x: Floats
 
     @cached_property
@@ -155,8 +155,8 @@ class ModeSearch:
         params.class_logit[:] -= params.class_logit[0].copy()
         return self._climb(parameterisation, params)
 
-    def _likelihood(self, parameterisation: Parameterisation, x: Floats) -> Likelihood:
-        return Likelihood(
+    def _likelihood(self, parameterisation: Parameterisation, x: Floats) -> Integrator:
+        return Integrator(
             parameterisation,
             self.search.patterns,
             choose_quadrature(parameterisation, self.search.patterns, x),

@@ -11,13 +11,13 @@ from pydantic import PositiveInt
 from mixirt.bayes import criteria
 from mixirt.bayes.chain import Trace
 from mixirt.bayes.draws import Draws, Run
-from mixirt.results.stored import Stored
+from mixirt.results.serialization import Stored
 
 FORMAT = "mixirt-posterior"
 
 
 class _File(Stored):
-    FORMAT, VERSION = FORMAT, 1
+    FORMAT = FORMAT
 
     run: Run
     grid_error: float
@@ -35,7 +35,7 @@ def dumps(sampled: Draws) -> str:
         run=sampled.run,
         grid_error=sampled.quadrature_error,
         criteria=sampled.criteria,
-        parameters=sampled.parameterisation.table.labels,
+        parameters=sampled.parameterisation.constraints.labels,
         reported=list(sampled.labels.itertuples(index=False, name=None)),
         shape=sampled.trace.loglik.shape,
         arrays={

@@ -5,7 +5,7 @@ import pandas as pd
 
 from mixirt.bayes.draws import Draws
 from mixirt.results.linking import Linking
-from mixirt.results.scores import Rows, Scorer, class_columns
+from mixirt.results.scores import Rows, Scorer
 
 
 def scores(sampled: Draws, rows: Rows, draws: int) -> pd.DataFrame:

@@ -12,15 +12,15 @@ from mixirt.arrays import Floats, Ints
 from mixirt.bayes.labels import class_features, reordered
 from mixirt.bayes.nuts import Point
 from mixirt.compiled import compiled
-from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.table import Transform
+from mixirt.likelihood.marginal import Integrator
+from mixirt.model.parameters import Transform
 
 _LINEAR_ODDS = 2.5  # log odds within about this of zero are left as they are
 _FLATTEST = 0.6  # under this slope it is the prior that holds a location
 
 
 class Target:
-    def __init__(self, likelihood: Likelihood) -> None:
+    def __init__(self, likelihood: Integrator) -> None:
         self.likelihood = likelihood
         table, slots = likelihood.parameterisation.table, likelihood.parameterisation.slots
         self._positive = np.flatnonzero(

@@ -18,12 +18,12 @@ from scipy.sparse import csr_array
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.checks.significance import bands
-from mixirt.estimation import survey
-from mixirt.estimation.covariance import design_variance
-from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.resolution import choose_quadrature
+from mixirt.estimation import design_variance as survey
+from mixirt.estimation.design_variance import design_variance
+from mixirt.likelihood.integration import choose_quadrature
+from mixirt.likelihood.marginal import Integrator
 from mixirt.results.fitted import Fitted
-from mixirt.results.scores import Rows, class_columns
+from mixirt.results.scores import Rows
 
 MOST_CATEGORIES = 11
 _FLOOR = 1e-80  # no answer is quite impossible, so that one can be divided out of a posterior again
@@ -163,7 +163,7 @@ class Points:
     def parameters_in_one_class(self) -> Ints:
         """[item]"""
         counts = Counter(
-            each.item for each in self._fitted.parameterisation.table.parameters if not each.owner
+            each.item for each in self._fitted.parameterisation.constraints.parameters if not each.owner
         )
         return np.asarray(np.maximum([counts[name] for name in self.names] - self.n_merged, 0))
 
@@ -233,11 +233,11 @@ class Points:
             choose_quadrature(parameterisation, patterns, self._x, len(self.names)).spacing,
             quadrature.spacing,
         )
-        return self._support(Likelihood(parameterisation, patterns, quadrature.respaced(spacing).finer()))
+        return self._support(Integrator(parameterisation, patterns, quadrature.respaced(spacing).finer()))
 
     def class_columns(self, probability: Floats) -> dict[str, Floats]:
         """The columns of `fit.score()` for probability[row, class]."""
-        columns = class_columns(self._fitted.scale, probability)
+        columns = class_columns(self._fitted.linking, probability)
         return {name: column for name, column in columns.items() if name != "class"}
 
     def person_table(self, by_pattern: dict[str, Floats]) -> pd.DataFrame:
@@ -249,18 +249,18 @@ class Points:
         table = Rows(sample.data, sample.rows, answered, sample.patterns).table(columns)
         return table[[*table.columns.drop(list(columns)), *columns]]
 
-    def _support(self, likelihood: Likelihood) -> Support:
+    def _support(self, likelihood: Integrator) -> Support:
         parameterisation, weight, width = (
             likelihood.parameterisation,
             self.profile_weight,
             likelihood.curves.width,
         )
-        theta = self._fitted.scale.theta(
+        theta = self._fitted.linking.theta(
             self._fitted.solution.params, likelihood.quadrature.first
         )  # [class, node]
         nodes = [theta.shape[1]] * len(theta) + [1] * parameterisation.n_special
         member, used = np.repeat(np.eye(len(nodes), dtype=bool), nodes, axis=0), slice(sum(nodes))
-        tape = likelihood.masses.forward(parameterisation.table.slots(self._x))
+        tape = likelihood.masses.forward(parameterisation.constraints.slots(self._x))
         pieces = (slice(start, start + 4096) for start in range(0, len(weight), 4096))
         mass = np.sum([weight[each] @ likelihood.masses.mass(tape, each, width) for each in pieces], axis=0)
         theta = np.append(theta, np.full(parameterisation.n_special, np.nan))
@@ -271,13 +271,13 @@ class Points:
 
     def _mass_at(self, x: Floats, profiles: slice = slice(None)) -> Floats:
         masses = self._likelihood.masses
-        tape = masses.forward(self._fitted.parameterisation.table.slots(x))
+        tape = masses.forward(self._fitted.parameterisation.constraints.slots(x))
         return masses.mass(tape, profiles, self._likelihood.curves.width)[:, : len(self.theta)]
 
     @cached_property
     def _owners(self) -> Any:
         return np.array(
-            [parameter.item for parameter in self._fitted.parameterisation.table.parameters], object
+            [parameter.item for parameter in self._fitted.parameterisation.constraints.parameters], object
         )
 
     @cached_property

@@ -54,6 +54,6 @@ def simulate(
 
 def _table(path: Path) -> Any:
     from mixirt.data.files import load
-    from mixirt.data.files.parameterisation import FileLayout
+    from mixirt.data.files.layout import FileLayout
 
     return load(path, FileLayout()).frame

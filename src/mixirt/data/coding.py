@@ -2,6 +2,7 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Self
 
 import numpy as np
@@ -53,8 +54,14 @@ class Coding(BaseModel):
         return self
 
     @classmethod
-    def learn(cls, data: Responses, rows: Bools) -> Self:
-        """The coding of the rows that enter a fit."""
+    def learn(
+        cls, data: Responses, rows: Bools, rated: Collection[str] = (), unordered: Collection[str] = ()
+    ) -> Self:
+        """The coding of the rows that enter a fit.
+
+        Items that are `rated` on one scale each keep every category that any of them has. The direction of
+        those that are `unordered` is not checked.
+        """
         fitted = slice(None) if rows.all() else rows
         tallies = {item: tally(typed[fitted]) for item, typed in zip(data.items, data.values.T, strict=True)}
         seen = {item: sorted(counts) for item, counts in tallies.items()}
@@ -66,6 +73,16 @@ class Coding(BaseModel):
                 "Check `items`, `missing` and `key`."
             )
         scales = item_scales(data.table, data.recipe, {item: tallies[item] for item in used}, data.reverse)
+        for item in used.keys() & rated:
+            alike = [other for other in used.keys() & rated if scales[other] == scales[item]]
+            mirror = scales[item][0] + scales[item][-1]
+            used[item] = sorted(
+                {
+                    code if (o in data.reverse) == (item in data.reverse) else mirror - code
+                    for o in alike
+                    for code in seen[o]
+                }
+            )
         categories, steps = [], []
         for item, codes in used.items():
             direction = -1 if item in data.reverse else 1
@@ -82,9 +99,9 @@ class Coding(BaseModel):
         )
         sample = _subsample(rows, len(used))
         values = np.array([typed[sample] for typed in coding._columns(data)]).T  # [row, item]
-        notices = _unchosen_notices(used, scales) + coding._check_directions(
-            data, values, data.counts[sample]
-        )
+        notices = _unchosen_notices(used, scales)
+        if not used.keys() & unordered:
+            notices += coding._check_directions(data, values, data.counts[sample])
         level, _, has_end = coding._end_use(values)
         people = np.bincount(level, data.counts[sample], _LEVELS)
         without = [

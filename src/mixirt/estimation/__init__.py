@@ -1,1 +1,1 @@
-"""Maximum likelihood, and all that follows from a fitted model."""
+"""Maximum likelihood: finding the highest maximum, and the covariance of the estimates there."""

@@ -1,20 +1,21 @@
-"""One climb to a maximum: L-BFGS, with the complete-data information as its first guess at the curvature."""
+"""L-BFGS (Nocedal & Wright, 2006, algorithm 7.4), preconditioned by the complete-data information.
+
+The preconditioner makes the first step about as good as an EM step, which SciPy's L-BFGS-B cannot be told.
+`benchmarks/own_code.py` measures the gain over it, and docs/performance.md gives it.
+"""
 
 import threading
-from functools import cached_property
 
 import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled
-from mixirt.estimation.preconditioner import metric_at
-from mixirt.likelihood.integration.quadrature import Quadrature
-from mixirt.likelihood.marginal import EStep, Likelihood
-from mixirt.likelihood.resolution import choose_quadrature
+from mixirt.estimation.preconditioner import preconditioner
+from mixirt.likelihood.marginal import EStep, Integrator
 
 _MEMORY = 100
 _LONGEST_STEP = 2.0  # in any one parameter
-_SAME_PLACE = 0.05  # a move that is shorter in every parameter calls for no other grid
+_SAME_PLACE = 0.05  # a move that is shorter in every parameter calls for no other quadrature
 _STRICT = 1e-5  # a tolerance below this is meant to be final
 _WINDOW = 15  # iterations over which a stall is judged
 
@@ -24,40 +25,31 @@ class Interrupted(Exception):
 
 
 class Lbfgs:
-    """It can be paused and taken up again, also on another grid, with its memory of the curvature.
+    """One run. It can be paused and resumed, also with another integrator, and keeps its curvature pairs.
 
-    If some parameters are named `free`, only they move. They must be whole blocks of the parameter table.
+    If some parameters are named `free`, only they move. They must be whole sets of the preconditioner.
     """
 
-    def __init__(self, likelihood: Likelihood, x: Floats, free: Bools | None = None) -> None:
+    def __init__(self, likelihood: Integrator, x: Floats, free: Bools | None = None) -> None:
         self.x, self.iterations, self._free = x, 0, free
         self._steps, self._changes = np.empty((2, 0, len(x)))  # they grow with use
-        self._remembered = 0
-        self._judged: tuple[Floats, Quadrature] | None = None
+        self._remembered, self._adapted_at, self._preconditioned_at = 0, x, -1
         self.move_to(likelihood)
 
-    def move_to(self, likelihood: Likelihood) -> None:
+    def move_to(self, likelihood: Integrator) -> None:
         self.likelihood = likelihood
-        self.expected, self.value, self.gradient = self._evaluate(self.x)
-        self.loglik, self._values, self._stalled_at = self.expected.loglik, [self.value], -np.inf
+        self._accept(likelihood.e_step(self.x))
+        self._values, self._stalled_at = [self.value], -np.inf
         self.converged, self.tolerance = False, np.inf
 
-    @cached_property
-    def expected(self) -> EStep:
-        return self.likelihood.e_step(self.x)
-
-    def __getstate__(self) -> dict[str, object]:
-        """`expected` is quicker to make again than to send to another process."""
-        return {name: value for name, value in vars(self).items() if name != "expected"}
-
-    @property
-    def wanted_grid(self) -> Quadrature:
-        if self._judged is None or abs(self._judged[0] - self.x).max() > _SAME_PLACE:
-            self._judged = (
-                self.x,
-                choose_quadrature(self.likelihood.parameterisation, self.likelihood.patterns, self.x),
-            )
-        return self._judged[1]
+    def adapt(self) -> bool:
+        """Change the integrator if the parameters have outgrown it, and say whether they had."""
+        if abs(self._adapted_at - self.x).max() <= _SAME_PLACE:
+            return False
+        before, self._adapted_at = self.likelihood, self.x
+        if (adapted := before.adapted(self.x)) is not before:
+            self.move_to(adapted)
+        return adapted is not before
 
     def run(self, tolerance: float, most: int, stop: threading.Event | None = None) -> None:
         """Until less than `tolerance` is left to gain, or `most` iterations in all."""
@@ -65,29 +57,27 @@ class Lbfgs:
         if not np.isfinite(self.value + self.gradient.sum()):
             self.value = -np.inf
             return
-        block, position = self.likelihood.parameterisation.table.blocks
+        sets = self.likelihood.parameterisation.constraints.sets
         while self.iterations < most:
             if stop and stop.is_set():
                 raise Interrupted
-            if self.iterations in (0, 3, 10) or self.iterations % 25 == 0:
-                self._metric = metric_at(self.likelihood, self.x, self.expected)
+            is_due = self.iterations in (0, 3, 10) or self.iterations % 25 == 0
+            if is_due and self._preconditioned_at != self.iterations:
+                self._inverse, self._preconditioned_at = (
+                    preconditioner(self.likelihood, self.e_step),
+                    self.iterations,
+                )
             direction, promised, plain = _direction(
-                self.gradient,
-                self._steps,
-                self._changes,
-                self._remembered,
-                self._metric,
-                block,
-                position,
+                self.gradient, self._steps, self._changes, self._remembered, self._inverse, *sets
             )
             recent = self._values[-1] - self._values[max(-_WINDOW, -len(self._values))]
-            # On a ridge the promise never quite dies: there, no gain for many steps is the sign.
+            # On a ridge the predicted gain never quite vanishes: there, no gain for many steps is the sign.
             stalled = len(self._values) >= _WINDOW and recent < max(20 * tolerance, 1e-4) and plain < 1e-2
             last = self._values[-1] - self._values[max(-2, -len(self._values))]
             if stalled and tolerance < _STRICT and self.value > self._stalled_at + 1e-3:
-                # It may be the memory that is stuck, so a stall counts only if a fresh start meets it again.
+                # The stored pairs may be at fault, so a stall counts only if it recurs without them.
                 self._stalled_at, self._remembered, self._values = self.value, 0, [self.value]
-                self._metric = metric_at(self.likelihood, self.x, self.expected)
+                self._inverse = preconditioner(self.likelihood, self.e_step)
                 continue
             if stalled or (max(promised, plain) < tolerance and last < 10 * tolerance):
                 self.converged = True
@@ -99,10 +89,9 @@ class Lbfgs:
                     return
                 self._remembered = 0
 
-    def _evaluate(self, x: Floats) -> tuple[EStep, float, Floats]:
-        expected = self.likelihood.e_step(x)
-        value, gradient = self.likelihood.objective(x, expected)
-        return expected, value, gradient if self._free is None else gradient * self._free
+    def _accept(self, e_step: EStep) -> None:
+        self.e_step, self.x, self.value, self.loglik = e_step, e_step.x, e_step.objective, e_step.loglik
+        self.gradient = e_step.gradient if self._free is None else e_step.gradient * self._free
 
     def _search_line(self, direction: Floats) -> bool:
         """Take a step that meets the weak Wolfe conditions, or failing that any that gains."""
@@ -110,11 +99,10 @@ class Lbfgs:
         longest = _LONGEST_STEP / float(abs(direction).max())
         length, low, high, best = min(1.0, longest), 0.0, np.inf, None
         for _ in range(14):
-            x = self.x + length * direction
-            expected, value, gradient = self._evaluate(x)
-            gain, onward = value - self.value, float(direction @ gradient)
+            trial = self.likelihood.e_step(self.x + length * direction)
+            gain, onward = trial.objective - self.value, float(direction @ trial.gradient)
             if gain > 1e-4 * length * slope and np.isfinite(onward):
-                best, low = (x, expected, value, gradient), length
+                best, low = trial, length
                 if onward < 0.9 * slope or length == longest or high < np.inf:
                     break
                 length = min(4 * length, longest)
@@ -126,11 +114,10 @@ class Lbfgs:
                 length = low + length * min(max(vertex, 0.1), 0.6)
         if best is None:
             return False
-        step, change = best[0] - self.x, self.gradient - best[3]
-        if step @ change > 1e-4 * low * slope:
+        x, gradient = self.x, self.gradient
+        self._accept(best)
+        if (step := self.x - x) @ (change := gradient - self.gradient) > 1e-4 * low * slope:
             self._remember(step, change)
-        self.x, self.expected, self.value, self.gradient = best
-        self.loglik = self.expected.loglik
         self._values.append(self.value)
         return True
 
@@ -173,7 +160,7 @@ def _direction(
     block: Ints,
     position: Ints,
 ) -> tuple[Floats, float, float]:
-    """The two-loop recursion. Also the gain that it promises, and the gain that the metric alone does."""
+    """The two-loop recursion. Also the gain that it predicts, and that which the preconditioner alone does."""
     memory, oldest = len(steps), max(remembered - len(steps), 0)
     vector, weight, curvature = gradient.copy(), np.empty(memory), np.empty(memory)
     for age in range(remembered - 1, oldest - 1, -1):

@@ -1,6 +1,11 @@
-"""The search for a model's highest maximum: nested models first, then many starts, then a finer grid."""
+"""The search for a model's highest maximum: nested models first, then many starts, then finer quadrature.
+
+Starts come in rounds. Each gets a short run of L-BFGS, and the best of the round are continued (Biernacki,
+Celeux & Govaert, 2003). With latent classes, later rounds also make moves from the best maximum so far.
+"""
 
 import itertools
+import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,21 +14,59 @@ from functools import cached_property
 import numpy as np
 
 from mixirt.errors import MixirtError, ModelError
-from mixirt.estimation.climber import ROUGH, Climber, Effort
 from mixirt.estimation.lbfgs import Lbfgs
 from mixirt.estimation.solution import SAME_MAXIMUM, Solution, StartOutcome
-from mixirt.estimation.start_statistics import StartStatistics
-from mixirt.estimation.starting_values import Start, embedded, from_margins, grown
+from mixirt.estimation.starting_values import Start, embedded, from_margins, grown, moves
 from mixirt.likelihood.estimation_data import EstimationData, Schema
+from mixirt.likelihood.integration import integrator
+from mixirt.likelihood.integration.resolution import is_sampled
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
-from mixirt.model import Model
+from mixirt.likelihood.start_statistics import StartStatistics
+from mixirt.model import Model, Parameters
 from mixirt.model.nesting import reductions
+from mixirt.parallel import Result, Task, parallel_map
 
+UNRESOLVED = 0.1  # a quadrature error that is reported, in all
+_UNRESOLVED_EACH = 1e-4  # one that rules out convergence, per person
+_ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
 _NO_GAIN = 0.5  # in log-likelihood, over a nested model
 _NUDGE = 0.1
+_THREADS_PAY = 2_000_000  # multiplications in a pass; below this, threads only queue for the interpreter
 
 Tried = list[tuple[str, Lbfgs]]  # each with how its start was made
+
+
+@dataclass(frozen=True)
+class Effort:
+    per_round: int
+    continued: int
+    most_starts: int
+    short_run: int = 25  # iterations
+    most_iterations: int = 2000
+    hopeless_below: float = -np.inf  # a log-likelihood under which further rounds are not worth their time
+    patience: int = 0  # rounds with moves that must bring no gain before the search ends
+
+    @classmethod
+    def usual(cls, parameterisation: Parameterisation, patterns: Patterns) -> "Effort":
+        model, latent, count = parameterisation.model, parameterisation.latent, parameterisation.model.classes
+        is_costly = len(latent.names) > 2 or len(parameterisation.specs) > 8 * len(parameterisation.classes)
+        if count > 1 and not is_costly:
+            return cls(6 * count, 2 + count, most_starts=120 * count, patience=1 if latent.names[1:] else 3)
+        if count > 1:
+            return cls(2 * count, 2, most_starts=6 * count)
+        if parameterisation.density.size or (latent.specific and not is_sampled(parameterisation, patterns)):
+            per_round = 3 if is_costly else max(6, 2 * len(parameterisation.density.typical()))
+            return cls(per_round, continued=min(per_round, 4), most_starts=4 * per_round)
+        families = {item.family for item in parameterisation.items}
+        has_maxima = parameterisation.specials or any(f.extras or f.common_steps for f in families)
+        if has_maxima and not is_sampled(parameterisation, patterns):
+            return cls(per_round=2, continued=2, most_starts=8)
+        return cls(per_round=1, continued=1, most_starts=1)
+
+    @classmethod
+    def exactly(cls, starts: int) -> "Effort":
+        return cls(per_round=starts, continued=max(min(starts, 4), starts // 2), most_starts=starts)
 
 
 @dataclass
@@ -41,7 +84,7 @@ class Search:
     solutions: dict[Model, Solution] = field(default_factory=dict)
 
     @cached_property
-    def _layouts(self) -> dict[Model, Parameterisation]:
+    def _parameterisations(self) -> dict[Model, Parameterisation]:
         return {}
 
     @cached_property
@@ -53,11 +96,20 @@ class Search:
         return replace(self, schema=sample.schema, patterns=sample.patterns, solutions={})
 
     def parameterisation(self, model: Model) -> Parameterisation:
-        if model not in self._layouts:
+        """It refuses a model that is not identified, or that is past a limit."""
+        if model not in self._parameterisations:
             parameterisation = Parameterisation(model, self.schema)
+            is_sampled(parameterisation, self.patterns)
             parameterisation.check_identifiable()
-            self._layouts[model] = parameterisation
-        return self._layouts[model]
+            self._parameterisations[model] = parameterisation
+        return self._parameterisations[model]
+
+    def allows(self, model: Model) -> bool:
+        try:
+            self.parameterisation(model)
+        except ModelError:
+            return False
+        return True
 
     def fit(self, model: Model, starts: int | None = None, given: Sequence[Start] = ()) -> Solution:
         """Fit every model nested in `model`, smallest first, and then `model` itself.
@@ -66,22 +118,16 @@ class Search:
         """
         if model not in self.solutions:
             parameterisation = self.parameterisation(model)
-            smaller = reductions(model, parameterisation.items)[: 1 if starts else None]
+            is_costly = len(parameterisation.latent.names) > 2
+            smaller = reductions(model, parameterisation.items)[: 1 if starts or is_costly else None]
             if starts == 1:
                 smaller = [] if given else [_plainer_trait(model, inner) for inner in smaller]
             parents = [self.fit(parent, starts) for parent in smaller if self.allows(parent)]
-            effort = Effort.usual(parameterisation)
+            effort = Effort.usual(parameterisation, self.patterns)
             if starts and (given or effort.most_starts > 1):
                 effort = Effort.exactly(starts)
             self.solutions[model] = self.maximise(parameterisation, parents, effort, given)
         return self.solutions[model]
-
-    def allows(self, model: Model) -> bool:
-        try:
-            self.parameterisation(model)
-        except ModelError:
-            return False
-        return True
 
     def maximise(
         self,
@@ -95,69 +141,133 @@ class Search:
 
         Parents and `floors` are nested in the model, so it is not allowed to end below any of them.
         """
-        climber = Climber(parameterisation, self.patterns, effort, self.workers)
-        starts, numbers = itertools.chain(given, self._starts(parameterisation, parents)), itertools.count(1)
+        name, numbers = parameterisation.model.name, itertools.count(1)
+        runs = _Runs(parameterisation, self.patterns, effort, self.workers)
+        rng = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
+        fresh = itertools.chain(given, self._starts(parameterisation, parents, rng))
         tried: Tried = []
+        starts, record, idle = list(itertools.islice(fresh, effort.per_round)), -np.inf, 0
         while True:
-            origins, values = zip(*itertools.islice(starts, effort.per_round), strict=True)
-            climbs = climber.round(
-                values, lambda: self.on_progress(f"{parameterisation.model.name}, start {next(numbers)}")
-            )
-            tried += zip(origins, climbs, strict=True)
-            best = max((climb for _, climb in tried), key=lambda climb: climb.value)
-            recurred = sum(climb.value > best.value - SAME_MAXIMUM for _, climb in tried) > 1
-            if recurred or len(tried) >= effort.most_starts or best.value < effort.hopeless_below:
+            origins, values = zip(*starts, strict=True)
+            done = runs.round(values, record, lambda: self.on_progress(f"{name}, start {next(numbers)}"))
+            tried += zip(origins, done, strict=True)
+            best = max((run for _, run in tried), key=lambda run: run.value)
+            reached = sum(run.value > best.value - SAME_MAXIMUM for _, run in tried)
+            record, idle = best.value, 0 if best.value > record + SAME_MAXIMUM else idle + 1
+            is_settled = reached > 1 and (idle >= effort.patience or reached > 0.6 * len(tried))
+            if is_settled or len(tried) >= effort.most_starts or best.value < effort.hopeless_below:
                 break
+            starts = list(itertools.islice(fresh, effort.per_round // (2 if effort.patience else 1)))
+            near = moves(parameterisation, parameterisation.unpack(best.x), self.statistics, rng)
+            starts += itertools.islice(near, effort.per_round - len(starts))
         if not np.isfinite(best.value):
-            raise MixirtError(f"No start gave the model ({parameterisation.model.name}) a finite likelihood.")
-        solution = climber.confirm(best)
+            raise MixirtError(f"No start gave the model ({name}) a finite likelihood.")
+        solution = runs.confirm(best)
         if nested := [*parents, *floors]:
-            solution = _above(max(nested, key=lambda inner: inner.loglik), solution, best, climber, tried)
+            solution = runs.above(max(nested, key=lambda inner: inner.loglik), solution, best, tried)
         outcomes = tuple(
-            StartOutcome(origin, climb.loglik, climb.iterations, climb.converged) for origin, climb in tried
+            StartOutcome(origin, run.loglik, run.iterations, run.converged) for origin, run in tried
         )
-        return replace(solution, starts=outcomes, recurred=recurred or effort.most_starts == effort.per_round)
+        return replace(
+            solution, starts=outcomes, recurred=reached > 1 or effort.most_starts == effort.per_round
+        )
 
-    def _starts(self, parameterisation: Parameterisation, parents: Sequence[Solution]) -> Iterator[Start]:
-        if not parents:
-            yield "the items' margins", (margins := from_margins(parameterisation, self.statistics))
-        rng = np.random.default_rng([self.seed, zlib.crc32(parameterisation.model.name.encode())])
+    def _starts(
+        self, parameterisation: Parameterisation, parents: Sequence[Solution], rng: np.random.Generator
+    ) -> Iterator[Start]:
         sources = [
-            grown(
-                parameterisation,
-                parent.parameterisation,
-                parent.params,
-                self.statistics,
-                rng,
-                parent.quadrature,
-            )
-            for parent in parents
-        ] or [
-            itertools.islice(
-                grown(parameterisation, parameterisation, margins, self.statistics, rng), 1, None
-            )
+            grown(parameterisation, p.parameterisation, p.params, self.statistics, rng) for p in parents
         ]
+        if not parents:
+            margins = from_margins(parameterisation, self.statistics)
+            around = grown(parameterisation, parameterisation, margins, self.statistics, rng)
+            is_plain = not (parameterisation.specials or parameterisation.latent.specific)
+            yield "the items' margins", margins if is_plain else next(around)[1]
+            sources = [itertools.islice(around, int(is_plain), None)]
         # The first parent lacks the part with the most maxima, so it gets every second turn.
         turns = [source for other in sources[1:] for source in (sources[0], other)] or sources
         yield from map(next, itertools.cycle(turns))
 
 
-def _above(inner: Solution, solution: Solution, best: Lbfgs, climber: Climber, tried: Tried) -> Solution:
-    """`solution`, unless it is below a nested model's maximum, or stuck at it. New climbs join `tried`."""
-    floor = inner.loglik - 1e-4
-    if solution.loglik < floor:
-        climb = climber.begin(embedded(climber.parameterisation, inner.parameterisation, inner.params))
-        tried.append((f"{inner.model.name}, unchanged", climb))
-        if (rival := climber.confirm(climb)).loglik > solution.loglik:
-            solution, best = rival, climb
-    if solution.loglik < inner.loglik + _NO_GAIN:
-        # The smaller model's maximum is a stationary point of this one too, and may be a saddle.
-        climb = Lbfgs(best.likelihood, best.x + _NUDGE * np.sin(np.arange(len(best.x)) ** 2))
-        rival = climber.confirm(climb)
-        if climb.value > best.value + ROUGH:
-            tried.append(("the best, nudged", climb))
-            return rival if rival.loglik > floor else replace(solution, converged=False)
-    return solution
+@dataclass(frozen=True)
+class _Runs:
+    """Takes one model from its starts to a maximum, with an integrator that keeps up with the parameters."""
+
+    parameterisation: Parameterisation
+    patterns: Patterns
+    effort: Effort
+    workers: int | None
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def begin(self, params: Parameters) -> Lbfgs:
+        x = self.parameterisation.pack(params)
+        return Lbfgs(integrator(self.parameterisation, self.patterns, x, workers=self.workers), x)
+
+    def round(self, starts: Sequence[Parameters], record: float, on_start: Callable[[], None]) -> list[Lbfgs]:
+        """A short run from each start, and the best continued. Those at the `record` so far need no place."""
+        first = self.begin(starts[0])
+
+        def short_run(number: int) -> Lbfgs:
+            on_start()
+            run = self.begin(starts[number]) if number else first
+            self._settle(run, _ROUGH, self.effort.short_run)
+            return run
+
+        runs = self._each(short_run, range(len(starts)), first)
+        ranked = sorted(runs, key=lambda run: -run.value)
+        is_known = [run.converged and abs(run.value - record) < SAME_MAXIMUM for run in ranked]
+        chosen = list(itertools.compress(ranked, np.logical_not(is_known)))[: self.effort.continued]
+        self._each(lambda run: self._settle(run, _CLOSE, self.effort.most_iterations), chosen, first)
+        for run in runs:
+            run.converged &= run.tolerance <= _CLOSE
+        return runs
+
+    def confirm(self, run: Lbfgs) -> Solution:
+        """Go on to the very maximum, by finer rules until the next would change nothing."""
+        tolerance = _CLOSE if run.likelihood.quadrature.draws else _EXACT  # sampling error is far larger
+        self._settle(run, tolerance, self.effort.most_iterations)
+        while (found := run.likelihood.confirmation(run.x, run.loglik)).finer:
+            run.move_to(found.finer)
+            run.run(tolerance, max(self.effort.most_iterations, run.iterations + 100), self.stop)
+        # Nodes that do not resolve the likelihood give it spurious local maxima.
+        is_resolved = found.error < max(UNRESOLVED, _UNRESOLVED_EACH * self.patterns.weight.sum())
+        converged = run.converged and (is_resolved or bool(run.likelihood.quadrature.draws))
+        x = self.parameterisation.with_positive_specific_factors(run.x)
+        return Solution(
+            self.parameterisation, x, run.likelihood.quadrature, found.loglik, converged, found.error
+        )
+
+    def above(self, inner: Solution, solution: Solution, best: Lbfgs, tried: Tried) -> Solution:
+        """`solution`, unless it is below a nested model's maximum, or stuck at it. New runs join `tried`."""
+        sampled = [s.quadrature_error for s in (inner, solution) if s.quadrature.draws]
+        floor = inner.loglik - 1e-4 - 3 * sum(sampled)
+        if solution.loglik < floor:
+            run = self.begin(embedded(self.parameterisation, inner.parameterisation, inner.params))
+            tried.append((f"{inner.model.name}, unchanged", run))
+            if (rival := self.confirm(run)).loglik > solution.loglik:
+                solution, best = rival, run
+        if solution.loglik < inner.loglik + _NO_GAIN:
+            # The smaller model's maximum is a stationary point of this one too, and may be a saddle.
+            run = Lbfgs(best.likelihood, best.x + _NUDGE * np.sin(np.arange(len(best.x)) ** 2))
+            rival = self.confirm(run)
+            if run.value > best.value + _ROUGH and (not sampled or rival.loglik > solution.loglik):
+                tried.append(("the best, nudged", run))
+                return rival if rival.loglik > floor else replace(solution, converged=False)
+        return solution
+
+    def _settle(self, run: Lbfgs, tolerance: float, most: int) -> None:
+        """Run on, and change the integrator whenever the parameters have outgrown it."""
+        while np.isfinite(run.value) and run.iterations < most:
+            if not run.adapt() and run.converged and run.tolerance <= tolerance:
+                return
+            end = run.iterations + run.likelihood.iterations_between_checks
+            run.run(tolerance, min(end, most), self.stop)
+            if run.iterations < end and not (run.converged and tolerance < _ROUGH):
+                return
+
+    def _each(self, work: Callable[[Task], Result], tasks: Sequence[Task], example: Lbfgs) -> list[Result]:
+        workers = self.workers if example.likelihood.cost > _THREADS_PAY else 1
+        return parallel_map(work, tasks, workers, stop=self.stop)
 
 
 def _plainer_trait(model: Model, inner: Model) -> Model:

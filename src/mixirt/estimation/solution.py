@@ -21,7 +21,7 @@ class StartOutcome:
 
 @dataclass(frozen=True)
 class Solution:
-    """A maximum. `grid` is the one it was found on; `loglik` comes from the finer one that confirmed it."""
+    """A maximum. It was found by `quadrature`; `loglik` comes from the finer rule that confirmed it."""
 
     parameterisation: Parameterisation
     x: Floats
@@ -42,5 +42,6 @@ class Solution:
 
     @property
     def times_reached(self) -> int:
-        """By the starts, whose grids are coarser than the one that confirmed it."""
-        return max(sum(start.loglik > self.loglik - 2 * SAME_MAXIMUM for start in self.starts), 1)
+        """By the starts, whose quadrature is coarser than that which confirmed it."""
+        best = min(self.loglik, max((start.loglik for start in self.starts), default=0))
+        return max(sum(start.loglik > best - 2 * SAME_MAXIMUM for start in self.starts), 1)

@@ -1,189 +1,344 @@
-"""Where climbs begin."""
+"""Starting values: from the items' margins, from a smaller model's fit, and by moves from a maximum."""
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
-from scipy.special import logit
 
+from mixirt.arrays import Floats, Ints
 from mixirt.errors import ModelError, listing
-from mixirt.estimation.start_statistics import StartStatistics
-from mixirt.likelihood.integration.quadrature import Quadrature
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.start_statistics import StartStatistics
 from mixirt.model import Parameters
+from mixirt.model.classes import SpecialClass
 
-ABSENT = -22.0  # the logit of a class that holds nobody
 Start = tuple[str, Parameters]  # how it was made, and its values
+
+_LOGIT_PER_PROBIT = 1.7
 
 
 def from_margins(parameterisation: Parameterisation, statistics: StartStatistics) -> Parameters:
     """Every class alike, with items that roughly reproduce the share of each answer."""
-    params = parameterisation.blank()
-    params.slope[:] = np.where(
-        [item.family.free_slope for item in parameterisation.items], statistics.slopes, 1
+    params, items, latent = parameterisation.neutral(), parameterisation.items, parameterisation.latent
+    for name, block in parameterisation.blocks.items():
+        params[name][:] = block.neutral if block.start is None else block.start
+    count = parameterisation.n_factors
+    loads = np.array([[d in item.factors for d in range(count)] for item in items], bool)  # [item, factor]
+    is_ordered, slopes = np.array([item.family.has_thresholds for item in items]), np.zeros(loads.shape)
+    if latent.is_exploratory:
+        loadings = 0.9 * statistics.principal_loadings(count)
+        slopes = (
+            _LOGIT_PER_PROBIT
+            * loadings
+            / np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1, keepdims=True), 0.2))
+        )
+    for d, own in enumerate(() if latent.is_exploratory else loads.T):
+        slopes[own, d] = statistics.slopes(own) / loads[own].sum(axis=1)
+        slopes[own & [not item.family.free_slope for item in items], d] = 1
+        if not is_ordered[own].all():
+            for j, levels in zip(
+                np.flatnonzero(own), statistics.category_levels(own, is_ordered), strict=True
+            ):
+                if not is_ordered[j]:
+                    slopes[j, d], params.scoring[:, j, : len(levels) - 1] = 1, 1.2 * np.diff(levels)
+    params.slope[..., :count] = slopes
+    for j, (item, counts) in enumerate(zip(items, statistics.patterns.category_counts, strict=True)):
+        params.intercept[:, j, : len(item.steps)] = item.family.start(counts + 0.5)
+    params.intercept[:] *= np.sqrt(1 + 0.35 * is_ordered * (slopes**2).sum(axis=1))[:, None]
+    if count > 1 and not latent.is_exploratory:
+        covariance = np.eye(len(latent.dimensions))
+        covariance[:count, :count] = _factor_correlations(slopes, statistics)
+        params = latent.with_covariance(params, np.tile(covariance, (len(params.sd), 1, 1)))
+    return params
+
+
+def _factor_correlations(slopes: Floats, statistics: StartStatistics) -> Floats:
+    """Those of weighted sums of each factor's items, without the items' own variances, drawn a little to 0."""
+    loadings = slopes / np.hypot(slopes, _LOGIT_PER_PROBIT)
+    between = loadings.T @ (statistics.correlations * (1 - np.eye(len(slopes)))) @ loadings
+    between /= (loadings**2).sum(axis=0) * (loadings**2).sum(axis=0)[:, None] - (loadings**2).T @ loadings**2
+    sd = np.sqrt(np.maximum(np.diag(between), 0.05))
+    values, vectors = np.linalg.eigh(
+        np.where(np.eye(len(sd)), 1, np.clip(between / sd / sd[:, None], -0.85, 0.85))
     )
-    for position, (item, counts) in enumerate(
-        zip(parameterisation.items, statistics.patterns.category_counts, strict=True)
-    ):
-        logits = item.family.start(counts + 0.5)
-        params.cut[:, position, : len(logits)] = -logits
-    params.cut[:] *= np.sqrt(1 + 0.35 * params.slope[..., None] ** 2)
-    return replace(params, extra=params.extra + 0.2)
+    positive: Floats = vectors * np.maximum(values, 0.1) @ vectors.T
+    return positive / np.sqrt(np.outer(np.diag(positive), np.diag(positive)))
 
 
-def embedded(parameterisation: Parameterisation, inner: Parameterisation, params: Parameters) -> Parameters:
-    """Another model's parameters in this one's shapes, giving the same likelihood if it is nested here."""
-    have = len(params.sd)
-    classes = [min(c, have - 1) for c in range(parameterisation.n_classes)]
-    params = params.of_classes(classes)
-    params.class_logit[:, 0] -= np.log(np.bincount(classes)[classes])
-    shapes = [parameterisation.density.embed(inner.density, shape) for shape in params.shape]
-    target = parameterisation.blank()
-    target.zero_logit[:1] = target.ceiling_logit[:1] = ABSENT
+def embedded(outer: Parameterisation, inner: Parameterisation, params: Parameters) -> Parameters:
+    """Another model's parameters in this one's blocks, giving the same likelihood if it is nested here."""
+    latent_class = np.minimum(
+        np.arange(len(outer.classes)) % outer.classes.n_latent, inner.classes.n_latent - 1
+    )
+    source = np.minimum(outer.classes.group, inner.classes.group[-1]) * inner.classes.n_latent + latent_class
+    params, target, dimensions = (
+        params.of_classes(source.tolist()),
+        outer.neutral(),
+        _dimensions(outer, inner),
+    )
+    params.class_logit[:, 0] -= np.log(np.bincount(latent_class)[latent_class] / (len(outer.groups) or 1))
+    for name in outer.blocks.keys() & inner.blocks.keys() - {"shape", "angle"}:
+        sources = []
+        for axis, labels in outer.blocks[name].axes.items():
+            known = {
+                label: k
+                for k, label in enumerate(labels if axis == "class" else inner.blocks[name].axes[axis])
+            }
+            sources.append(
+                dimensions if axis == "dimension" else np.array([known.get(k, -1) for k in labels], int)
+            )
+        target[name][np.ix_(*(own >= 0 for own in sources))] = params[name][
+            np.ix_(*(own[own >= 0] for own in sources))
+        ]
+    shapes = [outer.density.embed(inner.density, shape) for shape in params.shape]
     if all(shape is not None for shape in shapes):
         target.shape[:] = np.array(shapes)
-    ours, theirs = _term_names(parameterisation), _term_names(inner)
-    for name, terms in ours.items():
-        for position, term in enumerate(terms):
-            if term in theirs[name]:
-                getattr(target, name)[..., position] = getattr(params, name)[..., theirs[name].index(term)]
-    for name in parameterisation.slots.keys() - {"shape", *ours}:
-        source, sink = getattr(params, name), getattr(target, name)
-        common = tuple(slice(min(sizes)) for sizes in zip(source.shape, sink.shape, strict=True))
-        sink[common] = source[common]
-    return replace(target, class_logit=target.class_logit - target.class_logit[0])
+    if not outer.latent.pairs:
+        return target
+    # Where several factors stand for one, they correlate perfectly, and an item keeps its slope on one of them.
+    for j, item in enumerate(outer.items):
+        first = [
+            d for d in item.factors if dimensions[d] not in dimensions[[e for e in item.factors if e < d]]
+        ]
+        target.slope[:, j] *= np.isin(np.arange(len(dimensions)), first)
+    root, is_new = np.pad(inner.latent.root(params), ((0, 0), (0, 1), (0, 0)))[:, dimensions], dimensions < 0
+    return outer.latent.with_covariance(target, root @ root.swapaxes(1, 2) + np.diag(is_new))
 
 
-def _term_names(parameterisation: Parameterisation) -> dict[str, list[str | None]]:
-    """What the last axis of each set of coefficients stands for. None is the intercept."""
-    model, schema = parameterisation.model, parameterisation.schema
-    groups = [f"{model.groups}[{group}]" for group in parameterisation.groups[1:]]
-    return {
-        "trait_slope": [*schema.trait_terms.names] * bool(model.trait_on),
-        "class_logit": [None, *schema.class_terms.names * bool(model.class_on)],
-        "zero_logit": [None, *schema.zero_terms.names * bool(model.zero_on), *groups] * model.zero_inflated,
-        "ceiling_logit": [None, *groups] * model.ceiling_inflated,
-    }
+def _dimensions(outer: Parameterisation, inner: Parameterisation) -> Ints:
+    """[dimension]: the inner one that stands for it, or -1. A factor takes that which has most of its items."""
+    theirs = [{item.name for item in inner.items_on(d)} for d in range(inner.n_factors)]
+    found = [d if d < inner.n_factors else -1 for d in range(outer.n_factors)]
+    if len(theirs) > 0 and not outer.latent.is_exploratory and not inner.latent.is_exploratory:
+        for d, name in enumerate(outer.latent.factors):
+            ours = {item.name for item in outer.items_on(d)}
+            overlap = [
+                len(ours & own) + len(ours) * (name == other)
+                for own, other in zip(theirs, inner.latent.factors, strict=True)
+            ]
+            found[d] = int(np.argmax(overlap))
+    return np.array(found + [inner.n_factors if inner.model.style else -1] * outer.model.style, int)
 
 
 def carried_over(
-    parameterisation: Parameterisation, earlier: Parameterisation, params: Parameters
+    outer: Parameterisation, earlier: Parameterisation, params: Parameters, statistics: StartStatistics
 ) -> Parameters:
     """An earlier fit's parameters as a start, its items matched by name."""
-    before = {item.name: (position, len(item.locations)) for position, item in enumerate(earlier.items)}
-    if unlike := [
-        item.name
-        for item in parameterisation.items
-        if before.get(item.name, (0, 0))[1] != len(item.locations)
-    ]:
+    before = {item.name: len(item.steps) for item in earlier.items}
+    if unlike := [item.name for item in outer.items if before.get(item.name) != len(item.steps)]:
         raise ModelError(
             f"The fit in start lacks {listing(unlike)}, or saw other categories. Leave start out."
         )
-    items = [before[item.name][0] for item in parameterisation.items]
-    by_item = {name: getattr(params, name)[:, items] for name in ("slope", "cut", "extra")}
-    start = embedded(parameterisation, earlier, replace(params, loading=params.loading[items], **by_item))
-    if not params.extra.size:
-        start.extra[:] = 0.2
-    # Exactly on a boundary or a saddle there would be no gradient to follow.
-    for logits, known in ((start.zero_logit, params.zero_logit), (start.ceiling_logit, params.ceiling_logit)):
-        logits[:1] = logits[:1] if len(known) else -3.0
-    rng = np.random.default_rng(0)
-    start.cut[earlier.n_classes :] += rng.normal(0, 0.5, start.slope[earlier.n_classes :].shape)[..., None]
-    if not start.shape.any():
-        start.shape[:] = next(
-            itertools.chain(parameterisation.density.typical(), parameterisation.density.starts(rng))
-        )
-    return start
+    return next(grown(outer, earlier, params, statistics, np.random.default_rng(0)))[1]
 
 
 def grown(
-    parameterisation: Parameterisation,
+    outer: Parameterisation,
     inner: Parameterisation,
     params: Parameters,
     statistics: StartStatistics,
     rng: np.random.Generator,
-    quadrature: Quadrature | None = None,
 ) -> Iterator[Start]:
-    """Starts without end from a smaller model's fit, with whatever this model adds given room to move.
-
-    Given that fit's `grid`, the density's typical shapes come in the order in which they suit the data.
-    """
-    model, small = parameterisation.model, inner.model
-    exact = embedded(parameterisation, inner, params)
-    typical = parameterisation.density.typical()
-    if quadrature and typical and parameterisation.density != inner.density:
-        judge = Likelihood(parameterisation, statistics.patterns, quadrature)
-        typical.sort(
-            key=lambda shape: (
-                -judge.loglik(parameterisation.pack(replace(exact, shape=0 * exact.shape + shape)))
-            )
-        )
-    shapes = itertools.chain(typical, parameterisation.density.starts(rng))
+    """Starts without end from a smaller model's fit, with whatever this model adds given room to move."""
+    model, small, exact = outer.model, inner.model, embedded(outer, inner, params)
+    is_new_shape = outer.density != inner.density or model.own_shapes != small.own_shapes
+    shapes = _shapes(outer, exact, statistics, rng, by_fit=outer.density != inner.density)
     for turn in itertools.count():
         start, how = exact.copy(), []
-        if parameterisation.density != inner.density or model.own_shapes != small.own_shapes:
+        if is_new_shape:
             how.append("new shape")
             # A flexible parent's shape is worth keeping, but a nested curve is often a stationary point.
             near = inner.density.size and exact.shape.any() and turn % 3 == 0
             start.shape[:] = exact.shape + rng.normal(0, 0.3, exact.shape.shape) if near else next(shapes)
-        for top, logits in enumerate((start.zero_logit, start.ceiling_logit)):
-            if len(logits) and logits[0] < -8:
-                how.append(("zero class", "ceiling class")[top])
+            if not inner.density.size:
+                start.direction[:] = _common_direction(outer, exact) + turn // 3 * rng.normal(
+                    0, 0.5, exact.direction.shape[1]
+                )
+        for special in outer.specials:
+            if exact[special.choices[0].block][1:, 0].min() < -8:
+                how.append(f"{special.name} class")
                 part = (0.4, 0.85)[turn] if turn < 2 else rng.uniform(0.1, 0.9)
-                logits[0] = logit(np.clip(part * statistics.extreme_share(bool(top)), 1e-4, 0.99))
-        if exact.extra.size and not params.extra.any():
-            start.extra[:] = 0.2
-        if model.second_factor and not exact.loading.any():
-            how.append("second factor")
-            pattern = parameterisation.table.weight[parameterisation.slots["loading"]]
-            free = isinstance(model.second_factor, tuple)
-            start.loading[:] = (
-                0.5 * statistics.contrast(turn) if free else 0.3 * pattern / np.abs(pattern).max()
-            )
-        if model.classes > small.classes:
-            how.append(_split(start, params, turn, statistics, rng))
-        elif turn and not how:
-            how.append("jitter")
-            start.cut[:] += rng.normal(0, 0.5, start.slope.shape)[..., None]
-            start.slope[:] *= rng.lognormal(0, 0.25, start.slope.shape)
+                special.start(start, part * _compatible_shares(outer, special, statistics))
+        for name, block in outer.blocks.items():
+            if block.start is not None and not (name in inner.blocks and params[name].size):
+                start[name][:] = block.start
+        if outer.n_factors > inner.n_factors:
+            how.append("more factors")
+            start = _with_factors_apart(outer, start, statistics)
+        if (idle := ~exact.specific_slope.any(axis=0)).any():
+            how.append("specific factors")
+            start.specific_slope[:, idle] = _specific_slopes(outer, exact, turn, statistics, rng)[:, idle]
+        for count in range(small.classes, model.classes):
+            old = int(np.argmax(start.class_logit[:count, 0]) if turn == 0 else rng.integers(count))
+            _copy_class(outer, start, old, count, is_merged=True)
+            how.append(_split(outer, start, old, count, turn, statistics, rng))
+        if turn and not how:
+            how.append(_jitter(start, rng))
         yield f"{small.name} + {', '.join(how)}" if how else small.name, start
 
 
+def moves(
+    parameterisation: Parameterisation,
+    params: Parameters,
+    statistics: StartStatistics,
+    rng: np.random.Generator,
+) -> Iterator[Start]:
+    """Starts without end near a maximum of a mixture. Most merge one class and split another (Ueda et al., 2000)."""
+    count = parameterisation.classes.n_latent
+    for turn in itertools.count(2):
+        start, (gone, old) = params.copy(), rng.choice(count, 2, replace=False)
+        if turn % 2:
+            yield f"the best so far + {_jitter(start, rng, slice(gone, None, count))}", start
+            continue
+        if count > 2 and turn % 4:
+            others = [c for c in range(count) if c != gone]
+            distance = np.abs(np.tanh(params.intercept[others] / 3) - np.tanh(params.intercept[gone] / 3))
+            nearest = others[int(distance.sum(axis=(1, 2)).argmin())]
+            start.class_logit[nearest::count, 0] = np.logaddexp(
+                *(start.class_logit[c::count, 0] for c in (nearest, gone))
+            )
+        _copy_class(parameterisation, start, old, gone, is_merged=False)
+        way = _split(parameterisation, start, old, gone, 2 + int(rng.integers(64)), statistics, rng)
+        yield f"the best so far + merge, {way}", start
+
+
+def _shapes(
+    outer: Parameterisation,
+    exact: Parameters,
+    statistics: StartStatistics,
+    rng: np.random.Generator,
+    by_fit: bool,
+) -> Iterator[Floats]:
+    """The density's typical shapes, in the order in which they suit the data, and then random ones."""
+    typical = outer.density.typical()
+    if typical and by_fit:
+        judge = integrator(outer, statistics.patterns, outer.pack(exact))
+        turned = exact.replace(direction=0 * exact.direction + _common_direction(outer, exact))
+        typical.sort(
+            key=lambda shape: -judge.loglik(outer.pack(turned.replace(shape=0 * exact.shape + shape)))
+        )
+    yield from itertools.chain(typical, outer.density.starts(rng))
+
+
+def _common_direction(outer: Parameterisation, params: Parameters) -> Floats:
+    """The angles that turn the non-normal variable towards what the items measure together."""
+    return outer.latent.direction_towards(params, params.slope[0].sum(axis=0))
+
+
+def _compatible_shares(outer: Parameterisation, special: SpecialClass, statistics: StartStatistics) -> Floats:
+    """[variant]: the share of people whose answers it allows, divided among the variants."""
+    fixed = np.concatenate([special.probabilities(item) for item in outer.items]) > 0
+    variants = [spec.fixed_items for spec, _ in special.variants() if spec.fixed_items is not None]
+    return np.array(
+        [statistics.compatible_share(fixed | ~own.repeat(outer.sizes)) for own in variants]
+    ) / len(variants)
+
+
+def _with_factors_apart(
+    outer: Parameterisation, start: Parameters, statistics: StartStatistics
+) -> Parameters:
+    """A factor with no slopes, or one that correlates perfectly with another, would be a saddle."""
+    for d in np.flatnonzero(~start.slope[0, :, : outer.n_factors].any(axis=0)):
+        start.slope[..., d] = 0.5 * statistics.contrast(d - 1) if d else 1.0
+    return start.replace(angle=np.clip(start.angle, -0.9, 0.9))
+
+
+def _specific_slopes(
+    outer: Parameterisation,
+    exact: Parameters,
+    turn: int,
+    statistics: StartStatistics,
+    rng: np.random.Generator,
+) -> Floats:
+    """[item, specific factor]: in turn equal, along a contrast between the items, and random."""
+    constraints, slots = outer.constraints, outer.slots["specific_slope"]
+    pattern = np.bincount(constraints.slot, constraints.weight, len(constraints.offset))[slots]
+    slopes: Floats = pattern / (np.abs(pattern).max(axis=0) + 1e-12)
+    is_own = np.isin(
+        constraints.parameter_of[slots], [k for k, p in enumerate(constraints.parameters) if p.item]
+    )
+    free = [
+        0.6 * np.sign(exact.slope[0].sum(axis=1)),
+        0.5 * statistics.contrast(turn // 3),
+        rng.normal(0.3, 0.6, len(slots)),
+    ]
+    return slopes * np.where(is_own, free[turn % 3][:, None], 0.6)
+
+
+def _jitter(start: Parameters, rng: np.random.Generator, classes: slice = slice(None)) -> str:
+    size = start.slope.shape[1], 1
+    start.intercept[classes] -= rng.normal(0, 0.5, (len(start.intercept[classes]), *size))
+    start.slope[classes] = np.clip(start.slope[classes], -4, 4) * rng.lognormal(0, 0.35, size)
+    return "jitter"
+
+
+def _copy_class(outer: Parameterisation, start: Parameters, old: int, new: int, is_merged: bool) -> None:
+    """Make latent class `new` a copy of `old`. With `is_merged`, the last class first gets back its share."""
+    count = outer.classes.n_latent
+    if is_merged:
+        last = slice(new - 1, None, count)
+        start.class_logit[last, 0] = np.logaddexp(
+            start.class_logit[last, 0], start.class_logit[new::count, 0]
+        )
+    for name, block in outer.blocks.items():
+        if block.by_class:
+            start[name][new::count] = start[name][old::count]
+
+
 def _split(
-    start: Parameters, parent: Parameters, turn: int, statistics: StartStatistics, rng: np.random.Generator
-) -> str:
-    """Make the last class by splitting one of the others, in a way that changes from turn to turn."""
-    n_parents, n_items = parent.slope.shape
-    by_size = np.argsort(-parent.class_logit[:, 0], kind="stable")
-    old = int(by_size[0] if turn == 0 else rng.integers(n_parents))
-    for name in ("slope", "cut", "extra", "mean", "sd", "shape", "trait_slope", "class_logit"):
-        getattr(start, name)[-1] = getattr(start, name)[old]
-    share = 0.5 if turn < 2 else rng.uniform(0.1, 0.5)
-    start.class_logit[:, 0] = np.append(parent.class_logit[:, 0], parent.class_logit[old, 0] + np.log(share))
+    outer: Parameterisation, start: Parameters, first: int, second: int, turn: int,
+    statistics: StartStatistics, rng: np.random.Generator,
+) -> str:  # fmt: skip
+    """Move two copies of a latent class apart, in a way that changes from turn to turn."""
+    count, n_items = outer.classes.n_latent, len(outer.items)
+    old, new = slice(first, None, count), slice(second, None, count)
+    ways = [
+        "contrast",
+        "stretch" if outer.sizes.max() > 2 else "contrast",
+        "random",
+        "level",
+        "contrast",
+        "person",
+        "slope",
+        "person",
+    ]
+    way, share = ways[turn % len(ways)], 0.5 if turn < 2 else rng.uniform(0.1, 0.5)
+    share *= 0.4 if way == "person" else 1
+    start.class_logit[new, 0] += np.log(share)
     start.class_logit[old, 0] += np.log(1 - share)
-    start.class_logit[:] -= start.class_logit[0].copy()
-    ordinal = start.cut.shape[2] > 1
-    ways = ["contrast", "stretch" if ordinal else "contrast", "random", "level", "contrast", "random"]
-    way = ways[turn % len(ways)]
     if way == "stretch":  # classes that use the categories differently
-        first, factor = start.cut[old, :, :1].copy(), rng.uniform(1.4, 2.2)
-        start.cut[-1] = first + (start.cut[-1] - first) / factor
-        start.cut[old] = first + (start.cut[old] - first) * factor
+        lowest, factor = start.intercept[old, :, :1].copy(), rng.uniform(1.4, 2.2)
+        start.intercept[new] = lowest + (start.intercept[new] - lowest) / factor
+        start.intercept[old] = lowest + (start.intercept[old] - lowest) * factor
         return "stretched thresholds"
-    shift = (1.0 if way == "random" else 0.3) * rng.standard_normal(size=int(n_items))
+    if way == "person":  # a small class around one person's answers
+        patterns = statistics.patterns
+        codes = patterns.codes[rng.choice(len(patterns)), :, None]
+        start.intercept[new] *= 0.7
+        start.intercept[new] += np.where(codes > np.arange(start.intercept.shape[2]), 1.5, -1.5) * (
+            codes >= 0
+        )
+        start.slope[new] *= 0.7
+        return "split around a pattern"
+    shift = (1.0 if way == "random" else 0.3) * rng.standard_normal(n_items)
     if way == "contrast":
         shift += rng.choice([-1, 1]) * statistics.contrast(
-            turn // 4 + turn % 4 + (n_parents - 1) * (turn == 0)
+            turn % 24 // 4 + turn % 4 + (count - 2) * (turn == 0)
         )
-    if way == "level":
-        level = rng.choice([-1.2, 1.2]) * start.sd[old]
-        start.mean[-1] += (1 - share) * level
+    if way == "slope":
+        factor = rng.lognormal(0, 0.6) * rng.lognormal(0, 0.4, (n_items, 1))
+        start.slope[new] *= factor
+        start.intercept[new] *= np.sqrt(factor)
+    if way == "level" and outer.n_factors:
+        level = rng.choice([-1.2, 1.2]) * start.sd[old] * (np.arange(start.sd.shape[1]) < outer.n_factors)
+        start.mean[new] += (1 - share) * level
         start.mean[old] -= share * level
-        start.sd[[old, -1]] *= 0.8
-        if start.sd[0] != parent.sd[0]:
-            start.shape[:] *= 0.5
-    start.cut[-1] += (1 - share) * shift[:, None]
-    start.cut[old] -= share * shift[:, None]
+        start.sd[old] *= 0.8
+        start.sd[new] *= 0.8
+        start.shape[:] *= 0.5 if first == 0 else 1
+    elif not outer.n_factors:  # without a trait, classes differ in level above all
+        shift += rng.choice([-1.5, 1.5]) * (way == "level" or turn == 0)
+    start.intercept[new] -= (1 - share) * shift[:, None]
+    start.intercept[old] += share * shift[:, None]
     return f"{way} split"

@@ -12,7 +12,6 @@ from mixirt.arrays import Floats
 from mixirt.errors import ModelError
 from mixirt.inference.support import Support
 from mixirt.likelihood.patterns import Covariates, Patterns
-from mixirt.results.estimates import class_numbers
 from mixirt.results.fitted import Fitted
 
 
@@ -39,8 +38,8 @@ class Assignment:
             fitted.solution.quadrature,
         )
         _check(fitted)
-        order = fitted.scale.full_order
-        self.numbers: list[int] = class_numbers(fitted.scale)[order].tolist()
+        order = fitted.linking.full_order
+        self.numbers: list[int] = class_numbers(fitted.linking)[order].tolist()
         self.n_classes = parameterisation.n_classes
         self.patterns, self._population = (
             sample.patterns,

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from mixirt.arrays import Bools, Floats
-from mixirt.estimation import survey
+from mixirt.estimation import design_variance as survey
 from mixirt.estimation.covariance import NULL_BELOW, design_variance, jacobian
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.results.fitted import Fitted
@@ -20,7 +20,7 @@ def covariance_of(fitted: Fitted, direct: Floats, gradient: Floats) -> Floats:
     The same people make both errors, so each person's two parts are added before any variance is taken.
     An estimate that rests on a direction in which the data say next to nothing gets NaN.
     """
-    sample, x, uncertainty = fitted.sample, fitted.solution.x, fitted.uncertainty
+    sample, x, uncertainty = fitted.sample, fitted.solution.x, fitted.covariance
     assert uncertainty.inverse_information is not None
     # Only the scores along these few directions are needed.
     directions, mixing = np.linalg.qr(uncertainty.inverse_information @ gradient.T)

@@ -26,7 +26,7 @@ _TINY = 1e-12
 
 def of_fit(fitted: Fitted, severity: Severity, by: str | None) -> tuple[pd.DataFrame, list[str]]:
     """The table, and notices."""
-    sample, x, order = fitted.sample, fitted.solution.x, fitted.scale.order
+    sample, x, order = fitted.sample, fitted.solution.x, fitted.linking.order
     domains, ungrouped = domains_by(sample, severity, by)
     shares = [domain.share(x, severity.above(x, fitted.reported, order)) for domain in domains]
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.likelihood.integration.quadrature import Quadrature
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
-from mixirt.results.estimates import class_numbers
 from mixirt.results.linking import Linking
 
 _AT_ONCE = 2**18  # [profile, point] entries
@@ -45,7 +44,7 @@ class Support:
         self, parameterisation: Parameterisation, patterns: Patterns, quadrature: Quadrature
     ) -> None:
         self.parameterisation, self.patterns = parameterisation, patterns
-        self._likelihood = Likelihood(parameterisation, patterns, quadrature)
+        self._likelihood = Integrator(parameterisation, patterns, quadrature)
         self.member = point_classes(parameterisation, quadrature)
         self.z = np.append(
             np.tile(quadrature.first, parameterisation.n_classes), np.zeros(parameterisation.n_special)
@@ -65,7 +64,7 @@ class Support:
     def priors(self, x: Floats, first: int = 0, stop: int | None = None) -> Iterator[Floats]:
         """[profile, point], in chunks."""
         masses, width = self._likelihood.masses, len(self.member)
-        tape, step = masses.forward(self.parameterisation.table.slots(x)), max(_AT_ONCE // width, 1)
+        tape, step = masses.forward(self.parameterisation.constraints.slots(x)), max(_AT_ONCE // width, 1)
         for start in range(first, stop := stop or len(self.patterns.profiles), step):
             yield masses.mass(tape, slice(start, min(start + step, stop)), width)
 

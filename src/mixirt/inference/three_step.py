@@ -24,7 +24,6 @@ from mixirt.inference.influence import blanked, degrees_of_freedom, interval
 from mixirt.inference.structural_models import Categories, Means, Membership, Normals, StructuralModel
 from mixirt.inference.two_step import TwoStep
 from mixirt.inference.wald import Wald
-from mixirt.results.estimates import ZERO_CLASS
 from mixirt.results.fitted import Fitted
 
 METHODS: dict[str, type[Step]] = {"ml": MaximumLikelihood, "bch": Bch}

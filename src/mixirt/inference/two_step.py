@@ -13,13 +13,12 @@ import numpy as np
 from scipy.optimize import minimize
 
 from mixirt.arrays import Bools, Floats
-from mixirt.estimation.covariance import NULL_BELOW, quick_jacobian
+from mixirt.estimation.covariance import NULL_BELOW
 from mixirt.inference.estimating_equations import Estimated
 from mixirt.inference.influence import blanked, covariance_of
 from mixirt.inference.latent_regression import PRECISION, LatentRegression, People
 from mixirt.inference.structural_models import Membership
 from mixirt.inference.support import SupportPoints
-from mixirt.results.estimates import class_numbers
 from mixirt.results.fitted import Fitted
 
 _WIDEST_SPACING = 0.25  # the residual is narrower than the trait that the fit's nodes were chosen for
@@ -65,7 +64,7 @@ class TwoStep:
     def _measurement(self, x: Floats) -> Measurement:
         """The population's trait, with any covariates averaged out, and the likelihood of the answers."""
         scale, quadrature, patterns = (
-            self.fitted.scale,
+            self.fitted.linking,
             self.fitted.solution.quadrature,
             self.fitted.sample.patterns,
         )
@@ -104,7 +103,7 @@ class TwoStep:
 
     def _maximum(self, model: Measurement) -> tuple[Floats, bool]:
         """The values, and whether they are an inner maximum. They start from the fitted shares."""
-        scale, start = self.fitted.scale, np.zeros(len(self._precision(model)))
+        scale, start = self.fitted.linking, np.zeros(len(self._precision(model)))
         shares = np.array([self.fitted.shares[number] for number in class_numbers(scale)[scale.full_order]])
         start[: self._n_odds] = self.membership.start(shares[None])
         scores = self._scores(model, start)[1]

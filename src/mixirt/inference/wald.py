@@ -129,7 +129,7 @@ def wald(fitted: Fitted, rows: Ints, contrast: Any, value: Any) -> Wald:
             "The model fixes these values or ties them together, so they cannot be tested as stated. "
             "Choose estimates that are free."
         )
-    basis, freedom = free.T / sizes, fitted.uncertainty.degrees_of_freedom
+    basis, freedom = free.T / sizes, fitted.covariance.degrees_of_freedom
     root = basis @ contrast @ spread.root
     result = Wald.of(basis @ gap, root @ root.T, freedom)
     if np.isnan(result.p_value):

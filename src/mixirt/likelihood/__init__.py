@@ -1,1 +1,1 @@
-"""The one likelihood: a list of support points, each with a mass and with response probabilities."""
+"""The one likelihood: a mixture of classes, each integrated over its latent variables."""

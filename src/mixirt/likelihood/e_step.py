@@ -1,10 +1,10 @@
-"""The compiled loop over answer patterns.
+"""The compiled E-step (Bock & Aitkin, 1981): each pattern's likelihood, and the expected counts.
 
-    P(pattern) = Σ over points m of mass[group, m] · Π over answers of prob[cell, m]
+    P(pattern) = Σ over points m of weight[profile, m] · Π over answers of prob[cell, m]
 
-A cell is one category of one item. In the `Tree`, a node's product is its parent's times one cell.
-A pattern's likelihood is the product of a few nodes, and its posterior is added to as many. The point axis
-is a multiple of `WIDTH`.
+A cell is one category of one item. In the pattern trie, a node's product is its parent's times one cell. A
+pattern's likelihood is the product of a few nodes, and its posterior is added to as many. The point axis is a
+multiple of `WIDTH`.
 """
 
 import threading
@@ -26,38 +26,38 @@ class EStepKernel:
     With `counting`, it borrows the thread's scratch memory: finish one before starting another.
     """
 
-    def __init__(self, tree: PatternTrie, prob: Floats, counting: bool) -> None:
-        self._tree, self._prob, self._logs = tree, prob, _NONE
-        nodes, width = len(tree.parent), prob.shape[1]
+    def __init__(self, trie: PatternTrie, prob: Floats, counting: bool) -> None:
+        self._trie, self._prob, self._logs = trie, prob, _NONE
+        nodes, width = len(trie.parent), prob.shape[1]
         memory = _scratch((2 * nodes + 1) * width) if counting else np.empty((nodes + 1) * width)
         rows = memory.reshape(-1, width)
         self._joint, self._products, self._sums = rows[0], rows[1 : nodes + 1], rows[nodes + 1 :]
-        _multiply_down(tree.parent, tree.cell, prob, self._products, self._sums)
+        _multiply_down(trie.parent, trie.cell, prob, self._products, self._sums)
 
     def run(
-        self, rows: slice, group: Ints, mass: Floats, weight: Floats, posterior: Floats | None = None
+        self, rows: slice, profile: Ints, prior: Floats, weight: Floats, posterior: Floats | None = None
     ) -> tuple[Floats, Floats]:
-        """loglik[pattern] and expected people[group, point], for the patterns in `rows`.
+        """loglik[pattern] and the expected counts[profile, point], for the patterns in `rows`.
 
-        `group` gives each of those patterns' row of `mass`. A `posterior[pattern, point]` is filled in.
+        `profile` gives each of those patterns' row of `prior`. A `posterior[pattern, point]` is filled in.
         """
-        tree, size, done = self._tree, len(group), 0
-        bounds, kept = tree.bounds[rows.start : rows.stop + 1], _NONE if posterior is None else posterior
-        likelihood, log_scale, people = np.empty(size), np.zeros(size), np.zeros(mass.shape)
+        trie, size, done = self._trie, len(profile), 0
+        bounds, kept = trie.bounds[rows.start : rows.stop + 1], _NONE if posterior is None else posterior
+        likelihood, log_scale, expected = np.empty(size), np.zeros(size), np.zeros(prior.shape)
         while True:
             done = _visit(
-                tree.leaves, bounds, self._products, self._logs, self._sums, group, mass, weight, done,
-                self._joint, likelihood, log_scale, people, kept,
+                trie.leaves, bounds, self._products, self._logs, self._sums, profile, prior, weight, done,
+                self._joint, likelihood, log_scale, expected, kept,
             )  # fmt: skip
             if done == size:
-                return np.log(likelihood) + log_scale, people
+                return np.log(likelihood) + log_scale, expected
             with np.errstate(divide="ignore"):
-                self._logs = _add_down(tree.parent, tree.cell, np.log(self._prob))
+                self._logs = _add_down(trie.parent, trie.cell, np.log(self._prob))
 
     def counts(self) -> Floats:
         """The expected number of answers in each [cell, point]. Call it once, last."""
         counts = np.zeros(self._prob.shape)
-        _add_up(self._tree.parent, self._tree.cell, self._sums, counts)
+        _add_up(self._trie.parent, self._trie.cell, self._sums, counts)
         return counts
 
 
@@ -93,9 +93,9 @@ def _add_up(parent: Ints, cell: Ints, sums: Floats, counts: Floats) -> None:
     for node in range(len(parent) - 1, 0, -1):
         above, own = parent[node] * width, cell[node] * width
         for at in range(0, width, WIDTH):
-            people = load(sums, node * width + at)
-            store(sums, above + at, plus(load(sums, above + at), people))
-            store(counts, own + at, plus(load(counts, own + at), people))
+            expected = load(sums, node * width + at)
+            store(sums, above + at, plus(load(sums, above + at), expected))
+            store(counts, own + at, plus(load(counts, own + at), expected))
 
 
 @compiled_unlocked
@@ -110,13 +110,13 @@ def _add_down(parent: Ints, cell: Ints, log_prob: Floats) -> Floats:
 @compiled_unlocked
 def _visit(
     leaves: Ints, bounds: Ints, products: Floats, logs: Floats, sums: Floats,
-    group: Ints, mass: Floats, weight: Floats, start: int,
-    joint: Floats, likelihood: Floats, log_scale: Floats, people: Floats, posterior: Floats,
+    profile: Ints, prior: Floats, weight: Floats, start: int,
+    joint: Floats, likelihood: Floats, log_scale: Floats, expected: Floats, posterior: Floats,
 ) -> int:  # fmt: skip
     """Returns the row at which it stopped for want of `logs`, or the number of rows."""
-    width = mass.shape[1]
-    for row in range(start, len(group)):
-        first, last, own = np.uint64(bounds[row]), np.uint64(bounds[row + 1]), group[row] * width
+    width = prior.shape[1]
+    for row in range(start, len(profile)):
+        first, last, own = np.uint64(bounds[row]), np.uint64(bounds[row + 1]), profile[row] * width
         running = splat(0.0)
         for four in range(first, last):
             a, b, c, d = (
@@ -129,7 +129,7 @@ def _visit(
             for at in range(0, width, WIDTH):
                 left = times(load(products, a + at), load(products, b + at))
                 right = times(load(products, c + at), load(products, d + at))
-                so_far = load(mass, own + at) if four == first else load(joint, at)
+                so_far = load(prior, own + at) if four == first else load(joint, at)
                 product = times(so_far, times(left, right))
                 store(joint, at, product)
                 running = plus(running, product)
@@ -139,7 +139,7 @@ def _visit(
                 return row
             top = -np.inf
             for point in range(width):
-                joint[point] = np.log(mass[group[row], point])
+                joint[point] = np.log(prior[profile[row], point])
             for four in range(first, last):
                 for leaf in range(4):
                     for at in range(0, width, WIDTH):
@@ -165,9 +165,9 @@ def _visit(
                 for at in range(0, width, WIDTH):
                     share = times(load(joint, at), scale)
                     if four == first:
-                        store(people, own + at, plus(load(people, own + at), share))
+                        store(expected, own + at, plus(load(expected, own + at), share))
                     store(sums, a + at, plus(load(sums, a + at), share))
                     store(sums, b + at, plus(load(sums, b + at), share))
                     store(sums, c + at, plus(load(sums, c + at), share))
                     store(sums, d + at, plus(load(sums, d + at), share))
-    return len(group)
+    return len(profile)

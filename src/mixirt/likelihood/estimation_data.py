@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,9 @@ from mixirt.data import (
 )
 from mixirt.errors import DataError, listing
 from mixirt.likelihood.patterns import Covariates, Patterns
+from mixirt.likelihood.start_statistics import StartStatistics
 from mixirt.model import Model
+from mixirt.model.items import item_families
 
 _DOMINANT_WEIGHT = 0.1
 
@@ -32,12 +35,11 @@ class Schema(BaseModel):
 
     coding: Coding
     recipe: Recipe = Recipe()
-    trait_terms: Terms = Terms()
-    class_terms: Terms = Terms()
-    zero_terms: Terms = Terms()
+    terms: dict[str, Terms] = {}  # by the option of `Model` that names them
     group_column: str | None = None
     groups: tuple[str, ...] = ()
     unasked: dict[str, tuple[int, ...]] = {}  # by item, the groups in which nobody answered it
+    markers: dict[int, tuple[str, ...]] = {}  # by the number of exploratory factors, an item for each
 
     @property
     def sizes(self) -> Ints:
@@ -46,8 +48,7 @@ class Schema(BaseModel):
 
     @property
     def covariate_columns(self) -> list[str]:
-        terms = (self.trait_terms, self.class_terms, self.zero_terms)
-        columns = [column for part in terms for column in part.columns]
+        columns = [column for part in self.terms.values() for column in part.columns]
         return list(dict.fromkeys(filter(None, [*columns, self.group_column])))
 
     def read(self, data: Any) -> Responses:
@@ -59,17 +60,10 @@ class Schema(BaseModel):
     def covariates(self, data: Responses, within: Bools | bool = True) -> Covariates:
         """For every row of the data, NaN or -1 where missing. An unknown level is refused only `within`."""
         within = complete_rows(data, self.covariate_columns) & within
-        trait, classes, zero = (
-            (terms.matrix(data, within) - terms.center) / terms.spread
-            for terms in (self.trait_terms, self.class_terms, self.zero_terms)
-        )
-        group = np.zeros(len(trait), np.intp)
-        return Covariates(
-            trait,
-            classes,
-            zero,
-            group_index(data, self.group_column, self.groups, within) if self.group_column else group,
-        )
+        terms = {option: (t.matrix(data, within) - t.center) / t.spread for option, t in self.terms.items()}
+        if self.group_column:
+            return Covariates(terms, group_index(data, self.group_column, self.groups, within))
+        return Covariates(terms, np.zeros(len(within), np.intp))
 
 
 @dataclass(frozen=True)
@@ -100,7 +94,7 @@ class EstimationData:
             need = f" and a value for {listing(columns)}" if columns else ""
             raise DataError(f"No row has an answer{need}. Check `items` and `missing`.")
         left_out = int(data.counts[answered & ~rows].sum())
-        coding = Coding.learn(data, rows)
+        coding = Coding.learn(data, rows, *coding_needs(data, model))
         codes = coding.encode(data, rows, workers)
         rows &= codes.max(axis=1) >= 0
         n = int(data.counts[rows].sum())
@@ -109,9 +103,7 @@ class EstimationData:
         schema = Schema(
             coding=coding,
             recipe=data.recipe,
-            trait_terms=Terms.learn(data, model.trait_on, rows, weights),
-            class_terms=Terms.learn(data, model.class_on, rows, weights),
-            zero_terms=Terms.learn(data, model.zero_on, rows, weights),
+            terms={option: Terms.learn(data, own, rows, weights) for option, own in model.covariates.items()},
             group_column=model.groups,
             groups=group_levels(data, model.groups, rows) if model.groups else (),
         )
@@ -119,7 +111,8 @@ class EstimationData:
         covariates = schema.covariates(data, rows)[fitted]
         patterns = Patterns.collapse(codes.T[:, fitted].T, schema.sizes, weights[fitted], covariates, workers)
         _refuse_terms_of_the_groups(schema, patterns.profiles)
-        schema = schema.model_copy(update={"unasked": _unasked(schema, patterns)})
+        learnt = {"unasked": _unasked(schema, patterns), "markers": _markers(model, coding.items, patterns)}
+        schema = schema.model_copy(update=learnt)
         notices = [*data.shareable_notices, *coding.notices, *non_answer_notices(data, columns)]
         if left_out:
             notices.append(f"Left out {left_out:,} people with a missing covariate.")
@@ -167,8 +160,29 @@ class EstimationData:
         return self.patterns.profiles[self.patterns.profile[self.patterns.of_row]]
 
 
+def coding_needs(data: Responses, model: Model) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The items whose family needs every category of the scale, and those whose categories have no order."""
+    families = item_families(model, data.items).items()
+    return tuple(i for i, f in families if f.common_steps), tuple(
+        i for i, f in families if not f.has_thresholds
+    )
+
+
 def covariates_of(model: Model) -> list[str]:
-    return [*model.trait_on, *model.class_on, *model.zero_on, *filter(None, [model.groups])]
+    return [*chain(*model.covariates.values()), *filter(None, [model.groups])]
+
+
+def _markers(model: Model, items: tuple[str, ...], patterns: Patterns) -> dict[int, tuple[str, ...]]:
+    """Items that are far from collinear in the principal components, so that estimation is well conditioned."""
+    if not isinstance(model.factors, int):
+        return {}
+    from scipy.linalg import qr
+
+    loadings = StartStatistics(patterns).principal_loadings(model.factors)
+    pivots = {
+        count: qr(loadings[:, :count].T, pivoting=True)[2][:count] for count in range(2, model.factors + 1)
+    }
+    return {count: tuple(items[j] for j in chosen) for count, chosen in pivots.items()}
 
 
 def _unasked(schema: Schema, patterns: Patterns) -> dict[str, tuple[int, ...]]:
@@ -183,12 +197,12 @@ def _unasked(schema: Schema, patterns: Patterns) -> dict[str, tuple[int, ...]]:
 def _refuse_terms_of_the_groups(schema: Schema, profiles: Covariates) -> None:
     if not schema.groups:
         return
-    for terms, values in ((schema.trait_terms, profiles.trait), (schema.zero_terms, profiles.zero)):
+    for terms, values in zip(schema.terms.values(), profiles.terms.values(), strict=True):
         known = (profiles.group[:, None] == np.arange(len(schema.groups))).astype(float)
         for name, term in zip(terms.names, values.T, strict=True):
             if np.abs(term - known @ np.linalg.lstsq(known, term)[0]).max() < 1e-7:
                 raise DataError(
                     f"Covariate {name!r} is collinear with the groups {schema.group_column!r}, which already "
-                    "have their own mean and zero share. Leave it out."
+                    "have their own mean and shares. Leave it out."
                 )
             known = np.column_stack([known, term])

@@ -1,194 +1,357 @@
-"""Response probabilities at every support point, and the way back from expected counts to item slots."""
+"""Each answer's probability at given values of the latent variables, and the derivatives of its logarithm.
+
+    logit[step] = scoring[step] · (slopes · θ) + intercept[0] + (intercept[step] - intercept[0]) · stretch
+
+The item's family turns the logits into probabilities. `scoring` is 1 but for nominal items, and `stretch` is 1
+without a response style. Where an item is held by location, its intercept slots are multiplied by its slope.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled
 from mixirt.likelihood.parameterisation import Parameterisation
-from mixirt.likelihood.simd import WIDTH
+from mixirt.model import Parameters
 from mixirt.model.families import Family
+
+_NO_STRETCH: Floats = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
-class _Batch:
-    """Items of one family and one number of categories, with the slots of their parameters."""
+class Batch:
+    """Items with one family, number of categories and number of slopes, and the slots of their parameters."""
 
     family: Family
+    items: Ints
     cells: Ints  # [category, item]
-    slope: Ints  # [item, class]
-    cut: Ints  # [step, item, class]
+    slope: Ints  # [slope, item, class]
+    variable: Ints  # [slope, item]: the row of θ that it multiplies
+    in_unit: Bools  # [slope, item]: it also multiplies the intercept slots
+    own_row: Ints  # [item]: a row of θ that stands for slopes · θ, or -1
+    scoring: Ints  # [step, item, class]
+    intercept: Ints  # [step, item, class]
     extra: Ints  # [extra, item, class, 1]
-    loading: Ints  # [item]
-    by_location: Bools  # [item]
-
-    @cached_property
-    def parameters(self) -> Ints:
-        """[item and class, parameter]: the slots of the slope, the loading, the cuts and the extras."""
-        loading = self.loading[:, None].repeat(self.slope.shape[1], axis=1)
-        every = np.concatenate([[self.slope, loading], self.cut, self.extra[..., 0]])
-        return every.reshape(len(every), -1).T.copy()
 
 
-# Per batch: logit[step, item, class, node], extra[extra, item, class, 1], prob[category, item, class, node].
-Tape = list[tuple[Floats, Floats, Floats]]
+@dataclass(frozen=True)
+class ItemTables:
+    """One evaluation, with what its derivatives need."""
+
+    prob: Floats  # [cell, point]; the first points are each regular class's nodes in turn
+    theta: Floats  # [class, latent variable, node]
+    stretch: Floats  # [class, node], or empty
+    batches: list[
+        tuple[Floats, Floats, Floats]
+    ]  # logit[step, item, class, node], extra and prob[category, …]
 
 
 class ItemProbabilities:
-    """The points are each class's nodes in turn, then the zero and the ceiling class, then padding."""
+    """`spec` and `node` describe each point. The regular classes' come first, and then the special classes'.
 
-    def __init__(self, parameterisation: Parameterisation, first: Floats, second: Floats) -> None:
-        self._table, self._first, self._second = parameterisation.table, first, second
-        self._mean, self._sd = parameterisation.slots["mean"], parameterisation.slots["sd"]
-        sizes, lowest = parameterisation.sizes, parameterisation.first_cells
-        self._batches = _batches(parameterisation)
-        self.n_ordinary = parameterisation.n_classes * len(first)
-        width = -(-(self.n_ordinary + parameterisation.n_special) // WIDTH) * WIDTH
-        self._template = np.zeros((sizes.sum(), width))
-        if parameterisation.model.zero_inflated:
-            self._template[lowest, self.n_ordinary] = 1
-        if parameterisation.model.ceiling_inflated:
-            self._template[lowest + sizes - 1, self.n_ordinary + parameterisation.n_special - 1] = 1
+    The table is `width` points wide, and padded with zeros. `own_rows[item]` is as in `Batch`.
+    """
 
-    @property
-    def width(self) -> int:
-        return int(self._template.shape[1])
+    def __init__(
+        self,
+        parameterisation: Parameterisation,
+        spec: Ints,
+        node: Ints,
+        width: int = 0,
+        own_rows: Sequence[int] = (),
+    ) -> None:
+        self._batches = _batches(parameterisation, tuple(own_rows))
+        self._shape = int(parameterisation.sizes.sum()), max(width, len(spec))
+        self._n_regular = int(np.count_nonzero(spec < len(parameterisation.classes)))
+        self._style_slots, self._style = parameterisation.slots["style_slope"], parameterisation.n_factors
+        self._special, self._answer_slots = spec[self._n_regular :], parameterisation.answer_slots
+        n_nodes = self._n_regular // len(parameterisation.classes)
+        self._source = (
+            np.maximum(parameterisation.owners[self._special], 0) * n_nodes + node[self._n_regular :]
+        )
 
-    @np.errstate(all="ignore")
-    def at(self, x: Floats) -> Floats:
-        """prob[cell, point]"""
-        return self.forward(self._table.slots(x))[0]
-
-    def forward(self, slots: Floats) -> tuple[Floats, Tape]:
-        """prob[cell, point], and what `backward` needs."""
-        table, tape = self._template.copy(), []
-        for batch in self._batches:
+    def forward(self, slots: Floats, theta: Floats) -> ItemTables:
+        stretch = (
+            np.exp(slots[self._style_slots] * theta[:, self._style])
+            if len(self._style_slots)
+            else _NO_STRETCH
+        )
+        table, parts = np.zeros(self._shape), []
+        for b in self._batches:
+            own = stretch if b.family.has_thresholds else _NO_STRETCH
             logit = _logits(
-                slots, batch.slope, batch.cut, batch.loading, batch.by_location,
-                self._mean, self._sd, self._first, self._second,
-            )  # fmt: skip
-            extra = slots[batch.extra]
-            prob = batch.family.probabilities(logit, extra)
-            table[batch.cells, : self.n_ordinary] = prob.reshape(*batch.cells.shape, -1)
-            tape.append((logit, extra, prob))
-        return table, tape
+                slots, b.slope, b.variable, b.in_unit, b.own_row, b.scoring, b.intercept, theta, own
+            )
+            extra = slots[b.extra]
+            prob = b.family.probabilities(logit, extra)
+            table[b.cells, : self._n_regular] = prob.reshape(*b.cells.shape, -1)
+            parts.append((logit, extra, prob))
+        if len(self._special):
+            _fill_special(slots, self._answer_slots, self._special, self._source, self._n_regular, table)
+        return ItemTables(table, theta, stretch, parts)
 
-    def backward(self, slots: Floats, tape: Tape, counts: Floats, by_slot: Floats) -> None:
-        """Add the gradient of Σ counts[cell, point] · log prob to `by_slot`."""
-        for batch, (logit, extra, prob) in zip(self._batches, tape, strict=True):
-            own = counts[batch.cells, : self.n_ordinary].reshape(prob.shape)
-            by_logit, by_extra = batch.family.gradient(logit, extra, prob, own)
+    def backward(self, slots: Floats, tables: ItemTables, counts: Floats, by_slot: Floats) -> Floats:
+        """Add the gradient of Σ counts[cell, point] · log prob to `by_slot`. Returns its gradient by θ."""
+        counts, theta = self._regular_counts(slots, counts, by_slot), tables.theta
+        by_theta, by_stretch = np.zeros(theta.shape), np.zeros(tables.stretch.shape)
+        for b, (logit, extra, prob) in zip(self._batches, tables.batches, strict=True):
+            own = counts[b.cells, : self._n_regular].reshape(prob.shape)
+            by_logit, by_extra = b.family.gradient(logit, extra, prob, own)
             _chain(
-                slots, batch.slope, batch.cut, batch.loading, batch.by_location,
-                self._mean, self._sd, self._first, self._second, np.ascontiguousarray(by_logit), by_slot,
+                slots, b.slope, b.variable, b.in_unit, b.own_row, b.scoring, b.intercept, theta,
+                tables.stretch if b.family.has_thresholds else _NO_STRETCH,
+                np.ascontiguousarray(by_logit), by_slot, by_theta, by_stretch,
             )  # fmt: skip
             if len(extra):
-                by_slot[batch.extra] += by_extra.sum(axis=3, keepdims=True)
+                by_slot[b.extra] += by_extra.sum(axis=3, keepdims=True)
+        if len(by_stretch):
+            by_stretch *= tables.stretch
+            by_slot[self._style_slots] += np.vdot(by_stretch, theta[:, self._style])
+            by_theta[:, self._style] += by_stretch * slots[self._style_slots]
+        return by_theta
 
-    def information(self, slots: Floats, tape: Tape, counts: Floats) -> Iterator[tuple[Ints, Floats]]:
-        """The information that items would carry if everyone's point were known.
+    def category_scores(
+        self, slots: Floats, tables: ItemTables, nodes: slice, latent: tuple[Ints, Floats] | None = None
+    ) -> Iterator[tuple[Batch, Ints, Floats]]:
+        """Per batch: slots[column, item, class], and ∂ log prob by each, [column, category, item, class, node].
 
-        Yields slots[case, parameter] with their matrices[case, parameter, parameter].
+        `latent` adds columns for slots[class, k] that move θ by directions[class, k, latent variable, node].
         """
-        for batch, (logit, extra, prob) in zip(self._batches, tape, strict=True):
-            people = counts[batch.cells, : self.n_ordinary].reshape(prob.shape).sum(axis=0)
-            size, root_people = batch.parameters.shape[1], np.sqrt(people * prob)
-            scores = np.empty((*batch.slope.shape, size, len(prob), len(self._first)))
-            for category, chosen in enumerate(np.eye(len(prob))[..., None, None, None]):
-                by_logit, by_extra = batch.family.gradient(logit, extra, prob, chosen)
-                _scores(
-                    slots, batch.slope, batch.cut, batch.by_location, self._mean, self._sd, self._first,
-                    self._second, np.concatenate([by_logit, by_extra]), root_people, category, scores,
-                )  # fmt: skip
-            scores = scores.reshape(len(batch.parameters), size, -1)
-            yield batch.parameters, scores @ scores.swapaxes(1, 2)
+        theta = tables.theta[..., nodes]
+        for b, (logit, extra, prob) in zip(self._batches, tables.batches, strict=True):
+            chosen = np.eye(len(prob))[..., None, None, None]
+            by_logit, by_extra = b.family.gradient(
+                logit[:, None, ..., nodes], extra[:, None], prob[:, None, ..., nodes], chosen
+            )
+            slope, intercept = slots[b.slope][..., None], slots[b.intercept][:, None, ..., None]
+            values = theta[:, b.variable].transpose(1, 2, 0, 3)  # [slope, item, class, node]
+            by_predictor = by_first = by_logit.sum(axis=0)
+            columns = [(b.extra[..., 0], by_extra)] if len(extra) else []
+            if not b.family.has_thresholds:
+                own = (
+                    np.where(
+                        b.own_row[:, None, None] < 0,
+                        (slope * values).sum(axis=0),
+                        theta[:, b.own_row].swapaxes(0, 1),
+                    )
+                    if len(slope)
+                    else 0.0
+                )
+                by_predictor = (by_logit * slots[b.scoring][:, None, ..., None]).sum(axis=0)
+                columns.append((b.scoring, by_logit * own))
+            by_slope = by_predictor * (values * (b.own_row < 0)[:, None, None])[:, None]
+            by_intercept, by_style = by_logit, None
+            if len(tables.stretch) and b.family.has_thresholds:
+                by_intercept = by_logit * tables.stretch[:, nodes]
+                by_style = (by_intercept * (intercept - intercept[0])).sum(axis=0)
+                by_intercept[0] = by_first - by_intercept[1:].sum(axis=0)
+            if b.in_unit.any():
+                in_unit = b.in_unit[..., None, None]
+                unit = np.where(in_unit.any(axis=0), (slope * in_unit).sum(axis=0), 1)
+                by_slope += in_unit[:, None] * (by_intercept * intercept).sum(axis=0)
+                by_intercept, by_style = by_intercept * unit, None if by_style is None else by_style * unit
+            columns += [(b.slope, by_slope), (b.intercept, by_intercept)]
+            if by_style is not None:
+                which = np.broadcast_to(self._style_slots, b.intercept[:1].shape)
+                columns.append((which, (by_style * theta[:, self._style])[None]))
+            if latent:
+                directions = latent[1][..., nodes]
+                moved = (
+                    np.einsum("sic,cksin->kicn", slope[..., 0], directions[:, :, b.variable])[:, None]
+                    * by_predictor
+                )
+                if by_style is not None:
+                    moved += (
+                        by_style
+                        * (slots[self._style_slots] * directions[:, :, self._style]).swapaxes(0, 1)[
+                            :, None, None
+                        ]
+                    )
+                columns.append((np.repeat(latent[0].T[:, None], len(b.items), axis=1), moved))
+            which, scores = zip(*columns, strict=True)
+            yield b, np.concatenate(which), np.concatenate(scores)
+
+    def node_runs(self, n_nodes: int, more_columns: int = 0) -> Iterator[slice]:
+        """Runs of nodes that keep the category scores to a modest size."""
+        size = sum(
+            b.cells.size * b.intercept.shape[2] * (len(b.cells) + len(b.slope) + more_columns)
+            for b in self._batches
+        )
+        step = max(2**21 // size, 1)
+        return (slice(start, min(start + step, n_nodes)) for start in range(0, n_nodes, step))
+
+    def information(self, slots: Floats, tables: ItemTables, counts: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """Given everyone's point: slots[case, column] with their matrices[case, column, column]."""
+        counts = self._regular_counts(slots, counts, np.zeros(len(slots)))[:, : self._n_regular]
+        for nodes in self.node_runs(tables.theta.shape[2]):
+            parts = zip(self.category_scores(slots, tables, nodes), tables.batches, strict=True)
+            for (b, columns, scores), (_, _, prob) in parts:
+                answers = counts.reshape(len(counts), *prob.shape[2:])[b.cells, :, nodes].sum(axis=0)
+                scores = (scores * np.sqrt(answers * prob[..., nodes])).transpose(2, 3, 0, 1, 4)
+                scores = scores.reshape(columns[0].size, len(columns), -1)
+                yield columns.reshape(len(columns), -1).T, scores @ scores.swapaxes(1, 2)
+
+    def _regular_counts(self, slots: Floats, counts: Floats, by_slot: Floats) -> Floats:
+        """With the special classes' answers added where a family gave them. The rest go to `by_slot`."""
+        if len(self._special):
+            counts = counts.copy()
+            _fold_special(
+                slots, self._answer_slots, self._special, self._source, self._n_regular, counts, by_slot
+            )
+        return counts
 
 
-@lru_cache(maxsize=8)
-def _batches(parameterisation: Parameterisation) -> list[_Batch]:
+@np.errstate(all="ignore")
+def probabilities_of(
+    parameterisation: Parameterisation, params: Parameters, item: int, owner: Ints | int, theta: Floats
+) -> Floats:
+    """prob[category, ...] of one item, for people of regular class `owner[...]` at theta[..., latent variable]."""
+    spec, count = parameterisation.items[item], len(parameterisation.latent.dimensions)
+    owner = np.broadcast_to(owner, theta.shape[:-1])
+    predictor = (params.slope[owner, item] * theta[..., :count]).sum(axis=-1) + theta[
+        ..., count:
+    ] @ params.specific_slope[item]
+    scoring, intercept = (
+        params[name][:, item, : len(spec.steps)].T[:, owner] for name in ("scoring", "intercept")
+    )
+    if len(params.style_slope) and spec.family.has_thresholds:
+        intercept = intercept[0] + (intercept - intercept[0]) * np.exp(
+            params.style_slope[0] * theta[..., count - 1]
+        )
+    extra = (
+        np.reshape([params[extra.name][owner, item] for extra in spec.family.extras], (-1, *owner.shape))
+        if spec.family.extras
+        else intercept[:0]
+    )
+    return spec.family.probabilities(np.clip(scoring * predictor + intercept, -300, 300), extra)
+
+
+@lru_cache(maxsize=16)
+def _batches(parameterisation: Parameterisation, own_rows: tuple[int, ...]) -> list[Batch]:
+    slots, latent = parameterisation.slots, parameterisation.latent
+    specific = np.broadcast_to(slots["specific_slope"], (len(slots["slope"]), *slots["specific_slope"].shape))
+    slope = np.concatenate([slots["slope"], specific], axis=2).T  # [latent variable, item, class]
     members = defaultdict(list)
     for position, item in enumerate(parameterisation.items):
-        members[item.family, len(item.locations)].append(position)
-    slots, lowest = parameterisation.slots, parameterisation.first_cells
-    return [
-        _Batch(
-            family,
-            cells=lowest[items] + np.arange(steps + 1)[:, None],
-            slope=slots["slope"][:, items].T.copy(),
-            cut=slots["cut"][:, items, :steps].T.copy(),
-            extra=slots["extra"][:, items, : len(family.extras)].T[..., None].copy(),
-            loading=slots["loading"][items],
-            by_location=parameterisation.by_location[items],
+        members[item.family, len(item.steps), len(latent.variables_of(position))].append(position)
+    batches = []
+    for (family, steps, _), positions in members.items():
+        items = np.array(positions)
+        variable = np.array([latent.variables_of(j) for j in positions], np.int64).T.copy()
+        extras = [slots[extra.name][:, items].T for extra in family.extras]
+        batches.append(
+            Batch(
+                family,
+                items,
+                cells=parameterisation.first_cells[items] + np.arange(steps + 1)[:, None],
+                slope=np.ascontiguousarray(slope[variable, items]),
+                variable=variable,
+                in_unit=(variable < len(latent.factors)) & parameterisation.by_location[items],
+                own_row=np.array(own_rows, np.int64)[items] if own_rows else np.full(len(items), -1),
+                scoring=slots["scoring"][:, items, :steps].T.copy(),
+                intercept=slots["intercept"][:, items, :steps].T.copy(),
+                extra=np.array(extras, np.int64).reshape(len(extras), len(items), slope.shape[2], 1),
+            )
         )
-        for (family, steps), items in members.items()
-    ]
+    return batches
+
+
+@compiled
+def _predictor(
+    slots: Floats, slope: Ints, variable: Ints, in_unit: Bools, own_row: Ints, theta: Floats,
+    item: int, c: int, predictor: Floats,
+) -> float:  # fmt: skip
+    """Fill in slopes · θ at each node, and return what the intercept slots are multiplied by."""
+    unit, by_location = 0.0, False
+    for node in range(len(predictor)):
+        predictor[node] = theta[c, own_row[item], node] if own_row[item] >= 0 else 0.0
+    for k in range(len(slope)):
+        a, row = slots[slope[k, item, c]], variable[k, item]
+        unit, by_location = unit + a * in_unit[k, item], by_location or in_unit[k, item]
+        if own_row[item] < 0:
+            for node in range(len(predictor)):
+                predictor[node] += a * theta[c, row, node]
+    return unit if by_location else 1.0
 
 
 @compiled
 def _logits(
-    slots: Floats, slope: Ints, cut: Ints, loading: Ints, by_location: Bools,
-    mean: Ints, sd: Ints, first: Floats, second: Floats,
+    slots: Floats, slope: Ints, variable: Ints, in_unit: Bools, own_row: Ints, scoring: Ints, intercept: Ints,
+    theta: Floats, stretch: Floats,
 ) -> Floats:  # fmt: skip
-    n_steps, n_items, n_classes = cut.shape
-    logit = np.empty((n_steps, n_items, n_classes, len(first)))
-    for step in range(n_steps):
-        for item in range(n_items):
-            for c in range(n_classes):
-                a, a2 = slots[slope[item, c]], slots[loading[item]]
-                level = a * slots[mean[c]] - slots[cut[step, item, c]] * (a if by_location[item] else 1.0)
-                rise = a * slots[sd[c]]
-                for node in range(len(first)):
-                    logit[step, item, c, node] = level + rise * first[node] + a2 * second[node]
+    (n_steps, n_items, n_classes), n_nodes = intercept.shape, theta.shape[2]
+    logit, predictor = np.empty((n_steps, n_items, n_classes, n_nodes)), np.empty(n_nodes)
+    for item in range(n_items):
+        for c in range(n_classes):
+            unit = _predictor(slots, slope, variable, in_unit, own_row, theta, item, c, predictor)
+            for step in range(n_steps):
+                rise, level = slots[scoring[step, item, c]], unit * slots[intercept[step, item, c]]
+                for node in range(n_nodes):
+                    logit[step, item, c, node] = level + rise * predictor[node]
+                if len(stretch):
+                    gap = level - unit * slots[intercept[0, item, c]]
+                    for node in range(n_nodes):
+                        logit[step, item, c, node] += gap * (stretch[c, node] - 1)
     return logit
 
 
 @compiled
 def _chain(
-    slots: Floats, slope: Ints, cut: Ints, loading: Ints, by_location: Bools,
-    mean: Ints, sd: Ints, first: Floats, second: Floats, by_logit: Floats, by_slot: Floats,
+    slots: Floats, slope: Ints, variable: Ints, in_unit: Bools, own_row: Ints, scoring: Ints, intercept: Ints,
+    theta: Floats, stretch: Floats, by_logit: Floats, by_slot: Floats, by_theta: Floats, by_stretch: Floats,
 ) -> None:  # fmt: skip
-    n_steps, n_items, n_classes = cut.shape
-    for step in range(n_steps):
-        for item in range(n_items):
-            for c in range(n_classes):
-                level = rise = across = 0.0
-                for node in range(len(first)):
+    (n_steps, n_items, n_classes), n_nodes = intercept.shape, theta.shape[2]
+    predictor, by_predictor = np.empty(n_nodes), np.zeros(n_nodes)
+    for item in range(n_items):
+        for c in range(n_classes):
+            unit = _predictor(slots, slope, variable, in_unit, own_row, theta, item, c, predictor)
+            first, by_unit = intercept[0, item, c], 0.0
+            for step in range(n_steps):
+                own, rise = intercept[step, item, c], slots[scoring[step, item, c]]
+                by_level = by_rise = by_gap = 0.0
+                for node in range(n_nodes):
                     value = by_logit[step, item, c, node]
-                    level, rise, across = (
-                        level + value,
-                        rise + value * first[node],
-                        across + value * second[node],
-                    )
-                a = slots[slope[item, c]]
-                location = slots[cut[step, item, c]] if by_location[item] else 0.0
-                by_slot[slope[item, c]] += level * (slots[mean[c]] - location) + rise * slots[sd[c]]
-                by_slot[cut[step, item, c]] -= level * (a if by_location[item] else 1.0)
-                by_slot[loading[item]] += across
-                by_slot[mean[c]] += a * level
-                by_slot[sd[c]] += a * rise
+                    by_level, by_rise = by_level + value, by_rise + value * predictor[node]
+                    by_predictor[node] = rise * value + (by_predictor[node] if step else 0.0)
+                if len(stretch):
+                    for node in range(n_nodes):
+                        by_gap += by_logit[step, item, c, node] * (stretch[c, node] - 1)
+                        by_stretch[c, node] += (
+                            by_logit[step, item, c, node] * unit * (slots[own] - slots[first])
+                        )
+                by_slot[scoring[step, item, c]] += by_rise
+                by_slot[own] += unit * (by_level + by_gap)
+                by_slot[first] -= unit * by_gap
+                by_unit += by_level * slots[own] + by_gap * (slots[own] - slots[first])
+            for k in range(len(slope)):
+                a, row, by_slope = slots[slope[k, item, c]], variable[k, item], by_unit * in_unit[k, item]
+                if own_row[item] < 0:
+                    for node in range(n_nodes):
+                        by_slope += by_predictor[node] * theta[c, row, node]
+                        by_theta[c, row, node] += a * by_predictor[node]
+                by_slot[slope[k, item, c]] += by_slope
 
 
 @compiled
-def _scores(
-    slots: Floats, slope: Ints, cut: Ints, by_location: Bools, mean: Ints, sd: Ints, first: Floats,
-    second: Floats, by_logit_and_extra: Floats, root_people: Floats, category: int, scores: Floats,
-) -> None:  # fmt: skip
-    """One category's scores[item, class, parameter, category, node], times the root of its people."""
-    n_steps, n_items, n_classes = cut.shape
-    for item in range(n_items):
-        for c in range(n_classes):
-            unit = slots[slope[item, c]] if by_location[item] else 1.0
-            for node in range(len(first)):
-                theta, by_slope, level = slots[mean[c]] + slots[sd[c]] * first[node], 0.0, 0.0
-                for step in range(len(by_logit_and_extra)):
-                    value = by_logit_and_extra[step, item, c, node] * root_people[category, item, c, node]
-                    if step < n_steps:
-                        by_slope += value * (theta - slots[cut[step, item, c]] * by_location[item])
-                        level, value = level + value, -unit * value
-                    scores[item, c, 2 + step, category, node] = value
-                scores[item, c, 0, category, node] = by_slope
-                scores[item, c, 1, category, node] = level * second[node]
+def _fill_special(slots: Floats, answer: Ints, spec: Ints, source: Ints, first: int, table: Floats) -> None:
+    for cell in range(len(table)):
+        for point in range(len(spec)):
+            slot = answer[spec[point], cell]
+            table[cell, first + point] = slots[slot] if slot >= 0 else table[cell, source[point]]
+
+
+@compiled
+def _fold_special(
+    slots: Floats, answer: Ints, spec: Ints, source: Ints, first: int, counts: Floats, by_slot: Floats
+) -> None:
+    for cell in range(len(counts)):
+        for point in range(len(spec)):
+            slot = answer[spec[point], cell]
+            if slot < 0:
+                counts[cell, source[point]] += counts[cell, first + point]
+            elif slots[slot] > 0:
+                by_slot[slot] += counts[cell, first + point] / slots[slot]

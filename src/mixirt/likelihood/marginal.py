@@ -1,165 +1,206 @@
-"""The marginal likelihood: curves and masses, put through the kernel."""
+"""The marginal likelihood, as the one protocol that estimation, sampling, scores and checks stand on.
 
-from collections.abc import Iterator
+    P(pattern | x) = Σ over class specs of share(spec | x) · ∫ Π over answers of P(answer | θ, spec) dF(θ | x)
+
+An integrator supplies the E-step. By Fisher's identity its expected counts give the exact gradient, and each
+pattern's posterior gives that pattern's score. Nothing here assumes that patterns are independent of one
+another beyond these methods, so an integrator over clusters could wrap one over people.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
-from typing import Any
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
-from mixirt.arrays import Floats, Ints
-from mixirt.likelihood.e_step import EStepKernel
+from mixirt.arrays import Bools, Floats, Ints
 from mixirt.likelihood.integration.quadrature import Quadrature
-from mixirt.likelihood.item_probabilities import ItemProbabilities, Tape
+from mixirt.likelihood.item_probabilities import ItemTables
+from mixirt.likelihood.membership import Membership
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
-from mixirt.likelihood.prior_weights import MassTape, PriorWeights
-from mixirt.parallel import parallel_map
 
-_MASSES_AT_ONCE = 2**14  # [profile, point] entries, to stay in the cache
-_POSTERIORS_AT_ONCE = 2**20  # [pattern, point] entries, to bound memory
-_PATTERNS_A_PART = 20_000  # a pass is cut into parts by the data alone, so threads change no digit
-_MOST_PARTS = 16
-
-Piece = tuple[slice, slice, Ints]  # a run of patterns, their run of profiles, and each pattern's place in it
+if TYPE_CHECKING:
+    from mixirt.likelihood.integration.dense import DenseIntegrator
 
 # A wild trial step may overflow. It shows as a value that is not finite, and the caller steps back.
-_quietly = np.errstate(all="ignore")
+quietly = np.errstate(all="ignore")
 
 
 @dataclass(frozen=True)
 class EStep:
     """What one pass over the data leaves behind."""
 
+    x: Floats
     loglik: float
-    slots: Floats
-    natural: Floats
-    stretch: Floats
-    prob: Floats  # [cell, point]
+    objective: float  # the log-likelihood plus priors and penalties
+    gradient: Floats  # of the objective
+    spec_counts: Floats  # [profile, spec]: the expected number of people
     counts: Floats  # [cell, point]: the expected number of answers
-    curve_tape: Tape
-    mass_tape: MassTape
+    tables: ItemTables  # the probabilities at those points
+    spec_of_point: Ints
+
+    @cached_property
+    def answer_counts(self) -> Floats:
+        """[cell, spec]"""
+        first = np.flatnonzero(np.diff(self.spec_of_point, prepend=-1))
+        return np.add.reduceat(self.counts[:, : len(self.spec_of_point)], first, axis=1)
 
     @property
-    def people(self) -> Floats:
-        """The expected number in each class, then in the zero and ceiling classes."""
-        people: Floats = self.mass_tape.people.sum(axis=0)
-        return people
+    def conditional_loglik(self) -> float:
+        """log P(answers | everyone's latent variables and class), averaged over those given the answers."""
+        return float(np.vdot(self.counts, np.log(self.tables.prob + 1e-300)))
 
 
-class Likelihood:
-    """Safe to call from several threads at once."""
+class PosteriorPoints(NamedTuple):
+    """The posteriors of a run of patterns, as weighted points. An axis of length 1 is common to all patterns."""
+
+    rows: slice
+    weight: Floats  # [pattern, point]; each row sums to 1
+    spec: Ints  # [pattern or 1, point]
+    theta: Floats  # [pattern or 1, point, latent variable], on the scale of estimation; 0 in a spec with none
+    variance: Floats | None = (
+        None  # like `theta`, which is then a mean: of variables summed out at each point
+    )
+
+
+class Confirmation(NamedTuple):
+    loglik: float  # the most accurate value at hand
+    error: float
+    finer: "Integrator | None"  # one to go on with, if this one is not accurate enough
+
+
+class Integrator(ABC):
+    """Safe to call from several threads at once. Its results do not depend on `workers`."""
+
+    method: ClassVar[str]  # in words
+    iterations_between_checks: ClassVar[int] = 60  # of the optimiser, before `adapted` is called again
 
     def __init__(
         self,
         parameterisation: Parameterisation,
         patterns: Patterns,
         quadrature: Quadrature,
-        workers: int | None = 1,
+        workers: int | None,
     ) -> None:
-        self.parameterisation, self.patterns, self.quadrature, self.workers = (
-            parameterisation,
-            patterns,
-            quadrature,
-            workers,
-        )
-        self.curves = ItemProbabilities(parameterisation, quadrature.first, quadrature.second)
-        self.masses = PriorWeights(parameterisation, quadrature, patterns.profiles)
-        count = min(2 * (len(patterns) // (2 * _PATTERNS_A_PART)), _MOST_PARTS) or 1
-        edges = [len(patterns) * part // count for part in range(count + 1)]
-        self._parts = [list(self._cut(len(patterns), *ends)) for ends in pairwise(edges)]
+        self.parameterisation, self.patterns = parameterisation, patterns
+        self.quadrature, self.workers = quadrature, workers
+        self.membership = Membership(parameterisation, patterns.profiles)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Likelihood, (self.parameterisation, self.patterns, self.quadrature, self.workers)
+    @abstractmethod
+    def e_step(self, x: Floats) -> EStep: ...
 
-    def refined(self) -> "Likelihood":
-        return Likelihood(self.parameterisation, self.patterns, self.quadrature.finer(), self.workers)
+    @abstractmethod
+    def pattern_logliks(self, x: Floats) -> Floats: ...
 
-    @_quietly
-    def e_step(self, x: Floats) -> EStep:
-        slots, natural, stretch = self.parameterisation.table.expand(x)
-        prob, curve_tape = self.curves.forward(slots)
-        tape = self.masses.forward(slots)
-        if len(self._parts) == 1:
-            loglik, counts, _ = self._count(prob, tape, self._parts[0])
-            return EStep(loglik, slots, natural, stretch, prob, counts, curve_tape, tape)
-        sums = parallel_map(lambda part: self._count(prob, tape.blank(), part), self._parts, self.workers)
-        logliks, all_counts, tapes = zip(*sums, strict=True)
-        tape.absorb(tapes)
-        counts = np.sum(all_counts, axis=0)
-        return EStep(sum(logliks), slots, natural, stretch, prob, counts, curve_tape, tape)
+    @abstractmethod
+    def pattern_scores(self, x: Floats) -> Floats:
+        """[pattern, parameter]: the gradient of each pattern's log-likelihood."""
 
-    def _count(self, prob: Floats, tape: MassTape, part: list[Piece]) -> tuple[float, Floats, MassTape]:
-        sweep, loglik = EStepKernel(self.patterns.tree, prob, counting=True), 0.0
-        for rows, profiles, group in part:
-            mass, weight = self.masses.mass(tape, profiles, prob.shape[1]), self.patterns.weight[rows]
-            by_row, people = sweep.run(rows, group, mass, weight)
-            self.masses.collect(tape, profiles, mass, people)
-            loglik += float(np.vdot(by_row, weight))
-        return loglik, sweep.counts(), tape
+    @abstractmethod
+    def posterior_points(self, x: Floats) -> Iterator[PosteriorPoints]:
+        """For every pattern, in runs."""
 
-    @_quietly
-    def objective(self, x: Floats, expected: EStep | None = None) -> tuple[float, Floats]:
-        """The log-likelihood plus priors and penalties, and its exact gradient."""
-        expected = expected or self.e_step(x)
-        by_slot = np.zeros(len(expected.slots))
-        self.curves.backward(expected.slots, expected.curve_tape, expected.counts, by_slot)
-        self.masses.backward(expected.slots, expected.mass_tape, by_slot)
-        table = self.parameterisation.table
-        log_prior, by_natural, by_x = table.log_prior(x, expected.natural)
-        return expected.loglik + log_prior, table.contract(by_slot, by_natural, expected.stretch) + by_x
+    @abstractmethod
+    def on_support_points(self, x: Floats, count: int = 4096) -> "DenseIntegrator":
+        """The model as points that all people share, given which their answers are independent.
 
-    @_quietly
-    def complete_information(self, expected: EStep) -> list[tuple[Ints, Floats]]:
-        """Blocks of the information that the data would carry if everyone's point were known."""
-        return [
-            *self.curves.information(expected.slots, expected.curve_tape, expected.counts),
-            *self.masses.information(expected.slots, expected.mass_tape),
-        ]
+        Margins and sum-score distributions are sums over these. With up to two latent variables they are as
+        accurate as the likelihood; with more, they are `count` quasi-random points in each class.
+        """
+
+    @abstractmethod
+    def adapted(self, x: Floats) -> "Integrator":
+        """Itself if it still suits the parameters x, or else one that does."""
+
+    @abstractmethod
+    def refined(self, x: Floats) -> "Integrator":
+        """A more accurate one."""
+
+    @abstractmethod
+    def confirmation(self, x: Floats, loglik: float) -> Confirmation:
+        """How far its own `loglik` at x can be trusted."""
+
+    @property
+    @abstractmethod
+    def cost(self) -> float:
+        """Roughly, the multiplications in one E-step."""
 
     def loglik(self, x: Floats) -> float:
         return float(self.pattern_logliks(x) @ self.patterns.weight)
 
-    @_quietly
-    def pattern_logliks(self, x: Floats) -> Floats:
-        (prob, tape), weight = self._forward(x), self.patterns.weight
+    def complete_information(self, e_step: EStep) -> list[tuple[Ints, Floats]]:
+        """Blocks of the information given everyone's class and θ: slots[case, k], and their matrices."""
+        rough = self.on_support_points(e_step.x, 256)
+        return rough.complete_information(rough.e_step(e_step.x))
 
-        def of_part(part: list[Piece]) -> list[Floats]:
-            sweep = EStepKernel(self.patterns.tree, prob, counting=False)
-            return [
-                sweep.run(rows, group, self.masses.mass(tape, profiles, prob.shape[1]), weight)[0]
-                for rows, profiles, group in part
-            ]
+    def observed_information(self, x: Floats) -> Floats:
+        """Minus the Hessian of the objective, so it includes any prior's curvature."""
+        hessian = forward_differences(lambda at: self.e_step(at).gradient, x, np.eye(len(x)))
+        return -(hessian + hessian.T) / 2
 
-        return np.concatenate([*chain(*parallel_map(of_part, self._parts, self.workers))])
+    def posterior_moments(self, x: Floats, maps: Floats, counted: Bools) -> tuple[Floats, Floats]:
+        """probability[pattern, spec], and the posterior sums[power 0 to 2, pattern, output] of some outputs.
 
-    def posteriors(self, x: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
-        """In chunks: the patterns, posterior[pattern, class, node] and posterior[pattern, special class]."""
-        prob, tape = self._forward(x)
-        sweep = EStepKernel(self.patterns.tree, prob, counting=False)
-        width, ordinary = self.curves.width, self.curves.n_ordinary
-        for rows, profiles, group in self._cut(max(_POSTERIORS_AT_ONCE // width, 1), 0, len(self.patterns)):
-            posterior = np.empty((len(group), width))
-            sweep.run(rows, group, self.masses.mass(tape, profiles, width), self.patterns.weight, posterior)
-            by_node = posterior[:, :ordinary].reshape(len(group), self.parameterisation.n_classes, -1)
-            yield rows, by_node, posterior[:, ordinary : ordinary + self.parameterisation.n_special]
+        An output is maps[spec, output] · (θ, 1), and is summed over the specs that are counted[spec, output].
+        """
+        probability, sums, specs = [], [], np.arange(len(maps))
+        for _, weight, spec, theta, variance in self.posterior_points(x):
+            own = np.zeros((3, len(weight), maps.shape[1]))
+            probability.append(np.zeros((len(weight), len(maps))))
+            for k in specs[np.isin(specs, spec)]:
+                points = np.flatnonzero((spec == k).any(axis=0))
+                inside = weight[:, points] * (spec[:, points] == k)
+                value = theta[:, points] @ maps[k, :, :-1].T + maps[k, :, -1]  # [pattern or 1, point, output]
+                square = (
+                    value**2 if variance is None else value**2 + variance[:, points] @ maps[k, :, :-1].T ** 2
+                )
+                probability[-1][:, k] = inside.sum(axis=1)
+                own[0] += probability[-1][:, k, None] * counted[k]
+                for total, power in zip(own[1:], (value, square), strict=True):
+                    total += (
+                        inside @ power[0] if len(power) == 1 else (inside[:, None] @ power)[:, 0]
+                    ) * counted[k]
+            sums.append(own)
+        return np.concatenate(probability), np.concatenate(sums, axis=1)
 
     def class_posteriors(self, x: Floats) -> Floats:
-        """[pattern, class and special class]"""
-        return np.vstack(
-            [np.hstack([nodes.sum(axis=2), special]) for _, nodes, special in self.posteriors(x)]
-        )
+        """[pattern, reported class], with the classes in the parameterisation's order."""
+        shape = len(self.parameterisation.specs), 0, len(self.parameterisation.latent.names) + 1
+        probability, _ = self.posterior_moments(x, np.empty(shape), np.empty(shape[:2], bool))
+        by_class: Floats = probability @ self.parameterisation.to_reported
+        return by_class
 
-    @_quietly
-    def _forward(self, x: Floats) -> tuple[Floats, MassTape]:
-        slots = self.parameterisation.table.slots(x)
-        return self.curves.forward(slots)[0], self.masses.forward(slots)
+    def _runs(self, most: int) -> list[slice]:
+        edges = [*range(0, len(self.patterns), max(most, 1)), len(self.patterns)]
+        return [slice(*ends) for ends in pairwise(edges)]
 
-    def _cut(self, most_rows: int, start: int, end: int) -> Iterator[Piece]:
-        profile = self.patterns.profile
-        most_profiles = max(_MASSES_AT_ONCE // self.curves.width, 1)
-        while start < end:
-            first = int(profile[start])
-            stop = min(start + most_rows, end, int(np.searchsorted(profile, first + most_profiles)))
-            yield slice(start, stop), slice(first, int(profile[stop - 1]) + 1), profile[start:stop] - first
-            start = stop
+    def _answer_scores(self, slots: Floats, rows: slice, by_spec: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """Free slots of the special classes' probabilities, with each pattern's gradient[pattern, slot]."""
+        parameterisation = self.parameterisation
+        item = np.repeat(np.arange(len(parameterisation.sizes)), parameterisation.sizes)  # [cell]
+        for spec, answers in enumerate(parameterisation.answer_slots):
+            if len(cells := np.flatnonzero((answers >= 0) & parameterisation.constraints.is_free[answers])):
+                chosen = (
+                    self.patterns.codes[rows, item[cells]]
+                    == cells - parameterisation.first_cells[item[cells]]
+                )
+                yield answers[cells], chosen * by_spec[:, spec, None] / slots[answers[cells]]
+
+    def _completed(
+        self, x: Floats, natural: Floats, derivative: Floats, loglik: float, by_slot: Floats
+    ) -> tuple[float, Floats]:
+        """The objective and its gradient."""
+        log_prior, by_natural, by_x = self.parameterisation.prior(x, natural)
+        return loglik + log_prior, self.parameterisation.constraints.contract(
+            by_slot, by_natural, derivative
+        ) + by_x
+
+
+def forward_differences(function: Callable[[Floats], Floats], x: Floats, directions: Floats) -> Floats:
+    """[direction, output]: the derivative of an exact gradient, good to about six digits."""
+    here, step = function(x), 2e-7
+    return np.reshape([function(x + step * way) - here for way in directions], (-1, len(here))) / step

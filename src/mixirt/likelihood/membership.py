@@ -1,4 +1,9 @@
-"""The probability of each class given the covariates."""
+"""The probability of each class given the covariates, and its derivatives.
+
+P(spec | x) = Π over the choices that lead to it of softmax(logits · (1, x))[its outcome]
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,114 +14,114 @@ from mixirt.likelihood.patterns import Covariates
 
 
 class Membership:
-    """Membership is decided in turn: the zero class or not, the ceiling class or not, then which class.
-
-    So a covariate's effect on the zero class is an odds ratio against everyone else.
-    """
+    """The axis `outcome` runs through every choice's outcomes, and the axis `term` through every choice's terms."""
 
     def __init__(self, parameterisation: Parameterisation, profiles: Covariates) -> None:
-        self.profiles, self._table = profiles, parameterisation.table
-        slots, n_classes = parameterisation.slots, parameterisation.n_classes
-        later_groups = profiles.group[:, None] == np.arange(1, len(parameterisation.groups))
-        # (slots[outcome, term], terms[profile, term]) for the classes, then the zero and ceiling classes
-        self._parts = [_with_terms(slots["class_logit"], profiles.classes)]
-        if parameterisation.model.zero_inflated:
-            zero_terms = profiles.zero if parameterisation.model.zero_on else profiles.zero[:, :0]
-            self._parts.append(_with_terms(slots["zero_logit"][None], zero_terms, later_groups))
-        if parameterisation.model.ceiling_inflated:
-            self._parts.append(_with_terms(slots["ceiling_logit"][None], later_groups))
-        self._terms = np.ascontiguousarray(np.concatenate([terms for _, terms in self._parts], axis=1))
-        # One matrix of slots[term, outcome] serves all parts; each fills its own corner, and the rest is -1.
-        corners, term, outcome = (
-            np.full((self._terms.shape[1], n_classes + parameterisation.n_special), -1),
-            0,
-            0,
-        )
-        for which, _ in self._parts:
-            corners[term : term + which.shape[1], outcome : outcome + len(which)] = which.T
-            term, outcome = term + which.shape[1], outcome + len(which)
-        self._corners = corners
-        self._barred = np.zeros((len(profiles), n_classes))
-        if parameterisation.groups:
-            self._barred[profiles.group[:, None] != np.arange(n_classes)] = -np.inf
+        self.profiles, self._constraints = profiles, parameterisation.constraints
+        choices, specs, classes = parameterisation.choices, parameterisation.specs, parameterisation.classes
+        later_groups = profiles.group[:, None] == np.arange(1, len(classes.groups))
+        blocks = [parameterisation.slots[choice.block] for choice in choices]  # each [outcome, term]
+        ones = np.ones((len(profiles), 1))
+        terms = [
+            np.hstack([ones, profiles.of(parameterisation.model, c.covariates), *[later_groups] * c.by_group])
+            for c in choices
+        ]
+        self._terms = np.hstack(terms)
+        self._first = np.cumsum([0, *map(len, blocks)])  # [choice + 1]: its first outcome
+        self._outcomes = {c.block: slice(*self._first[k : k + 2]) for k, c in enumerate(choices)}
+        self._slots = np.full((self._terms.shape[1], self._first[-1]), -1)  # [term, outcome]
+        self._takes, self._faces = np.zeros((2, len(specs), self._first[-1]))  # [spec, outcome]
+        term = 0
+        for (name, outcomes), block in zip(self._outcomes.items(), blocks, strict=True):
+            self._slots[term : term + block.shape[1], outcomes], term = block.T, term + block.shape[1]
+            for k, spec in enumerate(specs):
+                if name in spec.outcomes:
+                    self._faces[k, outcomes] = self._takes[k, outcomes.start + spec.outcomes[name]] = 1
+        self._used = self._slots >= 0
+        self._group = np.full(self._first[-1], -1)  # [outcome]: the only group that may take it, if any
+        self._group[: len(classes)] = classes.group if classes.groups else -1
+        self._is_free = self._constraints.is_free[self._slots[self._used]].any()
 
     def at(self, x: Floats) -> Floats:
-        """[profile, class and special class]"""
-        return self.forward(self._table.slots(x))[0]
+        """[profile, spec]"""
+        return self.forward(self._constraints.slots(x))[0]
 
     def forward(self, slots: Floats) -> tuple[Floats, Floats]:
-        """share[profile, class and special class], and the same given the turns before it."""
-        return _in_turn(self._terms, self._corners, slots, self._barred)
+        """share[profile, spec], and prob[profile, outcome] within each choice."""
+        return _shares(
+            self._terms, self.profiles.group, self._slots, slots, self._first, self._group, self._takes
+        )
 
-    def backward(self, given: Floats, people: Floats, by_slot: Floats) -> None:
-        """Add the gradient of Σ people[profile, class] · log share to `by_slot`."""
-        _add_gradient(self._terms, self._corners, given, people, self._barred.shape[1], by_slot)
+    def by_choice(self, prob: Floats) -> dict[str, Floats]:
+        """Values over the last axis `outcome`, split by the block of each choice."""
+        return {name: prob[..., outcomes] for name, outcomes in self._outcomes.items()}
 
-    def information(self, given: Floats, people: Floats) -> list[tuple[Ints, Floats]]:
-        """As `Curves.information`, a case for each outcome."""
-        variance = iter((given * (1 - given) * _at_risk(people, self._barred.shape[1])).T)
-        return [
-            (which, np.array([(terms.T * next(variance)) @ terms for _ in which]))
-            for which, terms in self._parts
-        ]
+    def backward(self, prob: Floats, counts: Floats, by_slot: Floats) -> None:
+        """Add the gradient of Σ counts[profile, spec] · log share to `by_slot`."""
+        if self._is_free:
+            _add_gradient(self._terms, self._slots, self._takes, self._faces, prob, counts, by_slot)
 
+    def scores(self, prob: Floats, profile: Ints, posterior: Floats) -> tuple[Ints, Floats]:
+        """Slots, and the same gradient[pattern, slot] for each pattern's posterior[pattern, spec]."""
+        term, outcome = np.nonzero(self._used & self._constraints.is_free[self._slots])
+        surplus = posterior @ self._takes - prob[profile] * (posterior @ self._faces)
+        return self._slots[term, outcome], self._terms[profile][:, term] * surplus[:, outcome]
 
-def _with_terms(slots: Ints, *terms: Floats) -> tuple[Ints, Floats]:
-    """An intercept comes first. Terms that the model has no slots for are left out."""
-    return slots, np.concatenate([np.ones((len(terms[0]), 1)), *terms], axis=1)[:, : slots.shape[1]]
+    def information(self, prob: Floats, counts: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """Given everyone's class: slots[outcome, term] with their matrices[outcome, term, term], by choice."""
+        variance = prob * (1 - prob) * (counts @ self._faces)
+        for outcomes in self._outcomes.values() if self._is_free else ():
+            own = self._used[:, outcomes.start]
+            terms = self._terms[:, own]
+            yield (
+                self._slots[own, outcomes].T,
+                np.array([(terms.T * v) @ terms for v in variance[:, outcomes].T]),
+            )
 
 
 @compiled
-def _in_turn(terms: Floats, corners: Ints, slots: Floats, barred: Floats) -> tuple[Floats, Floats]:
-    shape, n_classes = (len(terms), corners.shape[1]), barred.shape[1]
-    share, given = np.empty(shape), np.empty(shape)
-    logit = np.empty(shape[1])
+def _shares(
+    terms: Floats, group: Ints, coefficient: Ints, slots: Floats, first: Ints, only_group: Ints, takes: Floats
+) -> tuple[Floats, Floats]:
+    share, prob = np.ones((len(terms), len(takes))), np.empty((len(terms), first[-1]))
     for profile in range(len(terms)):
-        for outcome in range(len(logit)):
-            logit[outcome] = 0.0
-            for term in range(len(corners)):
-                if corners[term, outcome] >= 0:
-                    logit[outcome] += terms[profile, term] * slots[corners[term, outcome]]
-        left, top, total = 1.0, -np.inf, 0.0
-        for special in range(n_classes, len(logit)):
-            given[profile, special] = 1 / (1 + np.exp(-logit[special]))
-            share[profile, special] = left * given[profile, special]
-            left /= 1 + np.exp(logit[special])
-        for c in range(n_classes):
-            top = max(top, logit[c] + barred[profile, c])
-        for c in range(n_classes):
-            given[profile, c] = np.exp(logit[c] + barred[profile, c] - top)
-            total += given[profile, c]
-        for c in range(n_classes):
-            given[profile, c] /= total
-            share[profile, c] = left * given[profile, c]
-    return share, given
+        for choice in range(len(first) - 1):
+            top, total = -np.inf, 0.0
+            for outcome in range(first[choice], first[choice + 1]):
+                logit = 0.0 if only_group[outcome] < 0 or only_group[outcome] == group[profile] else -np.inf
+                for term in range(len(coefficient)):
+                    if coefficient[term, outcome] >= 0:
+                        logit += terms[profile, term] * slots[coefficient[term, outcome]]
+                prob[profile, outcome], top = logit, max(top, logit)
+            for outcome in range(first[choice], first[choice + 1]):
+                below = prob[profile, outcome] - top
+                prob[profile, outcome] = np.exp(below) if below else 1.0
+                total += prob[profile, outcome]
+            for outcome in range(first[choice], first[choice + 1]):
+                prob[profile, outcome] /= total
+                for spec in range(len(takes)):
+                    if takes[spec, outcome]:
+                        share[profile, spec] *= prob[profile, outcome]
+    return share, prob
 
 
 @compiled
 def _add_gradient(
-    terms: Floats, corners: Ints, given: Floats, people: Floats, n_classes: int, by_slot: Floats
+    terms: Floats,
+    coefficient: Ints,
+    takes: Floats,
+    faces: Floats,
+    prob: Floats,
+    counts: Floats,
+    by_slot: Floats,
 ) -> None:
-    at_risk = _at_risk(people, n_classes)
     for profile in range(len(terms)):
-        for outcome in range(corners.shape[1]):
-            surplus = people[profile, outcome] - given[profile, outcome] * at_risk[profile, outcome]
-            for term in range(len(corners)):
-                if corners[term, outcome] >= 0:
-                    by_slot[corners[term, outcome]] += terms[profile, term] * surplus
-
-
-@compiled
-def _at_risk(people: Floats, n_classes: int) -> Floats:
-    """For each outcome, the people who reach its turn."""
-    reach = np.empty(people.shape)
-    for profile in range(len(people)):
-        total = 0.0
-        for c in range(n_classes):
-            total += people[profile, c]
-        for c in range(n_classes):
-            reach[profile, c] = total
-        for special in range(people.shape[1] - 1, n_classes - 1, -1):
-            total += people[profile, special]
-            reach[profile, special] = total
-    return reach
+        for outcome in range(prob.shape[1]):
+            surplus = 0.0
+            for spec in range(len(takes)):
+                surplus += counts[profile, spec] * (
+                    takes[spec, outcome] - prob[profile, outcome] * faces[spec, outcome]
+                )
+            for term in range(len(coefficient)):
+                if coefficient[term, outcome] >= 0:
+                    by_slot[coefficient[term, outcome]] += terms[profile, term] * surplus

@@ -1,4 +1,8 @@
-"""Items cut into blocks, with a tree of the answer combinations that occur in each."""
+"""The pattern trie: items split into blocks, with a prefix tree of the answer combinations in each.
+
+The E-step computes one product of item probabilities for each node, so a pattern needs one for each block
+rather than for each item.
+"""
 
 from dataclasses import dataclass
 from typing import Self

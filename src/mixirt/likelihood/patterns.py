@@ -1,5 +1,6 @@
-"""Answers as the kernel reads them: distinct patterns, with their weights and covariates."""
+"""Answers as the E-step reads them: distinct patterns, with their weights and covariates."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,6 +10,7 @@ import numpy as np
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled_unlocked
 from mixirt.likelihood.pattern_trie import PatternTrie
+from mixirt.model import Model
 from mixirt.parallel import in_slices
 
 _BAND = 2048  # rows whose hashes stay in the cache
@@ -17,27 +19,28 @@ _SCRAMBLE = 0x5851F42D4C957F2D
 
 @dataclass(frozen=True)
 class Covariates:
-    """Centred and scaled terms, each [row, term], and each row's known group."""
+    """Centred and scaled terms[row, term], by the option of `Model` that names them, and each row's group."""
 
-    trait: Floats
-    classes: Floats
-    zero: Floats
+    terms: Mapping[str, Floats]
     group: Ints
 
     @classmethod
     def none(cls, rows: int) -> Self:
-        empty = np.empty((rows, 0))
-        return cls(empty, empty, empty, np.zeros(rows, np.intp))
+        return cls({}, np.zeros(rows, np.intp))
 
     def __len__(self) -> int:
         return len(self.group)
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
-        return type(self)(self.trait[rows], self.classes[rows], self.zero[rows], self.group[rows])
+        return type(self)({option: values[rows] for option, values in self.terms.items()}, self.group[rows])
+
+    def of(self, model: Model, option: str | None) -> Floats:
+        """[row, term]: those that this model uses, which may be none."""
+        return self.terms[option] if option and option in model.covariates else np.empty((len(self), 0))
 
     @property
     def columns(self) -> Floats:
-        return np.column_stack([self.group, self.trait, self.classes, self.zero])
+        return np.column_stack([self.group, *self.terms.values()])
 
     @property
     def complete(self) -> Bools:
@@ -53,7 +56,7 @@ class Patterns:
     profile: Ints  # [pattern]
     profiles: Covariates
     sizes: Ints  # [item]
-    tree: PatternTrie
+    trie: PatternTrie
     of_row: Ints  # [row]: its pattern
 
     @classmethod

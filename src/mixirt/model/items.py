@@ -1,144 +1,283 @@
-"""A model's options for families, sharing, fixing and priors, resolved item by item."""
+"""A model's options for families, sharing and fixing, resolved item by item, and the items' parameter blocks."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from mixirt.errors import ModelError, listing, suggestion
-from mixirt.model.families import FAMILIES, Family, family_named
-from mixirt.model.priors import COMPLETE_PRESETS, Prior
-from mixirt.model.spec import Model
+from mixirt.arrays import Floats, Ints
+from mixirt.errors import ModelError, listing
+from mixirt.model.classes import RegularClasses
+from mixirt.model.constraints import ConstraintBuilder
+from mixirt.model.families import FAMILIES, WITHOUT_TRAIT, Family, family_named
+from mixirt.model.parameters import ParameterBlock, ParameterKind, Parameters, Transform
+from mixirt.model.priors import Prior
+from mixirt.model.selectors import matching, required
+
+if TYPE_CHECKING:
+    from mixirt.model.latent_structure import LatentStructure
+    from mixirt.model.spec import Model
 
 SLOPE, LOCATION = "discrimination", "difficulty"
-TRAIT_KINDS = ("mean", "sd")
-_LOCATION_WORDS = (LOCATION, "threshold", "thresholds", "location")
-_EXTRAS = tuple(dict.fromkeys(extra for family in FAMILIES.values() for extra in family.extras))
-_KINDS = (SLOPE, *_LOCATION_WORDS, *_EXTRAS)
+TRAIT_KINDS = ("mean", "sd", "correlation")
+REFERENCE_KEYS = ("reference.mean", "reference.sd")
+SLOPE_BOUND = 6.0
+
+DISCRIMINATION = ParameterKind(SLOPE, "lognormal:0.3,0.75", bound=SLOPE_BOUND)
+LOADING = ParameterKind("loading", "normal:0,1.5", bound=SLOPE_BOUND)  # a slope that may have either sign
+DIFFICULTY = ParameterKind(LOCATION, "none", bound=15.0)
+# A wide prior on each b is not weak: stretching the scale by s gives K of them s ** K times the room, and so
+# pulls every discrimination down. a·b does not change with the scale.
+SCALED_DIFFICULTY = ParameterKind("scaled_difficulty", "normal:0,4", bound=15.0)
+KINDS = (DISCRIMINATION, DIFFICULTY, SCALED_DIFFICULTY, LOADING)
+_LOCATION_WORDS = (LOCATION, "threshold", "thresholds", "location", "intercept")
 
 
 @dataclass(frozen=True)
 class ItemSpec:
     name: str
     family: Family
-    locations: tuple[str, ...]  # 'difficulty', or 'threshold_1' and so on
+    scores: tuple[int, ...]  # [category]: its distance from the lowest code of the scale
+    most_steps: int  # of any item
+    factors: tuple[int, ...]
+    is_exploratory: bool
     shared: frozenset[str]  # kinds
     fixed: Mapping[str, float]  # by parameter name
+    unasked: tuple[int, ...] = ()  # the groups in which nobody answered it
 
     @property
-    def parameters(self) -> tuple[str, ...]:
-        return (SLOPE, *self.locations, *self.family.extras)
+    def steps(self) -> tuple[int, ...]:
+        """The k of each threshold_k."""
+        return self.scores[1:]
+
+    @cached_property
+    def has_location(self) -> bool:
+        """Whether its steps are difficulties or thresholds on one factor, rather than just intercepts."""
+        return self.family.has_thresholds and len(self.factors) == 1 and not self.is_exploratory
+
+    @cached_property
+    def step_names(self) -> tuple[str, ...]:
+        return tuple(self.family.step_name(step, self.has_location) for step in self.steps)
 
     @property
     def fixed_locations(self) -> bool:
-        return any(name in self.fixed for name in self.locations)
+        return bool(self.fixed) and any(name in self.fixed for name in self.step_names)
 
     def alike(self, kind: str) -> bool:
         """Whether this kind of parameter is the same in every class."""
         return kind in self.shared or (self.fixed_locations if kind == LOCATION else kind in self.fixed)
 
 
-def plan_items(
-    model: Model, items: Sequence[str], steps: Sequence[Sequence[int]], set_aside: Sequence[str] = ()
+def item_families(model: "Model", items: Sequence[str]) -> dict[str, Family]:
+    """Of those items that the model gives one."""
+    if model.trait == "none":
+        return dict.fromkeys(items, WITHOUT_TRAIT)
+    if isinstance(model.family, str):
+        return dict.fromkeys(items, family_named(model.family))
+    matches = [(required(selector, items, "family"), name) for selector, name in model.family.items()]
+    # The narrowest selector wins, so {'*': '2pl', 'essay': 'gpcm'} means what it seems to.
+    matches.sort(key=lambda match: -len(match[0]))
+    return {item: family_named(name) for names, name in matches for item in names}
+
+
+def item_specs(
+    model: "Model",
+    scores: Mapping[str, tuple[int, ...]],
+    set_aside: Sequence[str],
+    latent: "LatentStructure",
+    unasked: Mapping[str, tuple[int, ...]],
 ) -> tuple[ItemSpec, ...]:
-    """`steps` labels each item's thresholds. Options may name the items in `set_aside`, to no effect."""
-    known = [*items, *set_aside]
-    families = _families(model, items, known)
+    """`scores` is by item. Options may name the items in `set_aside`, to no effect."""
+    known = [*scores, *set_aside]
+    families = item_families(model, known)
+    if lacking := [item for item in scores if item not in families]:
+        raise ModelError(f"family gives no family for {listing(lacking)}. Name them, or add a '*' entry.")
     shared = [_address(entry, known, "shared") for entry in model.shared if entry not in TRAIT_KINDS]
-    if model.groups and not shared:
+    if model.groups and model.classes == 1 and not shared:
         shared = [(known, None)]
-    if any(kind and kind.startswith("threshold_") for _, kind in shared):
+    if any(kind and kind.startswith(("threshold_", "intercept_")) for _, kind in shared):
         raise ModelError("An item's thresholds are shared together. Write 'threshold' in shared.")
-    fixed = {key: _address(key, known, "fixed") for key in model.fixed if key not in TRAIT_KINDS}
+    if latent.is_exploratory:  # one rotation then serves every class
+        shared.append((known, SLOPE))
+    others = ["mean", "sd", *REFERENCE_KEYS] * bool(latent.factors)
+    others += ["chance" for special in model.special_classes if special.chance]
+    fixed = {key: _address(key, known, "fixed") for key in model.fixed if key not in others}
     unused = {key for key, (names, _) in fixed.items() if not set(names) <= set(set_aside)}
-    plans = []
-    for item, labels in zip(items, steps, strict=True):
+    specs, most_steps = [], max(map(len, scores.values())) - 1
+    for (item, own), factors in zip(scores.items(), latent.factors_of_items, strict=True):
         family = families[item]
-        if family.binary and len(labels) > 1:
+        if family.binary and len(own) > 2:
             raise ModelError(
-                f"Item {item!r} has {len(labels) + 1} categories, but {family.name} items have two. "
+                f"Item {item!r} has {len(own)} categories, but {family.name} items have two. "
                 "Use 'graded', 'gpcm' or 'pcm', or declare codes that are not answers as missing."
             )
-        locations = tuple(family.location_name(step) for step in labels)
+        # By each name that an option may use, the parameters that it stands for.
+        extras = {extra.name: [extra.name] for extra in family.extras}
+        extras |= {e.kind.name: [x.name for x in family.extras if x.kind == e.kind] for e in family.extras}
+        every = (SLOPE, LOCATION, *(extra.name for extra in family.extras))
+        named = [kind for names, kind in shared if item in names]
+        kinds = frozenset(each for kind in named for each in (extras.get(kind, [kind]) if kind else every))
         values = {} if family.free_slope else {SLOPE: 1.0}
+        spec = ItemSpec(
+            item,
+            family,
+            own,
+            most_steps,
+            factors,
+            latent.is_exploratory,
+            kinds,
+            values,
+            unasked.get(item, ()),
+        )
         for key, (names, kind) in sorted(fixed.items(), key=lambda entry: -len(entry[1][0])):
-            name = locations[0] if kind == LOCATION and len(locations) == 1 else kind
-            if item in names and name in (SLOPE, *locations, *family.extras):
-                values[name] = model.fixed[key]
+            name = spec.step_names[0] if kind == LOCATION and len(own) == 2 else str(kind)
+            if item in names and (name in extras or name in (*[SLOPE] * bool(factors), *spec.step_names)):
+                values.update(dict.fromkeys(extras.get(name, [name]), model.fixed[key]))
                 unused.discard(key)
-        every = (SLOPE, LOCATION, *family.extras)
-        kinds = {each for names, kind in shared if item in names for each in ([kind] if kind else every)}
-        plans.append(_checked(ItemSpec(item, family, locations, frozenset(kinds), values)))
+        specs.append(_checked(spec))
     for key in unused:
-        example = f"{plans[0].name}.{plans[0].locations[0]}"
+        example = f"{specs[0].name}.{specs[0].step_names[0]}"
         raise ModelError(
             f"fixed names {key!r}, which is no parameter of this model. Write it as {example!r}."
         )
-    if not model.fixed.get("sd", 1) > 0:
-        raise ModelError("A fixed sd must be above 0.")
-    return tuple(plans)
-
-
-def priors_of(model: Model, plans: Sequence[ItemSpec]) -> dict[str, Prior]:
-    """By kind of parameter."""
-    if model.priors == "none":
-        return {}
-    texts = {kind: prior for plan in plans for kind, prior in plan.family.extras.items()}
-    texts.update(COMPLETE_PRESETS.get(model.preset, {}))
-    texts.update({} if isinstance(model.priors, str) else model.priors)
-    texts.pop("preset", None)
-    return {kind: Prior.parse(text) for kind, text in texts.items() if text != "none"}
-
-
-def matching(selector: str, items: Sequence[str]) -> list[str]:
-    """The items that a name, a pattern such as 'q*' or a range such as 'a:z' stands for."""
-    if selector in items:
-        return [selector]
-    first, _, last = selector.partition(":")
-    if first in items and last in items:
-        return list(items[items.index(first) : items.index(last) + 1])
-    return [item for item in items if fnmatchcase(item, selector)]
-
-
-def required(selector: str, items: Sequence[str], option: str, others: Sequence[str] = ()) -> list[str]:
-    if not (found := matching(selector, items)):
-        hint = suggestion(selector, [*others, *items])
-        raise ModelError(f"{option} names {selector!r}, which matches no item. {hint}")
-    return found
-
-
-def _families(model: Model, items: Sequence[str], known: Sequence[str]) -> dict[str, Family]:
-    if isinstance(model.family, str):
-        return dict.fromkeys(items, family_named(model.family))
-    matches = [(required(selector, known, "family"), name) for selector, name in model.family.items()]
-    # The narrowest selector wins, so {'*': '2pl', 'essay': 'gpcm'} means what it seems to.
-    matches.sort(key=lambda match: -len(match[0]))
-    families = {item: family_named(name) for names, name in matches for item in names}
-    if lacking := [item for item in items if item not in families]:
-        raise ModelError(f"family gives no family for {listing(lacking)}. Name them, or add a '*' entry.")
-    return families
+    return tuple(specs)
 
 
 def _address(entry: str, items: Sequence[str], option: str) -> tuple[list[str], str | None]:
     """The items and the kind or parameter that an entry such as 'guessing', 'q7' or 'q*.guessing' names."""
+    extras = [name for f in FAMILIES.values() for extra in f.extras for name in (extra.kind.name, extra.name)]
+    kinds = list(dict.fromkeys([SLOPE, *_LOCATION_WORDS, *extras]))
     selector, _, kind = entry.rpartition(".")
-    if entry in items or not (kind in _KINDS or kind.startswith("threshold_")):
+    if entry in items or not (kind in kinds or kind.startswith(("threshold_", "intercept_"))):
         stem = f"{selector}." if matching(selector, items) else ""
-        return required(entry, items, option, [stem + kind for kind in (*_KINDS, *TRAIT_KINDS)]), None
+        return required(entry, items, option, [stem + kind for kind in (*kinds, *TRAIT_KINDS)]), None
     names = required(selector, items, option) if selector else list(items)
     return names, LOCATION if kind in _LOCATION_WORDS else kind
 
 
-def _checked(plan: ItemSpec) -> ItemSpec:
-    for extra in plan.family.extras:
-        if not 0 <= plan.fixed.get(extra, 0) < 1:
-            raise ModelError(f"A fixed {extra} must be at least 0 and below 1.")
-    if plan.fixed.get(SLOPE, 1) <= 0:
+def _checked(spec: ItemSpec) -> ItemSpec:
+    if not spec.fixed:
+        return spec
+    for extra in spec.family.extras:
+        value = spec.fixed.get(extra.name, extra.neutral)
+        if extra.kind.transform == Transform.UNIT and not (0 < value < 1 or value == extra.neutral):
+            raise ModelError(f"A fixed {extra.name} must be {extra.neutral:g}, or above 0 and below 1.")
+    if spec.fixed.get(SLOPE, 1) <= 0:
         raise ModelError("A fixed discrimination must be above 0. To turn an item round, use reverse.")
-    if plan.family.ordered and plan.fixed_locations:
-        values = [plan.fixed[name] for name in plan.locations if name in plan.fixed]
-        if len(values) < len(plan.locations) or values != sorted(set(values)):
+    if spec.is_exploratory and (SLOPE in spec.fixed or spec.fixed_locations):
+        raise ModelError(
+            f"Exploratory factors need free discriminations and thresholds, but those of {spec.name!r} are "
+            "fixed. Use '2pl', 'graded' or 'gpcm', or name each factor's items."
+        )
+    if spec.family.ordered and spec.fixed_locations:
+        values = [spec.fixed[name] for name in spec.step_names if name in spec.fixed]
+        if len(values) < len(spec.steps) or values != sorted(set(values), reverse=not spec.has_location):
+            order = "increasing" if spec.has_location else "decreasing"
             raise ModelError(
-                f"Fix all thresholds of {plan.name!r} ({listing(plan.locations)}) in "
-                "increasing order, or none."
+                f"Fix all thresholds of {spec.name!r} ({listing(spec.step_names)}) in {order} order, or none."
             )
-    return plan
+    return spec
+
+
+def declare_items(
+    builder: ConstraintBuilder,
+    items: Sequence[ItemSpec],
+    classes: RegularClasses,
+    latent: "LatentStructure",
+    priors: Mapping[str, Prior],
+) -> list[bool]:
+    """Returns `ItemDeclaration.by_location` for each item."""
+    axes = {"class": range(len(classes)), "item": [item.name for item in items]}
+    by_step = axes | {"step": range(items[0].most_steps)}
+    builder.add(ParameterBlock("slope", axes | {"dimension": latent.dimensions}, rescale=_rescaled_slope))
+    builder.add(ParameterBlock("scoring", by_step, neutral=1.0))
+    builder.add(ParameterBlock("intercept", by_step, rescale=_rescaled_intercept))
+    for extra in {extra.name: extra for item in items for extra in item.family.extras}.values():
+        builder.add(ParameterBlock(extra.name, axes, extra.neutral, extra.start))
+    alike, by_location = defaultdict(list), []
+    for position, spec in enumerate(items):
+        item = ItemDeclaration(builder, spec, position, classes, latent, priors)
+        spec.family.declare(item)
+        alike[spec.family, spec.scores].append(item)
+        by_location.append(item.by_location)
+    for (family, _), declarations in alike.items():
+        family.declare_common(declarations)
+    return by_location
+
+
+def _rescaled_slope(params: Parameters, unit: Floats, origin: Floats) -> Floats:
+    return params.slope / unit[:, None]
+
+
+def _rescaled_intercept(params: Parameters, unit: Floats, origin: Floats) -> Floats:
+    intercept: Floats = params.intercept - params.scoring * (params.slope @ (origin / unit)[..., None])
+    return intercept
+
+
+@dataclass
+class ItemDeclaration:
+    """What a family needs in order to free one item's parameters, with sharing and fixing respected."""
+
+    builder: ConstraintBuilder
+    spec: ItemSpec
+    position: int
+    classes: RegularClasses
+    latent: "LatentStructure"
+    priors: Mapping[str, Prior]
+
+    LOG_GAP_BOUND = 6.0
+
+    def __post_init__(self) -> None:
+        """The intercept slots hold -a·b, which stays regular as a slope passes through zero.
+
+        Only where b itself is constrained or has a prior do they hold -b, and `by_location` says so.
+        """
+        spec = self.spec
+        shared_alone = self.classes.n_reported > 1 and LOCATION in spec.shared and not spec.alike(SLOPE)
+        self.by_location = spec.has_location and (
+            shared_alone or spec.fixed_locations or LOCATION in self.priors
+        )
+        self.by_location |= spec.family.common_steps and spec.family.free_slope and not spec.is_exploratory
+        self.threshold_kind = DIFFICULTY if LOCATION in self.priors else SCALED_DIFFICULTY
+
+    def slots(self, block: str) -> Ints:
+        """[class, ...], without the steps that the item lacks."""
+        slots = self.builder.slots[block][:, self.position]
+        return slots[:, : len(self.spec.steps)] if "step" in self.builder.blocks[block].axes else slots
+
+    def free(self, kind: ParameterKind, name: str, slots: Ints, shared_as: str, weight: float = 1.0) -> None:
+        """Free `slots[class, ...]`: once if the model shares `shared_as` for this item, or else by class."""
+        for owner, classes in self.classes.copies(shared_as in self.spec.shared, self.spec.unasked):
+            self.builder.free(slots[classes], kind, name, weight, item=self.spec.name, owner=owner)
+
+    def free_slopes(self, first: int = 0) -> None:
+        spec, prior = self.spec, self.priors.get(SLOPE)
+        kind = LOADING if len(spec.factors) > 1 or spec.is_exploratory else DISCRIMINATION
+        if kind is DISCRIMINATION and prior and prior.support == "positive":
+            kind = kind._replace(transform=Transform.POSITIVE, bound=float("inf"))
+        for factor in self.latent.free_factors(spec)[first:]:
+            slots = self.slots("slope")[:, factor]
+            if SLOPE in spec.fixed:
+                self.builder.fix(slots, spec.fixed[SLOPE])
+            else:
+                self.free(kind, self.latent.named(SLOPE, factor), slots, SLOPE)
+
+    def free_thresholds(self) -> None:
+        spec, slots, kind = self.spec, self.slots("intercept"), self.threshold_kind
+        gap = kind._replace(transform=Transform.ABOVE_PREVIOUS, bound=self.LOG_GAP_BOUND)
+        # Class by class, so that each ordered threshold follows the one below it.
+        for owner, classes in self.classes.copies(LOCATION in spec.shared, spec.unasked):
+            for step, name in enumerate(spec.step_names):
+                if name in spec.fixed:
+                    self.builder.fix(slots[:, step], spec.fixed[name] * (-1 if spec.has_location else 1))
+                else:
+                    own = gap if step and spec.family.ordered else kind
+                    self.builder.free(slots[classes, step], own, name, -1.0, item=spec.name, owner=owner)
+
+    def free_extras(self) -> None:
+        for extra in self.spec.family.extras:
+            if extra.name in self.spec.fixed:
+                self.builder.fix(self.slots(extra.name), self.spec.fixed[extra.name])
+            else:
+                self.free(extra.kind, extra.name, self.slots(extra.name), extra.name)

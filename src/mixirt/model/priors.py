@@ -1,6 +1,13 @@
-"""Prior distributions, written as in 'beta:5,17', and the presets that name one for every parameter."""
+"""Prior distributions, written as in 'beta:5,17', and everything that is added to the log-likelihood.
+
+Maximum likelihood adds the priors that the model names and a soft bound: beyond its bound a parameter costs
+(distance / 4)² / 2, and inside it nothing, so a regular fit is plain maximum likelihood. Sampling adds a
+prior for every parameter and the Jacobian of the transforms. Correlations take the LKJ prior (Lewandowski,
+Kurowicka & Joe, 2009), under which the partial correlations are independent beta variables.
+"""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,47 +15,21 @@ import numpy as np
 from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled
 from mixirt.errors import ModelError, suggestion
+from mixirt.model.constraints import Constraints
+from mixirt.model.parameters import Transform
 
-# What a prior may be put on, and the ranges that such a prior may have.
-SUPPORTS = {
-    "discrimination": ("real", "positive"),
-    "difficulty": ("real",),
-    "scaled_difficulty": ("real",),  # a·b; it applies where there is no prior on difficulty
-    "guessing": ("unit",),
-    "loading": ("real",),
-    "mean": ("real",),
-    "sd": ("positive",),
-    "shape": ("real",),
-    "effect": ("real",),
-    "shares": ("simplex",),
-    "zero_share": ("unit",),
-    "ceiling_share": ("unit",),
+PRESETS = ("default", "none", "weak", "sen2016")
+COMPLETE_PRESETS = {  # they give every kind its weak prior, but for these
+    "weak": {},
+    "sen2016": {
+        "discrimination": "half-normal:1",
+        "difficulty": "normal:0,1",
+        "guessing": "beta:5,17",
+        "mean": "normal:0,1",
+        "shares": "dirichlet:0.5",
+    },
 }
-
-# A wide prior on each b is not weak: stretching the scale by s gives K of them s ** K times the room, and
-# so pulls every discrimination down. a·b does not change with the scale.
-_WEAK = {
-    "discrimination": "lognormal:0.3,0.75",
-    "scaled_difficulty": "normal:0,4",
-    "guessing": "beta:5,17",
-    "loading": "normal:0,1.5",
-    "mean": "normal:0,2",
-    "sd": "lognormal:0,0.75",
-    "shape": "normal:0,2",
-    "effect": "normal:0,1.5",
-    "shares": "dirichlet:2",
-    "zero_share": "beta:1,1",
-    "ceiling_share": "beta:1,1",
-}
-_SEN_2016 = {
-    "discrimination": "half-normal:1",
-    "difficulty": "normal:0,1",
-    "guessing": "beta:5,17",
-    "mean": "normal:0,1",
-    "shares": "dirichlet:0.5",
-}
-COMPLETE_PRESETS = {"weak": _WEAK, "sen2016": _WEAK | _SEN_2016}
-PRESETS = ("default", "none", *COMPLETE_PRESETS)
+BOUND_SOFTNESS = 4.0
 MOST_STICKS = 10  # stick-breaking sums over the subsets of the classes
 
 _FORMS = {  # the arguments and the support of each distribution
@@ -58,8 +39,16 @@ _FORMS = {  # the arguments and the support of each distribution
     "beta": (("A", "B"), "unit"),
     "dirichlet": (("WEIGHT",), "simplex"),
     "stick-breaking": (("CONCENTRATION",), "simplex"),
+    "lkj": (("SHAPE",), "correlation"),
 }
-FLAT, _NORMAL, _LOGNORMAL, _BETA, _BETA_OF_LOGIT = range(5)
+_FLAT, _NORMAL, _LOGNORMAL, _BETA, _BETA_OF_LOGIT, _LKJ_OF_ANGLE = range(6)
+_CODES = {
+    "normal": _NORMAL,
+    "half-normal": _NORMAL,
+    "lognormal": _LOGNORMAL,
+    "beta": _BETA,
+    "lkj": _LKJ_OF_ANGLE,
+}
 
 
 @dataclass(frozen=True)
@@ -87,23 +76,95 @@ class Prior:
 
     @property
     def support(self) -> str:
-        """'real', 'positive', 'unit' or 'simplex'"""
+        """'real', 'positive', 'unit', 'simplex' or 'correlation'"""
         return _FORMS[self.name][1]
 
-    def coded(self, on_logit: bool) -> tuple[int, float, float]:
-        """For `log_densities`. With `on_logit`, a beta prior is on the share whose log odds are given."""
-        beta = _BETA_OF_LOGIT if on_logit else _BETA
-        code = {"normal": _NORMAL, "half-normal": _NORMAL, "lognormal": _LOGNORMAL, "beta": beta}[self.name]
-        first, second = (0.0, *self.arguments)[-2:]
-        return code, first, second
 
-    def of_class_logits(self, logits: Floats) -> tuple[float, Floats]:
-        """The log density of the later classes' log odds against the first, and its gradient."""
-        return _of_class_logits(logits, self.arguments[0], self.name == "stick-breaking")
+class LogPrior:
+    """The priors and penalties of one parameterisation.
+
+    `quadratics` pairs some parameters with the matrix of a penalty on them. With `density_of_x` the result is
+    a density of x, as sampling needs, and there are no soft bounds.
+    """
+
+    def __init__(
+        self,
+        constraints: Constraints,
+        priors: Mapping[str, Prior],
+        quadratics: Sequence[tuple[Ints, Floats]],
+        bounded: bool,
+        density_of_x: bool,
+    ) -> None:
+        self._constraints, self.quadratics, self.density_of_x = constraints, list(quadratics), density_of_x
+        parameters = constraints.parameters
+        self.bound = np.array([parameter.bound if bounded else np.inf for parameter in parameters])
+        kinds = {parameter.kind for parameter in parameters}
+        self.by_kind = {kind: prior for kind, prior in priors.items() if kind in kinds}
+        self._coded = np.full(len(parameters), _FLAT), np.zeros(len(parameters)), np.zeros(len(parameters))
+        self._simplexes: dict[object, tuple[Prior, list[int]]] = {}  # the class logits of each known group
+        for k, parameter in enumerate(parameters if self.by_kind else ()):
+            if not (prior := self.by_kind.get(parameter.kind)):
+                continue
+            if prior.support == "simplex":
+                self._simplexes.setdefault(parameter.name, (prior, []))[1].append(k)
+                continue
+            on_logit = prior.support == "unit" and parameter.transform == Transform.NONE
+            self._coded[0][k] = _BETA_OF_LOGIT if on_logit else _CODES[prior.name]
+            self._coded[1][k], self._coded[2][k] = (parameter.prior_power, *prior.arguments)[-2:]
+
+    def __call__(self, x: Floats, natural: Floats) -> tuple[float, Floats, Floats]:
+        """The value, and its gradients by the natural values and by x."""
+        transform = self._constraints.transform
+        value, by_x = _log_jacobian(x, transform) if self.density_of_x else _soft_bounds(x, self.bound)
+        log_density, by_natural = _log_densities(*self._coded, natural)
+        value += log_density
+        for prior, which in self._simplexes.values():
+            log_density, by_x[which] = _of_class_logits(
+                x[which], prior.arguments[0], prior.name == "stick-breaking"
+            )
+            value += log_density
+        for indices, matrix in self.quadratics:
+            pull = matrix @ x[indices]
+            value -= 0.5 * float(pull @ x[indices])
+            by_x[indices] -= pull
+        return value, by_natural, by_x
+
+    def curvature(self, x: Floats) -> Floats:
+        """Roughly, the curvature in each x that the soft bounds and priors add."""
+        curvature = (np.abs(x) > self.bound) / BOUND_SOFTNESS**2
+        if self.by_kind:
+            _, natural, derivative = self._constraints.expand(x)
+            here, on = (_log_densities(*self._coded, natural + step * derivative)[1] for step in (0, 1e-4))
+            curvature += np.maximum(1e4 * (here - on) * derivative, self.density_of_x * 0.25)
+        return curvature
 
 
 @compiled
-def log_densities(code: Ints, first: Floats, second: Floats, values: Floats) -> tuple[float, Floats]:
+def _log_jacobian(x: Floats, transform: Ints) -> tuple[float, Floats]:
+    value, gradient = 0.0, np.zeros(len(x))
+    for k in range(len(x)):
+        if transform[k] == Transform.UNIT:
+            value += x[k] - 2 * np.logaddexp(0.0, x[k])
+            gradient[k] = -np.tanh(x[k] / 2)
+        elif transform[k] != Transform.NONE:
+            value += x[k]
+            gradient[k] = 1.0
+    return value, gradient
+
+
+@compiled
+def _soft_bounds(x: Floats, bound: Floats) -> tuple[float, Floats]:
+    value, gradient = 0.0, np.zeros(len(x))
+    for k in range(len(x)):
+        if abs(x[k]) > bound[k]:
+            beyond = (abs(x[k]) - bound[k]) / BOUND_SOFTNESS
+            value -= 0.5 * beyond**2
+            gradient[k] = -np.sign(x[k]) * beyond / BOUND_SOFTNESS
+    return value, gradient
+
+
+@compiled
+def _log_densities(code: Ints, first: Floats, second: Floats, values: Floats) -> tuple[float, Floats]:
     """The sum of each value's log density, up to a constant, and its gradient."""
     total, gradient = 0.0, np.zeros(len(values))
     for k in range(len(values)):
@@ -121,11 +182,15 @@ def log_densities(code: Ints, first: Floats, second: Floats, values: Floats) -> 
         elif code[k] == _BETA_OF_LOGIT:
             total += a * value - (a + b) * np.logaddexp(0.0, value)
             gradient[k] = a - (a + b) / (1 + np.exp(-value))
+        elif code[k] == _LKJ_OF_ANGLE:
+            total += (2 * b - 1 + a) * np.log(abs(np.cos(value)))
+            gradient[k] = -(2 * b - 1 + a) * np.tan(value)
     return total, gradient
 
 
 @compiled
 def _of_class_logits(logits: Floats, weight: float, sticks: bool) -> tuple[float, Floats]:
+    """The log density of the later classes' log odds against the first, and its gradient."""
     log_share, log_total = np.zeros(len(logits) + 1), 0.0
     for c in range(len(logits)):
         log_share[c + 1], log_total = logits[c], np.logaddexp(log_total, logits[c])

@@ -9,12 +9,16 @@ from numbers import Integral, Real
 from types import MappingProxyType
 from typing import Any, Self
 
-from mixirt.errors import ModelError, suggestion
+from mixirt.errors import ModelError, listing, suggestion
+from mixirt.model import items, latent_structure, membership
+from mixirt.model.classes import SPECIAL_CLASSES, SpecialClass
 from mixirt.model.densities import Density, density_named
-from mixirt.model.families import family_named
-from mixirt.model.priors import COMPLETE_PRESETS, MOST_STICKS, PRESETS, SUPPORTS, Prior
+from mixirt.model.families import FAMILIES, family_named
+from mixirt.model.parameters import ParameterKind
+from mixirt.model.priors import COMPLETE_PRESETS, MOST_STICKS, PRESETS, Prior
 
 MAX_CLASSES = 20
+MAX_FACTORS = 12
 SCALES = ("linked", "sum-zero", "raw", "anchored")
 
 Names = str | Iterable[str]
@@ -24,51 +28,74 @@ Names = str | Iterable[str]
 class Model:
     """An item response model. It is immutable: `replace` gives a changed copy.
 
+    Wherever items are named, a pattern such as 'q*' or a range such as 'q1:q9' will do.
+
     Args:
-        family: 'rasch', '2pl', '3pl', 'graded', 'pcm' or 'gpcm', or one per item: {'mc*': '3pl', ...}.
-        classes: the number of latent classes, each with its own item curves.
+        family: 'rasch', '2pl', '3pl', '4pl', 'graded', 'pcm', 'gpcm', 'rsm', 'grsm', 'sequential', 'nominal'
+            or 'monotone'; or one for each set of items, as in {'mc*': '3pl', 'essay': 'gpcm'}.
+        classes: the number of latent classes, each with its own item parameters.
         trait: 'normal', 'mixture:K', 'mixture:K,free', 'ramsay:ORDER,BREAKS', 'davidian:DEGREE',
-            'skew-normal' or 'histogram', or the object that the string stands for.
+            'skew-normal' or 'histogram', or the object that the string stands for. 'none' gives plain latent
+            class analysis, in which the family plays no part.
         own_shapes: give each class its own shape of that density.
-        zero_inflated: add a class that gives the lowest answer to every item.
-        ceiling_inflated: add a class that gives the highest.
+        factors: the items of each correlated factor, as in {'depression': 'phq*', 'anxiety': 'gad*'}; or
+            the number of exploratory factors, which are rotated obliquely.
+        specific: the items of each independent specific factor, for bifactor, testlet and two-tier models.
+            A pair of items shares one loading, and so do Rasch-type items. To choose otherwise, map the
+            items to 'free', or to their loadings up to one free multiplier.
+        style: add a continuous response style, which stretches the gaps between thresholds.
+        zero_inflated: add a class that gives the lowest answer to every item; or, with 'each', a zero state
+            for each factor.
+        ceiling_inflated: add a class that gives the highest answer to every item.
+        careless: add a class that answers at random.
+        speeded: add classes that guess from some item on.
         shared: what is equal across classes: kinds of parameter, items, or 'item.kind'.
-        fixed: values by kind or by 'item.kind', as in {'guessing': 0.25}.
+        fixed: values by kind or by 'item.kind', as in {'guessing': 0.25}. Fixed discriminations and
+            locations set the scale, and the trait's mean and SD are then estimated.
         priors: 'default', 'none' (plain maximum likelihood), 'weak' (the default in sampling), 'sen2016',
             or by kind: {'guessing': 'beta:5,17'}, where a 'preset' entry supplies the other kinds.
-        scale: 'linked', 'sum-zero', 'raw', or 'anchored' (fixed item parameters set the scale).
-        groups: a column of classes whose membership is known. They share every item unless `shared`
-            names some.
-        trait_on, class_on, zero_on: covariates of the trait, of class membership and of the zero class.
-        second_factor: items that also load on an independent normal factor; or, as a mapping, their
-            loadings up to one free multiplier.
+        scale: how estimates are reported: 'linked', 'sum-zero' or 'raw'. 'anchored' is 'linked', but
+            insists on fixed values.
+        groups: a column of known groups. They share every item unless `shared` names some. With latent
+            classes, each group has its own class shares, means and SDs, and `shared` applies to the classes.
+        trait_on, class_on, zero_on: covariates of each factor, of class membership and of the zero class.
+
+    Example:
+        >>> import mixirt as mx
+        >>> model = mx.Model("graded", trait="mixture:2", zero_inflated=True)
+        >>> model.replace(classes=2).name
+        'graded, 2 classes, zero class, mixture:2'
     """
 
     family: str | Mapping[str, str]
     classes: int
     trait: str
     own_shapes: bool
-    zero_inflated: bool
-    ceiling_inflated: bool
+    factors: int | Mapping[str, tuple[str, ...]]
+    specific: Mapping[str, tuple[str, ...] | Mapping[str, float | str]]
+    style: bool
+    special: Mapping[str, bool | str]  # by option, the special classes that it has
     shared: tuple[str, ...]
     fixed: Mapping[str, float]
     priors: str | Mapping[str, str]
     scale: str
     groups: str | None
-    trait_on: tuple[str, ...]
-    class_on: tuple[str, ...]
-    zero_on: tuple[str, ...]
-    second_factor: tuple[str, ...] | Mapping[str, float]
+    covariates: Mapping[str, tuple[str, ...]]  # by option, those that name any
 
     def __init__(
         self,
-        family: str | Mapping[str, str],
+        family: str | Mapping[str, str] = "graded",
         *,
         classes: int = 1,
         trait: str | Density = "normal",
         own_shapes: bool = False,
-        zero_inflated: bool = False,
+        factors: int | Mapping[str, Names] | None = None,
+        specific: Mapping[str, Names | Mapping[str, float | str]] | None = None,
+        style: bool = False,
+        zero_inflated: bool | str = False,
         ceiling_inflated: bool = False,
+        careless: bool = False,
+        speeded: bool = False,
         shared: Names = (),
         fixed: Mapping[str, float] | None = None,
         priors: str | Mapping[str, str] = "default",
@@ -77,20 +104,26 @@ class Model:
         trait_on: Names = (),
         class_on: Names = (),
         zero_on: Names = (),
-        second_factor: Names | Mapping[str, float] = (),
-        **unknown: object,
+        **more: object,
     ) -> None:
-        for option in unknown:
-            raise ModelError(f"Model has no option {option!r}. {suggestion(option, _OPTIONS)}")
+        given = locals() | more
+        for option in more.keys() - {*_special_options(), *_covariate_options()}:
+            known = [*Model.__init__.__kwdefaults__]  # type: ignore[misc]
+            hint = _SECOND_FACTOR if option == "second_factor" else suggestion(option, known)
+            raise ModelError(f"Model has no option {option!r}. {hint}")
+        special = {s.option: _flag(s.option, given.get(s.option, False), s.values) for s in SPECIAL_CLASSES}
+        covariates = {option: _names(option, given.get(option)) for option in _covariate_options()}
         self.__dict__.update(
             family=_mapping("family", family, lambda _, name: family_named(name).name)
             if isinstance(family, Mapping)
             else family_named(family).name,
             classes=whole_number("classes", classes, 1, MAX_CLASSES),
-            trait=str(density_named(str(trait))),
+            trait="none" if str(trait).strip().lower() == "none" else str(density_named(str(trait))),
             own_shapes=_flag("own_shapes", own_shapes),
-            zero_inflated=_flag("zero_inflated", zero_inflated),
-            ceiling_inflated=_flag("ceiling_inflated", ceiling_inflated),
+            factors=_factors(factors),
+            specific=_mapping("specific", specific or {}, _specific),
+            style=_flag("style", style),
+            special=MappingProxyType({option: value for option, value in special.items() if value}),
             shared=_names("shared", shared),
             fixed=_mapping("fixed", fixed or {}, _number),
             priors=_mapping("priors", priors, _prior)
@@ -98,23 +131,24 @@ class Model:
             else one_of("priors", priors, PRESETS),
             scale=one_of("scale", scale, SCALES),
             groups=None if groups is None else str(groups),
-            trait_on=_names("trait_on", trait_on),
-            class_on=_names("class_on", class_on),
-            zero_on=_names("zero_on", zero_on),
-            second_factor=_mapping("second_factor", second_factor, _number)
-            if isinstance(second_factor, Mapping)
-            else _names("second_factor", second_factor),
+            covariates=MappingProxyType({option: names for option, names in covariates.items() if names}),
         )
         self._check_combination()
 
+    def __getattr__(self, option: str) -> Any:
+        """The options of the special classes and of the covariates, such as `zero_inflated` and `trait_on`."""
+        if option in _special_options():
+            return self.special.get(option, False)
+        if option in _covariate_options():
+            return self.covariates.get(option, ())
+        raise AttributeError(f"Model has no attribute {option!r}.")
+
     def _check_combination(self) -> None:
-        if self.zero_on and not self.zero_inflated:
-            raise ModelError("zero_on needs a zero class. Add zero_inflated=True.")
-        if self.groups and self.classes > 1:
-            raise ModelError(
-                "Known groups are the model's classes, so groups and classes cannot both be given. "
-                f"To relate latent classes to {self.groups!r}, name it in class_on and trait_on."
-            )
+        for special in SPECIAL_CLASSES:
+            if special.covariates in self.covariates and special.option not in self.special:
+                raise ModelError(
+                    f"{special.covariates} needs a {special.name} class. Add {special.option}=True."
+                )
         if self.class_on and self.classes == 1:
             raise ModelError("class_on needs classes=2 or more. For the zero class, use zero_on.")
         if self.scale == "anchored" and not self.fixed:
@@ -122,6 +156,21 @@ class Model:
         shares = "" if isinstance(self.priors, str) else self.priors.get("shares", "")
         if self.classes > MOST_STICKS and "stick" in shares.lower():
             raise ModelError(f"Stick-breaking shares allow {MOST_STICKS} classes. Use 'dirichlet:WEIGHT'.")
+        needing = [name for name in ("factors", "specific", "style", "trait_on") if getattr(self, name)]
+        if self.trait == "none" and needing:
+            raise ModelError(f"With trait='none' there is no trait, so leave out {listing(needing)}.")
+        count = self.factors if isinstance(self.factors, int) else 0
+        factors = [f"F{k + 1}" for k in range(count)] if isinstance(self.factors, int) else [*self.factors]
+        names = [*(factors or [latent_structure.TRAIT]), latent_structure.STYLE, *self.specific]
+        for name in names:
+            if names.count(name) > 1 or not name.strip():
+                raise ModelError(
+                    f"The name {name!r} cannot be given to a factor: it is empty, or already in use."
+                )
+
+    @property
+    def special_classes(self) -> list[type[SpecialClass]]:
+        return [special for special in SPECIAL_CLASSES if special.option in self.special]
 
     @property
     def preset(self) -> str:
@@ -129,8 +178,23 @@ class Model:
         return self.priors if isinstance(self.priors, str) else self.priors.get("preset", "default")
 
     @property
+    def resolved_priors(self) -> dict[str, Prior]:
+        """By kind of parameter, whether or not the model has any of that kind."""
+        if self.priors == "none":
+            return {}
+        is_complete = self.preset in COMPLETE_PRESETS
+        texts = {
+            name: k.weak_prior if is_complete else k.default_prior for name, k in parameter_kinds().items()
+        }
+        texts |= COMPLETE_PRESETS.get(self.preset, {})
+        texts |= {} if isinstance(self.priors, str) else self.priors
+        return {
+            kind: Prior.parse(text) for kind, text in texts.items() if text != "none" and kind != "preset"
+        }
+
+    @property
     def density(self) -> Density:
-        return density_named(self.trait)
+        return density_named("normal" if self.trait == "none" else self.trait)
 
     @property
     def name(self) -> str:
@@ -139,50 +203,57 @@ class Model:
             self.family if isinstance(self.family, str) else "/".join(dict.fromkeys(self.family.values()))
         )
         shared = f" (shared {' '.join(self.shared)})" if self.shared else ""
+        is_exploratory = isinstance(self.factors, int)
+        count = self.factors if isinstance(self.factors, int) else len(self.factors)
         parts = {
-            family: True,
+            "no trait" if self.trait == "none" else family: True,
+            f"{count} {'exploratory ' * is_exploratory}factors": count > 1,
             f"{self.classes} classes{shared}": self.classes > 1,
-            f"groups by {self.groups}{shared}": self.groups,
-            "zero class": self.zero_inflated,
-            "ceiling class": self.ceiling_inflated,
-            self.trait + " each" * self.own_shapes: self.trait != "normal",
-            "second factor": self.second_factor,
+            f"groups by {self.groups}{shared * (self.classes == 1)}": self.groups,
+            **{special.label(self.special[special.option]): True for special in self.special_classes},
+            self.trait + " each" * self.own_shapes: self.trait not in ("normal", "none"),
+            f"{len(self.specific)} specific factor{'s' * (len(self.specific) > 1)}": self.specific,
+            "response style": self.style,
         }
         return ", ".join(part for part, present in parts.items() if present)
 
     @property
     def description(self) -> str:
         """The name, with covariates and fixed values."""
-        covariates = {"trait": self.trait_on, "class": self.class_on, "zero class": self.zero_on}
-        parts = [f"{part} on {' + '.join(columns)}" for part, columns in covariates.items() if columns]
+        words = {special.covariates: f"{special.name} class" for special in self.special_classes}
+        parts = [
+            f"{words.get(option, option.removesuffix('_on'))} on {' + '.join(columns)}"
+            for option, columns in self.covariates.items()
+        ]
         fixed = [f"{name} = {value:g}" for name, value in self.fixed.items()]
         return ", ".join([self.name, *parts, *(fixed if len(fixed) < 4 else [f"{len(fixed)} fixed values"])])
 
     def replace(self, **changes: Any) -> Self:
-        """A changed copy. Covariates of a part that the change removes go with it."""
+        """A copy with some options changed. What belongs to a part that the change removes goes with it."""
         options = self.to_dict()
-        if changes.get("classes") == 1 and not self.groups:
+        if changes.get("classes") == 1 and self.classes > 1:
             options.update(class_on=(), shared=(), own_shapes=False)
-        if changes.get("zero_inflated") is False:
-            options.update(zero_on=())
+        for special in self.special_classes:
+            if changes.get(special.option) is False:
+                options.pop(special.covariates or "", None)
+        if not any(s.chance and (options | changes).get(s.option) for s in SPECIAL_CLASSES) and self.special:
+            options["fixed"] = {key: value for key, value in self.fixed.items() if key != "chance"}
         return type(self)(**options | changes)
 
     def to_dict(self) -> dict[str, Any]:
-        """The options that differ from their defaults, as plain values."""
-        defaults = {**(Model.__init__.__kwdefaults__ or {}), "fixed": {}}
+        """The family, and the options that differ from their defaults, as plain values."""
+        options: dict[str, Any] = {}
+        for name in (field.name for field in fields(self)):
+            value = getattr(self, name)
+            options |= value if name in ("special", "covariates") else {name: value}
+        defaults = Model.__init__.__kwdefaults__ or {}
         return {
-            name: dict(value)
-            if isinstance(value, Mapping)
-            else list(value)
-            if type(value) is tuple
-            else value
-            for name in _OPTIONS
-            if (value := getattr(self, name)) != defaults.get(name)
+            name: _plain(value) for name, value in options.items() if value and value != defaults.get(name)
         }
 
     @classmethod
     def from_dict(cls, options: Mapping[str, Any]) -> Self:
-        if not isinstance(options, Mapping) or "family" not in options:
+        if not isinstance(options, Mapping) or not ("family" in options or options.get("trait") == "none"):
             raise ModelError("A model is a table of options that includes 'family'.")
         return cls(**options)
 
@@ -208,13 +279,40 @@ class Model:
         return f"Model({', '.join(arguments)})"
 
     def __hash__(self) -> int:
-        return hash((self.classes, self.trait, self.zero_inflated, self.ceiling_inflated, self.shared))
+        return hash((self.classes, self.trait, *self.special, self.shared))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model.from_dict, (self.to_dict(),)
 
 
-_OPTIONS = [field.name for field in fields(Model)]
+_SECOND_FACTOR = "Write specific={'second': {'q1:q4': 'free'}} for second_factor=['q1:q4']."
+
+
+def _special_options() -> list[str]:
+    return [special.option for special in SPECIAL_CLASSES]
+
+
+def _covariate_options() -> list[str]:
+    return [
+        "trait_on",
+        "class_on",
+        *(special.covariates for special in SPECIAL_CLASSES if special.covariates),
+    ]
+
+
+def parameter_kinds() -> dict[str, ParameterKind]:
+    """All that a prior may be put on, gathered from the parts."""
+    kinds = [*items.KINDS, *latent_structure.KINDS, *membership.KINDS]
+    for family in FAMILIES.values():
+        kinds += [*(extra.kind for extra in family.extras), *family.other_kinds]
+    kinds += [kind for special in SPECIAL_CLASSES for kind in special.kinds()]
+    return {kind.name: kind for kind in kinds}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(entry) for key, entry in value.items()}
+    return list(value) if isinstance(value, tuple) else value
 
 
 def whole_number(option: str, value: object, low: int, high: int) -> int:
@@ -229,10 +327,32 @@ def one_of(option: str, value: object, choices: Iterable[str]) -> str:
     return word
 
 
-def _flag(option: str, value: object) -> bool:
-    if value not in (True, False):
-        raise ModelError(f"{option} must be true or false, not {value!r}.")
-    return bool(value)
+def _flag(option: str, value: object, words: tuple[str, ...] = ()) -> bool | str:
+    if value not in (True, False, *words):
+        allowed = " or ".join(["true", "false", *map(repr, words)])
+        raise ModelError(f"{option} must be {allowed}, not {value!r}.")
+    return value if isinstance(value, str) else bool(value)
+
+
+def _factors(value: object) -> object:
+    if isinstance(value, Mapping) or value is None:
+        if len(value or ()) > MAX_FACTORS:
+            raise ModelError(f"A model may have {MAX_FACTORS} correlated factors. Fit the scales in sets.")
+        return _mapping(
+            "factors", value or {}, lambda name, selectors: _names(f"factors[{name!r}]", selectors)
+        )
+    count = whole_number("factors", value, 1, MAX_FACTORS)
+    return count if count > 1 else _factors(None)
+
+
+def _specific(name: str, value: object) -> object:
+    if isinstance(value, Mapping):
+        return _mapping(
+            "specific", value, lambda key, entry: entry if entry == "free" else _number(key, entry)
+        )
+    if not (selectors := _names(f"specific[{name!r}]", value)):
+        raise ModelError(f"The specific factor {name!r} has no items. Name them, or leave it out.")
+    return selectors
 
 
 def _names(option: str, value: object) -> tuple[str, ...]:
@@ -258,9 +378,11 @@ def _number(key: str, value: object) -> float:
 def _prior(kind: str, text: str) -> str:
     if kind == "preset":
         return one_of("preset", text, ("default", *COMPLETE_PRESETS))
-    if kind not in SUPPORTS:
-        raise ModelError(f"There is no prior for {kind!r}. {suggestion(kind, [*SUPPORTS, 'preset'])}")
-    if text != "none" and Prior.parse(text).support not in SUPPORTS[kind]:
+    if kind not in (kinds := parameter_kinds()):
+        raise ModelError(f"There is no prior for {kind!r}. {suggestion(kind, [*kinds, 'preset'])}")
+    weak = kinds[kind].weak_prior
+    supports = ["real" if weak == "none" else Prior.parse(weak).support, *["real"] * (kind == items.SLOPE)]
+    if text != "none" and Prior.parse(text).support not in supports:
         raise ModelError(f"The prior {text!r} does not cover the values that {kind} can take.")
     return text
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mixirt.arrays import Floats
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.marginal import Integrator
 from mixirt.model.densities import LATTICE
 from mixirt.report.result_view import ResultView
 
@@ -117,7 +117,7 @@ class ItemCurves:
         view, parameterisation = self.view, self.parameterisation
         every = math.ceil(_POINT_SPACING / view.quadrature.spacing)
         quadrature = view.quadrature.respaced(_POINT_SPACING / every)
-        likelihood = Likelihood(parameterisation, view.record.sample.patterns, quadrature)
+        likelihood = Integrator(parameterisation, view.record.sample.patterns, quadrature)
         kept = np.arange(quadrature.low, quadrature.high + 1) % every == 0
         places, answers = [], []
         for draw in view.draws:
@@ -125,6 +125,6 @@ class ItemCurves:
             counts = counts.reshape(len(counts), parameterisation.n_classes, len(quadrature.axis), -1).sum(
                 axis=3
             )
-            answers.append(every * counts[:, list(draw.scale.order)][..., kept])
+            answers.append(every * counts[:, list(draw.linking.order)][..., kept])
             places.append(draw.centre[:, None] + draw.params.sd[:, None] * quadrature.axis[kept])
         return np.mean(places, axis=0), np.split(np.mean(answers, axis=0), parameterisation.first_cells[1:])

@@ -20,7 +20,9 @@ def overview(sampled: Draws) -> list[str]:
     """Sentences on the model, the run and the criteria."""
     chains, draws = sampled.trace.loglik.shape
     worst, criteria = sampled.diagnostics, sampled.criteria
-    priors = "; ".join(f"{kind} {prior}" for kind, prior in sampled.parameterisation.table.priors.items())
+    priors = "; ".join(
+        f"{kind} {prior}" for kind, prior in sampled.parameterisation.constraints.priors.items()
+    )
     lines = [
         f"{sampled.n:,} people, {len(sampled.parameterisation.items)} items, {sampled.n_params} parameters",
         f"Priors: {priors}",

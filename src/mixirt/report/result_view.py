@@ -14,10 +14,9 @@ from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model import Parameters
 from mixirt.model.densities import LATTICE
-from mixirt.model.items import required
+from mixirt.model.selectors import required
 from mixirt.model.spec import Names
 from mixirt.report import tables
-from mixirt.results.estimates import ZERO_CLASS
 from mixirt.results.fitted import Fitted
 from mixirt.results.linking import Linking
 
@@ -34,12 +33,12 @@ class Draw:
     @cached_property
     def params(self) -> Parameters:
         """On the reported scale."""
-        return self.scale.report(self.scale.parameterisation.unpack(self.x))
+        return self.linking.report(self.linking.parameterisation.unpack(self.x))
 
     @cached_property
     def centre(self) -> Floats:
         """[class]: the mean trait at the sample's average covariates."""
-        parameterisation = self.scale.parameterisation
+        parameterisation = self.linking.parameterisation
         shift = (
             self.params.trait_slope @ parameterisation.schema.trait_terms.center
             if parameterisation.model.trait_on
@@ -94,7 +93,7 @@ class ResultView:
     def draws(self) -> list[Draw]:
         record = self.record
         if isinstance(record, Fitted):
-            return [Draw(record.scale, record.solution.x)]
+            return [Draw(record.linking, record.solution.x)]
         return [Draw(*drawn) for drawn in record.draws(_DRAWS)]
 
     @cached_property

@@ -62,7 +62,7 @@ def summary(fitted: Fitted) -> str:
     if fitted.has_design:
         head.append(
             f"Survey design: {fitted.effective_params:.1f} effective parameters, design AIC "
-            f"{fitted.design_aic:,.1f}, {fitted.uncertainty.degrees_of_freedom:,.0f} degrees of freedom"
+            f"{fitted.design_aic:,.1f}, {fitted.covariance.degrees_of_freedom:,.0f} degrees of freedom"
         )
     if len(starts) > 1:
         head.append(f"Best value reached by {fitted.solution.times_reached} of {len(starts)} starts")

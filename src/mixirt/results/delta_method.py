@@ -1,4 +1,7 @@
-"""Standard errors and intervals for anything computed from a fit, by the delta method."""
+"""Standard errors and intervals for anything computed from a fit, by the delta method.
+
+For estimates g(x) with Jacobian G, the covariance is G·V·Gᵀ, where V is that of the free parameters x.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,88 +10,86 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logit, stdtrit
 
-from mixirt.arrays import Bools, Floats
-from mixirt.estimation.covariance import NULL_BELOW, Covariance, jacobian, quick_jacobian
+from mixirt.arrays import Floats
+from mixirt.estimation.covariance import NULL_BELOW, Covariance, jacobian
 from mixirt.model import Parameters
 from mixirt.results.linking import Linking, median
 
 Quantity = Callable[[Floats, Parameters], Floats]  # of x, and of the parameters on the reported scale
 
+_STEP = 1e-6
+
 
 @dataclass(frozen=True)
 class DeltaEstimates:
-    """Estimates and their errors."""
-
     estimate: Floats
-    root: Floats  # [estimate, k]: root @ root.T is the covariance
-    unknown: Bools  # it depends on a direction in which the data say next to nothing
     gradient: Floats  # [estimate, parameter]
+    linking_error: Floats  # [estimate, k]: a root of the covariance that linking by medians adds
+    parameters: Covariance
     unit: Floats | float = 1.0  # the size of a natural change in each
 
     @property
     def covariance(self) -> Floats:
-        return self.root @ self.root.T
+        return (
+            self.gradient @ self.parameters.matrix @ self.gradient.T
+            + self.linking_error @ self.linking_error.T
+        )
 
-    @property
+    @cached_property
     def se(self) -> Floats:
-        se = np.linalg.norm(self.root, axis=1)
-        constant = se < 2e-8 * self.unit  # but for rounding
-        return np.where(self.unknown, np.nan, np.where(constant, 0, se))
+        """NaN for an estimate that depends on a direction in which the data say next to nothing."""
+        variance = np.maximum((self.gradient @ self.parameters.matrix * self.gradient).sum(axis=1), 0)
+        variance += (self.linking_error**2).sum(axis=1)
+        unseen = ((self.gradient @ self.parameters.null_space.T) ** 2).sum(axis=1) / NULL_BELOW
+        is_constant = variance < (2e-8 * self.unit) ** 2  # but for rounding
+        return np.where(
+            unseen > variance + 1e-12 * self.unit**2, np.nan, np.where(is_constant, 0, np.sqrt(variance))
+        )
 
 
 @dataclass(frozen=True)
 class DeltaMethod:
-    scale: Linking
+    linking: Linking
     x: Floats
-    uncertainty: Covariance
+    covariance: Covariance
 
     def of(self, quantity: Quantity, unit: Floats | float = 1.0) -> DeltaEstimates:
-        size, parameterisation = len(self.x), self.scale.parameterisation
-        lines = self._median_lines
+        size, parameterisation, lines = len(self.x), self.linking.parameterisation, self._median_lines
 
         def linearised(extended: Floats) -> Floats:
-            x, leftover = extended[:size], extended[size:].reshape(len(lines), parameterisation.n_classes)
+            x, residuals = extended[:size], extended[size:].reshape(len(lines), len(parameterisation.classes))
 
             def pool(stage: int, evidence: Floats) -> Floats:
-                position = list(lines).index(stage)
                 constant, weights, residual_sd = lines[stage]
-                pooled: Floats = (
-                    constant + (weights * evidence).sum(axis=1) + residual_sd * leftover[position]
-                )
-                return pooled
+                pooled: Floats = constant + (weights * evidence).sum(axis=1)
+                return pooled + residual_sd * residuals[list(lines).index(stage)]
 
-            return quantity(x, self.scale.report(parameterisation.unpack(x), pool))
+            return quantity(x, self.linking.report(parameterisation.unpack(x), pool))
 
-        derivative = quick_jacobian(
-            linearised, np.pad(self.x, (0, len(lines) * parameterisation.n_classes)), 1e-6
+        point = np.pad(self.x, (0, len(lines) * len(parameterisation.classes)))
+        here = linearised(point)
+        derivative = (
+            np.array([linearised(point + nudge) - here for nudge in _STEP * np.eye(len(point))]).T / _STEP
         )
-        root = np.hstack([derivative[:, :size] @ self._root, derivative[:, size:]])
-        unseen = ((derivative[:, :size] @ self.uncertainty.null_space.T) ** 2).sum(axis=1) / NULL_BELOW
-        estimate = quantity(self.x, self.scale.report(parameterisation.unpack(self.x)))
-        unknown = unseen > (root**2).sum(axis=1) + 1e-12 * unit**2
-        return DeltaEstimates(estimate, root, unknown, derivative[:, :size], unit)
+        estimate = quantity(self.x, self.linking.report(parameterisation.unpack(self.x))) if lines else here
+        return DeltaEstimates(estimate, derivative[:, :size], derivative[:, size:], self.covariance, unit)
 
+    @np.errstate(all="ignore")
     def interval(self, estimate: Floats, se: Floats, link: object = "identity") -> tuple[Floats, Floats]:
-        """95%, symmetric on the scale of `link`: 'identity', 'log' or 'logit', for all or for each."""
-        margin = stdtrit(min(self.uncertainty.degrees_of_freedom, 1e12), 0.975) * se
-        with np.errstate(all="ignore"):
-            sides = np.array([-margin, margin])
-            bounds = np.select(
-                [margin == 0, np.asarray(link) == "log", np.asarray(link) == "logit"],
-                [
-                    estimate + sides,
-                    estimate * np.exp(np.minimum(sides / estimate, 300)),
-                    expit(logit(estimate) + sides / (estimate * (1 - estimate))),
-                ],
+        """95%, symmetric on the scale of `link`: 'identity', 'log', 'logit' or 'tanh', for all or for each."""
+        margin, links = stdtrit(min(self.covariance.degrees_of_freedom, 1e12), 0.975) * se, np.asarray(link)
+        sides = np.array([-margin, margin])
+        bounds = np.select(
+            [margin == 0, links == "log", links == "logit", links == "tanh"],
+            [
                 estimate + sides,
-            )
+                estimate * np.exp(np.minimum(sides / estimate, 300)),
+                expit(logit(estimate) + sides / (estimate * (1 - estimate))),
+                np.tanh(np.arctanh(estimate) + sides / (1 - estimate**2)),
+            ],
+            estimate + sides,
+        )
         return bounds[0], bounds[1]
-
-    @cached_property
-    def _root(self) -> Floats:
-        values, vectors = np.linalg.eigh(self.uncertainty.covariance)
-        root: Floats = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
-        return root
 
     @cached_property
     def _median_lines(self) -> dict[int, tuple[Floats, Floats, Floats]]:
@@ -97,7 +98,7 @@ class DeltaMethod:
         A median's own derivative rests on one item, and would charge every estimate with that item's whole
         error. The best linear stand-in weighs each item by its chance of being the median (Stein's lemma).
         """
-        if not self.scale.is_linked_by_medians:
+        if not self.linking.uses_medians:
             return {}
         seen: dict[int, Floats] = {}
 
@@ -106,11 +107,15 @@ class DeltaMethod:
             return median(stage, evidence)
 
         def evidence_at(x: Floats) -> Floats:
-            self.scale.link(self.scale.parameterisation.unpack(x), note)
+            self.linking.report(self.linking.parameterisation.unpack(x), note)
             return np.hstack(list(seen.values())).ravel()
 
+        values, vectors = np.linalg.eigh(self.covariance.matrix)
+        root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
         noise = np.random.default_rng(0).standard_normal((len(self.x), 4000))
-        errors = (jacobian(evidence_at, self.x) @ self._root @ noise).reshape(len(self.scale.order), -1, 4000)
+        errors = (jacobian(evidence_at, self.x) @ root @ noise).reshape(
+            len(self.linking.population.share), -1, 4000
+        )
         evidence_at(self.x)
         lines, start = {}, 0
         for stage, evidence in seen.items():

@@ -1,50 +1,56 @@
-"""Looking for the problems of a fit."""
+"""Looking for the problems of a fit: in the search, at the boundaries, and in the information matrix."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
 from mixirt.errors import listing
-from mixirt.estimation.climber import UNRESOLVED
-from mixirt.estimation.covariance import Covariance, pattern_scores
+from mixirt.estimation.covariance import Covariance
+from mixirt.estimation.multistart import UNRESOLVED
 from mixirt.estimation.solution import Solution
-from mixirt.likelihood.marginal import Likelihood
-from mixirt.likelihood.parameterisation import SLOPE_FENCE
-from mixirt.likelihood.resolution import choose_quadrature
-from mixirt.likelihood.table import Parameter
-from mixirt.results.estimates import ZERO_CLASS, class_numbers
+from mixirt.likelihood.integration import integrator
+from mixirt.likelihood.marginal import Integrator
+from mixirt.model.classes.base import EFFECT
+from mixirt.model.constraints import FreeParameter
+from mixirt.model.items import LOCATION, SLOPE_BOUND
+from mixirt.model.parameters import Transform
 from mixirt.results.linking import Linking
 from mixirt.results.problems import Problem
 
 _FEWEST_PEOPLE = 5.0
 _STEEPEST = 12.0
+_LARGEST_CORRELATION = 0.995
+_LARGEST_SAMPLING_ERROR = 0.5
 
 
 class Diagnostics:
-    def __init__(self, solution: Solution, likelihood: Likelihood, scale: Linking) -> None:
-        self.solution, self.likelihood, self.parameterisation = (
-            solution,
-            likelihood,
-            solution.parameterisation,
-        )
-        self.expected = likelihood.e_step(solution.x)
-        self.number = class_numbers(scale).tolist()
-        self.people = self.expected.people
-        self.occupied = [
-            c for c in range(self.parameterisation.n_classes) if self.people[c] >= _FEWEST_PEOPLE
-        ]
+    def __init__(self, solution: Solution, likelihood: Integrator, linking: Linking) -> None:
+        self.solution, self.likelihood, self.linking = solution, likelihood, linking
+        self.parameterisation = parameterisation = solution.parameterisation
+        self.constraints, self.e_step = parameterisation.constraints, likelihood.e_step(solution.x)
+        self.number = linking.numbers.tolist()
+        self.people = self.e_step.spec_counts.sum(axis=0) @ parameterisation.to_reported  # [reported class]
+        self.occupied = [c for c in range(parameterisation.n_classes) if self.people[c] >= _FEWEST_PEOPLE]
 
     def at_the_maximum(self) -> list[Problem]:
         """The problems that show without the information matrix."""
-        checks = (self._search, self._shares, self._slopes, self._item_bounds, self._trait, self._separation)
-        return [problem for check in checks for problem in check()]
+        checks = (
+            self._search,
+            self._shares,
+            self._slopes,
+            self._item_bounds,
+            self._trait,
+            self._correlations,
+        )
+        return [problem for check in (*checks, self._separation) for problem in check()]
 
-    def in_the_information(self, uncertainty: Covariance, known: list[Problem]) -> list[Problem]:
-        parameters = self.parameterisation.table.parameters
+    def in_the_information(self, covariance: Covariance, known: list[Problem]) -> list[Problem]:
+        parameters = self.constraints.parameters
         null_space = [
             direction
-            for direction in uncertainty.null_space
-            if not self._is_explained(parameters[int(np.abs(direction).argmax())], known)
+            for direction in covariance.null_space
+            if not self._is_explained(int(np.abs(direction).argmax()), known)
         ]
         if not null_space:
             return []
@@ -58,36 +64,61 @@ class Diagnostics:
         return found
 
     def _search(self) -> Iterator[Problem]:
-        solution = self.solution
+        solution, error = self.solution, self.solution.quadrature_error
         if not solution.converged:
             detail = "the search stopped short of a maximum. Try more starts or a simpler model."
             yield Problem("non-convergence", detail, [(None, None, None, None)])
         elif not solution.recurred:
             detail = f"only one of {len(solution.starts)} starts reached it, so a higher one may exist."
             yield Problem("maximum found once", f"{detail} Try more starts.")
-        if solution.quadrature_error >= UNRESOLVED:
-            detail = f"the log-likelihood is uncertain by about {solution.quadrature_error:.2g} on the finest grid."
-            yield Problem("coarse grid", detail)
+        if error >= (_LARGEST_SAMPLING_ERROR if solution.quadrature.draws else UNRESOLVED):
+            how = "with the most draws" if solution.quadrature.draws else "on the finest grid"
+            yield Problem("coarse grid", f"the log-likelihood is uncertain by about {error:.2g} {how}.")
 
     def _shares(self) -> Iterator[Problem]:
-        n_classes = self.parameterisation.n_classes
-        for c, (number, people) in enumerate(zip(self.number, self.people, strict=True)):
-            if 1 < n_classes > c and c not in self.occupied:
+        parameterisation, count = self.parameterisation, self.parameterisation.n_classes
+        for c, (number, people) in enumerate(zip(self.number[:count], self.people, strict=False)):
+            if count > 1 and c not in self.occupied:
                 detail = f"class {number} holds {people:.1f} people, too few to estimate. Try fewer classes."
                 yield Problem("empty class", detail, [(None, number, None, None)])
-            elif c >= n_classes and people < 0.5:
-                name = "zero" if number == ZERO_CLASS else "ceiling"
+        by_spec = self.e_step.spec_counts.sum(axis=0)
+        for special, number, people in zip(
+            parameterisation.specials, self.number[count:], self.people[count:], strict=True
+        ):
+            block = special.choices[0].block
+            outcome = np.array([spec.outcomes.get(block, 0) for spec in parameterisation.specs])
+            name = special.name
+            if by_spec[outcome > 0].sum() < 0.5:
                 detail = f"the {name} class's share is 0, so the model without that class fits as well."
-                targets = [(None, number, None, None), ("groups", None, None, f"{name}_share")]
-                yield Problem("share on its boundary", detail, targets)
+                yield Problem(
+                    "share on its boundary",
+                    detail,
+                    [(None, number, None, None), ("groups", None, None, f"{name}_share")],
+                )
+            elif (
+                len(special.effects()) > 1
+                and min(people, *(by_spec[outcome == k].sum() for _, k in special.effects())) < 0.5
+            ):
+                detail = (
+                    f"nobody is in one of the patterns of {name} states, so their odds ratios are unbounded."
+                )
+                targets = [(f"{name}_odds", None, None, None), ("effects", number, None, "Intercept")]
+                yield Problem("estimate on its boundary", detail, targets)
 
     def _slopes(self) -> Iterator[Problem]:
-        params, table = self.solution.params, self.parameterisation.table
-        steepness = np.hypot(params.slope * params.sd[:, None], params.loading)
-        steepness *= table.weight[self.parameterisation.slots["slope"]] != 0
+        parameterisation, params, slots = (
+            self.parameterisation,
+            self.solution.params,
+            self.parameterisation.slots,
+        )
+        variance = ((params.slope @ parameterisation.latent.root(params)) ** 2).sum(axis=2)
+        size = np.abs(params.scoring).max(axis=2, where=parameterisation.has_step, initial=0)
+        steepness = size * np.sqrt(variance + (params.specific_slope**2).sum(axis=1))
+        is_free = self.constraints.is_free
+        steepness *= is_free[slots["slope"]].any(axis=2) | is_free[slots["scoring"][..., 0]]
         found = [
-            (c, self.parameterisation.items[j].name)
-            for c, j in np.argwhere(steepness > 0.8 * SLOPE_FENCE).tolist()
+            (c, parameterisation.items[j].name)
+            for c, j in np.argwhere(steepness > 0.8 * SLOPE_BOUND).tolist()
             if c in self.occupied and (steepness[c, j] > _STEEPEST or self._could_be_steeper(c, j))
         ]
         if found:
@@ -101,68 +132,64 @@ class Diagnostics:
 
     def _could_be_steeper(self, c: int, item: int) -> bool:
         """Whether doubling the item's steepness leaves the likelihood inside a 95% interval."""
-        params, table = self.solution.params.copy(), self.parameterisation.table
-        source = table.source[self.parameterisation.slots["slope"][:, item]]
-        params.slope[source == source[c], item] *= 2
-        params.cut[source == source[c], item] *= 2
-        params.loading[item] *= 2
-        return self.likelihood.loglik(self.parameterisation.pack(params)) > self.expected.loglik - 1.92
+        params = self.solution.params.copy()
+        alike = (params.slope[:, item] == params.slope[c, item]).all(axis=1)
+        alike &= (params.scoring[:, item] == params.scoring[c, item]).all(axis=1)
+        params.slope[alike, item] *= 2
+        params.intercept[alike, item] *= 2
+        params.specific_slope[item] *= 2
+        return self.likelihood.loglik(self.parameterisation.pack(params)) > self.e_step.loglik - 1.92
 
     def _item_bounds(self) -> Iterator[Problem]:
-        parameterisation, x = self.parameterisation, self.solution.x
-        counts = self.expected.counts[:, : self.likelihood.curves.n_ordinary]
-        by_class = counts.reshape(len(counts), parameterisation.n_classes, -1).sum(axis=2)
-        rarest = np.minimum.reduceat(by_class, parameterisation.first_cells)  # [item, class]
+        parameterisation = self.parameterisation
+        by_family = self.e_step.answer_counts * (parameterisation.answer_slots.T < 0)  # [cell, spec]
+        own_class = parameterisation.classes.reported[parameterisation.owners, None] == np.arange(
+            parameterisation.n_classes
+        )
+        rarest = np.minimum.reduceat(by_family @ own_class, parameterisation.first_cells)  # [item, class]
         unchosen = [
             (c, item.name)
             for c in self.occupied
             for item, count in zip(parameterisation.items, rarest[:, c], strict=True)
-            if count < 0.05 and not item.alike("difficulty")
+            if count < 0.05 and not (item.alike(LOCATION) or item.family.common_steps or c in item.unasked)
         ]
         if unchosen:
-            detail = (
-                f"nobody gives one of the answers to {self._places(unchosen)}, so its location is unbounded."
-            )
+            so = "its location is unbounded" if parameterisation.n_factors else "its probability is 0"
+            detail = f"nobody gives one of the answers to {self._places(unchosen)}, so {so}."
             targets = [("items", self.number[c], item, None) for c, item in unchosen]
             yield Problem("estimate on its boundary", detail, targets)
-        extras = {extra for item in parameterisation.items for extra in item.family.extras}
-        at_zero = [
-            p
-            for p, value in zip(parameterisation.table.parameters, x, strict=True)
-            if p.kind in extras and value < -7
+        at_end = [
+            (parameter, int(value > 0))
+            for parameter, value in zip(self.constraints.parameters, self.solution.x, strict=True)
+            if parameter.item and parameter.transform == Transform.UNIT and abs(value) > 7
         ]
-        if at_zero:
-            detail = f"{at_zero[0].kind} is 0 for {listing(dict.fromkeys(p.item for p in at_zero))}."
+        for kind, end in dict.fromkeys((parameter.kind, end) for parameter, end in at_end):
+            own = [parameter for parameter, at in at_end if (parameter.kind, at) == (kind, end)]
+            detail = f"{kind.replace('_', ' ')} is {end} for {listing(dict.fromkeys(p.item for p in own))}."
             yield Problem(
-                "estimate on its boundary",
-                detail,
-                [("items", self._owner(p), p.item, p.name) for p in at_zero],
+                "estimate on its boundary", detail, [("items", self._owner(p), p.item, p.name) for p in own]
             )
 
     def _trait(self) -> Iterator[Problem]:
-        parameterisation, params = self.parameterisation, self.solution.params
-        for c in self.occupied if parameterisation.model.own_shapes else self.occupied[:1]:
-            people = (
-                self.people[c]
-                if parameterisation.model.own_shapes
-                else self.people[: parameterisation.n_classes].sum()
-            )
-            if (smallest := parameterisation.density.vanishing(params.shape[c]) * people) < min(
-                _FEWEST_PEOPLE, people
-            ):
+        density, params, own_shapes = (
+            self.parameterisation.density,
+            self.solution.params,
+            self.solution.model.own_shapes,
+        )
+        for c in self.occupied if own_shapes else self.occupied[:1]:
+            people = self.people[c] if own_shapes else self.people[: self.parameterisation.n_classes].sum()
+            if (smallest := density.vanishing(params.shape[c]) * people) < min(_FEWEST_PEOPLE, people):
                 detail = f"a component of the trait holds {smallest:.1f} people. Try fewer components."
-                owner = self.number[c] if parameterisation.model.own_shapes else None
-                yield Problem("empty component", detail, [("trait", owner, None, None)])
-            if parameterisation.density.piles_up(params.shape[c]):
-                detail = (
-                    "its density piles up at an end of its range. Try a zero or ceiling class, "
-                    "or a simpler curve."
+                yield Problem(
+                    "empty component", detail, [("trait", self.number[c] if own_shapes else None, None, None)]
                 )
+            if density.piles_up(params.shape[c]):
+                detail = "its density piles up at an end of its range. Try a zero or ceiling class, or a simpler curve."
                 yield Problem("trait on its boundary", detail)
         beyond = [
             parameter
-            for parameter, value in zip(parameterisation.table.parameters, self.solution.x, strict=True)
-            if parameter.kind in ("mean", "sd", "shape") and abs(value) > parameter.fence
+            for parameter, value in zip(self.constraints.parameters, self.solution.x, strict=True)
+            if parameter.kind in ("mean", "sd", "shape") and abs(value) > parameter.bound
         ]
         if beyond:
             names = listing(
@@ -171,79 +198,135 @@ class Diagnostics:
             detail = (
                 f"the trait's {names} has run to the edge of its range. Try another density or fewer classes."
             )
+            targets = [(table, self._owner(p), None, None) for p in beyond for table in ("trait", "factors")]
+            yield Problem("trait on its boundary", detail, targets)
+
+    def _correlations(self) -> Iterator[Problem]:
+        """A correlation of 1, or a factor that is a combination of the others."""
+        latent = self.parameterisation.latent
+        if not latent.pairs:
+            return
+        root = latent.root(self.linking.report(self.solution.params))
+        root /= np.linalg.norm(root, axis=2, keepdims=True)
+        for c, matrix in enumerate(root @ root.swapaxes(1, 2)):
+            number, (values, vectors) = c % self.parameterisation.n_classes + 1, np.linalg.eigh(matrix)
+            if values[0] > 1 - _LARGEST_CORRELATION or self.linking.order[number - 1] not in self.occupied:
+                continue
+            pairs = [
+                pair
+                for pair in combinations(range(len(matrix)), 2)
+                if abs(matrix[pair]) > _LARGEST_CORRELATION
+            ]
+            which = pairs[0] if pairs else np.flatnonzero(np.abs(vectors[:, 0]) > 0.1)
+            names = listing(repr(latent.dimensions[d]) for d in which)
+            how = f"correlate {matrix[pairs[0]]:.2f}" if pairs else "are collinear"
+            where = f" in class {number}" * (self.parameterisation.n_classes > 1)
+            detail = f"{names} {how}{where}, so the data do not tell them apart. Merge them, or drop one."
             yield Problem(
-                "trait on its boundary", detail, [("trait", self._owner(p), None, None) for p in beyond]
+                "correlation on its boundary",
+                detail,
+                [("correlations", number, latent.dimensions[which[-1]], None)],
             )
 
     def _separation(self) -> Iterator[Problem]:
         """A covariate that foretells membership leaves no information on its effect."""
-        table, tape = self.parameterisation.table, self.expected.mass_tape
-        found = [
-            p
-            for p, x in zip(table.parameters, self.solution.x, strict=True)
-            if p.kind == "effect" and abs(x) > p.fence
-        ]
-        for slots, matrices in self.likelihood.masses.shares.information(tape.given, tape.people):
-            for which, matrix in zip(slots, matrices, strict=True):
-                if len(which) > 1 and table.weight[which].all():
-                    variance = np.diag(np.linalg.inv(matrix + 1e-9 * np.eye(len(which))))[1:]
-                    large = np.abs(self.expected.slots[which[1:]]) > 0.3
-                    found += [table.parameters[k] for k in table.source[which[1:]][(variance > 25) & large]]
-        unbounded = [f"trait on {term}" for term in self._terms_with_an_extreme_level()]
-        found += [parameter for parameter in table.parameters if parameter.name in unbounded]
-        if found:
-            names = listing(dict.fromkeys(f"'{parameter.name}'" for parameter in found))
+        constraints, membership, x = self.constraints, self.likelihood.membership, self.solution.x
+        if not (is_effect := constraints.of_kind(EFFECT.name)).any():
+            return
+        found = is_effect & (np.abs(x) > [parameter.bound for parameter in constraints.parameters])
+        slots = constraints.slots(x)
+        information = np.full((len(x), len(x)), 0.0)
+        for which, matrices in membership.information(membership.forward(slots)[1], self.e_step.spec_counts):
+            for own, matrix in zip(constraints.parameter_of[which], matrices, strict=True):
+                if (own >= 0).all():
+                    information[np.ix_(own, own)] += matrix
+        own = np.flatnonzero(np.diag(information))
+        variance = np.diag(np.linalg.inv(information[np.ix_(own, own)] + 1e-9 * np.eye(len(own))))
+        found[own] |= is_effect[own] & (variance > 25) & (np.abs(x[own]) > 0.3)
+        for d, term in self._terms_with_an_extreme_level():
+            found |= constraints.filling(self.parameterisation.slots["trait_slope"][:, d, term])
+        if names := list(dict.fromkeys(constraints.parameters[k].name for k in np.flatnonzero(found))):
             detail = (
-                f"the effect {names} has no finite estimate: the covariate separates. "
+                f"the effect {listing(map(repr, names))} has no finite estimate: the covariate separates. "
                 "Merge levels or drop it."
             )
-            effects = [parameter.name.split(" on ", 1) for parameter in found]
-            targets = [
-                ("effects", None, on.split()[0], name) for on, term in effects for name in (term, "Intercept")
-            ]
+            latent, targets = self.parameterisation.latent, []
+            on_factor = {latent.named("trait", d): factor for d, factor in enumerate(latent.factors)}
+            for on, _, term in (name.partition(" on ") for name in names):
+                targets += [
+                    ("effects", None, on_factor.get(on, on.removesuffix(" class")), k)
+                    for k in (term, "Intercept")
+                ]
             yield Problem("separation", detail, targets)
 
-    def _terms_with_an_extreme_level(self) -> Iterator[str]:
-        """The trait has no finite mean in a level where all give the lowest answers, or the highest."""
-        terms, patterns = self.parameterisation.schema.trait_terms, self.likelihood.patterns
-        for column in terms.columns if self.parameterisation.model.trait_on else ():
-            own = [k for k, name in enumerate(terms.names) if column in (name, name.rpartition("[")[0])]
-            levels, level = np.unique(patterns.profiles.trait[:, own], axis=0, return_inverse=True)
+    def _terms_with_an_extreme_level(self) -> Iterator[tuple[int, int]]:
+        """A factor has no finite mean in a level where all give its lowest answers, or its highest."""
+        parameterisation, patterns = self.parameterisation, self.likelihood.patterns
+        terms, values = (
+            parameterisation.terms("trait_on"),
+            patterns.profiles.of(parameterisation.model, "trait_on"),
+        )
+        for column in terms.columns:
+            own = np.flatnonzero([column in (name, name.rpartition("[")[0]) for name in terms.names])
+            levels, level = np.unique(values[:, own], axis=0, return_inverse=True)
             if len(levels) > len(own) + 1:
                 continue  # a measurement
-            for top in (False, True):
-                others = np.bincount(level[patterns.profile], ~patterns.extreme(top))
-                for values in levels[others == 0]:
+            for d, top in np.ndindex(parameterisation.n_factors, 2):
+                items = [d in item.factors for item in parameterisation.items]
+                codes, end = patterns.codes[:, items], top * (patterns.sizes[items] - 1)
+                others = np.bincount(
+                    level.ravel()[patterns.profile], ((codes >= 0) & (codes != end)).any(axis=1)
+                )
+                for row in levels[others == 0]:
                     # The reference level spoils every comparison; any other, only its own.
-                    yield from (terms.names[k] for k in np.array(own)[(values > 0) | (values < 0).all()])
+                    yield from ((d, k) for k in own[(row > 0) | (row < 0).all()])
 
     def _rank_lacking(self) -> int:
         """At a point picked at random, only the model's structure can make the scores collinear."""
-        x, rng = self.solution.x, np.random.default_rng(0)
-        if len(self.likelihood.patterns) <= len(x):
+        x, rng, patterns = self.solution.x, np.random.default_rng(0), self.likelihood.patterns
+        if len(patterns) <= len(x) or self.solution.quadrature.draws:
             return 0
-        point, patterns = np.clip(x, -2, 2) + rng.normal(0, 0.5, len(x)), self.likelihood.patterns
-        quadrature = choose_quadrature(self.parameterisation, patterns, point).finer().finer().finer()
-        scores = pattern_scores(Likelihood(self.parameterisation, patterns, quadrature), point)
-        penalised = [k for which, _ in self.parameterisation.table.quadratics for k in which]
-        scores = np.delete(scores, penalised, axis=1)
+        point = np.clip(x, -2, 2) + rng.normal(0, 0.5, len(x))
+        fine = integrator(self.parameterisation, patterns, point)
+        for _ in range(3 if len(self.parameterisation.latent.names) < 2 else 1):
+            fine = fine.refined(point)
+        penalised = [k for which, _ in self.parameterisation.prior.quadratics for k in which]
+        scores = np.delete(fine.pattern_scores(point), penalised, axis=1)
         sizes = np.linalg.svd(scores / (np.linalg.norm(scores, axis=0) + 1e-3), compute_uv=False)
         return int(np.count_nonzero(sizes < 1e-4))
 
-    def _is_explained(self, parameter: Parameter, known: list[Problem]) -> bool:
-        kinds = {problem.kind for problem in known}
+    def _is_explained(self, index: int, known: list[Problem]) -> bool:
+        parameterisation, parameter, kinds = (
+            self.parameterisation,
+            self.constraints.parameters[index],
+            {p.kind for p in known},
+        )
         if kinds & {"empty class", "non-convergence"}:
             return True
         if parameter.item:
             return any(target[2] == parameter.item for problem in known for target in problem.targets)
-        if parameter.kind in ("share", "effect"):
-            return bool(kinds & {"share on its boundary", "separation"})
+        if parameter.kind == "correlation":
+            return "correlation on its boundary" in kinds
+        of_classes = {kind.name for special in parameterisation.specials for kind in special.kinds()}
+        if parameter.kind in (*of_classes, "shares", EFFECT.name):
+            is_bounded = (
+                parameter.kind != EFFECT.name and parameter.bound < np.inf
+            )  # it has no bearing on a share
+            return (
+                is_bounded
+                or bool(kinds & {"share on its boundary", "separation"})
+                or any(str(target[0]).endswith("_odds") for problem in known for target in problem.targets)
+            )
         return bool(kinds & {"empty component", "trait on its boundary"})
 
-    def _owner(self, parameter: Parameter) -> int | None:
-        return None if parameter.owner is None else int(self.number[parameter.owner])
+    def _owner(self, parameter: FreeParameter) -> int | None:
+        return (
+            None
+            if parameter.owner is None
+            else int(self.number[parameter.owner % self.parameterisation.n_classes])
+        )
 
-    def _label(self, parameter: Parameter) -> str:
+    def _label(self, parameter: FreeParameter) -> str:
         owner = self._owner(parameter)
         return " ".join(
             filter(None, (parameter.item, parameter.name, f"in class {owner}" if owner else None))

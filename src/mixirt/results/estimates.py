@@ -1,159 +1,330 @@
-"""Every number that a fit reports, as one labelled vector."""
+"""Every number that a fit reports, as one labelled vector. The public tables are views of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from itertools import combinations, product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Floats, Ints
 from mixirt.data import Terms
 from mixirt.likelihood.membership import Membership
-from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.model import Parameters
-from mixirt.results.linking import Linking
+from mixirt.model.families import Family
+from mixirt.results.linking import Linking, special_numbers
 
-ZERO_CLASS = 0
-LABELS = ["table", "class", "item", "parameter", "link"]
+LABELS = ["table", "class", "item", "parameter", "factor"]
 
-# A run of values with the label of each. In the table of effects, `item` says what the effect is on.
-Part = tuple[Floats, Iterator[tuple[str, int, str, str, str]]]
+
+class Label(NamedTuple):
+    table: str
+    number: int  # the class
+    item: str  # or what an effect is on, the second of two factors, a group, or a pattern of zero states
+    parameter: str
+    factor: str = ""
+    link: str = "identity"  # the scale on which its interval is symmetric
+    is_average: bool = False  # over the sample's covariates and groups, so not a function of x alone
+    unit: float = 1.0  # the size of a natural change in it
+
+
+# A run of values with their labels, which are made only when they are asked for.
+Part = tuple[Floats, Iterable[Label]]
 
 
 class EstimateTable:
-    """Shares are averages over the sample's covariates, so the patterns are needed too."""
+    """Without `patterns`, values that are averages over a sample are wrong, and must come from elsewhere."""
 
-    def __init__(self, scale: Linking, patterns: Patterns) -> None:
-        self.scale, self.parameterisation = scale, scale.parameterisation
-        self._shares = Membership(self.parameterisation, patterns.profiles)
-        self._profile_weight = patterns.profile_weight / patterns.weight.sum()
-        self._classes = range(1, self.parameterisation.n_classes + 1)
+    def __init__(self, parameterisation: Parameterisation, patterns: Patterns | None) -> None:
+        self.parameterisation, count = parameterisation, len(parameterisation.groups) or 1
+        terms = {
+            option: np.zeros((count, len(t.names))) for option, t in parameterisation.schema.terms.items()
+        }
+        profiles = patterns.profiles if patterns else Covariates(terms, np.arange(count))
+        weight = patterns.profile_weight if patterns else np.ones(count)
+        self._membership = Membership(parameterisation, profiles)
+        # [everyone and then each group, profile]
+        self._weights = np.vstack(
+            [weight, *(weight * (profiles.group == g) for g in range(len(parameterisation.groups)))]
+        )
+        self._weights /= self._weights.sum(axis=1, keepdims=True)
+        self._numbers = range(1, parameterisation.n_classes + 1)
+        self._varies = any(
+            parameterisation.slots[choice.block].shape[1] > 1 for choice in parameterisation.choices
+        )
+        self._varies |= bool(parameterisation.groups)
 
-    def values(self, x: Floats, reported: Parameters) -> Floats:
-        return np.concatenate([values for values, _ in self._parts(x, reported)])
+    def values(self, linking: Linking, x: Floats, reported: Parameters) -> Floats:
+        return np.concatenate([values for values, _ in self._parts(linking, x, reported)])
 
-    @cached_property
-    def labels(self) -> pd.DataFrame:
-        x = np.zeros(len(self.parameterisation))
-        parts = self._parts(x, self.parameterisation.unpack(x))
-        return pd.DataFrame([label for _, labels in parts for label in labels], columns=LABELS)
+    def labels(self, linking: Linking, x: Floats) -> pd.DataFrame:
+        parts = self._parts(linking, x, linking.report(self.parameterisation.unpack(x)))
+        return pd.DataFrame(
+            [label for _, labels in parts for label in labels], columns=[*LABELS, *Label._fields[5:]]
+        )
 
-    @property
-    def units(self) -> Floats:
-        """The size of a natural change in each value: for an effect, 1 per SD of its term."""
-        schema, labels = self.parameterisation.schema, self.labels
-        parts = schema.trait_terms, schema.class_terms, schema.zero_terms
-        per_sd = {name: 1 / sd for terms in parts for name, sd in zip(terms.names, terms.spread, strict=True)}
-        rows = zip(labels["table"], labels["parameter"], strict=True)
-        return np.array([per_sd.get(name, 1.0) if table == "effects" else 1.0 for table, name in rows])
+    def shares(self, linking: Linking, x: Floats) -> dict[int, float]:
+        """By class number."""
+        shares = self._weights[0] @ self._membership.at(x) @ self.parameterisation.to_reported
+        return dict(sorted(zip(linking.numbers.tolist(), shares.tolist(), strict=True)))
 
-    def _parts(self, x: Floats, reported: Parameters) -> Iterator[Part]:
-        yield self._items(reported)
-        yield self.class_shares(x)
-        for number in self._classes:
-            yield self._trait(reported, number)
-        yield from self._effects(reported)
-        if self.parameterisation.groups and self.parameterisation.n_special:
-            yield self._group_shares(x)
-
-    @cached_property
-    def _item_rows(self) -> tuple[list[int], list[int], list[tuple[str, str, str]]]:
-        """Each row's item, its column in (slope, loading, locations, extras), and its label."""
-        parameterisation, rows = self.parameterisation, []
-        first_extra = 2 + parameterisation.has_step.shape[1]
-        loads = parameterisation.table.weight[parameterisation.slots["loading"]] != 0
-        for position, item in enumerate(parameterisation.items):
-            columns = [
-                (0, "discrimination", "identity"),
-                *[(1, "discrimination_2", "identity")] * int(loads[position]),
-            ]
-            columns += [(2 + step, name, "identity") for step, name in enumerate(item.locations)]
-            columns += [(first_extra + index, name, "logit") for index, name in enumerate(item.family.extras)]
-            rows += [(position, column, (item.name, name, link)) for column, name, link in columns]
-        return [row[0] for row in rows], [row[1] for row in rows], [row[2] for row in rows]
+    @np.errstate(all="ignore")
+    def _parts(self, linking: Linking, x: Floats, reported: Parameters) -> list[Part]:
+        parameterisation = self.parameterisation
+        by_spec, by_outcome = self._membership.forward(parameterisation.constraints.slots(x))
+        numbers = linking.numbers
+        order = np.argsort(numbers)
+        shares = (self._weights @ by_spec @ parameterisation.to_reported)[:, order]
+        labels = (Label("classes", int(k), "", "share", "", "logit", self._varies) for k in numbers[order])
+        parts = [
+            self._items(reported),
+            (shares[0], labels),
+            *self._latent(linking, reported),
+            *self._effects(reported),
+        ]
+        if parameterisation.groups:
+            parts += self._groups(
+                linking, reported, dict(zip(numbers[order].tolist(), shares[1:].T, strict=True))
+            )
+        for special, number in zip(parameterisation.specials, special_numbers(parameterisation), strict=True):
+            for e in special.estimates(reported, self._membership.by_choice(self._weights[0] @ by_outcome)):
+                parts.append(
+                    (
+                        np.array([e.value]),
+                        [Label(e.table, number, e.item, e.parameter, e.factor, e.link, self._varies)],
+                    )
+                )
+        return parts
 
     def _items(self, reported: Parameters) -> Part:
-        items, columns, names = self._item_rows
-        loading = np.broadcast_to(reported.loading, reported.slope.shape)
-        every = np.dstack([reported.slope, loading, reported.location, reported.extra])
-        return every[:, items, columns].ravel(), (
-            ("items", k, *name) for k in self._classes for name in names
-        )
+        places, labels = self._item_rows
+        return self._item_quantities(reported)[0].ravel()[places], labels
 
-    def class_shares(self, x: Floats) -> Part:
-        share = self._profile_weight @ self._shares.at(x)
-        numbers = class_numbers(self.scale)
-        by_number = np.argsort(numbers)
-        return share[by_number], (("classes", int(k), "", "share", "logit") for k in numbers[by_number])
+    def _item_quantities(self, reported: Parameters) -> tuple[Floats, dict[tuple[Family | None, str], int]]:
+        """[class, item, column], and the first column of each family's each quantity."""
+        shape, has_step = reported.slope.shape[:2], self.parameterisation.has_step
+        arrays: dict[tuple[Family | None, str], Floats] = {
+            (family, name): values
+            for family in self._families
+            for name, values in family.quantities(reported, has_step).items()
+        }
+        if reported.specific_slope.size:
+            arrays[None, "specific"] = np.broadcast_to(
+                reported.specific_slope, (*shape, reported.specific_slope.shape[1])
+            )
+        starts = np.cumsum([0, *(values.shape[2] for values in arrays.values())]).tolist()
+        return np.concatenate(list(arrays.values()), axis=2), dict(zip(arrays, starts, strict=False))
 
-    def _trait(self, reported: Parameters, number: int) -> Part:
-        density, shape, sd = (
+    @cached_property
+    def _families(self) -> list[Family]:
+        return list(dict.fromkeys(item.family for item in self.parameterisation.items))
+
+    @cached_property
+    def _item_rows(self) -> tuple[Ints, list[Label]]:
+        """Each row's place among the quantities. An item has no rows of its own in a group that never saw it."""
+        parameterisation, latent = self.parameterisation, self.parameterisation.latent
+        quantities, first = self._item_quantities(parameterisation.neutral())
+        rows = []
+        for j, item in enumerate(parameterisation.items):
+            own = [
+                (
+                    first[item.family, r.quantity] + r.position,
+                    r.name,
+                    "" if r.dimension is None else latent.factors[r.dimension],
+                    r.link,
+                )
+                for r in item.family.reported(item)
+            ]
+            after = sum(bool(factor) for _, _, factor, _ in own)
+            own[after:after] = [
+                (first[None, "specific"] + k, "discrimination", name, "identity")
+                for k, (name, loadings) in enumerate(latent.specific.items())
+                if item.name in loadings
+            ]
+            rows += [(j, item, *row) for row in own]
+        places, labels, (_, n_items, width) = [], [], quantities.shape
+        for c, (j, item, column, name, factor, link) in product(range(parameterisation.n_classes), rows):
+            if c not in item.unasked or (item.alike("discrimination") and item.alike("difficulty")):
+                places.append((c * n_items + j) * width + column)
+                labels.append(Label("items", c + 1, item.name, name, factor, link))
+        return np.array(places), labels
+
+    def _latent(self, linking: Linking, reported: Parameters) -> Iterator[Part]:
+        """Means, SDs and correlations are the population's. The shape is the residual's."""
+        parameterisation, latent, density = (
+            self.parameterisation,
+            self.parameterisation.latent,
             self.parameterisation.density,
-            reported.shape[number - 1],
-            reported.sd[number - 1],
         )
-        skewness, kurtosis = density.skewness_kurtosis(shape)
-        named = {"mean": reported.mean[number - 1], "sd": abs(sd), **density.parameters(shape)}
-        named |= {"skewness": skewness * np.sign(sd), "kurtosis": kurtosis}
-        links = {"share": "logit", "sd": "log"}
-        labels = (("trait", number, "", name, links.get(name.split("_")[0], "identity")) for name in named)
-        return np.array(list(named.values())), labels
+        if not (count := parameterisation.n_factors):
+            return
+        means, covariances = pooled_moments(linking, reported)
+        has_residual, terms = linking.population.covariance.any(), parameterisation.terms("trait_on")
+        intercepts = reported.mean - reported.trait_slope @ np.divide(terms.center, terms.spread)
+        for c, (mean, covariance) in enumerate(zip(means, covariances, strict=True)):
+            sd, rows = np.sqrt(np.diag(covariance)), []
+            for d, name in enumerate(latent.dimensions):
+                table, factor = ("trait", "") if count == 1 and d == 0 else ("factors", name)
+                rows += [(mean[d], table, "", "mean", factor), (sd[d], table, "", "sd", factor)]
+                if has_residual and d < count:
+                    rows.append((intercepts[c, d], table, "", "intercept", factor))
+                    rows.append((abs(reported.sd[c, d]), table, "", "residual_sd", factor))
+            skewness, kurtosis = density.skewness_kurtosis(reported.shape[c])
+            shape = density.parameters(reported.shape[c]) | {
+                "skewness": skewness * np.sign(reported.sd[c, 0]),
+                "kurtosis": kurtosis,
+            }
+            rows += [
+                (value, "trait", "", name, "") for name, value in shape.items() if count == 1 or density.size
+            ]
+            for d, e in combinations(range(len(sd)), 2):
+                rows.append(
+                    (
+                        covariance[d, e] / sd[d] / sd[e],
+                        "correlations",
+                        latent.dimensions[e],
+                        "correlation",
+                        latent.dimensions[d],
+                    )
+                )
+            yield np.array([row[0] for row in rows]), _labelled(c + 1, rows)
 
     def _effects(self, reported: Parameters) -> Iterator[Part]:
-        model, schema = self.parameterisation.model, self.parameterisation.schema
-        groups = [f"{model.groups}[{group}]" for group in self.parameterisation.groups[1:]]
+        parameterisation = self.parameterisation
 
-        def part(on: str, number: int, values: Floats, terms: Any) -> Part:
-            return values, (("effects", number, on, term, "identity") for term in terms)
+        def part(
+            on: str, number: int, values: Floats, terms: Terms, more: list[str], factor: str = ""
+        ) -> Part:
+            """Coefficients of centred and scaled terms, after any intercept, restated in the user's units."""
+            first = len(values) - len(terms.names) - len(more)
+            units = np.concatenate([np.ones(first), np.divide(1, terms.spread), np.ones(len(more))])
+            values = values * units
+            values[:first] -= values[first : first + len(terms.names)] @ terms.center
+            names = zip([*["Intercept"] * first, *terms.names, *more], units, strict=True)
+            return values, (Label("effects", number, on, name, factor, unit=unit) for name, unit in names)
 
-        for number in self._classes if model.trait_on else ():
-            yield part("trait", number, reported.trait_slope[number - 1], schema.trait_terms.names)
-        for number in self._classes[1:] if model.class_on else ():
-            logits = _as_given(reported.class_logit[number - 1] - reported.class_logit[0], schema.class_terms)
-            yield part("class", number, logits, ["Intercept", *schema.class_terms.names])
-        if len(reported.zero_logit) > 1:
-            terms = schema.zero_terms if model.zero_on else Terms()
-            logits = _as_given(reported.zero_logit, terms)
-            yield part("zero", ZERO_CLASS, logits, ["Intercept", *terms.names, *groups])
-        if len(reported.ceiling_logit) > 1:
-            yield part("ceiling", len(self._classes) + 1, reported.ceiling_logit, ["Intercept", *groups])
+        if (terms := parameterisation.terms("trait_on")).names:
+            for number, (d, factor) in product(self._numbers, enumerate(parameterisation.latent.factors)):
+                yield part(factor, number, reported.trait_slope[number - 1, d], terms, [], factor)
+        terms, count = parameterisation.terms("class_on"), parameterisation.model.classes
+        for c in range(1, count) if terms.names or parameterisation.groups else ():
+            logits = reported.class_logit[c::count] - reported.class_logit[::count]  # [group, term]
+            yield part(
+                "class",
+                c + 1,
+                np.append(logits[0], logits[1:, 0] - logits[0, 0]),
+                terms,
+                parameterisation.group_terms,
+            )
+        for special, number in zip(parameterisation.specials, special_numbers(parameterisation), strict=True):
+            logits, terms = reported[special.choices[0].block], parameterisation.terms(special.covariates)
+            for on, outcome in special.effects() if logits.shape[1] > 1 else ():
+                yield part(on, number, logits[outcome], terms, parameterisation.group_terms)
 
-    def _group_shares(self, x: Floats) -> Part:
-        """The zero and ceiling classes' shares of each known group."""
-        parameterisation, profiles = self.parameterisation, self._shares.profiles
-        share = self._shares.at(x)[:, parameterisation.n_classes :]
-        weight = (profiles.group == np.arange(parameterisation.n_classes)[:, None]) * self._profile_weight
-        model = parameterisation.model
-        names = ["zero_share"] * model.zero_inflated + ["ceiling_share"] * model.ceiling_inflated
-        labels = (("groups", k, "", name, "logit") for k in self._classes for name in names)
-        return (weight @ share / weight.sum(axis=1, keepdims=True)).ravel(), labels
+    def _groups(self, linking: Linking, reported: Parameters, shares: dict[int, Floats]) -> Iterator[Part]:
+        """Each class's share of each known group; and with latent classes, its means and SDs there."""
+        parameterisation, latent = self.parameterisation, self.parameterisation.latent
+        are_classes, specials = parameterisation.classes.are_groups, special_numbers(parameterisation)
+        means, sds = linking.population.means(reported), linking.population.sds(reported)
+        for g, group in enumerate(parameterisation.groups):
+            for special, number in zip(parameterisation.specials, specials, strict=True):
+                where = (g + 1, "") if are_classes else (number, group)
+                yield (
+                    shares[number][g, None],
+                    [Label("groups", *where, f"{special.name}_share", "", "logit", True)],
+                )
+            for number in () if are_classes else self._numbers:
+                yield shares[number][g, None], [Label("groups", number, group, "share", "", "logit", True)]
+                c = g * parameterisation.n_classes + number - 1
+                rows = [
+                    (values[c, d], "groups", group, name, factor * (len(latent.dimensions) > 1))
+                    for d, factor in enumerate(latent.dimensions)
+                    for name, values in (("mean", means), ("sd", sds))
+                ]
+                yield np.array([row[0] for row in rows]), _labelled(number, rows)
 
 
-def class_numbers(scale: Linking) -> Any:
-    """The reported number of each of the layout's classes, then of its zero and ceiling classes."""
-    model, count = scale.parameterisation.model, scale.parameterisation.n_classes
-    special = [ZERO_CLASS] * model.zero_inflated + [count + 1] * model.ceiling_inflated
-    return np.array([*(np.argsort(scale.order) + 1), *special])
+def _labelled(number: int, rows: list[tuple[float, str, str, str, str]]) -> Iterator[Label]:
+    links = {"share": "logit", "sd": "log", "residual": "log", "correlation": "tanh"}
+    for _, table, item, name, factor in rows:
+        yield Label(table, number, item, name, factor, links.get(name.split("_")[0], "identity"))
 
 
-def density_at(scale: Linking, reported: Parameters, theta: Floats) -> Floats:
-    """[class, theta]. Each class's density has area 1."""
-    density, rows = scale.parameterisation.density, []
-    for mean, sd, shape in zip(reported.mean, reported.sd, reported.shape, strict=True):
-        rows.append(density.at(shape, (theta - mean) / sd) / abs(sd))
-    return np.array(rows)
+def pooled_moments(linking: Linking, reported: Parameters) -> tuple[Floats, Floats]:
+    """Each reported class's means[class, dimension] and covariance in the population, over any known groups."""
+    means, covariances, count = (
+        linking.population.means(reported),
+        linking.covariances(reported),
+        len(linking.order),
+    )
+    if len(means) == count:
+        return means, covariances
+    weight = linking.population.share.reshape(-1, count, 1) + 1e-300  # [group, class, 1]
+    weight, means = weight / weight.sum(axis=0), means.reshape(len(weight), count, -1)
+    apart = means - (weight * means).sum(axis=0)
+    within = covariances.reshape(*means.shape, -1) + apart[..., None] * apart[..., None, :]
+    return (weight * means).sum(axis=0), (weight[..., None] * within).sum(axis=0)
 
 
-def usual_range(scale: Linking, reported: Parameters) -> Floats:
+def density_at(
+    linking: Linking, params: Parameters, theta: Floats, reported: Parameters | None = None
+) -> Floats:
+    """[class, factor, theta], each of area 1, in the population. `params` are as estimated.
+
+    A factor is a multiple of the non-normal variable, plus a normal one, plus the effect of the covariates.
+    """
+    parameterisation, population = linking.parameterisation, linking.population
+    reported, count = reported or linking.report(params), parameterisation.n_classes
+    means, explained = population.means(reported), population.explained(reported)
+    first = reported.sd if len(parameterisation.latent.dimensions) == 1 else _first_column(linking, params)
+    heights = np.zeros((count, parameterisation.n_factors, len(theta)))
+    for c, d in np.ndindex(len(means), parameterisation.n_factors):
+        shifts = means[c, d] + np.sqrt(explained[c, d, d]) * population.shifts[c, d]
+        apart, rest = theta[:, None] - shifts, np.sqrt(max(reported.sd[c, d] ** 2 - first[c, d] ** 2, 0))
+        if rest < 0.05 * abs(first[c, d]):
+            height = parameterisation.density.at(reported.shape[c], apart / first[c, d]).mean(axis=1) / abs(
+                first[c, d]
+            )
+        else:
+            nodes = np.linspace(-7, 7, 281)
+            mass = parameterisation.density.masses(reported.shape[c], nodes)[0]
+            normal = np.exp(-0.5 * ((apart[..., None] - first[c, d] * nodes) / rest) ** 2) / (
+                rest * np.sqrt(2 * np.pi)
+            )
+            height = normal.mean(axis=1) @ mass
+        heights[c % count, d] += (
+            height * (population.share[c] + 1e-300) / (population.share[c % count :: count] + 1e-300).sum()
+        )
+    return heights
+
+
+def _first_column(linking: Linking, params: Parameters) -> Floats:
+    """[class, dimension], in reported order: the slope of each reported dimension on the non-normal variable."""
+    root = linking.parameterisation.latent.root(params)
+    first = (linking.maps(params)[:, : root.shape[1], : root.shape[1]] @ root)[..., 0]
+    return first[linking.parameterisation.classes.ordered(linking.order)]
+
+
+def usual_range(linking: Linking, reported: Parameters) -> Floats:
     """Points that span six SDs around every class's mean, and any tail that reaches farther."""
-    reach = [max(6, *np.abs(scale.parameterisation.density.reach(shape, 1e-5))) for shape in reported.shape]
-    half = np.abs(reported.sd) * reach
-    return np.linspace((reported.mean - half).min(), (reported.mean + half).max(), 481)
+    density, count = linking.parameterisation.density, linking.parameterisation.n_factors
+    reach = np.array([[max(6, *np.abs(density.reach(shape, 1e-5)))] for shape in reported.shape])
+    mean, half = (
+        linking.population.means(reported)[:, :count],
+        linking.population.sds(reported)[:, :count] * reach,
+    )
+    return np.linspace((mean - half).min(), (mean + half).max(), 481)
 
 
-def _as_given(logits: Floats, terms: Terms) -> Floats:
-    """An intercept and slopes for centred and scaled terms, restated for the terms in the user's units."""
-    count = len(terms.names)
-    slopes = logits[1 : 1 + count] / terms.spread
-    return np.concatenate([[logits[0] - slopes @ terms.center], slopes, logits[1 + count :]])
+def density_table(parameterisation: Parameterisation, theta: Floats, **columns: Floats) -> pd.DataFrame:
+    """From columns laid out as `density_at`, flattened. There is a `factor` column only if there are several."""
+    axes = {
+        "class": range(1, parameterisation.n_classes + 1),
+        "factor": parameterisation.latent.factors,
+        "theta": theta,
+    }
+    table = pd.DataFrame(product(*axes.values()), columns=list(axes)).assign(**columns)
+    return table if parameterisation.n_factors > 1 else table.drop(columns="factor")

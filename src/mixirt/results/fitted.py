@@ -7,17 +7,21 @@ import numpy as np
 import pandas as pd
 
 from mixirt.arrays import Floats
+from mixirt.errors import ModelError
 from mixirt.estimation.covariance import Covariance, covariance_at
 from mixirt.estimation.solution import Solution
 from mixirt.likelihood.estimation_data import EstimationData
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.integration import integrator
+from mixirt.likelihood.marginal import Integrator
 from mixirt.model import Parameters
 from mixirt.results.delta_method import DeltaMethod
 from mixirt.results.diagnostics import Diagnostics
-from mixirt.results.estimates import EstimateTable, density_at, usual_range
+from mixirt.results.estimates import LABELS, density_at, density_table, usual_range
 from mixirt.results.linking import Linking
 from mixirt.results.problems import Problem, spoiled
 from mixirt.results.record import Classification, Record
+
+VALUES = ["estimate", "se", "lower", "upper"]
 
 
 class Fitted(Record):
@@ -39,7 +43,7 @@ class Fitted(Record):
 
     @property
     def effective_params(self) -> float:
-        return self.uncertainty.effective_params if self.has_design else self.n_params
+        return self.covariance.effective_params if self.has_design else self.n_params
 
     @property
     def criteria(self) -> dict[str, float]:
@@ -53,90 +57,101 @@ class Fitted(Record):
         return -2 * self.loglik + 2 * self.effective_params
 
     @cached_property
-    def likelihood(self) -> Likelihood:
-        return Likelihood(
-            self.parameterisation, self.sample.patterns, self.solution.quadrature, self._workers
+    def likelihood(self) -> Integrator:
+        solution = self.solution
+        return integrator(
+            self.parameterisation, self.sample.patterns, solution.x, solution.quadrature, self._workers
         )
 
     @cached_property
-    def scale(self) -> Linking:
-        by_profile = self.likelihood.masses.shares.at(self.solution.x)
-        return Linking.by_size(self.parameterisation, self.sample.patterns.profile_weight @ by_profile)
+    def linking(self) -> Linking:
+        return Linking.of(self.parameterisation, self.sample.patterns, self.solution.x)
 
     @cached_property
     def reported(self) -> Parameters:
-        return self.scale.report(self.solution.params)
-
-    @cached_property
-    def estimate_table(self) -> EstimateTable:
-        return EstimateTable(self.scale, self.sample.patterns)
+        return self.linking.report(self.solution.params)
 
     @cached_property
     def shares(self) -> dict[int, float]:
-        """By class number."""
-        values, labels = self.estimate_table.class_shares(self.solution.x)
-        return {label[1]: float(share) for label, share in zip(labels, values, strict=True)}
+        if self.has_sample:
+            return self.estimate_table.shares(self.linking, self.solution.x)
+        rows = self.estimates_alone.query("table == 'classes'")
+        return dict(zip(rows["class"].tolist(), rows["estimate"].tolist(), strict=True))
 
     @cached_property
-    def _examination(self) -> Diagnostics:
-        return Diagnostics(self.solution, self.likelihood, self.scale)
+    def _diagnostics(self) -> Diagnostics:
+        return Diagnostics(self.solution, self.likelihood, self.linking)
 
     @cached_property
     def evident_problems(self) -> list[Problem]:
         """Those that show without the information matrix."""
-        return self._examination.at_the_maximum()
+        return self._diagnostics.at_the_maximum()
 
     @cached_property
     def problems(self) -> list[Problem]:
         evident = self.evident_problems
-        return evident + self._examination.in_the_information(self.uncertainty, evident)
+        return evident + self._diagnostics.in_the_information(self.covariance, evident)
 
     @cached_property
-    def uncertainty(self) -> Covariance:
+    def covariance(self) -> Covariance:
         return covariance_at(self.likelihood, self.solution.x, self.sample)
 
     @cached_property
     def delta(self) -> DeltaMethod:
-        return DeltaMethod(self.scale, self.solution.x, self.uncertainty)
+        return DeltaMethod(self.linking, self.solution.x, self.covariance)
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        return self.estimate_table.labels(self.linking, self.solution.x)
+
+    @cached_property
+    def averages(self) -> Floats:
+        """[row, value]: the estimates that are averages over the sample. A loaded fit comes with them."""
+        return self.estimates.loc[self.labels["is_average"], VALUES].to_numpy()
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """Every reported number. One that a problem spoils has no standard error and no interval."""
-        spread, table = (
-            self.delta.of(self.estimate_table.values, self.estimate_table.units),
-            self.estimate_table.labels,
+        labels = self.labels
+        found = self.delta.of(
+            lambda x, p: self.estimate_table.values(self.linking, x, p), labels["unit"].to_numpy()
         )
-        se = np.where(spoiled(table, self.problems) & (spread.se != 0), np.nan, spread.se)
-        se[spoiled(table, [p for p in self.problems if p.kind == "share on its boundary"])] = np.nan
-        lower, upper = self.delta.interval(spread.estimate, se, table["link"].to_numpy())
-        return table.drop(columns="link").assign(estimate=spread.estimate, se=se, lower=lower, upper=upper)
+        se = np.where(spoiled(labels, self.problems) & (found.se != 0), np.nan, found.se)
+        at_boundary = [
+            p for p in self.problems if p.kind in ("share on its boundary", "correlation on its boundary")
+        ]
+        se[spoiled(labels, at_boundary)] = np.nan
+        return self._table(
+            found.estimate, se, *self.delta.interval(found.estimate, se, labels["link"].to_numpy())
+        )
 
     @property
     def estimates_alone(self) -> pd.DataFrame:
-        """Without intervals, which spares the information matrix."""
-        values = self.estimate_table.values(self.solution.x, self.reported)
-        return self.estimate_table.labels.assign(estimate=values, lower=np.nan, upper=np.nan)
+        """Without errors and intervals, which spares the information matrix."""
+        values = self.estimate_table.values(self.linking, self.solution.x, self.reported)
+        return self._table(values, *np.full((3, len(values)), np.nan))
 
     @cached_property
     def classification(self) -> Classification:
         probability = self.likelihood.class_posteriors(self.solution.x)
-        return Classification.of(self.scale, probability, self.sample.patterns.weight)
+        return Classification.of(self.linking.numbers, probability, self.sample.patterns.weight)
 
     def density(self, theta: Floats | None = None) -> pd.DataFrame:
-        """Each class's trait density with a pointwise 95% band."""
-        if theta is None:
-            theta = usual_range(self.scale, self.reported)
-        spread = self.delta.of(lambda _, reported: density_at(self.scale, reported, theta).ravel())
-        lower, upper = self.delta.interval(spread.estimate, spread.se, "log")
-        # Far out in a tail the logarithm's error explodes, and the plain interval is the tighter.
-        upper = np.minimum(
-            upper,
-            spread.estimate + 2 * (self.delta.interval(spread.estimate, spread.se)[1] - spread.estimate),
+        """Each class's density of each factor, with a pointwise 95% band."""
+        parameterisation = self.parameterisation
+        if not parameterisation.n_factors:
+            raise ModelError("With trait='none' there is no trait, and so no density.")
+        points = usual_range(self.linking, self.reported) if theta is None else theta
+        found = self.delta.of(
+            lambda x, p: density_at(self.linking, parameterisation.unpack(x), points, p).ravel()
         )
-        number = np.repeat(np.arange(1, self.parameterisation.n_classes + 1), len(theta))
-        columns = {
-            "class": number,
-            "theta": np.tile(theta, self.parameterisation.n_classes),
-            "density": spread.estimate,
-        }
-        return pd.DataFrame(columns | {"lower": lower, "upper": upper})
+        lower, upper = self.delta.interval(found.estimate, found.se, "log")
+        # Far out in a tail the logarithm's error explodes, and the plain interval is the tighter.
+        upper = np.minimum(upper, 2 * self.delta.interval(found.estimate, found.se)[1] - found.estimate)
+        return density_table(parameterisation, points, density=found.estimate, lower=lower, upper=upper)
+
+    def _table(self, *columns: Floats) -> pd.DataFrame:
+        values = np.column_stack(columns)
+        if not self.has_sample:
+            values[self.labels["is_average"]] = self.averages
+        return self.labels[LABELS].assign(**dict(zip(VALUES, values.T, strict=True)))

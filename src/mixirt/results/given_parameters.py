@@ -1,12 +1,10 @@
 """Parameters as a user writes them down, for simulation."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
 from mixirt.arrays import Floats
 from mixirt.data import Coding, Terms
@@ -14,62 +12,51 @@ from mixirt.errors import ModelError, listing, suggestion
 from mixirt.likelihood.estimation_data import Schema
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model import Model, Parameters
+from mixirt.model.classes import SPECIAL_CLASSES
+from mixirt.model.families import FAMILIES
+from mixirt.model.given import checked_values
 from mixirt.model.items import LOCATION, SLOPE
 
-KEYS = (
-    "items", SLOPE, LOCATION, "thresholds", "guessing", "discrimination_2", "shares", "zero_share",
-    "ceiling_share", "mean", "sd", "trait", "trait_on", "class_on", "zero_on",
-)  # fmt: skip
+_STEP_KEYS = (LOCATION, "thresholds", "intercepts", "probabilities")
+
+
+def known_keys() -> list[str]:
+    extras = [extra.name for family in FAMILIES.values() for extra in family.extras]
+    special = [
+        key for s in SPECIAL_CLASSES for key in (f"{s.name}_share", s.covariates, *s.given_keys) if key
+    ]
+    latent = ["mean", "sd", "correlations", "style_sd", "trait", "trait_on"]
+    return list(
+        dict.fromkeys(
+            ["items", SLOPE, *_STEP_KEYS, "category_slopes", *extras, *latent, "shares", "class_on", *special]
+        )
+    )
 
 
 def given_params(
     model: Model, given: Mapping[str, Any], groups: tuple[str, ...] = ()
 ) -> tuple[Parameterisation, Parameters]:
     """Item values are one number, one per item, or one list per class. Covariates are used as they stand."""
-    for key in given.keys() - set(KEYS):
-        raise ModelError(f"There is no parameter {key!r}. {suggestion(key, KEYS)}")
-    n_classes = len(groups) or model.classes
-    location = _locations(given, n_classes)
+    for key in given.keys() - set(known_keys()):
+        raise ModelError(f"There is no parameter {key!r}. {suggestion(key, known_keys())}")
+    if len(keys := [key for key in _STEP_KEYS if key in given]) != 1:
+        raise ModelError(
+            "Give one of 'difficulty' (a number per item), or 'thresholds', 'intercepts' or, with trait='none', "
+            "'probabilities' (each a list per item)."
+        )
+    n_reported = model.classes if model.classes > 1 else len(groups) or 1
+    steps = _by_step(given[keys[0]], keys[0], n_reported)
+    if keys[0] == "probabilities":
+        steps = np.diff(np.log(np.maximum(steps, 1e-12)))
     parameterisation = Parameterisation(
-        model, _schema(model, given, np.isfinite(location[0]).sum(axis=1), groups)
+        model, _schema(model, given, np.isfinite(steps[0]).sum(axis=1), groups)
     )
-    needed = {
-        SLOPE: any(SLOPE not in item.fixed for item in parameterisation.items),
-        "guessing": any(
-            "guessing" in item.parameters and "guessing" not in item.fixed for item in parameterisation.items
-        ),
-        "discrimination_2": model.second_factor,
-        "zero_share": model.zero_inflated,
-        "ceiling_share": model.ceiling_inflated,
-        "trait": parameterisation.density.size,
-        **{key: getattr(model, key) for key in ("trait_on", "class_on", "zero_on")},
-    }
-    for key, is_needed in needed.items():
-        if is_needed and key not in given:
-            raise ModelError(f"The model ({model.name}) needs {key!r} among the parameters.")
-        if not is_needed and key in given and not (key == SLOPE and np.all(np.equal(given[key], 1))):
-            raise ModelError(f"The model ({model.name}) has no free {key!r}. Remove it, or change the model.")
-    params = parameterisation.blank()
-    for key, array in ((SLOPE, params.slope), ("discrimination_2", params.loading), ("mean", params.mean)):
-        _fill(array, key, given)
-    _fill(params.sd, "sd", given, low=1e-9)
-    _fill(params.extra.reshape(n_classes, -1), "guessing", given, low=0, high=1)
-    for position, item in enumerate(parameterisation.items):
-        columns = [
-            params.slope[:, position],
-            *location[:, position].T[: len(item.locations)],
-            *params.extra[:, position].T,
-        ]
-        for name, column in zip(item.parameters, columns, strict=False):
-            column[:] = item.fixed.get(name, column)
-    params.cut[:] = np.nan_to_num(location) * params.slope[..., None]
-    for position, item in enumerate(parameterisation.items):
-        if item.family.ordered and (np.diff(params.cut[:, position, : len(item.locations)]) <= 0).any():
-            raise ModelError(
-                f"The thresholds of {item.name!r} must increase, and its discrimination be above 0."
-            )
-    _fill_shares(parameterisation, params, given)
-    return parameterisation, replace(params, shape=_shapes(parameterisation, given.get("trait", {})))
+    _check_keys(parameterisation, given)
+    params = parameterisation.neutral()
+    _fill_items(parameterisation, params, given, keys[0], steps[parameterisation.classes.reported])
+    params = _with_latent(parameterisation, params, given)
+    _fill_membership(parameterisation, params, given)
+    return parameterisation, params
 
 
 def from_item_table(items: pd.DataFrame) -> dict[str, Any]:
@@ -78,43 +65,78 @@ def from_item_table(items: pd.DataFrame) -> dict[str, Any]:
         raise ModelError(
             f"A table of parameters is laid out as `fit.items`, but this lacks {listing(lacking)}."
         )
-    names = list(dict.fromkeys(items["item"]))
-    wide = items.assign(**{"class": items.get("class", 1)}).pivot_table(
-        "estimate", ["class", "item"], "parameter"
+    table = pd.DataFrame({"class": 1, "factor": "", **dict(items.reset_index(drop=True))}).fillna(
+        {"factor": ""}
     )
-    classes = [wide.loc[number].loc[names] for number in wide.index.unique("class")]
-    steps = sorted(
-        (name for name in wide.columns if name.startswith((LOCATION, "threshold"))), key=lambda s: (len(s), s)
-    )
-    given = {key: [table[key].fillna(0) for table in classes] for key in (SLOPE, "guessing") if key in wide}
-    thresholds = [[row[np.isfinite(row)] for row in table[steps].to_numpy()] for table in classes]
-    return {"items": names, "thresholds": thresholds, **given}
+    names = list(dict.fromkeys(table["item"]))
+    classes = [dict(list(own.groupby("item"))) for _, own in table.groupby("class")]
+    # An item that a group never saw has no rows there.
+    classes = [
+        {name: own.get(name, next(c[name] for c in classes if name in c)) for name in names}
+        for own in classes
+    ]
 
-
-def _locations(given: Mapping[str, Any], n_classes: int) -> Floats:
-    """[class, item, step], padded with NaN."""
-    if (LOCATION in given) == ("thresholds" in given):
-        raise ModelError("Give either 'difficulty' (a number per item) or 'thresholds' (a list per item).")
-    try:
-        values = (
-            np.array(given[LOCATION], float)[..., None].tolist() if LOCATION in given else given["thresholds"]
+    def values(pattern: str, factor: str | None = None) -> list[list[Floats]]:
+        """By class and item."""
+        wanted = table["parameter"].str.fullmatch(pattern) & (
+            True if factor is None else table["factor"] == factor
         )
+        return [
+            [rows.loc[wanted[rows.index], "estimate"].to_numpy(float) for rows in own.values()]
+            for own in classes
+        ]
+
+    def single(by_item: list[list[Floats]], otherwise: float) -> list[list[float]]:
+        return [[row[0] if len(row) else otherwise for row in own] for own in by_item]
+
+    parameters = set(table["parameter"])
+    given: dict[str, Any] = {"items": names}
+    if any(name.startswith("probability_") for name in parameters):
+        return given | {"probabilities": values(r"probability_\d+")}
+    factors = list(dict.fromkeys(table.loc[table["parameter"] == SLOPE, "factor"]))
+    slopes = {factor: single(values(SLOPE, factor), 0.0) for factor in factors}
+    if slopes:
+        given[SLOPE] = slopes if len(slopes) > 1 else slopes[factors[0]]
+    extras = {extra.name: extra for family in FAMILIES.values() for extra in family.extras}
+    given |= {name: single(values(name), extras[name].neutral) for name in extras.keys() & parameters}
+    thresholds, intercepts = values(rf"{LOCATION}|threshold_\d+"), values(r"intercept(_\d+)?")
+    if not any(len(row) for row in intercepts[0]):
+        return given | {"thresholds": thresholds}
+    category_slopes = values(rf"{SLOPE}_\d+")
+    if any(len(row) for row in category_slopes[0]):
+        given["category_slopes"] = [
+            [row if len(row) else np.ones(1) for row in own] for own in category_slopes
+        ]
+    # Thresholds are on an item's first slope; a specific factor's comes after it.
+    by_class = zip(thresholds, intercepts, single(values(SLOPE), 1.0), strict=True)
+    return given | {
+        "intercepts": [[d if len(d) else -a * b for b, d, a in zip(*own, strict=True)] for own in by_class]
+    }
+
+
+def _by_step(values: Any, key: str, n_classes: int) -> Floats:
+    """[class, item, step], padded with NaN."""
+    try:
+        values = np.array(values, float)[..., None].tolist() if key == LOCATION else values
         by_class = values if np.iterable(values[0]) and np.ndim(next(iter(values[0]))) else [values]
         rows = [[np.array(row, float).reshape(-1) for row in items] for items in by_class]
         longest = max(len(row) for row in rows[0])
         padded = np.array(
-            [
-                [np.pad(row, (0, longest - len(row)), constant_values=np.nan) for row in items]
-                for items in rows
-            ]
+            [[np.pad(row, (0, longest - len(row)), constant_values=np.nan) for row in own] for own in rows]
         )
         if not all(len(row) and np.isfinite(row).all() for items in rows for row in items):
             raise ValueError
+        if key == "probabilities" and (
+            (padded < 0).any() or np.abs(np.nansum(padded, axis=2) - 1).max() > 0.01
+        ):
+            raise ModelError("Each item's 'probabilities' must be those of all its categories, and sum to 1.")
         return np.broadcast_to(padded, (n_classes, *padded.shape[1:])).copy()
+    except ModelError:
+        raise
     except (ValueError, TypeError, IndexError, KeyError, StopIteration):
+        form = "a number" if key == LOCATION else "a list"
         raise ModelError(
-            "'difficulty' takes a number per item and 'thresholds' a list per item, either once or "
-            f"for each of the {n_classes} classes."
+            f"{key!r} takes {form} per item, either once or for each of the {n_classes} classes."
         ) from None
 
 
@@ -127,57 +149,210 @@ def _schema(model: Model, given: Mapping[str, Any], steps: Any, groups: tuple[st
         categories=tuple(tuple(range(count + 1)) for count in steps),
         steps=tuple(tuple(range(1, count + 1)) for count in steps),
     )
-    trait, classes, zero = (
-        Terms(columns=columns, names=columns, center=(0.0,) * len(columns), spread=(1.0,) * len(columns))
-        for columns in (model.trait_on, model.class_on, model.zero_on)
-    )
-    return Schema(
-        coding=coding,
-        trait_terms=trait,
-        class_terms=classes,
-        zero_terms=zero,
-        group_column=model.groups,
-        groups=groups,
-    )
-
-
-def _fill(
-    array: Floats, key: str, given: Mapping[str, Any], low: float = -np.inf, high: float = np.inf
-) -> None:
-    if key not in given:
-        return
-    try:
-        array[:] = np.array(given[key], float)
-    except (ValueError, TypeError):
-        raise ModelError(f"{key!r} must be one number, or numbers in the shape {array.shape}.") from None
-    if not ((low <= array) & (array < high)).all():
-        raise ModelError(f"{key!r} must be finite, at least {low:.0f} and below {high:g}.")
-
-
-def _fill_shares(parameterisation: Parameterisation, params: Parameters, given: Mapping[str, Any]) -> None:
-    """Shares hold where every covariate is 0."""
-    model, n_groups = parameterisation.model, len(parameterisation.groups) or 1
-    shares, zero, ceiling = np.ones(parameterisation.n_classes), np.zeros(n_groups), np.zeros(n_groups)
-    _fill(shares, "shares", given, low=1e-12)
-    _fill(zero, "zero_share", given, low=0, high=1)
-    _fill(ceiling, "ceiling_share", given, low=0, high=1 - zero.max())
-    params.class_logit[:, 0] = np.log(shares / shares[0])
-    for logits, share in ((params.zero_logit, zero), (params.ceiling_logit, ceiling / (1 - zero))):
-        if len(logits):
-            by_group = logit(np.maximum(share, 1e-300))
-            logits[0], logits[len(logits) - n_groups + 1 :] = by_group[0], by_group[1:] - by_group[0]
-    effects = {
-        "trait_on": params.trait_slope,
-        "class_on": params.class_logit[1:, 1:],
-        "zero_on": params.zero_logit[None, 1:],
+    terms = {
+        option: Terms(
+            columns=columns, names=columns, center=(0.0,) * len(columns), spread=(1.0,) * len(columns)
+        )
+        for option, columns in model.covariates.items()
     }
-    for key, array in effects.items():
-        for index, column in enumerate(getattr(model, key)):
-            if not isinstance(given[key], Mapping) or column not in given[key]:
+    return Schema(coding=coding, terms=terms, group_column=model.groups, groups=groups)
+
+
+def _check_keys(parameterisation: Parameterisation, given: Mapping[str, Any]) -> None:
+    model, items, latent = parameterisation.model, parameterisation.items, parameterisation.latent
+    has_slopes = [item.family.has_thresholds and SLOPE not in item.fixed for item in items]
+    needed = {
+        SLOPE: any(has_slopes) or latent.specific,
+        "category_slopes": latent.factors and not all(item.family.has_thresholds for item in items),
+        "trait": parameterisation.density.size,
+        "style_sd": model.style,
+        "correlations": len(latent.factors) > 1,
+        **{
+            extra.name: True for item in items for extra in item.family.extras if extra.name not in item.fixed
+        },
+        **{f"{special.name}_share": True for special in parameterisation.specials},
+        **model.covariates,
+    }
+    optional = [
+        "items",
+        *_STEP_KEYS,
+        "shares",
+        *["mean", "sd"] * bool(latent.factors),
+        *["correlations"] * model.style,
+    ]
+    optional += [key for special in parameterisation.specials for key in special.given_keys]
+    for key in known_keys():
+        if needed.get(key) and key not in given:
+            raise ModelError(f"The model ({model.name}) needs {key!r} among the parameters.")
+        is_unit_slope = key == SLOPE and key in given and _all_ones(given[key])
+        if not needed.get(key) and key in given and key not in optional and not is_unit_slope:
+            raise ModelError(f"The model ({model.name}) has no free {key!r}. Remove it, or change the model.")
+
+
+def _all_ones(value: Any) -> bool:
+    """Or zeros, for the factors that an item is not on."""
+    if isinstance(value, Mapping):
+        return all(np.isin(own, (0, 1)).all() for own in value.values())
+    return bool(np.all(np.equal(value, 1)))
+
+
+def _fill_items(
+    parameterisation: Parameterisation, params: Parameters, given: Mapping[str, Any], key: str, steps: Floats
+) -> None:
+    latent, items, reported = (
+        parameterisation.latent,
+        parameterisation.items,
+        parameterisation.classes.reported,
+    )
+    count, slopes = len(latent.dimensions), given.get(SLOPE, 1.0)
+    loads = np.array(
+        [np.isin(range(len(latent.names)), latent.variables_of(j)) for j in range(len(items))], bool
+    )
+    if latent.specific and not isinstance(slopes, Mapping):
+        raise ModelError(
+            f"{SLOPE!r} must give the slopes by factor, as in {dict.fromkeys(latent.names, 1.0)}."
+        )
+    every = np.ones((parameterisation.n_classes, *loads.shape))
+    for d, name in enumerate(latent.names):
+        if (
+            isinstance(slopes, Mapping)
+            and loads[:, d].any()
+            and name not in slopes
+            and (d >= count or _needs_slope(parameterisation, d))
+        ):
+            raise ModelError(f"{SLOPE!r} lacks the slopes on {name!r}.")
+        value = slopes.get(name, 1.0) if isinstance(slopes, Mapping) else slopes
+        if np.shape(value)[-1:] == (loads[:, d].sum(),):  # just for the factor's own items
+            every[:, loads[:, d], d] = checked_values(value, SLOPE, every[:, loads[:, d], d].shape)
+        elif loads[:, d].any():
+            every[..., d] = checked_values(value, SLOPE, every.shape[:2])
+    every = every[reported] * loads
+    params.slope[:], params.specific_slope[:] = every[..., :count], every[0, :, count:]
+    for extra in {extra for item in items for extra in item.family.extras if extra.name in given}:
+        limits = (
+            (0, 1 + 1e-12 * extra.neutral) if extra.kind.weak_prior.startswith("beta") else (-np.inf, np.inf)
+        )
+        params[extra.name][:] = checked_values(
+            given[extra.name], extra.name, every[: parameterisation.n_classes].shape[:2], *limits
+        )[reported]
+    for j, item in enumerate(items):
+        own = steps[:, j, : len(item.steps)]
+        if SLOPE in item.fixed:
+            params.slope[:, j, list(item.factors)] = item.fixed[SLOPE]
+        for name in item.fixed.keys() & parameterisation.blocks.keys():
+            params[name][:, j] = item.fixed[name]
+        by_location = key in (LOCATION, "thresholds")
+        if by_location and item.factors and not item.has_location:
+            raise ModelError(
+                f"Item {item.name!r} has no thresholds on one factor. Give 'intercepts' for every item."
+            )
+        slope = params.slope[:, j].sum(axis=1, keepdims=True) if item.factors else np.ones((1, 1))
+        own = -slope * own if by_location else own
+        for step, name in enumerate(item.step_names):
+            if name in item.fixed:
+                own[:, step] = item.fixed[name] * (-slope[:, 0] if item.has_location else 1)
+        if item.factors and not item.family.has_thresholds:  # given against the first category
+            category_slopes = _by_step(
+                given["category_slopes"], "category_slopes", parameterisation.n_classes
+            )
+            params.scoring[:, j, : len(item.steps)] = np.diff(
+                category_slopes[reported, j, : len(item.steps)], prepend=0
+            )
+            params.slope[:, j, item.factors[0]], own = 1, np.diff(own, prepend=0)
+        if item.family.ordered and (np.diff(own) >= 0).any():
+            raise ModelError(
+                f"The thresholds of {item.name!r} must increase, and its discrimination be above 0."
+            )
+        params.intercept[:, j, : len(item.steps)] = own
+
+
+def _needs_slope(parameterisation: Parameterisation, factor: int) -> bool:
+    return any(
+        item.family.has_thresholds and SLOPE not in item.fixed for item in parameterisation.items_on(factor)
+    )
+
+
+def _with_latent(
+    parameterisation: Parameterisation, params: Parameters, given: Mapping[str, Any]
+) -> Parameters:
+    latent, count, size = (
+        parameterisation.latent,
+        parameterisation.n_factors,
+        len(parameterisation.latent.dimensions),
+    )
+
+    def by_factor(value: Any, key: str, array: Floats, low: float = -np.inf) -> None:
+        """Into array[class, dimension]: one value or one per class, for all factors or by name."""
+        named = value if isinstance(value, Mapping) else dict.fromkeys(latent.factors, value)
+        for name, own in named.items():
+            if name not in latent.dimensions:
                 raise ModelError(
-                    f"{key!r} must give the effect of each covariate, as in {{{column!r}: 0.5}}."
+                    f"{key!r} names {name!r}, which is no factor. {suggestion(name, latent.dimensions)}"
                 )
-            _fill(array[:, index], column, given[key])
+            array[:, latent.dimensions.index(name)] = _by_class(parameterisation, own, key, low)
+
+    by_factor(given.get("mean", 0.0), "mean", params.mean)
+    by_factor(given.get("sd", 1.0), "sd", params.sd, 1e-9)
+    for k, effect in enumerate(_effects(parameterisation, given, "trait_on")):
+        by_factor(effect, "trait_on", params.trait_slope[..., k])
+    if "style_sd" in given:
+        params.style_slope[:] = checked_values(given["style_sd"], "style_sd", (1,), 0)
+    if "correlations" in given:
+        matrix, value = np.tile(np.eye(size), (len(params.sd), 1, 1)), given["correlations"]
+        if np.ndim(value) == 0:  # of every pair of factors, or else of the trait and the style
+            shown = count if count > 1 else size
+            value = np.where(np.eye(shown), 1, checked_values(value, "correlations", ()))
+        shown = size if np.shape(value)[-1] == size else count
+        matrix[:, :shown, :shown] = checked_values(value, "correlations", (len(matrix), shown, shown))
+        is_valid = np.allclose(matrix, matrix.swapaxes(1, 2)) and np.allclose(np.einsum("cdd->cd", matrix), 1)
+        if not is_valid or np.linalg.eigvalsh(matrix).min() < -1e-14:
+            raise ModelError(
+                "'correlations' must be one number, or a positive semidefinite correlation matrix."
+            )
+        params = latent.with_covariance(params, matrix * params.sd[:, None] * params.sd[..., None])
+    for c in range(len(params.sd) * bool(latent.n_directions)):
+        params.direction[c] = latent.direction_towards(params, np.ones(size), c)
+    return params.replace(shape=_shapes(parameterisation, given.get("trait", {})))
+
+
+def _fill_membership(
+    parameterisation: Parameterisation, params: Parameters, given: Mapping[str, Any]
+) -> None:
+    """Shares hold where every covariate is 0."""
+    classes, left = parameterisation.classes, np.ones(len(parameterisation.groups) or 1)
+    shares = _by_class(parameterisation, given.get("shares", 1.0), "shares", 1e-12)
+    params.class_logit[:, 0] = np.log(shares / shares[classes.group * classes.n_latent])
+    for k, effect in enumerate(_effects(parameterisation, given, "class_on"), start=1):
+        by_class = checked_values(effect, "class_on", (classes.n_latent - 1,))
+        params.class_logit[:, k] = np.append(0, by_class)[classes.reported]
+    for special in parameterisation.specials:
+        key, logits = f"{special.name}_share", params[special.choices[0].block]  # [outcome, term]
+        shares = special.given_shares(given, len(left))
+        if not (shares.sum(axis=0) < left).all():
+            raise ModelError(f"{key!r} must be finite, at least 0 and below {left.min():g}.")
+        by_group = np.log(np.maximum(shares, 1e-300) / (left - shares.sum(axis=0)))  # [outcome, group]
+        logits[1:, 0], logits[1:, logits.shape[1] - len(left) + 1 :] = (
+            by_group[:, 0],
+            by_group[:, 1:] - by_group[:, :1],
+        )
+        left = left - shares.sum(axis=0)
+        for k, effect in enumerate(_effects(parameterisation, given, special.covariates), start=1):
+            logits[1:, k] = special.given_effect(effect)
+        special.set_given(params, given)
+
+
+def _effects(parameterisation: Parameterisation, given: Mapping[str, Any], option: str | None) -> list[Any]:
+    columns = parameterisation.terms(option).columns
+    for column in columns:
+        if not isinstance(given[str(option)], Mapping) or column not in given[str(option)]:
+            raise ModelError(f"{option!r} must give the effect of each covariate, as in {{{column!r}: 0.5}}.")
+    return [given[str(option)][column] for column in columns]
+
+
+def _by_class(parameterisation: Parameterisation, value: Any, key: str, low: float = -np.inf) -> Floats:
+    """[regular class]. With groups and latent classes, a list is by latent class, and a list of lists by group."""
+    shape = len(parameterisation.classes) // parameterisation.n_classes, parameterisation.n_classes
+    return checked_values(value, key, shape if shape[0] > 1 else shape[1:], low).ravel()
 
 
 def _shapes(parameterisation: Parameterisation, given: Any) -> Floats:
@@ -193,4 +368,6 @@ def _shapes(parameterisation: Parameterisation, given: Any) -> Floats:
             shapes.append(density.shape_of(values) if names else values)
     if len(shapes) not in (1, parameterisation.n_classes) or not np.isfinite(shapes).all():
         raise ModelError("'trait' must give one shape or one per class, with shares and SDs above 0.")
-    return np.broadcast_to(shapes, (parameterisation.n_classes, density.size)).copy()
+    return np.broadcast_to(shapes, (parameterisation.n_classes, density.size))[
+        parameterisation.classes.reported
+    ]

@@ -1,15 +1,28 @@
-"""The scale on which a fit is reported, and the order of its classes."""
+"""The scale on which a fit is reported, and the order of its classes.
+
+Each factor is reported as unit · θ + origin. By default class 1 has mean 0 and variance 1 in the population.
+Classes that share no item are put on its scale by the median ratio of discriminations and the median
+difference of locations, a robust form of mean-mean linking (Kolen & Brennan, 2014, chapter 6).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.likelihood.integration.quadrature import scattered_nodes
+from mixirt.likelihood.item_probabilities import probabilities_of
+from mixirt.likelihood.membership import Membership
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.patterns import Patterns
 from mixirt.model import Parameters
+from mixirt.results.population import Population
+from mixirt.results.rotation import Rotation, standardised
 
-# Pools the items' evidence[class, k] on the unit (stage 0) or the origin (stage 1) into one value per class.
+# Pools the items' evidence[class, k] into one value per class. The stage tells the units and origins apart.
 Pool = Callable[[int, Floats], Floats]
 
 
@@ -18,80 +31,212 @@ def median(stage: int, evidence: Floats) -> Floats:
     return pooled
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Linking:
-    """`order[k]` is the layout's index of reported class k + 1."""
+    """`order[k]` is the parameterisation's index of reported class k + 1."""
 
     parameterisation: Parameterisation
     order: tuple[int, ...]
+    population: Population
+    rotation: Rotation | None = None
 
     @classmethod
-    def by_size(cls, parameterisation: Parameterisation, shares: Floats) -> "Linking":
-        """Known groups keep their own order."""
-        order = np.argsort(-shares[: parameterisation.n_classes], kind="stable")
-        return (
-            cls.unsorted(parameterisation)
-            if parameterisation.groups
-            else cls(parameterisation, tuple(order.tolist()))
+    def of(
+        cls,
+        parameterisation: Parameterisation,
+        patterns: Patterns,
+        x: Floats,
+        order: tuple[int, ...] | None = None,
+    ) -> Self:
+        """By default latent classes are in order of size. Known groups keep their own order."""
+        if order is None and parameterisation.model.classes > 1:
+            by_spec = patterns.profile_weight @ Membership(parameterisation, patterns.profiles).at(x)
+            shares = (by_spec @ parameterisation.to_reported)[: parameterisation.n_classes]
+            order = tuple(np.argsort(-shares, kind="stable").tolist())
+        order = order or tuple(range(parameterisation.n_classes))
+        population = Population.of(parameterisation, patterns, x, parameterisation.classes.ordered(order))
+        return cls(parameterisation, order, population).rotated_at(x)
+
+    @classmethod
+    def plain(cls, parameterisation: Parameterisation, order: tuple[int, ...] | None = None) -> Self:
+        """Without data: for people whose covariates are 0, and by default with the classes as they come."""
+        return cls(
+            parameterisation,
+            order or tuple(range(parameterisation.n_classes)),
+            Population.at_zero(parameterisation),
         )
 
-    @classmethod
-    def unsorted(cls, parameterisation: Parameterisation) -> "Linking":
-        return cls(parameterisation, tuple(range(parameterisation.n_classes)))
+    def rotated_at(self, x: Floats) -> Self:
+        """With any exploratory factors rotated as suits the parameters x."""
+        if not self.parameterisation.latent.is_exploratory:
+            return self
+        return replace(
+            self, rotation=Rotation(self._loadings(self._ordered(self.parameterisation.unpack(x)))[0])
+        )
 
     @property
     def full_order(self) -> list[int]:
-        """`order`, and then the zero and ceiling classes."""
-        return [*self.order, *range(len(self.order), len(self.order) + self.parameterisation.n_special)]
+        """`order`, and then the special classes."""
+        return [*self.order, *range(len(self.order), len(self.order) + len(self.parameterisation.specials))]
 
     @property
-    def is_linked_by_medians(self) -> bool:
-        parameterisation, ties = self.parameterisation, self.parameterisation.identification
-        return parameterisation.n_classes > 1 and not (
-            ties.common_origin or ties.by_priors or parameterisation.model.scale == "raw"
-        )
+    def numbers(self) -> Ints:
+        """The number in the tables of each reported class, taken in the parameterisation's order."""
+        return np.array([*(np.argsort(self.order) + 1), *special_numbers(self.parameterisation)])
+
+    @property
+    def uses_medians(self) -> bool:
+        return any(map(self._by_medians, range(self.parameterisation.n_factors)))
 
     def report(self, params: Parameters, pool: Pool = median) -> Parameters:
-        """Classes in order and on the reported scale, with `mean` and `trait_slope` for covariates as given.
+        """With the classes in order and on the reported scale. Covariates stay centred and scaled.
 
         A class whose items run against the first class's gets a negative `sd`: its density is mirrored.
         """
-        params = self._uncentred(params)
+        params, _ = self._rotated(self._ordered(params))
         return params.rescaled(*self._link(params, pool))
 
-    def link(self, params: Parameters, pool: Pool = median) -> tuple[Floats, Floats]:
-        """unit[class] and origin[class], in reported order: the reported trait is unit · θ + origin."""
-        return self._link(self._uncentred(params), pool)
+    def maps(self, params: Parameters, pool: Pool = median) -> Floats:
+        """[regular class, latent variable, latent variable and 1]: the reported θ is this times (θ, 1).
 
-    def theta(self, params: Parameters, nodes: Floats) -> Floats:
-        """[class, node]: standardised nodes on the reported scale, with the classes in the layout's order."""
-        unit, origin = (part[np.argsort(self.order), None] for part in self.link(params))
-        theta: Floats = unit * (params.mean[:, None] + params.sd[:, None] * nodes) + origin
-        return theta
+        The classes are in the parameterisation's order.
+        """
+        params, rotation = self._rotated(self._ordered(params))
+        (unit, origin), size = self._link(params, pool), len(self.parameterisation.latent.names)
+        maps = np.tile(np.eye(size, size + 1), (len(unit), 1, 1))
+        maps[:, : len(rotation), : len(rotation)] = rotation
+        maps[:, : unit.shape[1]] *= unit[..., None]
+        maps[:, : unit.shape[1], -1] = origin
+        return maps[np.argsort(self.parameterisation.classes.ordered(self.order))]
+
+    def outputs(self, params: Parameters, as_reported: bool = True) -> tuple[Floats, Bools]:
+        """What is scored: `theta`, and then each latent variable.
+
+        Returns maps[spec, output, latent variable and 1] from θ as estimated, and has[spec, output]. With
+        several factors `theta` is their composite, and belongs to those who have a value on them all.
+        """
+        parameterisation, maps = self.parameterisation, self.maps(params)
+        if not as_reported:
+            maps[:] = np.eye(*maps.shape[1:])
+        count, has = parameterisation.n_factors, parameterisation.has_variable
+        weights, origin = (
+            self.composite(self.report(params) if as_reported else params)
+            if count > 1
+            else (np.ones(count), 0.0)
+        )
+        theta = weights @ maps[:, :count]
+        theta[:, -1] += origin
+        has_theta = has[:, :count].all(axis=1) & (count > 0)
+        return np.concatenate([theta[:, None], maps], axis=1)[parameterisation.owners], np.column_stack(
+            [has_theta, has]
+        )
+
+    def composite(self, reported: Parameters) -> tuple[Floats, float]:
+        """The weights and origin of the factors' combination that the sum score measures, standardised in class 1.
+
+        The weights are the regression of the expected sum score on the factors (Wang's reference composite, 1986).
+        """
+        parameterisation, count = self.parameterisation, self.parameterisation.n_factors
+        mean, covariance = (
+            self.population.means(reported)[0, :count],
+            self.covariances(reported)[0, :count, :count],
+        )
+        values, vectors = np.linalg.eigh(covariance)
+        z = scattered_nodes(count, 512).z.T
+        z = np.vstack([z, -z]) / z.std(axis=0)
+        theta = np.zeros((len(z), len(parameterisation.latent.names)))
+        theta[:, :count] = mean + z @ (vectors * np.sqrt(np.maximum(values, 1e-3)) @ vectors.T)
+        scores = np.split(parameterisation.category_scores(reported), parameterisation.first_cells[1:])
+        total = sum(
+            own @ probabilities_of(parameterisation, reported, j, 0, theta) for j, own in enumerate(scores)
+        )
+        weights = np.linalg.lstsq(theta[:, :count] - mean, total)[0]
+        weights /= np.sqrt(weights @ covariance @ weights)
+        return weights, -float(weights @ mean)
+
+    def covariances(self, reported: Parameters) -> Floats:
+        """[regular class, dimension, dimension], in the population."""
+        root = self.parameterisation.latent.root(reported)
+        return root @ root.swapaxes(1, 2) + self.population.explained(reported)
+
+    def _ordered(self, params: Parameters) -> Parameters:
+        return params.of_classes(self.parameterisation.classes.ordered(self.order))
+
+    def _loadings(self, ordered: Parameters) -> tuple[Floats, Floats]:
+        """On class 1's factors made uncorrelated, with the Cholesky factor that does so."""
+        count, root = self.parameterisation.n_factors, self.parameterisation.latent.root(ordered)[0]
+        lower = np.linalg.cholesky((root @ root.T)[:count, :count] + 1e-10 * np.eye(count))
+        size = np.abs(ordered.scoring[0]).mean(axis=1, where=self.parameterisation.has_step)[:, None]
+        specific = ((size * ordered.specific_slope) ** 2).sum(axis=1)
+        return standardised(size * ordered.slope[0, :, :count] @ lower, specific), lower
+
+    def _rotated(self, ordered: Parameters) -> tuple[Parameters, Floats]:
+        if not self.rotation:
+            return ordered, np.empty((0, 0))
+        loadings, lower = self._loadings(ordered)
+        matrix = self.rotation.near(loadings).T @ np.linalg.inv(lower)
+        return self.parameterisation.latent.transformed(ordered, matrix), matrix
+
+    def _by_medians(self, factor: int) -> bool:
+        parameterisation, ties = self.parameterisation, self.parameterisation.identifications[factor]
+        is_set = ties.common_origin or ties.by_priors or parameterisation.model.scale == "raw"
+        return parameterisation.n_classes > 1 and not is_set and bool(self._evidence[factor][1].any())
+
+    @cached_property
+    def _evidence(self) -> list[tuple[Bools, Bools]]:
+        """By factor: the [item, step] whose slopes speak to its unit, and those whose locations speak to its origin."""
+        parameterisation, found = self.parameterisation, []
+        has_step, items = parameterisation.has_step, parameterisation.items
+        own_slope = (np.arange(has_step.shape[1]) == 0) | [[not item.family.has_thresholds] for item in items]
+        for d in range(parameterisation.n_factors):
+            steps = has_step & [[item.factors == (d,) and not item.unasked] for item in items]
+            found.append((steps & own_slope, steps))
+        return found
 
     def _link(self, params: Parameters, pool: Pool) -> tuple[Floats, Floats]:
-        parameterisation = self.parameterisation
-        ties, scale = parameterisation.identification, parameterisation.model.scale
-        unit: Floats = np.ones(parameterisation.n_classes)
-        origin: Floats = np.zeros(parameterisation.n_classes)
-        if scale == "raw":
-            unit = unit if ties.unit_is_fixed else 1 / params.sd
-            return unit, -unit * params.mean
-        location = params.location[:, parameterisation.has_step]
-        if self.is_linked_by_medians:
-            if not ties.common_unit:
-                unit = pool(0, params.slope / np.where(params.slope[0] == 0, 1e-12, params.slope[0]))
-            origin = pool(1, location[0] - unit[:, None] * location)
-        if not ties.unit_is_fixed:
-            unit, origin = unit / params.sd[0], origin / params.sd[0]
-        if scale == "sum-zero":
-            return unit, -unit * location.mean(axis=1)
-        return unit, origin if ties.origin_is_fixed else origin - unit[0] * params.mean[0]
+        """unit and origin, each [class, dimension]."""
+        parameterisation, model = self.parameterisation, self.parameterisation.model
+        units, origins = np.ones(params.sd.shape), np.zeros(params.sd.shape)
+        means, sds, first = (
+            self.population.means(params),
+            self.population.sds(params),
+            parameterisation.classes.reported,
+        )
+        for d, ties in enumerate(parameterisation.identifications):
+            unit, origin, (slopes, steps) = units[:, d], origins[:, d], self._evidence[d]
+            if model.scale == "raw":
+                unit[:] = 1 if ties.unit_is_fixed else 1 / sds[first, d]
+                by_anchors = ties.free_reference_mean and not ties.by_priors and not model.trait_on
+                origin[:] = 0 if by_anchors else -unit * means[first, d]
+                continue
+            if self._by_medians(d):
+                if not ties.common_unit:
+                    slope = (params.slope[..., d, None] * params.scoring)[:, slopes]
+                    unit[:] = pool(2 * d, slope / np.where(slope[0] == 0, 1e-12, slope[0]))
+                location = params.location[:, steps]
+                origin[:] = pool(2 * d + 1, location[0] - unit[:, None] * location)
+            if not ties.unit_is_fixed:
+                unit /= sds[0, d]
+                origin /= sds[0, d]
+            if model.scale == "sum-zero" and steps.any():
+                origin[:] = -unit * params.location[:, steps].mean(axis=1)
+            elif not ties.origin_is_fixed:
+                origin -= unit[0] * means[0, d]
+        # The style is reported as the logarithm of the stretch itself.
+        units[:, parameterisation.n_factors :] = np.where(params.style_slope == 0, 1e-12, params.style_slope)
+        return units, origins
 
-    def _uncentred(self, params: Parameters) -> Parameters:
-        params = params.of_classes(list(self.order))
-        if not self.parameterisation.model.trait_on:
-            return params
-        terms = self.parameterisation.schema.trait_terms
-        slope = params.trait_slope / terms.spread
-        return replace(params, trait_slope=slope, mean=params.mean - slope @ terms.center)
+
+def special_numbers(parameterisation: Parameterisation) -> list[int]:
+    """Each special class's number in the tables. Most follow the regular classes."""
+    later = iter(range(parameterisation.n_classes + 1, 1000))
+    return [
+        next(later) if special.number is None else special.number for special in parameterisation.specials
+    ]
+
+
+def special_names(parameterisation: Parameterisation) -> dict[int, str]:
+    """By number, as in {0: 'zero'}."""
+    return dict(
+        zip(special_numbers(parameterisation), (s.name for s in parameterisation.specials), strict=True)
+    )

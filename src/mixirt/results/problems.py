@@ -15,6 +15,7 @@ WARNINGS: dict[str, type[errors.FitWarning]] = {
     "share on its boundary": errors.BoundaryWarning,
     "estimate on its boundary": errors.BoundaryWarning,
     "trait on its boundary": errors.BoundaryWarning,
+    "correlation on its boundary": errors.BoundaryWarning,
     "singular information": errors.SingularInformationWarning,
     "unidentified model": errors.UnidentifiedWarning,
     "non-convergence": errors.ConvergenceWarning,

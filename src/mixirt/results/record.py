@@ -8,25 +8,24 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import entr
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Floats, Ints
 from mixirt.errors import MixirtError
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model import Model
-from mixirt.results.estimates import class_numbers
-from mixirt.results.linking import Linking
+from mixirt.results.estimates import EstimateTable
+from mixirt.results.linking import special_names
 
 
 @dataclass(frozen=True)
 class Classification:
     numbers: list[int]  # the classes, in reported order
-    people: Floats  # [most likely class, class]: expected numbers
+    counts: Floats  # [most likely class, class]: expected numbers of people
     entropy: float
 
     @classmethod
-    def of(cls, scale: Linking, probability: Floats, weight: Floats) -> "Classification":
-        """From probability[pattern, class in the layout's order]."""
-        numbers = class_numbers(scale)
+    def of(cls, numbers: Ints, probability: Floats, weight: Floats) -> "Classification":
+        """From probability[pattern, class], and each of those classes' number."""
         probability = probability[:, np.argsort(numbers)]
         modal = probability.argmax(axis=1) == np.arange(len(numbers))[:, None]
         doubt = weight @ entr(probability).sum(axis=1) / weight.sum()
@@ -62,6 +61,20 @@ class Record:
     @property
     def n_params(self) -> int:
         return len(self.parameterisation)
+
+    @cached_property
+    def estimate_table(self) -> EstimateTable:
+        return EstimateTable(self.parameterisation, self.sample.patterns if self.has_sample else None)
+
+    @cached_property
+    def shares(self) -> dict[int, float]:
+        """By class number."""
+        raise NotImplementedError
+
+    def special_share(self, name: str) -> float:
+        """Of the special class with this name, or 0 if the model has none."""
+        numbers = {own: number for number, own in special_names(self.parameterisation).items()}
+        return self.shares[numbers[name]] if name in numbers else 0.0
 
     @cached_property
     def n(self) -> int:

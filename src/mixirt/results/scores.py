@@ -1,6 +1,11 @@
-"""Each person's trait and class, given a model."""
+"""Each person's latent variables and class, given a model.
 
-from dataclasses import dataclass
+'eap' is the posterior mean and SD (Bock & Mislevy, 1982), 'map' the posterior mode with its curvature, and 'wle'
+Warm's (1989) weighted likelihood estimate with the test information.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,16 +15,17 @@ from mixirt.arrays import Bools, Floats, Ints
 from mixirt.data import Responses
 from mixirt.errors import DataError, ModelError, listing
 from mixirt.likelihood.estimation_data import Schema
-from mixirt.likelihood.integration.quadrature import Quadrature
-from mixirt.likelihood.item_probabilities import ItemProbabilities
-from mixirt.likelihood.marginal import Likelihood
+from mixirt.likelihood.integration import Quadrature, choose_quadrature, integrator
+from mixirt.likelihood.item_probabilities import probabilities_of
+from mixirt.likelihood.marginal import Integrator
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
-from mixirt.likelihood.resolution import choose_quadrature
-from mixirt.results.estimates import ZERO_CLASS, class_numbers
-from mixirt.results.linking import Linking
+from mixirt.model.latent_structure import TRAIT
+from mixirt.results.linking import Linking, special_names
 
 METHODS = ("eap", "map", "wle")
 _FINE = 0.025  # the spacing on which modes are located
+_DRAWS = 1024  # a pattern, in importance sampling
 _WLE_NODES: Floats = _FINE * np.arange(-600, 601)
 
 
@@ -55,63 +61,77 @@ class Rows:
 
 @dataclass(frozen=True)
 class Scorer:
-    scale: Linking
+    linking: Linking
     x: Floats
     rows: Rows
     spacing: float = np.inf  # that the fit needed
+    draws: int = _DRAWS
 
     @cached_property
     def quadrature(self) -> Quadrature:
         """Fine enough for someone who answers every item, so that a score does not depend on other rows."""
-        parameterisation = self.scale.parameterisation
-        quadrature = choose_quadrature(
-            parameterisation, self.rows.patterns, self.x, len(parameterisation.items)
+        parameterisation = self.linking.parameterisation
+        rule = choose_quadrature(parameterisation, self.rows.patterns, self.x, len(parameterisation.items))
+        if rule.draws:
+            return replace(rule.finer(), draws=self.draws)
+        return (
+            rule.respaced(min(rule.spacing, self.spacing), margin=1.0).finer()
+            if len(rule.axes) == 1
+            else rule.finer()
         )
-        return quadrature.respaced(min(quadrature.spacing, self.spacing), margin=1.0).finer()
 
-    def _theta(self, nodes: Floats) -> Floats:
-        return self.scale.theta(self.scale.parameterisation.unpack(self.x), nodes)
+    def likelihood(self, quadrature: Quadrature | None = None) -> Integrator:
+        return integrator(
+            self.linking.parameterisation, self.rows.patterns, self.x, quadrature or self.quadrature
+        )
 
-    def _likelihood(self, quadrature: Quadrature) -> Likelihood:
-        return Likelihood(self.scale.parameterisation, self.rows.patterns, quadrature)
-
-    def moments(self) -> tuple[Floats, Floats, Floats]:
-        """Per pattern: the trait's mean and SD outside the special classes, and each class's probability."""
-        theta, parts = self._theta(self.quadrature.first).ravel(), []
-        for _, nodes, special in self._likelihood(self.quadrature).posteriors(self.x):
-            total, first, second = (nodes.reshape(len(nodes), -1) @ np.vander(theta, 3, increasing=True)).T
-            mean = first / total
-            sd = np.sqrt(np.maximum(second / total - mean**2, 0))
-            parts.append((mean, sd, np.hstack([nodes.sum(axis=2), special])))
-        means, sds, probabilities = map(np.concatenate, zip(*parts, strict=True))
-        return means, sds, probabilities
+    def moments(self) -> tuple[Floats, Floats]:
+        """probability[pattern, spec], and sums[power 0 to 2, pattern, output] of `Linking.outputs`."""
+        return self.likelihood().posterior_moments(
+            self.x, *self.linking.outputs(self.linking.parameterisation.unpack(self.x))
+        )
 
     def scores(self, method: str) -> pd.DataFrame:
-        theta, se, probability = self.moments()
-        likeliest = probability[:, : self.scale.parameterisation.n_classes].argmax(axis=1)
+        parameterisation, (by_spec, sums) = self.linking.parameterisation, self.moments()
+        columns = score_columns(parameterisation, sums, class_probabilities(self.linking, by_spec))
         if method != "eap":
-            theta, se = self._modes(likeliest) if method == "map" else self._weighted_likelihood(likeliest)
-        columns = {"theta": theta, "se": se, **class_columns(self.scale, probability)}
+            most = 1 if method == "wle" else 2
+            if parameterisation.n_factors != 1 or len(parameterisation.latent.names) > most:
+                beside = " and at most one further latent variable" * (most > 1)
+                raise ModelError(f"method={method!r} needs a model with one factor{beside}. Use 'eap'.")
+            owners = parameterisation.owners[:, None] == np.arange(len(parameterisation.classes))
+            likeliest = (by_spec @ owners).argmax(axis=1)
+            estimator = self._modes if method == "map" else self._weighted_likelihood
+            columns["theta"], columns["se"] = estimator(likeliest)
+            columns = {k: v for k, v in columns.items() if not k.startswith(("theta_", "se_"))}
         return self.rows.table({name: values[self.rows.patterns.of_row] for name, values in columns.items()})
 
     def _modes(self, likeliest: Ints) -> tuple[Floats, Floats]:
-        quadrature, parts = self.quadrature.respaced(_FINE), []
-        for chunk, nodes, _ in self._likelihood(quadrature).posteriors(self.x):
-            own = nodes[np.arange(len(nodes)), likeliest[chunk]].reshape(len(nodes), len(quadrature.axis), -1)
-            parts.append(_peak(np.log(own.sum(axis=2) + 1e-320)))
+        rule, owners, parts = self.quadrature.respaced(_FINE), self.linking.parameterisation.owners, []
+        for rows, weight, spec, _, _ in self.likelihood(rule).posterior_points(self.x):
+            owner = owners[spec[0]]
+            own = (weight * (owner == likeliest[rows, None]))[:, owner >= 0]
+            by_node = own.reshape(len(own), np.count_nonzero(owners >= 0), len(rule.axes[0]), -1).sum(
+                axis=(1, 3)
+            )
+            parts.append(_peak(np.log(by_node + 1e-320)))
         place, curvature = map(np.concatenate, zip(*parts, strict=True))
-        return self._on_scale(quadrature.axis, likeliest, place, curvature / _FINE**2)
+        return self._on_scale(rule.axes[0].nodes[0], likeliest, place, curvature / _FINE**2)
 
     @np.errstate(all="ignore")
     def _weighted_likelihood(self, likeliest: Ints) -> tuple[Floats, Floats]:
         """Warm's estimate solves (log L)' + J / 2I = 0, so it is the peak of log L + ∫ J / 2I."""
-        parameterisation, codes = self.scale.parameterisation, self.rows.patterns.codes
-        if parameterisation.model.second_factor:
-            raise ModelError("Weighted likelihood scores need a model with one factor. Use 'eap' or 'map'.")
-        curves = ItemProbabilities(parameterisation, _WLE_NODES, np.zeros(len(_WLE_NODES)))
-        table = curves.at(self.x)[:, : curves.n_ordinary]
-        lowest, place, information = parameterisation.first_cells, np.empty(len(codes)), np.empty(len(codes))
-        for c, prob in enumerate(np.split(table + 1e-300, parameterisation.n_classes, axis=1)):
+        parameterisation, codes = self.linking.parameterisation, self.rows.patterns.codes
+        params, lowest = parameterisation.unpack(self.x), parameterisation.first_cells
+        place, information = np.empty((2, len(codes)))
+        for c in np.unique(likeliest).tolist():
+            theta = params.mean[c] + params.sd[c] * _WLE_NODES[:, None]
+            prob = (
+                np.vstack(
+                    [probabilities_of(parameterisation, params, j, c, theta) for j in range(len(lowest))]
+                )
+                + 1e-300
+            )
             log_prob = np.log(prob)
             rise = np.gradient(log_prob, _FINE, axis=1)
             bend = np.gradient(rise, _FINE, axis=1) + rise**2
@@ -128,26 +148,63 @@ class Scorer:
                 low, high = (test_i[np.arange(len(rows)), at] for at in (left, left + 1))
                 information[rows] = low + (place[rows] - left) * (high - low)
         blank = np.where((codes >= 0).any(axis=1), 0, np.nan)  # no answers, no likelihood to weigh
-        return self._on_scale(_WLE_NODES, likeliest, place + blank, information + blank)
+        return self._on_scale(_WLE_NODES[0], likeliest, place + blank, information + blank)
 
     def _on_scale(
-        self, nodes: Floats, classes: Ints, place: Floats, information: Floats
+        self, first: float, classes: Ints, place: Floats, information: Floats
     ) -> tuple[Floats, Floats]:
-        first, second = self._theta(nodes[:2])[classes].T
-        return first + place * (second - first), np.abs(second - first) / _FINE / np.sqrt(information)
+        """From a place among fine nodes of z that begin at `first`."""
+        params = self.linking.parameterisation.unpack(self.x)
+        unit, origin = self.linking.maps(params)[classes, 0][:, [0, -1]].T
+        mean, sd = params.mean[classes, 0], params.sd[classes, 0]
+        return origin + unit * (mean + sd * (first + _FINE * place)), np.abs(unit * sd) / np.sqrt(information)
 
 
-def class_columns(scale: Linking, probability: Floats) -> dict[str, Floats]:
-    """`class`, `p_zero`, `p_ceiling` and `p_class_k`, from probability[row, class in the layout's order]."""
-    numbers, count = class_numbers(scale), scale.parameterisation.n_classes
-    by_number = dict(zip(numbers.tolist(), probability.T, strict=True))
-    nobody = np.zeros(len(probability))
-    return {
-        "class": numbers[probability.argmax(axis=1)],
-        "p_zero": by_number.get(ZERO_CLASS, nobody),
-        "p_ceiling": by_number.get(count + 1, nobody),
-        **{f"p_class_{number}": by_number[number] for number in range(1, count + 1)},
+def output_suffixes(parameterisation: Parameterisation) -> dict[int, str]:
+    """By position among `Linking.outputs`, what follows 'theta' and 'se' in the names of the columns."""
+    return {0: ""} | {
+        k: f"_{name}"
+        for k, name in enumerate(parameterisation.latent.names, 1)
+        if name != TRAIT or parameterisation.n_factors > 1
     }
+
+
+def class_names(parameterisation: Parameterisation) -> dict[int, str]:
+    """By class number, what follows 'p_' in the name of its column."""
+    return special_names(parameterisation) | {
+        k: f"class_{k}" for k in range(1, parameterisation.n_classes + 1)
+    }
+
+
+def class_probabilities(linking: Linking, by_spec: Floats) -> dict[str, Floats]:
+    """The columns that begin with 'p_', from probability[row, spec]. Two are there for every model."""
+    parameterisation = linking.parameterisation
+    by_number = dict(zip(linking.numbers.tolist(), (by_spec @ parameterisation.to_reported).T, strict=True))
+    columns = dict.fromkeys(("p_zero", "p_ceiling"), np.zeros(len(by_spec)))
+    columns |= {f"p_{name}": by_number[number] for number, name in class_names(parameterisation).items()}
+    for special in parameterisation.specials if parameterisation.model.factors else ():
+        is_own = np.array([spec.answers == f"{special.name}_answers" for spec in parameterisation.specs])
+        for d, factor in enumerate(parameterisation.latent.factors if "each" in special.values else ()):
+            columns[f"p_{special.name}_{factor}"] = by_spec @ (is_own & ~parameterisation.has_variable[:, d])
+    return columns
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def score_columns(
+    parameterisation: Parameterisation, sums: Floats, probabilities: Mapping[str, Floats]
+) -> dict[str, Floats]:
+    """Each value is given that the person has one: that they are in no class that lacks it."""
+    mean, square = sums[1:] / sums[0]
+    columns = {}
+    for k, suffix in output_suffixes(parameterisation).items():
+        columns |= {
+            f"theta{suffix}": mean[:, k],
+            f"se{suffix}": np.sqrt(np.maximum(square[:, k] - mean[:, k] ** 2, 0)),
+        }
+    names = class_names(parameterisation)
+    numbers = sorted(names, key=lambda number: not 0 < number <= parameterisation.n_classes)
+    likeliest = np.argmax([probabilities[f"p_{names[number]}"] for number in numbers], axis=0)
+    return columns | {"class": np.array(numbers)[likeliest], **probabilities}
 
 
 def _peak(heights: Floats) -> tuple[Floats, Floats]:

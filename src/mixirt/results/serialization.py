@@ -1,36 +1,134 @@
-"""A fit as versioned JSON."""
+"""Fits as versioned JSON, and what saved posteriors have in common with them.
 
-from dataclasses import replace
-from typing import Any
+A file holds the data's form, never a person's answers. Each number is stored once: the tables are computed from
+the parameters and their covariance when the file is opened. Only averages over the sample, which cannot be, are
+stored as they are reported. Numbers that are missing or infinite are null, as JSON has no word for them.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
-import pandas as pd
-from pydantic import FiniteFloat
+from pydantic import BaseModel, ConfigDict, FiniteFloat, PositiveInt, ValidationError
 
+import mixirt
+from mixirt.errors import MixirtError
 from mixirt.estimation.covariance import Covariance
 from mixirt.estimation.solution import Solution, StartOutcome
-from mixirt.likelihood.integration.quadrature import Quadrature
+from mixirt.likelihood.estimation_data import Schema
+from mixirt.likelihood.integration import Quadrature
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model import Model
+from mixirt.results import format_1
 from mixirt.results.fitted import Fitted
 from mixirt.results.linking import Linking
+from mixirt.results.population import Population
 from mixirt.results.problems import WARNINGS, Problem, Target
-from mixirt.results.record import Classification
-from mixirt.results.stored import Stored
+from mixirt.results.record import Classification, Record
 
-_ESTIMATE_COLUMNS = ["table", "class", "item", "parameter", "estimate", "se", "lower", "upper"]
+VERSION = 2
+
+Restored = TypeVar("Restored", bound=Record)
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    FORMAT: ClassVar[str]
+
+    format: str
+    version: int
+    written_by: str
+    model: dict[str, Any]
+    data: Schema
+    n: PositiveInt
+    notices: list[str]
+    population: dict[str, list[Any]] | None  # null for people whose covariates are 0
+
+    @classmethod
+    def text_of(cls, record: Record, population: Population, **fields: Any) -> str:
+        is_needed = population.covariance.any() or len(population.share) > record.parameterisation.n_classes
+        return cls(
+            format=cls.FORMAT,
+            version=VERSION,
+            written_by=f"mixirt {mixirt.__version__}",
+            model=record.model.to_dict(),
+            data=record.parameterisation.schema,
+            n=record.n,
+            notices=list(record.notices),
+            population={name: values.tolist() for name, values in vars(population).items()}
+            if is_needed
+            else None,
+            **fields,
+        ).model_dump_json()
+
+    @classmethod
+    def open(
+        cls,
+        content: Any,
+        source: str,
+        restore: Callable[[Self], Restored],
+        from_format_1: Callable[[dict[str, Any]], dict[str, Any]],
+    ) -> Restored:
+        """From parsed JSON. `source` names the file in messages."""
+        if not isinstance(content, dict) or content.get("format") != cls.FORMAT:
+            raise MixirtError(f"{source} is not a model saved by mixirt.")
+        if content.get("version") not in (1, VERSION):
+            found = json.dumps(content.get("version"))
+            raise MixirtError(
+                f"{source} has format version {found}, but this mixirt reads 1 and {VERSION}. Upgrade mixirt."
+            )
+        try:
+            record = restore(
+                file := cls.model_validate(from_format_1(content) if content["version"] == 1 else content)
+            )
+        except ValidationError as error:
+            first = error.errors()[0]
+            reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        except KeyError as error:
+            reason = f"it lacks {error}"
+        except (ValueError, IndexError, TypeError, AttributeError) as error:
+            reason = str(error)
+        else:
+            record.n, record.notices = file.n, tuple(file.notices)
+            return record
+        raise MixirtError(f"{source} is damaged ({reason}). Save it again.")
+
+    def parameterisation(self, labels: list[str], *quadratures: Quadrature) -> Parameterisation:
+        """The model's, once the file's parameters and quadrature are seen to suit it."""
+        parameterisation = Parameterisation(Model.from_dict(self.model), self.data)
+        if labels != parameterisation.constraints.labels:
+            raise ValueError("its parameters are not those of its model")
+        if not all(quadrature.spacing >= 0.005 for quadrature in quadratures):
+            raise ValueError("its grid is impossible")
+        return parameterisation
+
+    def population_of(self, parameterisation: Parameterisation) -> Population:
+        plain = Population.at_zero(parameterisation)
+        if self.population is None:
+            return plain
+        shapes = {name: values.shape for name, values in vars(plain).items()}
+        shapes["shifts"] = (*plain.shifts.shape[:2], np.shape(self.population["shifts"])[-1] or 1)
+        values = {
+            name: np.array(self.population[name], float).reshape(shape) for name, shape in shapes.items()
+        }
+        if not all(np.isfinite(own).all() for own in values.values()):
+            raise ValueError("its population is impossible")
+        return Population(**values)
 
 
 class _File(Stored):
-    FORMAT, VERSION = "mixirt-fit", 1
+    FORMAT = "mixirt-fit"
 
     seed: int
     loglik: FiniteFloat
     converged: bool
     recurred: bool
-    grid: Quadrature
-    grid_error: float
+    quadrature: Quadrature
+    quadrature_error: float
     starts: list[tuple[str, float | None, int, bool]]
     problems: list[tuple[str, str, list[Target]]]
-    estimates: list[tuple[str, int, str, str, float | None, float | None, float | None, float | None]]
     class_order: list[int]
     classification: list[list[float]]
     entropy: float | None
@@ -39,41 +137,48 @@ class _File(Stored):
     degrees_of_freedom: float | None
     parameters: list[tuple[str, FiniteFloat]]  # the unconstrained vector, labelled
     covariance: list[FiniteFloat]  # its lower triangle, row by row
-    blind_directions: list[list[FiniteFloat]]
+    null_space: list[list[FiniteFloat]]
+    averages: list[
+        tuple[float | None, float | None, float | None, float | None]
+    ]  # estimate, se, lower, upper
 
 
 def dumps(fitted: Fitted) -> str:
-    solution, uncertainty = fitted.solution, fitted.uncertainty
-    labels = fitted.parameterisation.table.labels
+    solution, covariance, labels = (
+        fitted.solution,
+        fitted.covariance,
+        fitted.parameterisation.constraints.labels,
+    )
     return _File.text_of(
         fitted,
+        fitted.linking.population,
         seed=fitted.seed,
         loglik=solution.loglik,
         converged=solution.converged,
         recurred=solution.recurred,
-        grid=replace(solution.quadrature),  # without its cached nodes
-        grid_error=solution.quadrature_error,
+        quadrature=solution.quadrature,
+        quadrature_error=solution.quadrature_error,
         starts=[(s.origin, s.loglik, s.iterations, s.converged) for s in solution.starts],
         problems=[(problem.kind, problem.detail, list(problem.targets)) for problem in fitted.problems],
-        estimates=list(fitted.estimates[_ESTIMATE_COLUMNS].itertuples(index=False, name=None)),
-        class_order=list(fitted.scale.order),
-        classification=fitted.classification.people.tolist(),
+        class_order=list(fitted.linking.order),
+        classification=fitted.classification.counts.tolist(),
         entropy=fitted.classification.entropy,
         has_design=fitted.has_design,
-        effective_params=uncertainty.effective_params,
-        degrees_of_freedom=uncertainty.degrees_of_freedom,
+        effective_params=covariance.effective_params,
+        degrees_of_freedom=covariance.degrees_of_freedom,
         parameters=list(zip(labels, solution.x.tolist(), strict=True)),
-        covariance=uncertainty.covariance[np.tril_indices(len(labels))].tolist(),
-        blind_directions=uncertainty.null_space.tolist(),
+        covariance=covariance.matrix[np.tril_indices(len(labels))].tolist(),
+        null_space=covariance.null_space.tolist(),
+        averages=fitted.averages.tolist(),
     )
 
 
 def loads(content: Any, source: str) -> Fitted:
-    return _File.open(content, source, _restore)
+    return _File.open(content, source, _restore, format_1.migrated_fit)
 
 
 def _restore(file: _File) -> Fitted:
-    parameterisation = file.parameterisation([label for label, _ in file.parameters], file.grid)
+    parameterisation = file.parameterisation([label for label, _ in file.parameters], file.quadrature)
     if sorted(file.class_order) != list(range(parameterisation.n_classes)):
         raise ValueError("its classes are impossible")
     if any(kind not in WARNINGS for kind, _, _ in file.problems):
@@ -81,25 +186,30 @@ def _restore(file: _File) -> Fitted:
     x = np.array([value for _, value in file.parameters])
     lower = np.zeros((len(x), len(x)))
     lower[np.tril_indices(len(x))] = file.covariance
-    starts = tuple(StartOutcome(origin, _number(loglik), *rest) for origin, loglik, *rest in file.starts)  # type: ignore[arg-type]
+    starts = tuple(StartOutcome(origin, _number(loglik), k, ok) for origin, loglik, k, ok in file.starts)
     solution = Solution(
-        parameterisation, x, file.grid, file.loglik, file.converged, file.grid_error, starts, file.recurred
+        parameterisation,
+        x,
+        file.quadrature,
+        file.loglik,
+        file.converged,
+        file.quadrature_error,
+        starts,
+        file.recurred,
     )
-    estimates = pd.DataFrame(file.estimates, columns=_ESTIMATE_COLUMNS).astype(
-        dict.fromkeys(_ESTIMATE_COLUMNS[4:], float)
-    )
-    shares = estimates[estimates["table"] == "classes"]
-
     fitted = Fitted(solution, None, file.seed)
     fitted.has_design = file.has_design
-    fitted.scale, fitted.estimates = Linking(parameterisation, tuple(file.class_order)), estimates
-    fitted.shares = dict(zip(shares["class"].tolist(), shares["estimate"].tolist(), strict=True))
+    fitted.linking = Linking(
+        parameterisation, tuple(file.class_order), file.population_of(parameterisation)
+    ).rotated_at(x)
+    fitted.averages = np.array(file.averages, float).reshape(fitted.labels["is_average"].sum(), 4)
     fitted.problems = fitted.evident_problems = [Problem(*problem) for problem in file.problems]
-    people = np.array(file.classification).reshape(len(shares), len(shares))
-    fitted.classification = Classification(list(fitted.shares), people, _number(file.entropy))
-    fitted.uncertainty = Covariance(
+    numbers = sorted(fitted.linking.numbers.tolist())
+    counts = np.array(file.classification).reshape(len(numbers), len(numbers))
+    fitted.classification = Classification(numbers, counts, _number(file.entropy))
+    fitted.covariance = Covariance(
         lower + np.tril(lower, -1).T,
-        np.array(file.blind_directions).reshape(-1, len(x)),
+        np.array(file.null_space).reshape(-1, len(x)),
         file.effective_params,
         np.inf if file.degrees_of_freedom is None else file.degrees_of_freedom,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixirt.arrays import Floats, Ints
+from mixirt.likelihood.item_probabilities import probabilities_of
 from mixirt.likelihood.membership import Membership
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
@@ -13,45 +14,43 @@ from mixirt.model import Parameters
 
 @dataclass(frozen=True)
 class People:
-    """Classes are in the layout's order, then the zero and ceiling classes, whose members have no trait."""
-
-    member: Ints  # [row]
-    theta: Floats  # [row]
-    second: Floats  # [row], the second factor
+    spec: Ints  # [row]
+    theta: Floats  # [row, latent variable], on the scale of the parameters; NaN in a spec with none
 
 
 def draw_people(
     parameterisation: Parameterisation, params: Parameters, covariates: Covariates, rng: np.random.Generator
 ) -> People:
-    member = _categorical(Membership(parameterisation, covariates).forward(params.flat)[0].T, rng)
-    theta = np.full(len(member), np.nan)
-    for c in range(parameterisation.n_classes):
-        rows = member == c
-        level = params.mean[c] + (
-            covariates.trait[rows] @ params.trait_slope[c] if parameterisation.model.trait_on else 0
+    spec = _categorical(Membership(parameterisation, covariates).forward(params.flat)[0].T, rng)
+    owner, latent = parameterisation.owners[spec], parameterisation.latent
+    terms, size = covariates.of(parameterisation.model, "trait_on"), len(latent.dimensions)
+    z = np.zeros((max(len(latent.names), 2), len(spec)))
+    for c, shape in enumerate(params.shape):
+        z[0, owner == c] = parameterisation.density.draw(shape, int((owner == c).sum()), rng)
+    z[1:] = rng.standard_normal(z[1:].shape)
+    theta = np.where(owner >= 0, z[: len(latent.names)], np.nan).T
+    for c, root in enumerate(latent.root(params)):
+        rows = owner == c
+        theta[rows, :size] = (
+            params.mean[c] + terms[rows] @ params.trait_slope[c].T + theta[rows, :size] @ root.T
         )
-        theta[rows] = level + params.sd[c] * parameterisation.density.draw(
-            params.shape[c], int(rows.sum()), rng
-        )
-    return People(member, theta, rng.standard_normal(len(member)))
+    return People(spec, theta)
 
 
-@np.errstate(over="ignore", divide="ignore")
 def draw_answers(
     parameterisation: Parameterisation, params: Parameters, people: People, rng: np.random.Generator
 ) -> Ints:
     """codes[row, item]"""
-    ordinary = people.member < parameterisation.n_classes
-    member, theta, second = people.member[ordinary], people.theta[ordinary], people.second[ordinary]
-    codes = np.zeros((len(ordinary), len(parameterisation.items)), np.int8)
-    for j, item in enumerate(parameterisation.items):
-        level = params.slope[member, j] * theta + params.loading[j] * second
-        logit = level - params.cut[member, j, : len(item.locations)].T
-        codes[ordinary, j] = _categorical(item.family.probabilities(logit, params.extra[member, j].T), rng)
-    if parameterisation.model.ceiling_inflated:
-        codes[people.member == parameterisation.n_classes + parameterisation.n_special - 1] = (
-            parameterisation.schema.sizes - 1
-        )
+    owner, slots = parameterisation.owners[people.spec], params.flat
+    codes, has_latent = np.zeros((len(owner), len(parameterisation.items)), np.int8), owner >= 0
+    for j in range(len(parameterisation.items)):
+        prob = probabilities_of(parameterisation, params, j, owner[has_latent], people.theta[has_latent])
+        codes[has_latent, j] = _categorical(prob, rng)
+    for j, answers in enumerate(
+        np.split(parameterisation.answer_slots, parameterisation.first_cells[1:], axis=1)
+    ):
+        if (rows := answers[people.spec, 0] >= 0).any():
+            codes[rows, j] = _categorical(slots[answers[people.spec[rows]]].T, rng)
     return codes
 
 

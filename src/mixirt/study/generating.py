@@ -18,7 +18,6 @@ from mixirt.likelihood.estimation_data import EstimationData, covariates_of
 from mixirt.likelihood.membership import Membership
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model import Model, Parameters
-from mixirt.results.estimates import class_numbers
 from mixirt.results.given_parameters import given_params
 from mixirt.results.linking import Linking
 from mixirt.results.simulation import draw_answers, draw_people

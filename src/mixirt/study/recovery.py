@@ -10,7 +10,6 @@ from scipy.optimize import linear_sum_assignment
 
 from mixirt.arrays import Floats
 from mixirt.likelihood.parameterisation import Parameterisation
-from mixirt.results.estimates import ZERO_CLASS
 from mixirt.results.linking import Linking
 from mixirt.study.generating import Drawn
 

@@ -9,7 +9,6 @@ from mixirt.analysis.model_selection import PLAUSIBLE, WEAK
 from mixirt.analysis.wording.writer import Writer, counted
 from mixirt.errors import listing
 from mixirt.model import Model
-from mixirt.results.estimates import ZERO_CLASS
 from mixirt.results.fitted import Fitted
 
 

@@ -67,7 +67,7 @@ class Density(ABC):
             return shape
         return np.zeros(self.size) if inner.size == 0 else None
 
-    def fences(self) -> Floats:
+    def bounds(self) -> Floats:
         """How far from zero each parameter may go before the curve is degenerate."""
         return np.full(self.size, np.inf)
 

@@ -89,5 +89,5 @@ class Davidian(ClosedForm):
             return np.pad(shape, (0, self.degree - inner.degree))
         return super().embed(inner, shape)
 
-    def fences(self) -> Floats:
+    def bounds(self) -> Floats:
         return np.full(self.size, 20.0)

@@ -104,7 +104,7 @@ class Mixture(ClosedForm):
         full[0, -copies:] -= np.log(copies)
         return full[: 2 + self.free, 1:].ravel()
 
-    def fences(self) -> Floats:
+    def bounds(self) -> Floats:
         return np.repeat([np.inf, 8.0 * (self.components - 1), 2.0], self.components - 1)[: self.size]
 
     def vanishing(self, shape: Floats) -> float:

@@ -41,5 +41,5 @@ class SkewNormal(ClosedForm):
         while True:
             yield rng.normal(0, 1.5, 1)
 
-    def fences(self) -> Floats:
+    def bounds(self) -> Floats:
         return np.array([3.0])

@@ -1,4 +1,4 @@
-"""Samejima's graded response items: each logit is that of answering its category or a higher one."""
+"""Graded response items (Samejima, 1969): P(y ≥ k) = logistic(logit[k])."""
 
 import numpy as np
 

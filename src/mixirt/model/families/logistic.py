@@ -1,4 +1,4 @@
-"""Rasch and two-parameter logistic items."""
+"""Rasch and two-parameter logistic items (Rasch, 1960; Birnbaum, 1968): P(1) = logistic(logit)."""
 
 from mixirt.arrays import Floats
 from mixirt.model.families.base import Family, both_tails

@@ -1,4 +1,4 @@
-"""Partial credit items, plain and generalised: each logit is that of a category against the one below."""
+"""Partial credit items (Masters, 1982; Muraki, 1992): P(k) / P(k - 1) = exp(logit[k])."""
 
 import numpy as np
 

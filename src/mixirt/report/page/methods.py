@@ -134,7 +134,7 @@ def _model(parameterisation: Parameterisation, subject: str) -> Iterator[str]:
     yield from (f"{what} was regressed on {listing(on, 20)}." for what, on in covariates.items() if on)
     if model.fixed:
         yield f"We fixed {listing(f'{name} at {value:g}' for name, value in model.fixed.items())}."
-    if priors := parameterisation.table.priors:
+    if priors := parameterisation.constraints.priors:
         yield f"The priors were {listing((f'{prior} for {kind}' for kind, prior in priors.items()), 20)}."
 
 
@@ -177,7 +177,7 @@ def _maximum(fitted: Fitted, in_a_search: bool) -> Iterator[str]:
         yield (
             "Each person's log-likelihood was weighted by their sampling weight. Standard errors came from "
             "the design-based sandwich estimator (Binder, 1983), with "
-            f"{fitted.uncertainty.degrees_of_freedom:,.0f} degrees of freedom, and the design AIC from its "
+            f"{fitted.covariance.degrees_of_freedom:,.0f} degrees of freedom, and the design AIC from its "
             "trace (Lumley & Scott, 2015)."
         )
     else:

@@ -36,7 +36,7 @@ def analysis_page(findings: Findings, views: Sequence[ResultView], command: str 
 def fit_page(fitted: Fitted, views: Sequence[ResultView], command: str | None) -> Page:
     own = views[-1]
     fits = [view.record for view in views if isinstance(view.record, Fitted)]
-    title = "Model comparison" if len(fits) > 1 else "Likelihood"
+    title = "Model comparison" if len(fits) > 1 else "Integrator"
     comparison = _section("comparison", title, [comparing.criteria(fits)])
     sections = [comparison, *_fit_sections(views, _profiles(own), None, command)]
     opening = [*summaries.fit_blocks(fitted, own, _tiles(own)), *summaries.warning(own)]

@@ -9,7 +9,6 @@ from mixirt.bayes.problems import unsettled
 from mixirt.errors import listing
 from mixirt.report.page.blocks import Block, Facts, Heading, Notes, Text, counted, number, percent
 from mixirt.report.result_view import ResultView
-from mixirt.results.estimates import ZERO_CLASS
 from mixirt.results.fitted import Fitted
 
 _NUMBERS = dict(enumerate(["Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine"], start=2))

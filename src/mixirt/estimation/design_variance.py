@@ -1,10 +1,24 @@
-"""Design-based variances. PSUs count as drawn with replacement within their strata."""
+"""Design-based variances of weighted totals (Wolter, 2007).
+
+With PSUs, which count as drawn with replacement, V = Σ over strata of n/(n - 1) · Σ over its n PSUs of
+(total - mean total)². With replicate weights, V = Σ multiplier · (replicate's total - full total)².
+"""
 
 import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.data import Design
 from mixirt.errors import DataError
+from mixirt.likelihood.estimation_data import EstimationData
+
+
+def design_variance(sample: EstimationData, values: Floats) -> Floats:
+    """The covariance of Σ weight · values[fitted row, k] under the survey design, weights summing to n."""
+    design = sample.data.design
+    assert design is not None
+    by_row = np.zeros((len(sample.rows), values.shape[1]))
+    by_row[sample.rows] = values * sample.n / (design.weights * design.counts)[sample.rows].sum()
+    return variance_of_totals(design, by_row)
 
 
 def variance_of_totals(design: Design, values: Floats) -> Floats:

@@ -1,0 +1,142 @@
+"""Each pattern's score for the item parameters, and the information that is missing because θ is not seen.
+
+With s(m) the gradient of log P(answers | point m), a pattern's score is the posterior mean of s (Fisher's
+identity), and its missing information is the posterior covariance of s (Louis, 1982).
+"""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.compiled import compiled_unlocked
+from mixirt.likelihood.item_probabilities import ItemProbabilities, ItemTables
+from mixirt.likelihood.parameterisation import Parameterisation
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_NEGLIGIBLE = 1e-10  # a posterior weight
+_ENTRIES_AT_ONCE = 2**17
+
+# For a run of the tables' nodes: a spec, the items[item] that are meant, and their weights[pattern, node].
+Weights = Callable[[slice], Iterable[tuple[int, Bools | bool, Floats]]]
+
+
+class ItemScores:
+    """`latent` is as in `ItemProbabilities.category_scores`."""
+
+    def __init__(
+        self,
+        parameterisation: Parameterisation,
+        items: ItemProbabilities,
+        x: Floats,
+        tables: ItemTables,
+        latent: tuple[Ints, Floats] | None = None,
+    ) -> None:
+        self._parameterisation, self._items, self._tables, self._latent = (
+            parameterisation,
+            items,
+            tables,
+            latent,
+        )
+        self._slots, self.jacobian = (
+            parameterisation.constraints.slots(x),
+            parameterisation.constraints.jacobian(x),
+        )
+        self._runs = list(items.node_runs(tables.theta.shape[2], latent[0].shape[1] if latent else 0))
+        # Each item has `size` columns, from `start` on.
+        self._start, self._size = np.zeros((2, len(parameterisation.items)), np.int64)
+        self._first_table, columns = self._table(self._runs[0])
+        self._to_x = [self.jacobian[own] for own in columns]  # by regular class: [column, parameter]
+
+    def sums(self, codes: Ints, weights: Weights, multiplier: Floats | None = None) -> tuple[Floats, Floats]:
+        """Σ weight · s, [pattern, parameter]; and given multiplier[pattern], Σ multiplier · weight · s·s'."""
+        parameterisation, codes, width = (
+            self._parameterisation,
+            np.ascontiguousarray(codes),
+            int(self._size.sum()),
+        )
+        means = np.zeros((len(self._to_x), len(codes), width))
+        squares = np.zeros((len(self._to_x), *[width * (multiplier is not None)] * 2))
+        scale = np.empty(0) if multiplier is None else multiplier
+        rows = np.zeros((max(_ENTRIES_AT_ONCE // max(width, 1), 1024) if len(scale) else 1, width))
+        for nodes in self._runs:
+            table = self._table(nodes)[0] if nodes.start else self._first_table
+            for spec, items, weight in weights(nodes):
+                c, at = parameterisation.owners[spec], 0
+                size = self._size * (
+                    items & (parameterisation.answer_slots[spec, parameterisation.first_cells] < 0)
+                )
+                weight = np.ascontiguousarray(weight)
+                while at < weight.size:
+                    at, filled = _accumulate(
+                        codes, parameterisation.first_cells, self._start, self._size, size > 0, table[c],
+                        weight, scale, at, means[c], rows,
+                    )  # fmt: skip
+                    if filled:
+                        squares[c] += rows[:filled].T @ rows[:filled]
+        scores: Floats = np.sum([own @ to_x for own, to_x in zip(means, self._to_x, strict=True)], axis=0)
+        if multiplier is None:
+            return scores, np.empty((0, 0))
+        return scores, np.sum(
+            [to_x.T @ (own @ to_x) for own, to_x in zip(squares, self._to_x, strict=True)], axis=0
+        )
+
+    def _table(self, nodes: slice) -> tuple[Floats, Ints]:
+        """∂ log prob[class, node, cell, column of its item], and slots[class, column]."""
+        is_free, parts, end = self._parameterisation.constraints.is_free, [], 0
+        for batch, slots, scores in self._items.category_scores(
+            self._slots, self._tables, nodes, self._latent
+        ):
+            kept = is_free[slots].any(axis=(1, 2))
+            parts.append((batch.cells, slots[kept], scores[kept]))
+            self._start[batch.items], self._size[batch.items] = (
+                end + kept.sum() * np.arange(len(batch.items)),
+                kept.sum(),
+            )
+            end += kept.sum() * len(batch.items)
+        table = np.zeros(
+            (len(self._tables.theta), nodes.stop - nodes.start, len(self._tables.prob), self._size.max())
+        )
+        for cells, _, scores in parts:
+            table[:, :, cells, : len(scores)] = np.nan_to_num(scores.transpose(3, 4, 1, 2, 0))
+        return table, np.hstack([slots.T.reshape(len(table), -1) for _, slots, _ in parts])
+
+
+def by_parameter(jacobian: "csr_array", parts: Iterable[tuple[Ints, Floats]]) -> Floats:
+    """[pattern, parameter], from slots[...] with gradients[pattern, ...]."""
+    slots, values = zip(*((s.ravel(), v.reshape(len(v), s.size)) for s, v in parts), strict=True)
+    scores: Floats = np.hstack(values) @ jacobian[np.concatenate(slots)]
+    return scores
+
+
+@compiled_unlocked
+def _accumulate(
+    codes: Ints, first_cell: Ints, start: Ints, size: Ints, counted: Bools, table: Floats,
+    weight: Floats, multiplier: Floats, begin: int, means: Floats, rows: Floats,
+) -> tuple[int, int]:  # fmt: skip
+    """From entry `begin` of `weight` on, until `rows` is full. Returns where it stopped, and the rows filled."""
+    filled, n_nodes = 0, weight.shape[1]
+    for pattern in range(begin // n_nodes, len(weight)):
+        for node in range(max(begin - pattern * n_nodes, 0), n_nodes):
+            if abs(weight[pattern, node]) < _NEGLIGIBLE:
+                continue
+            if filled == len(rows):
+                return pattern * n_nodes + node, filled
+            row, scores, share = rows[filled], table[node], weight[pattern, node]
+            for item in range(len(start)):
+                is_given = counted[item] and codes[pattern, item] >= 0
+                cell, first = (
+                    np.uint64(first_cell[item] + max(codes[pattern, item], 0)),
+                    np.uint64(start[item]),
+                )
+                for k in range(np.uint64(size[item])):
+                    row[first + k] = scores[cell, k] if is_given else 0.0
+            root = np.sqrt(share * multiplier[pattern]) if len(multiplier) else 0.0
+            for column in range(len(row)):
+                means[pattern, column] += share * row[column]
+                row[column] *= root
+            filled += len(multiplier) > 0
+    return weight.size, filled

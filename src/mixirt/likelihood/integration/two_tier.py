@@ -1,0 +1,210 @@
+"""Quadrature for bifactor, testlet and two-tier models (Gibbons & Hedeker, 1992; Cai, 2010).
+
+Given the correlated dimensions, the specific factors are independent, so each is summed out over its own items:
+
+    P(pattern) = Σ over points m of weight[m] · Π over testlets t of Σ over q of w[q] · P(answers to t | m, q)
+
+The cost is linear in the number of testlets. The inner sum is taken once for each distinct set of answers to a
+testlet. Items in no testlet make up one more, which needs only one inner node.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.likelihood.integration.dense import DenseIntegrator
+from mixirt.likelihood.integration.grid import Evaluation, GridIntegrator
+from mixirt.likelihood.integration.item_scores import ItemScores, by_parameter
+from mixirt.likelihood.integration.prior_weights import Sums
+from mixirt.likelihood.integration.quadrature import Quadrature, product_nodes
+from mixirt.likelihood.item_probabilities import ItemProbabilities
+from mixirt.likelihood.marginal import EStep, PosteriorPoints, quietly
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.patterns import Patterns
+
+_ENTRIES_AT_ONCE = 2**23
+
+
+class _Testlet(NamedTuple):
+    """Within a run of patterns."""
+
+    items: Bools  # [item]
+    cells: Ints
+    weight: Floats  # [inner node]
+    chosen: Floats  # [distinct answers, cell]: 1 where given
+    of_pattern: Ints
+
+
+class _Pass(NamedTuple):
+    loglik: Floats  # [pattern]
+    prior: Floats  # [pattern, point]
+    posterior: Floats
+    inner: list[Floats]  # by testlet: [distinct answers, point, inner node], the posterior over w[q]
+
+
+class TwoTierIntegrator(GridIntegrator):
+    method = "trapezoid quadrature, with each specific factor summed out over its own items"
+
+    def __init__(
+        self,
+        parameterisation: Parameterisation,
+        patterns: Patterns,
+        quadrature: Quadrature,
+        workers: int | None = 1,
+    ) -> None:
+        super().__init__(parameterisation, patterns, quadrature, workers, product_nodes(quadrature.axes))
+        latent, self._inner = parameterisation.latent, quadrature.specific_axis.nodes
+        count = len(self._inner)
+        # No item is in two testlets, so in the tables all specific factors can take the same value.
+        specific = np.tile(self._inner, (len(latent.specific), len(self.nodes)))
+        self.z = np.vstack([self.nodes.z.repeat(count, axis=1), specific])
+        self.spec_of_table_point = self.spec.repeat(count)
+        node = (self.node[:, None] * count + np.arange(count)).ravel()
+        self.items = ItemProbabilities(parameterisation, self.spec_of_table_point, node)
+        members = [np.isin(latent.items, list(loadings)) for loadings in latent.specific.values()]
+        weight = np.exp(-0.5 * self._inner**2)
+        sets = [
+            *((items, weight / weight.sum()) for items in members),
+            (~np.any(members, axis=0), np.ones(1)),
+        ]
+        most = len(patterns)
+        while most > 64 and self._entries(sets, most) > _ENTRIES_AT_ONCE:
+            most = (most + 1) // 2
+        self._testlets = [(rows, [self._testlet(rows, *own) for own in sets]) for rows in self._runs(most)]
+
+    @property
+    def cost(self) -> float:
+        return float(
+            len(self.spec) * sum(t.chosen.size * len(t.weight) for _, run in self._testlets for t in run)
+        )
+
+    def on_support_points(self, x: Floats, count: int = 4096) -> DenseIntegrator:
+        return DenseIntegrator.standing_in(self, x, count)
+
+    @quietly
+    def e_step(self, x: Floats) -> EStep:
+        slots, *transforms = self.parameterisation.constraints.expand(x)
+        at, loglik = self.evaluate(slots), 0.0
+        counts = np.zeros((len(at.tables.prob), len(self.spec), len(self._inner)))
+        sums = Sums.blank(at.priors, len(at.priors.share))
+        for rows, testlets, found in self._passes(at):
+            weight, profile = self.patterns.weight[rows], self.patterns.profile[rows]
+            loglik += float(found.loglik @ weight)
+            for testlet, inner in zip(testlets, found.inner, strict=True):
+                inner *= (_summing(testlet.of_pattern, weight) @ found.posterior)[..., None]
+                expected = (testlet.chosen.T @ inner.reshape(len(inner), -1)).reshape(-1, *inner.shape[1:])
+                counts[testlet.cells, :, : len(testlet.weight)] += expected * testlet.weight
+            profiles = slice(profile[0], profile[-1] + 1)
+            own = Sums(sums.by_spec[profiles], sums.by_shift[profiles], sums.by_height)
+            expected = _summing(profile - profile[0], weight) @ found.posterior
+            self.weights.collect(at.priors, profiles, found.prior, expected, own)
+        return self._e_step(x, transforms, at, loglik, counts.reshape(len(counts), -1), sums)
+
+    @quietly
+    def pattern_logliks(self, x: Floats) -> Floats:
+        at = self.evaluate(self.parameterisation.constraints.slots(x))
+        return np.concatenate([found.loglik for _, _, found in self._passes(at)])
+
+    @quietly
+    def pattern_scores(self, x: Floats) -> Floats:
+        at, count = self.evaluate(self.parameterisation.constraints.slots(x)), len(self._inner)
+        items = ItemScores(
+            self.parameterisation, self.items, x, at.tables, at.priors.latent.directions(self.z)
+        )
+        scores = np.empty((len(self.patterns), len(x)))
+        for rows, testlets, found in self._passes(at):
+
+            def weights(
+                nodes: slice, testlets: list[_Testlet] = testlets, found: _Pass = found
+            ) -> Iterator[tuple[int, Bools, Floats]]:
+                node, q = np.divmod(np.arange(nodes.start, nodes.stop), count)
+                for spec in np.flatnonzero(self.parameterisation.owners >= 0):
+                    point = self.first_points[spec] + node
+                    outer = found.posterior[:, point]
+                    for testlet, inner in zip(testlets, found.inner, strict=True):
+                        own = inner[:, point, q % len(testlet.weight)] * np.pad(testlet.weight, (0, count))[q]
+                        yield spec, testlet.items, outer * own[testlet.of_pattern]
+
+            by_spec = np.add.reduceat(found.posterior, self.first_points, axis=1)
+            others = chain(
+                self._prior_scores(at, rows, found.posterior), self._answer_scores(at.slots, rows, by_spec)
+            )
+            scores[rows] = items.sums(self.patterns.codes[rows], weights)[0] + by_parameter(
+                items.jacobian, others
+            )
+        return scores
+
+    def posterior_points(self, x: Floats) -> Iterator[PosteriorPoints]:
+        """Each specific factor is given by its mean and variance at each point."""
+        with np.errstate(all="ignore"):
+            at = self.evaluate(self.parameterisation.constraints.slots(x))
+        outer, size = self.theta(at.priors.latent, self.nodes.z), len(self.z)
+        most = max(_ENTRIES_AT_ONCE // (4 * size * len(self.spec)), 1)
+        for rows, testlets, found in self._passes(at):
+            moments = [
+                inner @ (testlet.weight[:, None] * self._inner[:, None] ** [1, 2])
+                for testlet, inner in zip(testlets[:-1], found.inner, strict=False)
+            ]
+            for first in range(0, len(found.posterior), most):
+                posterior = found.posterior[first : first + most]
+                theta, variance = np.zeros((2, *posterior.shape, size))
+                theta[..., : outer.shape[1]] = outer
+                for k, (testlet, own) in enumerate(
+                    zip(testlets, moments, strict=False), start=outer.shape[1]
+                ):
+                    theta[..., k], square = own[testlet.of_pattern[first : first + most]].transpose(2, 0, 1)
+                    variance[..., k] = np.maximum(square - theta[..., k] ** 2, 0)
+                some = slice(rows.start + first, rows.start + first + len(posterior))
+                yield PosteriorPoints(some, posterior, self.spec[None], theta, variance)
+
+    def _passes(self, at: Evaluation) -> Iterator[tuple[slice, list[_Testlet], _Pass]]:
+        logs = np.log(at.tables.prob + 1e-300).reshape(len(at.tables.prob), len(self.spec), -1)
+        # Against the middle inner node, the products neither overflow nor lose what matters.
+        middle = logs[..., len(self._inner) // 2].copy()  # [cell, point]
+        logs -= middle[..., None]
+        for rows, testlets in self._testlets:
+            profile = self.patterns.profile[rows]
+            prior = self.weights.weights(at.priors, slice(profile[0], profile[-1] + 1), len(self.spec))
+            with np.errstate(divide="ignore"):
+                joint, inners = np.log(prior)[profile - profile[0]], []
+            for testlet in testlets:
+                own = logs[testlet.cells, :, : len(testlet.weight)]
+                inner = testlet.chosen @ own.reshape(len(own), len(self.spec) * len(testlet.weight))
+                inner = np.exp(np.minimum(inner, 600, out=inner), out=inner).reshape(-1, len(testlet.weight))
+                total = inner @ testlet.weight
+                inner /= total[:, None]
+                inners.append(inner.reshape(len(testlet.chosen), len(self.spec), -1))
+                by_point = (
+                    np.log(total).reshape(len(testlet.chosen), -1) + testlet.chosen @ middle[testlet.cells]
+                )
+                joint += by_point[testlet.of_pattern]
+            top = joint.max(axis=1, keepdims=True)
+            joint = np.exp(np.maximum(joint - top, -700, out=joint), out=joint)
+            total = joint.sum(axis=1, keepdims=True)
+            joint /= total
+            yield rows, testlets, _Pass((top + np.log(total))[:, 0], prior, joint, inners)
+
+    def _entries(self, sets: list[tuple[Bools, Floats]], patterns: int) -> int:
+        sizes = self.parameterisation.sizes
+        inner = sum(min(math.prod(sizes[items].tolist()), patterns) * len(weight) for items, weight in sets)
+        return len(self.spec) * (inner + 2 * patterns)
+
+    def _testlet(self, rows: slice, items: Bools, weight: Floats) -> _Testlet:
+        sizes, codes = self.parameterisation.sizes, self.patterns.codes[rows, items]
+        number = np.zeros(len(codes), np.int64)
+        for column in codes.T:
+            number = np.unique(number * 256 + column, return_inverse=True)[1]
+        distinct = codes[np.unique(number, return_index=True)[1]]
+        category = np.concatenate([np.empty(0), *map(np.arange, sizes[items])])
+        chosen = (distinct.repeat(sizes[items], axis=1) == category).astype(float)
+        return _Testlet(items, np.flatnonzero(items.repeat(sizes)), weight, chosen, number)
+
+
+def _summing(place: Ints, weight: Floats) -> csr_array:
+    """The matrix that adds up weighted rows by their place."""
+    return csr_array((weight, (place, np.arange(len(place)))))

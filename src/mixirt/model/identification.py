@@ -1,0 +1,68 @@
+"""What fixes the unit and the origin of each factor, and what puts the classes on one scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+from mixirt.errors import ModelError, listing
+from mixirt.model.items import LOCATION, SLOPE, ItemSpec
+
+if TYPE_CHECKING:
+    from mixirt.model.spec import Model
+
+
+@dataclass(frozen=True)
+class Identification:
+    """Of one factor. The reference class is the first: it has mean 0 and SD 1 unless the items set those."""
+
+    common_unit: bool  # some discrimination is alike in every class
+    common_origin: bool  # some location is
+    unit_is_fixed: bool  # by a fixed value, so estimates must not be rescaled
+    origin_is_fixed: bool
+    free_reference_sd: bool
+    free_reference_mean: bool
+    by_priors: bool  # every mean is free, so only the priors place the origin (Sen, Cohen & Kim, 2016)
+
+    @classmethod
+    def of(cls, model: "Model", items: Sequence[ItemSpec]) -> Self:
+        """From the factor's items."""
+        fixed, by_priors = model.fixed, model.preset == "sen2016"
+        if not all(fixed.get(key, 1) > 0 for key in ("sd", "reference.sd")):
+            raise ModelError("A fixed sd must be above 0.")
+        places = [item.fixed[name] for item in items for name in item.step_names if name in item.fixed]
+        slopes = [item for item in items if SLOPE in item.fixed]
+        sets_unit = any(item.family.free_slope or not by_priors for item in slopes) or len(set(places)) > 1
+        return cls(
+            common_unit=any(item.alike(SLOPE) for item in items),
+            common_origin=any(item.alike(LOCATION) for item in items),
+            unit_is_fixed=bool(slopes or places) or "sd" in fixed or "reference.sd" in fixed or by_priors,
+            origin_is_fixed=bool(places) or "mean" in fixed or "reference.mean" in fixed or by_priors,
+            free_reference_sd=sets_unit and "reference.sd" not in fixed,
+            free_reference_mean=(bool(places) or by_priors) and "reference.mean" not in fixed,
+            by_priors=by_priors,
+        )
+
+    @property
+    def free_means(self) -> bool:
+        """Of the later classes."""
+        return self.common_origin or self.by_priors
+
+    @property
+    def free_sds(self) -> bool:
+        return self.free_reference_sd or (self.common_unit and not self.by_priors)
+
+
+def refuse_unlinked_groups(groups: Sequence[str], items: Sequence[ItemSpec]) -> None:
+    """Shared items put groups on one scale only if a chain of those that they answered joins them all."""
+    for kind in (SLOPE, LOCATION):
+        anchors = [item for item in items if item.alike(kind)]
+        if not any(item.unasked for item in anchors) or any(kind in item.fixed for item in anchors):
+            continue
+        answered, linked = [set(range(len(groups))) - set(item.unasked) for item in anchors], {0}
+        for _ in groups:
+            linked = linked.union(*(some for some in answered if some & linked))
+        if apart := [repr(group) for k, group in enumerate(groups) if k not in linked]:
+            raise ModelError(
+                f"No shared item links group {listing(apart)} to group {groups[0]!r}, so they have no common "
+                "scale. Share an item that both answered, or fit them apart."
+            )

@@ -1,0 +1,66 @@
+"""The migration of saved files from format 1, which mixirt 0.1.0 wrote. They keep the numbers that they had."""
+
+from typing import Any
+
+from mixirt.likelihood.estimation_data import Schema
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model import Model
+
+_TERMS = {"trait_terms": "trait_on", "class_terms": "class_on", "zero_terms": "zero_on"}
+_RENAMED = {"discrimination_2": "discrimination (second)", "multiplier": "second loading"}
+
+
+def migrated_model(options: dict[str, Any]) -> dict[str, Any]:
+    """A model's options, with `second_factor` as the specific factor 'second'."""
+    options = dict(options)
+    if second := options.pop("second_factor", None):
+        second = [second] if isinstance(second, str) else second
+        options["specific"] = {
+            "second": second if isinstance(second, dict) else dict.fromkeys(second, "free")
+        }
+    return options
+
+
+def migrated_header(content: dict[str, Any], labels: list[str]) -> tuple[dict[str, Any], list[str], bool]:
+    """The fields that fits and posteriors have in common, with the rest; the parameters' labels; and whether
+    the class shares are averages over the sample."""
+    data, options = dict(content["data"]), migrated_model(content["model"])
+    terms = {option: data.pop(name) for name, option in _TERMS.items()}
+    data["terms"] = {option: own for option, own in terms.items() if own["columns"]}
+    labels = [
+        ": ".join([*(parts := label.split(": "))[:-1], _RENAMED.get(parts[-1], parts[-1])])
+        for label in labels
+    ]
+    # Fixed item parameters did not free the reference class's mean and SD unless the scale was 'anchored'.
+    now = Parameterisation(Model.from_dict(options), Schema.model_validate(data)).constraints.labels
+    for name, value in (("mean", 0.0), ("sd", 1.0)):
+        if {name, f"class 1: {name}"} & set(now) - set(labels):
+            options["fixed"] = options.get("fixed", {}) | {f"reference.{name}": value}
+    varies = any(options.get(option) for option in ("groups", "class_on", "zero_on"))
+    # With no population, the scale refers to people whose covariates are 0, as it did.
+    return content | {"model": options, "data": data, "population": None}, labels, varies
+
+
+def migrated_quadrature(grid: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "axes": [{key: grid[key] for key in ("spacing", "low", "high")}],
+        "specific_spacing": grid["second_spacing"],
+    }
+
+
+def is_average(table: str, varies: bool) -> bool:
+    """Whether a row of the stored estimates is one that format 2 stores too."""
+    return table == "groups" or (table == "classes" and varies)
+
+
+def migrated_fit(content: dict[str, Any]) -> dict[str, Any]:
+    labels, values = zip(*content["parameters"], strict=True)
+    content, renamed, varies = migrated_header(content, list(labels))
+    content["parameters"] = list(zip(renamed, values, strict=True))
+    content["averages"] = [row[4:] for row in content.pop("estimates") if is_average(row[0], varies)]
+    content["quadrature"], content["quadrature_error"] = (
+        migrated_quadrature(content.pop("grid")),
+        content.pop("grid_error"),
+    )
+    content["null_space"] = content.pop("blind_directions")
+    return content

@@ -1,0 +1,86 @@
+"""The population that the reported scale refers to, as far as the parameters alone do not describe it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mixirt.arrays import Floats
+from mixirt.likelihood.membership import Membership
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.patterns import Patterns
+from mixirt.model import Parameters
+
+_SHIFTS = 25
+
+
+@dataclass(frozen=True)
+class Population:
+    """For each regular class, in reported order: its size, and its members' centred and scaled covariates.
+
+    It holds only summaries, so that it can be saved, and is taken as known when errors are computed.
+    """
+
+    share: Floats  # [class]
+    mean: Floats  # [class, term]
+    covariance: Floats  # [class, term, term]
+    shifts: Floats  # [class, factor, k]: equally likely values of the covariates' standardised effect
+
+    @classmethod
+    def of(cls, parameterisation: Parameterisation, patterns: Patterns, x: Floats, order: list[int]) -> Self:
+        """`order` is of the regular classes. scale='raw' refers to people whose covariates are 0."""
+        by_spec = patterns.profile_weight[:, None] * Membership(parameterisation, patterns.profiles).at(x)
+        weight = (by_spec @ (parameterisation.owners[:, None] == order)).T + 1e-300  # [class, profile]
+        share, terms = (
+            weight.sum(axis=1) / weight.sum(),
+            patterns.profiles.of(parameterisation.model, "trait_on"),
+        )
+        if not terms.size or parameterisation.model.scale == "raw":
+            return cls.at_zero(parameterisation, share)
+        weight /= weight.sum(axis=1, keepdims=True)
+        mean, slopes = (
+            weight @ terms,
+            parameterisation.unpack(x).trait_slope[order, : parameterisation.n_factors],
+        )
+        covariance = np.array([((terms - m).T * w) @ (terms - m) for m, w in zip(mean, weight, strict=True)])
+        shifts = [
+            [_standardised_bins(terms @ slope, w) for slope in own]
+            for own, w in zip(slopes, weight, strict=True)
+        ]
+        return cls(share, mean, covariance, np.array(shifts))
+
+    @classmethod
+    def at_zero(cls, parameterisation: Parameterisation, share: Floats | None = None) -> Self:
+        """People whose covariates are all 0, so that means and SDs are those of the residual."""
+        terms, count = parameterisation.terms("trait_on"), len(parameterisation.classes)
+        mean = np.tile(-np.divide(terms.center, terms.spread), (count, 1))
+        share = np.full(count, 1 / count) if share is None else share
+        return cls(
+            share,
+            mean,
+            np.zeros((*mean.shape, mean.shape[1])),
+            np.zeros((count, parameterisation.n_factors, 1)),
+        )
+
+    def means(self, params: Parameters) -> Floats:
+        """[class, dimension]"""
+        return params.mean + (params.trait_slope @ self.mean[..., None])[..., 0]
+
+    def explained(self, params: Parameters) -> Floats:
+        """[class, dimension, dimension]: the covariance that is due to the covariates."""
+        explained: Floats = params.trait_slope @ self.covariance @ params.trait_slope.swapaxes(1, 2)
+        return explained
+
+    def sds(self, params: Parameters) -> Floats:
+        """[class, dimension]"""
+        sds: Floats = np.sqrt(params.sd**2 + np.einsum("cdd->cd", self.explained(params)))
+        return sds
+
+
+def _standardised_bins(values: Floats, weight: Floats) -> Floats:
+    """The mean in each of some equally likely bins, rescaled to mean 0 and variance 1."""
+    order = np.argsort(values)
+    below, total = (np.append(0, np.cumsum(own[order])) for own in (weight, weight * values))
+    means = np.diff(np.interp(np.linspace(0, 1, _SHIFTS + 1), below, total))
+    standardised: Floats = (means - means.mean()) / (means.std() + 1e-300)
+    return standardised
