@@ -12,9 +12,9 @@ from mixirt.bayes.nuts import Point, StepTuner, transition
 from mixirt.bayes.target import Target
 from mixirt.estimation.covariance import jacobian
 from mixirt.likelihood.estimation_data import EstimationData
-from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.quadrature import Quadrature
 from mixirt.model.priors import Prior
 
 

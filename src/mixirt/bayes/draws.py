@@ -13,9 +13,9 @@ from mixirt.bayes import criteria, diagnostics, labels
 from mixirt.bayes.chain import Trace, grid_stride, quadrature_error
 from mixirt.bayes.problems import problems_of
 from mixirt.likelihood.estimation_data import EstimationData
-from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.quadrature import Quadrature
 from mixirt.results.estimates import EstimateTable, density_at
 from mixirt.results.linking import Linking
 from mixirt.results.problems import Problem

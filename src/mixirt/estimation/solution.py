@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mixirt.arrays import Floats
-from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.quadrature import Quadrature
 from mixirt.model import Model, Parameters
 
 SAME_MAXIMUM = 0.05

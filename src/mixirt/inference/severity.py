@@ -9,9 +9,9 @@ from scipy.interpolate import CubicSpline, PPoly
 
 from mixirt.arrays import Floats
 from mixirt.errors import ModelError
-from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.item_probabilities import ItemProbabilities
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.quadrature import Quadrature
 from mixirt.model import Parameters
 from mixirt.model.spec import one_of
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
-from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.quadrature import Quadrature
 from mixirt.results.linking import Linking
 
 _AT_ONCE = 2**18  # [profile, point] entries

@@ -17,11 +17,11 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
-from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.item_probabilities import ItemTables
 from mixirt.likelihood.membership import Membership
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.quadrature import Quadrature
 
 if TYPE_CHECKING:
     from mixirt.likelihood.integration.dense import DenseIntegrator

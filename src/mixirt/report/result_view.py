@@ -10,8 +10,8 @@ from mixirt.arrays import Floats
 from mixirt.bayes.draws import Draws
 from mixirt.checks.result import Checks
 from mixirt.errors import MixirtError, ModelError, suggestion
-from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.quadrature import Quadrature
 from mixirt.model import Parameters
 from mixirt.model.densities import LATTICE
 from mixirt.model.selectors import required

@@ -13,11 +13,11 @@ from typing import Self
 import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
-from mixirt.likelihood.integration.quadrature import scattered_nodes
 from mixirt.likelihood.item_probabilities import probabilities_of
 from mixirt.likelihood.membership import Membership
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.quadrature import scattered_nodes
 from mixirt.model import Parameters
 from mixirt.results.population import Population
 from mixirt.results.rotation import Rotation, standardised

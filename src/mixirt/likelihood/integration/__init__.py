@@ -9,11 +9,11 @@
 
 from mixirt.arrays import Floats
 from mixirt.likelihood.integration.dense import DenseIntegrator
-from mixirt.likelihood.integration.quadrature import Quadrature
 from mixirt.likelihood.integration.resolution import choose_quadrature
 from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.quadrature import Quadrature
 
 __all__ = ["Quadrature", "choose_quadrature", "integrator"]
 

@@ -15,11 +15,11 @@ from mixirt.likelihood.e_step import EStepKernel
 from mixirt.likelihood.integration.grid import Evaluation, GridIntegrator
 from mixirt.likelihood.integration.item_scores import ItemScores, Weights, by_parameter
 from mixirt.likelihood.integration.prior_weights import Priors, Sums
-from mixirt.likelihood.integration.quadrature import Nodes, Quadrature, product_nodes, scattered_nodes
 from mixirt.likelihood.item_probabilities import ItemProbabilities
 from mixirt.likelihood.marginal import EStep, Integrator, PosteriorPoints, forward_differences, quietly
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.quadrature import Nodes, Quadrature, product_nodes, scattered_nodes
 from mixirt.likelihood.simd import WIDTH
 from mixirt.parallel import parallel_map
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from mixirt.arrays import Floats, Ints
 from mixirt.likelihood.integration.prior_weights import Priors, PriorWeights, Sums
-from mixirt.likelihood.integration.quadrature import Nodes, Quadrature
 from mixirt.likelihood.integration.resolution import FINEST_SPACING, choose_quadrature
 from mixirt.likelihood.item_probabilities import ItemProbabilities, ItemTables
 from mixirt.likelihood.latent_values import LatentValues
 from mixirt.likelihood.marginal import Confirmation, EStep, Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.quadrature import Nodes, Quadrature
 
 TOLERANCE = 0.02  # between the log-likelihoods by a rule and by a finer one
 _MOST_NODES = 4000, 16_000  # with one correlated dimension, and with two

@@ -31,13 +31,13 @@ from mixirt.likelihood.integration.importance_kernel import (
 )
 from mixirt.likelihood.integration.item_scores import ItemScores, by_parameter
 from mixirt.likelihood.integration.prior_weights import LATTICE_REACH, LATTICE_STEP, DensityTable
-from mixirt.likelihood.integration.quadrature import Quadrature, sobol_points
 from mixirt.likelihood.integration.resolution import choose_quadrature
 from mixirt.likelihood.item_probabilities import ItemProbabilities, ItemTables
 from mixirt.likelihood.latent_values import LatentValues
 from mixirt.likelihood.marginal import Confirmation, EStep, Integrator, PosteriorPoints, quietly
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.quadrature import Quadrature, sobol_points
 from mixirt.parallel import parallel_map
 
 TOLERANCE = 0.1  # the standard error of the log-likelihood that is aimed at

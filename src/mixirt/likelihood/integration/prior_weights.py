@@ -15,10 +15,10 @@ import numpy as np
 
 from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled, compiled_unlocked
-from mixirt.likelihood.integration.quadrature import Nodes
 from mixirt.likelihood.latent_values import LatentValues
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
+from mixirt.likelihood.quadrature import Nodes
 
 FARTHEST_SHIFT = 15.0  # SDs; covariates that would move someone farther leave them here
 LATTICE_STEP = 0.02

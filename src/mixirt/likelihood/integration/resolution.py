@@ -12,10 +12,10 @@ import numpy as np
 from mixirt.arrays import Floats
 from mixirt.errors import ModelError
 from mixirt.likelihood.integration.prior_weights import FARTHEST_SHIFT
-from mixirt.likelihood.integration.quadrature import NORMAL_REACH, Axis, Quadrature
 from mixirt.likelihood.item_probabilities import ItemProbabilities
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.quadrature import NORMAL_REACH, Axis, Quadrature
 from mixirt.model import Parameters
 from mixirt.model.densities import Density
 

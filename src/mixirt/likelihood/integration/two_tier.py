@@ -21,11 +21,11 @@ from mixirt.likelihood.integration.dense import DenseIntegrator
 from mixirt.likelihood.integration.grid import Evaluation, GridIntegrator
 from mixirt.likelihood.integration.item_scores import ItemScores, by_parameter
 from mixirt.likelihood.integration.prior_weights import Sums
-from mixirt.likelihood.integration.quadrature import Quadrature, product_nodes
 from mixirt.likelihood.item_probabilities import ItemProbabilities
 from mixirt.likelihood.marginal import EStep, PosteriorPoints, quietly
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.quadrature import Quadrature, product_nodes
 
 _ENTRIES_AT_ONCE = 2**23
 
