@@ -30,6 +30,9 @@ class Lbfgs:
     If some parameters are named `free`, only they move. They must be whole sets of the preconditioner.
     """
 
+    value: float  # of the objective
+    gradient: Floats
+
     def __init__(self, likelihood: Integrator, x: Floats, free: Bools | None = None) -> None:
         self.x, self.iterations, self._free = x, 0, free
         self._steps, self._changes = np.empty((2, 0, len(x)))  # they grow with use
@@ -160,7 +163,7 @@ def _direction(
     block: Ints,
     position: Ints,
 ) -> tuple[Floats, float, float]:
-    """The two-loop recursion. Also the gain that it predicts, and that which the preconditioner alone does."""
+    """The two-loop recursion, with the gain that it predicts and that of the preconditioner alone."""
     memory, oldest = len(steps), max(remembered - len(steps), 0)
     vector, weight, curvature = gradient.copy(), np.empty(memory), np.empty(memory)
     for age in range(remembered - 1, oldest - 1, -1):

@@ -49,7 +49,7 @@ class Effort:
 
     @classmethod
     def usual(cls, parameterisation: Parameterisation, patterns: Patterns) -> "Effort":
-        model, latent, count = parameterisation.model, parameterisation.latent, parameterisation.model.classes
+        latent, count = parameterisation.latent, parameterisation.model.classes
         is_costly = len(latent.names) > 2 or len(parameterisation.specs) > 8 * len(parameterisation.classes)
         if count > 1 and not is_costly:
             return cls(6 * count, 2 + count, most_starts=120 * count, patience=1 if latent.names[1:] else 3)

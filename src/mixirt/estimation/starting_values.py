@@ -54,7 +54,7 @@ def from_margins(parameterisation: Parameterisation, statistics: StartStatistics
 
 
 def _factor_correlations(slopes: Floats, statistics: StartStatistics) -> Floats:
-    """Those of weighted sums of each factor's items, without the items' own variances, drawn a little to 0."""
+    """Those of weighted sums of each factor's items, less the items' own variances, shrunk a little."""
     loadings = slopes / np.hypot(slopes, _LOGIT_PER_PROBIT)
     between = loadings.T @ (statistics.correlations * (1 - np.eye(len(slopes)))) @ loadings
     between /= (loadings**2).sum(axis=0) * (loadings**2).sum(axis=0)[:, None] - (loadings**2).T @ loadings**2
@@ -96,7 +96,7 @@ def embedded(outer: Parameterisation, inner: Parameterisation, params: Parameter
         target.shape[:] = np.array(shapes)
     if not outer.latent.pairs:
         return target
-    # Where several factors stand for one, they correlate perfectly, and an item keeps its slope on one of them.
+    # Factors that stand for one correlate perfectly, and an item keeps its slope on just one of them.
     for j, item in enumerate(outer.items):
         first = [
             d for d in item.factors if dimensions[d] not in dimensions[[e for e in item.factors if e < d]]
@@ -107,7 +107,7 @@ def embedded(outer: Parameterisation, inner: Parameterisation, params: Parameter
 
 
 def _dimensions(outer: Parameterisation, inner: Parameterisation) -> Ints:
-    """[dimension]: the inner one that stands for it, or -1. A factor takes that which has most of its items."""
+    """[dimension]: the inner one that stands for it, or -1. That is the one with most of its items."""
     theirs = [{item.name for item in inner.items_on(d)} for d in range(inner.n_factors)]
     found = [d if d < inner.n_factors else -1 for d in range(outer.n_factors)]
     if len(theirs) > 0 and not outer.latent.is_exploratory and not inner.latent.is_exploratory:
@@ -184,7 +184,7 @@ def moves(
     statistics: StartStatistics,
     rng: np.random.Generator,
 ) -> Iterator[Start]:
-    """Starts without end near a maximum of a mixture. Most merge one class and split another (Ueda et al., 2000)."""
+    """Starts without end near a mixture's maximum, by jitter or by split and merge (Ueda et al., 2000)."""
     count = parameterisation.classes.n_latent
     for turn in itertools.count(2):
         start, (gone, old) = params.copy(), rng.choice(count, 2, replace=False)
@@ -230,16 +230,15 @@ def _compatible_shares(outer: Parameterisation, special: SpecialClass, statistic
     """[variant]: the share of people whose answers it allows, divided among the variants."""
     fixed = np.concatenate([special.probabilities(item) for item in outer.items]) > 0
     variants = [spec.fixed_items for spec, _ in special.variants() if spec.fixed_items is not None]
-    return np.array(
-        [statistics.compatible_share(fixed | ~own.repeat(outer.sizes)) for own in variants]
-    ) / len(variants)
+    shares = [statistics.compatible_share(fixed | ~own.repeat(outer.sizes)) for own in variants]
+    return np.array([share / len(variants) for share in shares])
 
 
 def _with_factors_apart(
     outer: Parameterisation, start: Parameters, statistics: StartStatistics
 ) -> Parameters:
     """A factor with no slopes, or one that correlates perfectly with another, would be a saddle."""
-    for d in np.flatnonzero(~start.slope[0, :, : outer.n_factors].any(axis=0)):
+    for d in np.flatnonzero(~start.slope[0, :, : outer.n_factors].any(axis=0)).tolist():
         start.slope[..., d] = 0.5 * statistics.contrast(d - 1) if d else 1.0
     return start.replace(angle=np.clip(start.angle, -0.9, 0.9))
 
@@ -327,9 +326,9 @@ def _split(
             turn % 24 // 4 + turn % 4 + (count - 2) * (turn == 0)
         )
     if way == "slope":
-        factor = rng.lognormal(0, 0.6) * rng.lognormal(0, 0.4, (n_items, 1))
-        start.slope[new] *= factor
-        start.intercept[new] *= np.sqrt(factor)
+        factors = rng.lognormal(0, 0.6) * rng.lognormal(0, 0.4, (n_items, 1))
+        start.slope[new] *= factors
+        start.intercept[new] *= np.sqrt(factors)
     if way == "level" and outer.n_factors:
         level = rng.choice([-1.2, 1.2]) * start.sd[old] * (np.arange(start.sd.shape[1]) < outer.n_factors)
         start.mean[new] += (1 - share) * level

@@ -173,7 +173,7 @@ def covariates_of(model: Model) -> list[str]:
 
 
 def _markers(model: Model, items: tuple[str, ...], patterns: Patterns) -> dict[int, tuple[str, ...]]:
-    """Items that are far from collinear in the principal components, so that estimation is well conditioned."""
+    """Items far from collinear in the principal components, so that estimation is well conditioned."""
     if not isinstance(model.factors, int):
         return {}
     from scipy.linalg import qr

@@ -2,8 +2,9 @@
 
     logit[step] = scoring[step] · (slopes · θ) + intercept[0] + (intercept[step] - intercept[0]) · stretch
 
-The item's family turns the logits into probabilities. `scoring` is 1 but for nominal items, and `stretch` is 1
-without a response style. Where an item is held by location, its intercept slots are multiplied by its slope.
+The item's family turns the logits into probabilities. `scoring` is 1 but for nominal items, and `stretch` is
+1 without a response style. Where an item is held by location, its intercept slots are multiplied by its
+slope.
 """
 
 from collections import defaultdict
@@ -117,7 +118,7 @@ class ItemProbabilities:
     def category_scores(
         self, slots: Floats, tables: ItemTables, nodes: slice, latent: tuple[Ints, Floats] | None = None
     ) -> Iterator[tuple[Batch, Ints, Floats]]:
-        """Per batch: slots[column, item, class], and ∂ log prob by each, [column, category, item, class, node].
+        """Per batch: slots[column, item, class], and ∂ log prob[column, category, item, class, node].
 
         `latent` adds columns for slots[class, k] that move θ by directions[class, k, latent variable, node].
         """
@@ -209,7 +210,7 @@ class ItemProbabilities:
 def probabilities_of(
     parameterisation: Parameterisation, params: Parameters, item: int, owner: Ints | int, theta: Floats
 ) -> Floats:
-    """prob[category, ...] of one item, for people of regular class `owner[...]` at theta[..., latent variable]."""
+    """prob[category, ...] of one item, in regular class `owner[...]` at theta[..., latent variable]."""
     spec, count = parameterisation.items[item], len(parameterisation.latent.dimensions)
     owner = np.broadcast_to(owner, theta.shape[:-1])
     predictor = (params.slope[owner, item] * theta[..., :count]).sum(axis=-1) + theta[

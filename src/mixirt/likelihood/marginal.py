@@ -56,7 +56,7 @@ class EStep:
 
 
 class PosteriorPoints(NamedTuple):
-    """The posteriors of a run of patterns, as weighted points. An axis of length 1 is common to all patterns."""
+    """The posteriors of a run of patterns, as weighted points. An axis of length 1 serves all patterns."""
 
     rows: slice
     weight: Floats  # [pattern, point]; each row sums to 1

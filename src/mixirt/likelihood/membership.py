@@ -14,7 +14,7 @@ from mixirt.likelihood.patterns import Covariates
 
 
 class Membership:
-    """The axis `outcome` runs through every choice's outcomes, and the axis `term` through every choice's terms."""
+    """The axes `outcome` and `term` each run through those of every choice in turn."""
 
     def __init__(self, parameterisation: Parameterisation, profiles: Covariates) -> None:
         self.profiles, self._constraints = profiles, parameterisation.constraints
@@ -68,7 +68,7 @@ class Membership:
         return self._slots[term, outcome], self._terms[profile][:, term] * surplus[:, outcome]
 
     def information(self, prob: Floats, counts: Floats) -> Iterator[tuple[Ints, Floats]]:
-        """Given everyone's class: slots[outcome, term] with their matrices[outcome, term, term], by choice."""
+        """Given everyone's class: by choice, slots[outcome, term] and matrices[outcome, term, term]."""
         variance = prob * (1 - prob) * (counts @ self._faces)
         for outcomes in self._outcomes.values() if self._is_free else ():
             own = self._used[:, outcomes.start]

@@ -1,4 +1,4 @@
-"""A model laid over a data set's items: its parameter blocks, their constraints and priors, and its classes."""
+"""A model laid over a data set's items: its parameter blocks, constraints, priors and classes."""
 
 import math
 from functools import cached_property
@@ -101,7 +101,7 @@ class Parameterisation:
     @cached_property
     def to_reported(self) -> Floats:
         """[spec, reported class]: 1 where the spec's members count."""
-        return np.eye(self.n_classes + len(self.specials))[[spec.reported for spec in self.specs]]
+        return np.eye(self.n_classes + len(self.specials))[np.array([spec.reported for spec in self.specs])]
 
     @cached_property
     def has_variable(self) -> Bools:
@@ -121,7 +121,7 @@ class Parameterisation:
         return slots
 
     def category_scores(self, params: Parameters) -> Ints:
-        """[cell]: what each answer adds to a sum score. Ordered items count from the lowest code of the scale."""
+        """[cell]: what each answer adds to a sum score. Ordered items count from the scale's lowest code."""
         slopes = params.scoring[0] * params.slope[0].sum(axis=1, keepdims=True)
         return np.concatenate(
             [
@@ -163,7 +163,7 @@ class Parameterisation:
         return self.constraints.pack(params.flat)
 
     def with_positive_specific_factors(self, x: Floats, guide: Floats | None = None) -> Floats:
-        """A specific factor fits as well turned round. Turn each so that its slopes sum above 0, or follow `guide`'s.
+        """Turn each specific factor so that its slopes sum above 0, or follow `guide`'s. Either way fits.
 
         `x` may have leading axes.
         """
@@ -174,7 +174,7 @@ class Parameterisation:
         return x
 
     def _identifying_change(self, params: Parameters) -> tuple[Floats, Floats]:
-        """The unit and origin[class, dimension] that give the fixed values. Other classes follow the first."""
+        """The unit and origin[class, dimension] that give the fixed values. Later classes follow the first."""
         is_free, offset, slots = self.constraints.is_free, self.constraints.offset, self.slots
         unit, origin = np.ones(params.sd.shape), np.zeros(params.sd.shape)
 
@@ -240,7 +240,8 @@ class Parameterisation:
             params = self.unpack(at)
             loadings = np.hstack([params.slope[0] @ self.latent.root(params)[0], params.specific_slope])
             values: Floats = ((left @ loadings) * (right @ loadings)).sum(axis=1)
-            return values - (left * right) @ (loadings**2).sum(axis=1)
+            values -= (left * right) @ (loadings**2).sum(axis=1)
+            return values
 
         steps = (1e-4 * (np.arange(len(x)) == k) for k in which)
         _, sizes, directions = np.linalg.svd(np.transpose([forms(x + s) - forms(x - s) for s in steps]))
@@ -254,6 +255,7 @@ class Parameterisation:
             ]
             raise ModelError(
                 f"The structure of the model ({self.model.name}) is not identified: other loadings"
-                f"{' on ' * bool(names)}{listing(map(repr, names))} would fit any data equally well. Give each factor "
-                "items that the others lack, and each specific factor some but not all of the items; or use fewer."
+                f"{' on ' * bool(names)}{listing(map(repr, names))} would fit any data equally well. Give "
+                "each factor items that the others lack, and each specific factor some but not all of the "
+                "items; or use fewer."
             )

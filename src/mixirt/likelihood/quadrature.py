@@ -92,7 +92,7 @@ class Quadrature:
 
 @dataclass(frozen=True)
 class Nodes:
-    """Nodes that all people share. `weight` leaves out the density of the first variable, which may be any."""
+    """Nodes that all people share. `weight` leaves out the first variable's density, which may be any."""
 
     axes: tuple[Axis, ...]  # at least one, even with no latent variables
     place: Ints  # [axis, node]: its position on each

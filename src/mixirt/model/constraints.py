@@ -123,19 +123,19 @@ class Constraints:
         """[slot, parameter]"""
         from scipy.sparse import csr_array
 
-        entry, source, entries, sources = np.arange(len(self.slot)), self.source, [], []
-        while len(entry) or not entries:  # an ordered parameter moves with all those before it
-            entries.append(entry), sources.append(source)  # type: ignore[func-returns-value]
-            follows = self.transform[source] == Transform.ABOVE_PREVIOUS
-            entry, source = entry[follows], source[follows] - 1
+        entries, sources = [np.arange(len(self.slot))], [self.source]
+        # An ordered parameter moves with all those before it.
+        while (follows := self.transform[sources[-1]] == Transform.ABOVE_PREVIOUS).any():
+            entries.append(entries[-1][follows])
+            sources.append(sources[-1][follows] - 1)
         entry, source = np.concatenate(entries), np.concatenate(sources)
         values = self.weight[entry] * self.expand(x)[2][source]
         return csr_array((values, (self.slot[entry], source)), shape=(len(self.offset), len(self)))
 
     def pack(self, slots: Floats) -> Floats:
         """The x whose slots come closest to these, by least squares, with every range respected."""
-        natural = np.bincount(self.source, self.weight * (slots - self.offset)[self.slot], len(self))
-        natural = natural / np.bincount(self.source, self.weight**2, len(self))
+        total = np.bincount(self.source, self.weight * (slots - self.offset)[self.slot], len(self))
+        natural: Floats = total / np.bincount(self.source, self.weight**2, len(self))
         summed, rows, inverse = self._sums
         natural[summed] = inverse @ (slots - self.offset)[rows]
         return _untransformed(natural, self.transform)

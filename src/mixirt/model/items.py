@@ -1,4 +1,4 @@
-"""A model's options for families, sharing and fixing, resolved item by item, and the items' parameter blocks."""
+"""A model's options for families, sharing and fixing, resolved by item, and the items' parameter blocks."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

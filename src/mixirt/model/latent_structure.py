@@ -125,7 +125,8 @@ class LatentStructure:
         way = (weights @ self.root(params.replace(direction=0 * params.direction))[c])[
             : self.n_directions + 1
         ]
-        return np.arctan2(way[1:], np.append(way[0], np.sqrt(np.cumsum(way**2))[1:-1]))
+        angles: Floats = np.arctan2(way[1:], np.append(way[0], np.sqrt(np.cumsum(way**2))[1:-1]))
+        return angles
 
     def transformed(self, params: Parameters, matrix: Floats) -> Parameters:
         """The same model with the factors replaced by `matrix` @ factors, in every class."""
@@ -216,7 +217,8 @@ class LatentStructure:
         """Known groups share their items within a latent class, so their means and SDs are free."""
         slots, fixed = builder.slots[kind.name][:, d], self.model.fixed
         if kind.name in fixed:
-            return builder.fix(slots, fixed[kind.name])
+            builder.fix(slots, fixed[kind.name])
+            return
         for owner, own in classes.each(kind.name in self.model.shared):
             if later or owner >= classes.n_reported if owner else reference:
                 builder.free(slots[own], kind, self.named(kind.name, d), owner=owner)

@@ -136,7 +136,7 @@ class Model:
         self._check_combination()
 
     def __getattr__(self, option: str) -> Any:
-        """The options of the special classes and of the covariates, such as `zero_inflated` and `trait_on`."""
+        """The options of special classes and covariates, such as `zero_inflated` and `trait_on`."""
         if option in _special_options():
             return self.special.get(option, False)
         if option in _covariate_options():

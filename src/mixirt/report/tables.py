@@ -75,7 +75,7 @@ def guessing(estimates: pd.DataFrame) -> pd.DataFrame:
 
 
 def classes(estimates: pd.DataFrame, parameterisation: Parameterisation) -> pd.DataFrame:
-    """`mean` and `sd` are those of a lone trait. A class whose number does not tell its kind is given a `name`."""
+    """`mean` and `sd` are a lone trait's. There is a `name` if the numbers do not tell the classes' kinds."""
     table = _view(estimates, "classes", ["class"]).rename(columns={"estimate": "share"})
     moments = trait(estimates).pivot_table("estimate", "class", "parameter").reindex(columns=["mean", "sd"])
     table = table.join(moments, on="class")

@@ -62,7 +62,8 @@ class DeltaMethod:
             def pool(stage: int, evidence: Floats) -> Floats:
                 constant, weights, residual_sd = lines[stage]
                 pooled: Floats = constant + (weights * evidence).sum(axis=1)
-                return pooled + residual_sd * residuals[list(lines).index(stage)]
+                pooled += residual_sd * residuals[list(lines).index(stage)]
+                return pooled
 
             return quantity(x, self.linking.report(parameterisation.unpack(x), pool))
 
@@ -76,7 +77,7 @@ class DeltaMethod:
 
     @np.errstate(all="ignore")
     def interval(self, estimate: Floats, se: Floats, link: object = "identity") -> tuple[Floats, Floats]:
-        """95%, symmetric on the scale of `link`: 'identity', 'log', 'logit' or 'tanh', for all or for each."""
+        """95%, symmetric on the scale of each `link`: 'identity', 'log', 'logit' or 'tanh'."""
         margin, links = stdtrit(min(self.covariance.degrees_of_freedom, 1e12), 0.975) * se, np.asarray(link)
         sides = np.array([-margin, margin])
         bounds = np.select(

@@ -184,8 +184,10 @@ class Diagnostics:
                     "empty component", detail, [("trait", self.number[c] if own_shapes else None, None, None)]
                 )
             if density.piles_up(params.shape[c]):
-                detail = "its density piles up at an end of its range. Try a zero or ceiling class, or a simpler curve."
-                yield Problem("trait on its boundary", detail)
+                remedy = "Try a zero or ceiling class, or a simpler curve."
+                yield Problem(
+                    "trait on its boundary", f"its density piles up at an end of its range. {remedy}"
+                )
         beyond = [
             parameter
             for parameter, value in zip(self.constraints.parameters, self.solution.x, strict=True)
@@ -243,8 +245,8 @@ class Diagnostics:
         own = np.flatnonzero(np.diag(information))
         variance = np.diag(np.linalg.inv(information[np.ix_(own, own)] + 1e-9 * np.eye(len(own))))
         found[own] |= is_effect[own] & (variance > 25) & (np.abs(x[own]) > 0.3)
-        for d, term in self._terms_with_an_extreme_level():
-            found |= constraints.filling(self.parameterisation.slots["trait_slope"][:, d, term])
+        for d, k in self._terms_with_an_extreme_level():
+            found |= constraints.filling(self.parameterisation.slots["trait_slope"][:, d, k])
         if names := list(dict.fromkeys(constraints.parameters[k].name for k in np.flatnonzero(found))):
             detail = (
                 f"the effect {listing(map(repr, names))} has no finite estimate: the covariate separates. "

@@ -124,7 +124,7 @@ class EstimateTable:
 
     @cached_property
     def _item_rows(self) -> tuple[Ints, list[Label]]:
-        """Each row's place among the quantities. An item has no rows of its own in a group that never saw it."""
+        """Each row's place among the quantities. An item has no rows in a group that never saw it."""
         parameterisation, latent = self.parameterisation, self.parameterisation.latent
         quantities, first = self._item_quantities(parameterisation.neutral())
         rows = []
@@ -211,7 +211,7 @@ class EstimateTable:
                 yield part(factor, number, reported.trait_slope[number - 1, d], terms, [], factor)
         terms, count = parameterisation.terms("class_on"), parameterisation.model.classes
         for c in range(1, count) if terms.names or parameterisation.groups else ():
-            logits = reported.class_logit[c::count] - reported.class_logit[::count]  # [group, term]
+            logits: Floats = reported.class_logit[c::count] - reported.class_logit[::count]  # [group, term]
             yield part(
                 "class",
                 c + 1,
@@ -254,7 +254,7 @@ def _labelled(number: int, rows: list[tuple[float, str, str, str, str]]) -> Iter
 
 
 def pooled_moments(linking: Linking, reported: Parameters) -> tuple[Floats, Floats]:
-    """Each reported class's means[class, dimension] and covariance in the population, over any known groups."""
+    """Each reported class's means[class, dimension] and covariance, pooled over any known groups."""
     means, covariances, count = (
         linking.population.means(reported),
         linking.covariances(reported),
@@ -283,7 +283,10 @@ def density_at(
     heights = np.zeros((count, parameterisation.n_factors, len(theta)))
     for c, d in np.ndindex(len(means), parameterisation.n_factors):
         shifts = means[c, d] + np.sqrt(explained[c, d, d]) * population.shifts[c, d]
-        apart, rest = theta[:, None] - shifts, np.sqrt(max(reported.sd[c, d] ** 2 - first[c, d] ** 2, 0))
+        apart, rest = (
+            theta[:, None] - shifts,
+            np.sqrt(np.maximum(reported.sd[c, d] ** 2 - first[c, d] ** 2, 0)),
+        )
         if rest < 0.05 * abs(first[c, d]):
             height = parameterisation.density.at(reported.shape[c], apart / first[c, d]).mean(axis=1) / abs(
                 first[c, d]
@@ -302,7 +305,7 @@ def density_at(
 
 
 def _first_column(linking: Linking, params: Parameters) -> Floats:
-    """[class, dimension], in reported order: the slope of each reported dimension on the non-normal variable."""
+    """[class, dimension], in reported order: each dimension's slope on the non-normal variable."""
     root = linking.parameterisation.latent.root(params)
     first = (linking.maps(params)[:, : root.shape[1], : root.shape[1]] @ root)[..., 0]
     return first[linking.parameterisation.classes.ordered(linking.order)]
@@ -320,7 +323,7 @@ def usual_range(linking: Linking, reported: Parameters) -> Floats:
 
 
 def density_table(parameterisation: Parameterisation, theta: Floats, **columns: Floats) -> pd.DataFrame:
-    """From columns laid out as `density_at`, flattened. There is a `factor` column only if there are several."""
+    """From columns laid out as `density_at`, flattened. `factor` is a column only if there are several."""
     axes = {
         "class": range(1, parameterisation.n_classes + 1),
         "factor": parameterisation.latent.factors,

@@ -1,4 +1,4 @@
-"""The migration of saved files from format 1, which mixirt 0.1.0 wrote. They keep the numbers that they had."""
+"""The migration of saved files from format 1, which mixirt 0.1.0 wrote. They keep their numbers."""
 
 from typing import Any
 

@@ -41,8 +41,8 @@ def given_params(
         raise ModelError(f"There is no parameter {key!r}. {suggestion(key, known_keys())}")
     if len(keys := [key for key in _STEP_KEYS if key in given]) != 1:
         raise ModelError(
-            "Give one of 'difficulty' (a number per item), or 'thresholds', 'intercepts' or, with trait='none', "
-            "'probabilities' (each a list per item)."
+            "Give one of 'difficulty' (a number per item), or 'thresholds', 'intercepts' or, with "
+            "trait='none', 'probabilities' (each a list per item)."
         )
     n_reported = model.classes if model.classes > 1 else len(groups) or 1
     steps = _by_step(given[keys[0]], keys[0], n_reported)
@@ -350,7 +350,7 @@ def _effects(parameterisation: Parameterisation, given: Mapping[str, Any], optio
 
 
 def _by_class(parameterisation: Parameterisation, value: Any, key: str, low: float = -np.inf) -> Floats:
-    """[regular class]. With groups and latent classes, a list is by latent class, and a list of lists by group."""
+    """[regular class]. With both groups and classes, a list is by class, and a list of lists by group."""
     shape = len(parameterisation.classes) // parameterisation.n_classes, parameterisation.n_classes
     return checked_values(value, key, shape if shape[0] > 1 else shape[1:], low).ravel()
 

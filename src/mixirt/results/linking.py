@@ -132,9 +132,10 @@ class Linking:
         )
 
     def composite(self, reported: Parameters) -> tuple[Floats, float]:
-        """The weights and origin of the factors' combination that the sum score measures, standardised in class 1.
+        """The weights and origin of the composite that the sum score measures, standardised in class 1.
 
-        The weights are the regression of the expected sum score on the factors (Wang's reference composite, 1986).
+        The weights are the regression of the expected sum score on the factors (Wang's reference composite,
+        1986).
         """
         parameterisation, count = self.parameterisation, self.parameterisation.n_factors
         mean, covariance = (
@@ -184,7 +185,7 @@ class Linking:
 
     @cached_property
     def _evidence(self) -> list[tuple[Bools, Bools]]:
-        """By factor: the [item, step] whose slopes speak to its unit, and those whose locations speak to its origin."""
+        """By factor: the [item, step] whose slopes bear on its unit, and whose locations bear on its origin."""
         parameterisation, found = self.parameterisation, []
         has_step, items = parameterisation.has_step, parameterisation.items
         own_slope = (np.arange(has_step.shape[1]) == 0) | [[not item.family.has_thresholds] for item in items]

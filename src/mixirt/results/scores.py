@@ -1,7 +1,7 @@
 """Each person's latent variables and class, given a model.
 
-'eap' is the posterior mean and SD (Bock & Mislevy, 1982), 'map' the posterior mode with its curvature, and 'wle'
-Warm's (1989) weighted likelihood estimate with the test information.
+'eap' is the posterior mean and SD (Bock & Mislevy, 1982), 'map' the posterior mode with its curvature, and
+'wle' Warm's (1989) weighted likelihood estimate with the test information.
 """
 
 from collections.abc import Mapping
@@ -180,7 +180,7 @@ def class_probabilities(linking: Linking, by_spec: Floats) -> dict[str, Floats]:
     """The columns that begin with 'p_', from probability[row, spec]. Two are there for every model."""
     parameterisation = linking.parameterisation
     by_number = dict(zip(linking.numbers.tolist(), (by_spec @ parameterisation.to_reported).T, strict=True))
-    columns = dict.fromkeys(("p_zero", "p_ceiling"), np.zeros(len(by_spec)))
+    columns: dict[str, Floats] = dict.fromkeys(("p_zero", "p_ceiling"), np.zeros(len(by_spec)))
     columns |= {f"p_{name}": by_number[number] for number, name in class_names(parameterisation).items()}
     for special in parameterisation.specials if parameterisation.model.factors else ():
         is_own = np.array([spec.answers == f"{special.name}_answers" for spec in parameterisation.specs])
@@ -195,7 +195,7 @@ def score_columns(
 ) -> dict[str, Floats]:
     """Each value is given that the person has one: that they are in no class that lacks it."""
     mean, square = sums[1:] / sums[0]
-    columns = {}
+    columns: dict[str, Floats] = {}
     for k, suffix in output_suffixes(parameterisation).items():
         columns |= {
             f"theta{suffix}": mean[:, k],

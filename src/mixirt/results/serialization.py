@@ -1,8 +1,9 @@
 """Fits as versioned JSON, and what saved posteriors have in common with them.
 
-A file holds the data's form, never a person's answers. Each number is stored once: the tables are computed from
-the parameters and their covariance when the file is opened. Only averages over the sample, which cannot be, are
-stored as they are reported. Numbers that are missing or infinite are null, as JSON has no word for them.
+A file holds the data's form, never a person's answers. Each number is stored once: the tables are computed
+from the parameters and their covariance when the file is opened. Only averages over the sample, which cannot
+be, are stored as they are reported. Numbers that are missing or infinite are null, as JSON has no word for
+them.
 """
 
 import json

@@ -100,9 +100,8 @@ class DenseIntegrator(GridIntegrator):
         logliks, counts, sums = zip(
             *parallel_map(lambda p: self._count(at, p), self._parts, self.workers), strict=True
         )
-        return self._e_step(
-            x, transforms, at, sum(logliks), sum(counts), Sums(*map(sum, zip(*sums, strict=True)))
-        )  # type: ignore[arg-type]
+        total = Sums(*(np.sum(each, axis=0) for each in zip(*sums, strict=True)))
+        return self._e_step(x, transforms, at, sum(logliks), np.sum(counts, axis=0), total)
 
     def _count(self, at: Evaluation, part: list[Piece]) -> tuple[float, Floats, Sums]:
         kernel, loglik = EStepKernel(self.patterns.trie, at.tables.prob, counting=True), 0.0
@@ -178,7 +177,7 @@ class DenseIntegrator(GridIntegrator):
 
     @quietly
     def observed_information(self, x: Floats) -> Floats:
-        """Louis's (1982) formula for the items' own parameters, and differences of the gradient for the rest."""
+        """Louis's (1982) formula for the items' own parameters; differences of the gradient for the rest."""
         constraints, e_step = self.parameterisation.constraints, self.e_step(x)
         own = np.array([parameter.item is not None for parameter in constraints.parameters])
         number, position = constraints.sets
@@ -230,7 +229,7 @@ class DenseIntegrator(GridIntegrator):
         return total
 
     def _by_spec(self, posterior: Floats) -> Weights:
-        specs = np.flatnonzero(self.parameterisation.owners >= 0)
+        specs = np.flatnonzero(self.parameterisation.owners >= 0).tolist()
         return lambda nodes: ((k, True, posterior[:, self.first_points[k] :][:, nodes]) for k in specs)
 
     def _pieces(self, most_rows: int, start: int, end: int) -> Iterator[Piece]:

@@ -1,6 +1,6 @@
-"""What the integrators on nodes common to all people share: prior weights, and keeping the nodes fine enough."""
+"""What the integrators on common nodes share: prior weights, and keeping the nodes fine enough."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -85,7 +85,8 @@ class GridIntegrator(Integrator):
         return self.weights.forward(slots, share, LatentValues(slots, *self._latent_slots)), outcome_prob
 
     def _by(self, quadrature: Quadrature) -> Self:
-        return type(self)(self.parameterisation, self.patterns, quadrature, self.workers)  # type: ignore[call-arg]
+        kind: Callable[..., Self] = type(self)  # a subclass makes its own nodes
+        return kind(self.parameterisation, self.patterns, quadrature, self.workers)
 
     def _e_step(
         self, x: Floats, transforms: list[Floats], at: Evaluation, loglik: float, counts: Floats, sums: Sums
@@ -101,7 +102,7 @@ class GridIntegrator(Integrator):
         )
 
     def _prior_scores(self, at: Evaluation, rows: slice, posterior: Floats) -> Iterator[tuple[Ints, Floats]]:
-        """Slots[...] of the class shares and the latent distribution, with each pattern's gradient[pattern, ...]."""
+        """Slots[...] of the shares and the latent distribution, with their gradients[pattern, ...]."""
         profile = self.patterns.profile[rows]
         sums = Sums.blank(at.priors, len(profile), len(profile))
         weights = self.weights.weights(at.priors, profile, posterior.shape[1])

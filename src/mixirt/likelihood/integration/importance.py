@@ -194,7 +194,7 @@ class ImportanceIntegrator(Integrator):
             def weights(
                 nodes: slice, sums: Sums = sums, own: slice = own
             ) -> Iterator[tuple[int, Bools, Floats]]:
-                for spec in np.flatnonzero(owners >= 0):
+                for spec in np.flatnonzero(owners >= 0).tolist():
                     cases = self._spec[own] == spec
                     marginals = dense(sums.marginals[cases, :, nodes], cases)
                     yield from (
@@ -409,13 +409,13 @@ class ImportanceIntegrator(Integrator):
         return np.concatenate([sums.loglik for sums in parts])
 
     def _moments(self, sums: Sums, cases: slice, c: int) -> Floats:
-        """[case of class c, index and style, 1 and terms and z]: the slope along each index, times each regressor."""
+        """[case of class c, index and style, regressor]: the slope along each index, times 1, terms and z."""
         own = self.parameterisation.owners[self._spec[cases]] == c
         by_position = sums.by_position[own]
         return np.dstack([by_position[..., :1] * self._regressors(cases)[own, None], by_position[..., 1:]])
 
     def _index_gradients(self, at: _Evaluation, c: int, moments: Floats) -> list[tuple[Ints, Floats]]:
-        """Slots[...] that move the indexes in class c, with their gradients[row, ...], from rows of `_moments`."""
+        """Slots[...] that move class c's indexes, with their gradients[row, ...], from rows of `_moments`."""
         own, correlated, n_terms = (
             slice(len(self._factors), -1),
             at.latent.root.shape[1],
@@ -442,7 +442,7 @@ class ImportanceIntegrator(Integrator):
 
 @lru_cache(maxsize=32)
 def _proposal(size: int, draws: int) -> tuple[Ints, Floats, Floats]:
-    """The first three fields of a `Sampler`. More variables need lighter tails, or the weights would scatter."""
+    """The first three fields of a `Sampler`. More variables need lighter tails, or the weights scatter."""
     freedom = 4 + size
     value = stdtrit(freedom, (np.arange(2**LEVEL_BITS) + 0.5) / 2**LEVEL_BITS)
     ratio = np.exp(-0.5 * value**2) * (1 + value**2 / freedom) ** ((freedom + 1) / 2)

@@ -2,8 +2,8 @@
 
 A case is one pattern in one class spec. Each item depends on z through one linear index, and items with the
 same index are multiplied in one table[index, style node · index node] of log probabilities. A draw's position
-in a table is base[index] + rise[index] · z, and the last row of `base` and `rise` gives its position along the
-style's nodes. Tables are read by cubic Lagrange interpolation.
+in a table is base[index] + rise[index] · z, and the last row of `base` and `rise` gives its position along
+the style's nodes. Tables are read by cubic Lagrange interpolation.
 """
 
 from typing import NamedTuple
@@ -61,7 +61,7 @@ class Sums(NamedTuple):
 
 @compiled
 def _taps(position: float, size: int) -> tuple[np.uint64, tuple[float, ...], tuple[float, ...]]:
-    """The first of four nodes, their weights, and those weights' slopes. Beyond the table the curve is flat."""
+    """The first of four nodes, their weights, and the weights' slopes. Past the table, curves are flat."""
     inside = 1.0 if 1 <= position <= size - 2.001 else 0.0
     position = min(position, size - 2.001) if position > 1 else 1.0
     t = position - int(position)
@@ -293,7 +293,7 @@ def integrate(
 
 @compiled
 def _draw(sampler: Sampler, pattern: int, noise: Floats, ratio: Floats) -> None:
-    """Sobol points with the pattern's own digital shift. The ratios sum to 1, so a normal is integrated exactly."""
+    """Sobol points with the pattern's own digital shift. The ratios sum to 1, so a normal is exact."""
     n, state, total = sampler.draws[pattern], np.uint64(sampler.seed[pattern]), 0.0
     ratio[:n] = 1.0
     for d in range(len(noise)):
@@ -338,7 +338,7 @@ def _locate(base: Floats, rise: Floats, z: Floats, n: int, position: Floats) -> 
 def _scatter(
     own: Floats, size: int, position: Floats, share: Floats, n: int, marginal: Floats, slope: Floats
 ) -> None:
-    """The weight of each table entry in the interpolations, and each draw's weighted slope along each index."""
+    """Each table entry's weight in the interpolations, and each draw's weighted slope by index."""
     marginal[:], slope[-1, :n] = 0.0, 0.0
     for g in range(len(own)):
         table, weights = own[g], marginal[g]

@@ -117,7 +117,7 @@ def _accumulate(
     codes: Ints, first_cell: Ints, start: Ints, size: Ints, counted: Bools, table: Floats,
     weight: Floats, multiplier: Floats, begin: int, means: Floats, rows: Floats,
 ) -> tuple[int, int]:  # fmt: skip
-    """From entry `begin` of `weight` on, until `rows` is full. Returns where it stopped, and the rows filled."""
+    """From entry `begin` of `weight` until `rows` is full. Returns where it stopped, and the rows filled."""
     filled, n_nodes = 0, weight.shape[1]
     for pattern in range(begin // n_nodes, len(weight)):
         for node in range(max(begin - pattern * n_nodes, 0), n_nodes):

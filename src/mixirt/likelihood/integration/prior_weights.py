@@ -107,7 +107,7 @@ class PriorWeights:
     def collect(
         self, priors: Priors, profiles: slice | Ints, weights: Floats, counts: Floats, sums: Sums
     ) -> None:
-        """Add to `sums`, which are for just these profiles, the counts[profile, point] that go with `weights`."""
+        """Add to these profiles' `sums` the counts[profile, point] that go with `weights`."""
         nodes, shift = self._nodes, priors.shift[profiles] if len(priors.shift) else priors.shift
         _gather(
             priors.share[profiles], self._owners, shift, priors.height, self._place, self._step,
@@ -177,7 +177,7 @@ def _inverse(root: Floats) -> Floats:
 
 @compiled
 def spline_weights(position: float) -> tuple[int, tuple[float, ...], tuple[float, ...]]:
-    """The first of the four lattice points to read at a position, their weights, and those weights' slopes."""
+    """The first of four lattice points to read at a position, their weights, and the weights' slopes."""
     position = position if abs(position) < 1e6 else 1e6
     t = position - np.floor(position)
     s = 1 - t
@@ -229,7 +229,8 @@ def _spread(
 @compiled_unlocked
 def _gather(
     share: Floats, owner: Ints, shift: Floats, height: Floats, lattice_place: Ints, step: float,
-    place: Ints, z: Floats, weights: Floats, counts: Floats, by_spec: Floats, by_shift: Floats, by_height: Floats,
+    place: Ints, z: Floats, weights: Floats, counts: Floats,
+    by_spec: Floats, by_shift: Floats, by_height: Floats,
 ) -> None:  # fmt: skip
     n_nodes, along = place.shape[1], np.zeros(len(lattice_place))
     for profile in range(len(share)):

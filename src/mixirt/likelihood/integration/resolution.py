@@ -110,8 +110,8 @@ def is_sampled(parameterisation: Parameterisation, patterns: Patterns) -> bool:
             return False
     if len(latent.names) > MOST_SAMPLED_VARIABLES:
         raise ModelError(
-            f"The model has {len(latent.names)} latent variables. With more than two correlated ones, or with "
-            f"an item in two specific factors, the limit is {MOST_SAMPLED_VARIABLES}. Use fewer."
+            f"The model has {len(latent.names)} latent variables. With more than two correlated ones, or "
+            f"with an item in two specific factors, the limit is {MOST_SAMPLED_VARIABLES}. Use fewer."
         )
     return True
 

@@ -1,11 +1,12 @@
 """Quadrature for bifactor, testlet and two-tier models (Gibbons & Hedeker, 1992; Cai, 2010).
 
-Given the correlated dimensions, the specific factors are independent, so each is summed out over its own items:
+Given the correlated dimensions, the specific factors are independent, so each is summed out over its own
+items:
 
     P(pattern) = Σ over points m of weight[m] · Π over testlets t of Σ over q of w[q] · P(answers to t | m, q)
 
-The cost is linear in the number of testlets. The inner sum is taken once for each distinct set of answers to a
-testlet. Items in no testlet make up one more, which needs only one inner node.
+The cost is linear in the number of testlets. The inner sum is taken once for each distinct set of answers to
+a testlet. Items in no testlet make up one more, which needs only one inner node.
 """
 
 import math
@@ -123,7 +124,7 @@ class TwoTierIntegrator(GridIntegrator):
                 nodes: slice, testlets: list[_Testlet] = testlets, found: _Pass = found
             ) -> Iterator[tuple[int, Bools, Floats]]:
                 node, q = np.divmod(np.arange(nodes.start, nodes.stop), count)
-                for spec in np.flatnonzero(self.parameterisation.owners >= 0):
+                for spec in np.flatnonzero(self.parameterisation.owners >= 0).tolist():
                     point = self.first_points[spec] + node
                     outer = found.posterior[:, point]
                     for testlet, inner in zip(testlets, found.inner, strict=True):

@@ -31,7 +31,7 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class ClassSpec:
-    """One component of the mixture: for each item its family or fixed probabilities, and its latent variables."""
+    """One component of the mixture: each item's family or fixed probabilities, and any latent variables."""
 
     outcomes: Mapping[str, int]  # by the block of each choice that leads to it
     owner: int | None = None  # the regular class whose parameters it uses; None if it has no latent variables
@@ -94,7 +94,7 @@ class SpecialClass(ABC):
         return [Choice(f"{self.name}_logit", self.covariates, by_group=True)]
 
     def variants(self) -> list[tuple[ClassSpec, bool]]:
-        """Its components, each with whether it has latent variables, and so is part of every regular class."""
+        """Its components, each with whether it has latent variables, and so occurs in every regular class."""
         return [(self._spec(1, np.ones(len(self.items), bool)), False)]
 
     def declare(self, builder: ConstraintBuilder, terms: Sequence[str], fixed: Mapping[str, float]) -> None:
@@ -142,7 +142,7 @@ class SpecialClass(ABC):
     def _add_logits(self, builder: ConstraintBuilder, outcomes: list[Hashable], terms: Sequence[str]) -> Ints:
         neutral = np.zeros((1 + len(outcomes), 1 + len(terms)))
         neutral[1:, 0] = ABSENT
-        axes = {"outcome": [None, *outcomes], "term": [None, *terms]}
+        axes: dict[str, list[Hashable]] = {"outcome": [None, *outcomes], "term": [None, *terms]}
         return builder.add(ParameterBlock(f"{self.name}_logit", axes, neutral))
 
     def _free_logits(self, builder: ConstraintBuilder, slots: Ints, part: str, terms: Sequence[str]) -> None:

@@ -17,4 +17,4 @@ class Ceiling(SpecialClass):
     severity = np.inf
 
     def probabilities(self, item: "ItemSpec") -> Floats:
-        return np.eye(1, len(item.scores), len(item.steps))[0]
+        return np.eye(1, len(item.scores), len(item.steps)).ravel()

@@ -7,7 +7,7 @@ import numpy as np
 
 from mixirt.arrays import Ints
 
-# Which class owns each copy of a parameter (None if all share it), and an index of the classes that it serves.
+# For each copy of a parameter: the class that owns it (None if all do), and an index of those it serves.
 Copies = list[tuple[int | None, Any]]
 
 
@@ -52,7 +52,7 @@ class RegularClasses:
         if shared or self.n_reported == 1:
             return [(None, slice(None))]
         first, *later = (k for k in range(self.n_reported) if k not in without)
-        own = [(k, slice(k, None, self.n_reported)) for k in (first, *later)]
+        own: Copies = [(k, slice(k, None, self.n_reported)) for k in (first, *later)]
         return [(first, [first, *without]), *own[1:]] if without else own
 
     def each(self, shared: bool) -> Copies:

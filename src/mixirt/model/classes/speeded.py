@@ -75,6 +75,6 @@ class Speeded(Careless):
     def estimates(self, params: Parameters, shares: Mapping[str, Floats]) -> Iterator[Estimate]:
         yield from super().estimates(params, shares)
         share, position = shares["onset_logit"], self.onsets + 1
-        mean = share @ position
+        mean = float(share @ position)
         yield Estimate("special", "onset_mean", mean, "identity")
-        yield Estimate("special", "onset_sd", np.sqrt(share @ (position - mean) ** 2), "log")
+        yield Estimate("special", "onset_sd", float(share @ (position - mean) ** 2) ** 0.5, "log")

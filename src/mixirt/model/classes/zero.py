@@ -2,7 +2,8 @@
 
 With 'each', every factor has its own zero state, in which its items get the lowest answer. The patterns of
 states s follow a log-linear model, log P(s) = Σ α_d·s_d + Σ ω_de·s_d·s_e + constant. Covariates act on each
-α_d, and exp(ω_de) is the odds ratio of two states given the others. Those in every zero state are the zero class.
+α_d, and exp(ω_de) is the odds ratio of two states given the others. Those in every zero state are the zero
+class.
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -36,7 +37,7 @@ class Zero(SpecialClass):
     severity = -np.inf
 
     def probabilities(self, item: "ItemSpec") -> Floats:
-        return np.eye(1, len(item.scores))[0]
+        return np.eye(1, len(item.scores)).ravel()
 
     @classmethod
     def kinds(cls) -> tuple[ParameterKind, ...]:
@@ -99,7 +100,7 @@ class Zero(SpecialClass):
             yield Estimate("zero_odds", "odds_ratio", ratio, "log", self.factors[d], self.factors[e])
 
     def given_shares(self, given: Mapping[str, Any], n_groups: int) -> Floats:
-        """With several states, from each one's share and one odds ratio, by iterative proportional fitting."""
+        """With several states: from each one's share and one odds ratio, by proportional fitting."""
         if self.states.shape[1] == 1:
             return super().given_shares(given, n_groups)
         ratio, count = (

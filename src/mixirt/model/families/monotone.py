@@ -1,8 +1,8 @@
 """Items with a flexible monotone curve: P(y ≥ k) = logistic(g(logit[k])).
 
 g is a monotone spline in the manner of Ramsay (1988), a positive combination of increasing functions. It has
-g(0) = 0, so a threshold is still where the probability is one half. Its slope is 1 between logits of -1 and 1,
-and exp(log_slope_1 … log_slope_4) below -2.5, from there to -1, from 1 to 2.5, and above that, with smooth
+g(0) = 0, so a threshold is still where the probability is one half. Its slope is 1 between logits of -1 and
+1, and exp(log_slope_1 … log_slope_4) below -2.5, from there to -1, from 1 to 2.5, and above that, with smooth
 joins. That gives asymmetric curves and near-asymptotes, and zeros give the graded or 2PL model.
 """
 

@@ -1,8 +1,8 @@
 """Items whose categories have no known order.
 
 In the nominal response model (Bock, 1972), log P(k) / P(0) = discrimination_k · θ + intercept_k. It is held
-as a partial credit item whose steps each have their own slope, `scoring[step]`, so that it contains that model.
-With no trait at all, an item is just the probability of each answer (Goodman, 1974).
+as a partial credit item whose steps each have their own slope, `scoring[step]`, so that it contains that
+model. With no trait at all, an item is just the probability of each answer (Goodman, 1974).
 """
 
 from collections.abc import Iterator

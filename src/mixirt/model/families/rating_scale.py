@@ -1,8 +1,8 @@
 """Rating scales: items that share their steps τ, so that threshold[item, k] = b[item] + τ[k], with τ[1] = 0.
 
 The rating scale model (Andrich, 1978) is that constraint on partial credit items, and the graded rating scale
-model (Muraki, 1990) is the same on graded items. Exploratory factors have no thresholds that survive rotation,
-so there the constraint is on the intercepts.
+model (Muraki, 1990) is the same on graded items. Exploratory factors have no thresholds that survive
+rotation, so there the constraint is on the intercepts.
 """
 
 from collections.abc import Iterator, Sequence
