@@ -22,3 +22,9 @@ def numerical_warnings_are_errors():
         warnings.simplefilter("error", RuntimeWarning)
         warnings.simplefilter("ignore", mx.MixirtWarning)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _the_engine_is_tested_strictly(request):
+    if request.path.parent.name in ("model", "likelihood", "estimation", "results", "api"):
+        request.getfixturevalue("numerical_warnings_are_errors")

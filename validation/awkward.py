@@ -3,7 +3,7 @@
     python validation/awkward.py OUT.jsonl [--sets 1000] [--workers 2]
 
 A set passes if each step gives a result or a `MixirtError`, no number is NaN without a named problem, and a
-fit that says it converged cannot be climbed further. The same command goes on where it stopped.
+fit that says it converged cannot be improved by another optimiser. The same command goes on where it stopped.
 """
 
 import argparse
@@ -77,9 +77,13 @@ def examine(fit):
     )
     assert np.isfinite(fit.score().to_numpy(float)).all(), "scores"
     if fit.converged:  # by another optimiser, on the same objective
-        objective, x = fit.record.likelihood.objective, fit.record.solution.x
-        further = minimize(lambda at: tuple(map(np.negative, objective(at))), x, jac=True, method="L-BFGS-B")
-        assert not -further.fun > objective(x)[0] + 0.05, "false convergence"
+
+        def loss(at):
+            e_step = fit.record.likelihood.e_step(at)
+            return -e_step.objective, -e_step.gradient
+
+        x = fit.record.solution.x
+        assert not minimize(loss, x, jac=True, method="L-BFGS-B").fun < loss(x)[0] - 0.05, "false convergence"
 
 
 def run(number):

@@ -21,7 +21,7 @@ def test_tables_are_complete(kind):
     fit = fit_for(kind)
     assert fit.converged
     assert fit.problems == []
-    assert list(fit.items) == ["class", "item", "parameter", *VALUES]
+    assert list(fit.items) == ["class", "item", "parameter", *VALUES, "factor"]
     assert list(fit.trait) == ["class", "parameter", *VALUES]
     assert list(fit.effects) == ["on", "class", "term", *VALUES]
     assert list(fit.classes)[:7] == ["class", "share", "se", "lower", "upper", "mean", "sd"]

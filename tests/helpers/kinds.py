@@ -58,8 +58,8 @@ KINDS = {
         {**ORDINAL, "mean": [0, 0.5], "sd": [1, 1.3], "zero_share": [0.3, 0.15]},
     ),
     "second factor": (
-        mx.Model("graded", second_factor=["item1:item4"]),
-        {**ORDINAL, "discrimination_2": [1.2] * 4 + [0] * 5},
+        mx.Model("graded", specific={"second": "item1:item4"}),
+        {**ORDINAL, "discrimination": {"trait": SLOPES, "second": 1.2}},
     ),
 }
 
@@ -82,6 +82,18 @@ def data_for(kind, n=2500):
 @cache
 def fit_for(kind):
     return mx.fit(KINDS[kind][0], data_for(kind), starts=4, workers=1)
+
+
+def frame_of(kind):
+    return data_for(kind).frame[data_for(kind).items]
+
+
+def plain(n=600, seed=1, items=9):
+    return mx.simulate("2pl", {name: values[:items] for name, values in BINARY.items()}, n, seed).frame
+
+
+def estimates(fit, parameter):
+    return fit.items[fit.items["parameter"] == parameter].pivot_table("estimate", "class", "item").to_numpy()
 
 
 def textbook_curves(family, values, theta):

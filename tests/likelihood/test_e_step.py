@@ -9,8 +9,7 @@ from mixirt.estimation.covariance import jacobian
 from mixirt.estimation.starting_values import from_margins
 from mixirt.likelihood.e_step import EStepKernel
 from mixirt.likelihood.estimation_data import EstimationData
-from mixirt.likelihood.integration import choose_quadrature
-from mixirt.likelihood.marginal import Integrator
+from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.likelihood.start_statistics import StartStatistics
@@ -49,20 +48,19 @@ def test_kernel_agrees_with_plain_log_space_numpy(items, rows, width, extremity,
         [answers == np.arange(size)[:, None] for answers, size in zip(codes.T, sizes, strict=True)]
     )
 
-    none = np.empty((rows, 0))
-    patterns = Patterns.collapse(codes.astype(np.int8), sizes, weight, Covariates(none, none, none, group))
-    sweep, found = (
-        EStepKernel(patterns.tree, np.exp(np.vstack(log_prob)), True),
+    patterns = Patterns.collapse(codes.astype(np.int8), sizes, weight, Covariates({}, group))
+    kernel, found = (
+        EStepKernel(patterns.trie, np.exp(np.vstack(log_prob)), True),
         np.empty((len(patterns), width)),
     )
-    by_pattern, people = sweep.run(slice(0, len(patterns)), patterns.profile, mass, patterns.weight, found)
+    by_pattern, people = kernel.run(slice(0, len(patterns)), patterns.profile, mass, patterns.weight, found)
 
     np.testing.assert_allclose(by_pattern[patterns.of_row], loglik, rtol=1e-11, atol=1e-11)
     np.testing.assert_allclose(found[patterns.of_row], posterior, atol=1e-9)
     np.testing.assert_allclose(
         people, (group == np.arange(len(mass))[:, None]) * weight @ posterior, atol=1e-8
     )
-    np.testing.assert_allclose(sweep.counts(), chosen * weight @ posterior, atol=1e-8)
+    np.testing.assert_allclose(kernel.counts(), chosen * weight @ posterior, atol=1e-8)
 
 
 EXTRA = {
@@ -72,7 +70,10 @@ EXTRA = {
         "zero and ceiling",
         {"priors": {"discrimination": "lognormal:0,1", "difficulty": "normal:0,2"}},
     ),
-    "spread": ("class covariates", {"second_factor": {"item1": 0.5, "item4": -1}, "trait": "histogram"}),
+    "spread": (
+        "class covariates",
+        {"specific": {"second": {"item1": 0.5, "item4": -1}}, "trait": "histogram"},
+    ),
 }
 
 
@@ -84,11 +85,9 @@ def test_gradient_is_exact_and_packing_round_trips(name):
     parameterisation = Parameterisation(model, sample.schema)
     x = parameterisation.pack(from_margins(parameterisation, StartStatistics(sample.patterns)))
     x += np.random.default_rng(0).normal(0, 0.3, len(x))
-    likelihood = Integrator(
-        parameterisation, sample.patterns, choose_quadrature(parameterisation, sample.patterns, x)
-    )
-    numeric = jacobian(lambda at: np.array([likelihood.objective(at)[0]]), x)[0]
-    np.testing.assert_allclose(likelihood.objective(x)[1], numeric, rtol=1e-6, atol=1e-4)
+    likelihood = integrator(parameterisation, sample.patterns, x)
+    numeric = jacobian(lambda at: np.array([likelihood.e_step(at).objective]), x)[0]
+    np.testing.assert_allclose(likelihood.e_step(x).gradient, numeric, rtol=1e-6, atol=1e-4)
     np.testing.assert_allclose(parameterisation.pack(parameterisation.unpack(x)), x, atol=1e-9)
 
 
@@ -96,21 +95,21 @@ def collapsed(codes, sizes):
     return Patterns.collapse(codes.astype(np.int8), sizes, np.ones(len(codes)), Covariates.none(len(codes)))
 
 
-def test_the_tree_spells_out_every_answer_of_booklets_and_long_scales():
+def test_the_trie_spells_out_every_answer_of_booklets_and_long_scales():
     rng = np.random.default_rng(0)
     sizes = np.concatenate([np.full(60, 2), [101, 101, 2, 11, 101]])
     codes = rng.integers(sizes, size=(9000, len(sizes)))
     codes[(np.arange(len(sizes)) - 13 * rng.integers(5, size=(9000, 1))) % len(sizes) >= 30] = -1
     codes[rng.random(codes.shape) < 0.01] = -1
     patterns = collapsed(codes, sizes)
-    tree, item_of = patterns.tree, np.repeat(np.arange(len(sizes)), sizes)
+    trie, item_of = patterns.trie, np.repeat(np.arange(len(sizes)), sizes)
     spelt = np.full(patterns.codes.shape, -1)
-    pattern, node = np.repeat(np.arange(len(patterns)), 4 * np.diff(tree.bounds)), tree.leaves.ravel()
+    pattern, node = np.repeat(np.arange(len(patterns)), 4 * np.diff(trie.bounds)), trie.leaves.ravel()
     while (pattern := pattern[node > 0]).size:
         node = node[node > 0]
-        item = item_of[tree.cell[node]]
-        spelt[pattern, item] = tree.cell[node] - (np.cumsum(sizes) - sizes)[item]
-        node = tree.parent[node]
+        item = item_of[trie.cell[node]]
+        spelt[pattern, item] = trie.cell[node] - (np.cumsum(sizes) - sizes)[item]
+        node = trie.parent[node]
     np.testing.assert_array_equal(spelt[patterns.of_row], codes)
     assert patterns.most_answers == 30
 

@@ -7,8 +7,6 @@ import pytest
 
 import mixirt as mx
 
-pytestmark = pytest.mark.usefixtures("numerical_warnings_are_errors")
-
 
 @pytest.fixture
 def fitted(monkeypatch):
@@ -26,12 +24,12 @@ def fitted(monkeypatch):
 
 
 @pytest.mark.parametrize("number", [175, 959])
-def test_a_top_on_an_unresolved_grid_is_not_called_converged(fitted, number):
+def test_a_maximum_on_an_unresolved_grid_is_not_called_converged(fitted, number):
     fit = fitted(number)
     assert not fit.converged
     assert "coarse grid" in [problem.kind for problem in fit.problems]
 
 
 @pytest.mark.parametrize("number", [559, 153], ids=["saddle", "plateau"])
-def test_the_climb_goes_on_from_a_false_top(fitted, number):
+def test_the_search_goes_on_from_a_false_maximum(fitted, number):
     assert np.isfinite(fitted(number).loglik)

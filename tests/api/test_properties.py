@@ -78,7 +78,11 @@ def test_a_trait_string_gives_a_model_or_a_refusal(text):
 
 
 @settings(seeded, max_examples=400)
-@given(st.dictionaries(st.sampled_from(list(vars(mx.Model("2pl")))), VALUES, min_size=1, max_size=2))
+@given(
+    st.dictionaries(
+        st.sampled_from(["family", *mx.Model.__init__.__kwdefaults__]), VALUES, min_size=1, max_size=2
+    )
+)
 def test_a_model_file_gives_a_fit_or_a_refusal(options):
     with contextlib.suppress(mx.MixirtError):
         model = mx.Model.from_json(json.dumps({"family": "rasch"} | options))

@@ -1,0 +1,52 @@
+"""The search for the maximum."""
+
+import numpy as np
+import pytest
+from kinds import data_for, plain
+
+import mixirt as mx
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_larger_model_never_ends_below_a_nested_one(seed):
+    frame = plain(300, seed, items=7)
+    chains = [
+        [{}, {"zero_inflated": True}, {"zero_inflated": True, "trait": "mixture:2"}],
+        [{}, {"trait": "mixture:2"}, {"trait": "mixture:2,free"}],
+        [{"family": "rasch", "classes": 2}, {"classes": 2, "shared": "discrimination"}, {"classes": 2}],
+    ]
+    for chain in chains:
+        logliks = [mx.fit(mx.Model(**{"family": "2pl"} | options), frame).loglik for options in chain]
+        assert np.diff(logliks).min() > -2e-3
+
+
+def test_six_classes_are_numbered_by_size():
+    places = np.random.default_rng(0).choice([-2.0, 2.0], (6, 24))
+    shares = np.arange(4, 10) / 39
+    data = mx.simulate(mx.Model("rasch", classes=6), {"difficulty": places, "shares": shares}, 3000)
+    fit = mx.fit(mx.Model("rasch", classes=6), data, starts=6)
+    np.testing.assert_allclose(fit.classes["share"], shares[::-1], atol=0.02)
+    assert (fit.score()["class"] == 7 - data.truth["class"]).mean() > 0.95
+
+
+def test_starts_are_kept_and_go_on_until_the_best_recurs():
+    fit = mx.fit(mx.Model("2pl", classes=2), data_for("classes"))
+    assert list(fit.starts) == ["origin", "loglik", "iterations", "converged"]
+    assert (fit.starts["loglik"] > fit.loglik - 0.05).sum() >= 2
+    assert len(mx.fit(fit.model, data_for("classes"), starts=7).starts) == 7
+
+
+def test_the_grid_resolves_a_long_sharp_test():
+    params = {"discrimination": 2.5, "difficulty": np.linspace(-2, 2, 150)}
+    fit = mx.fit("2pl", mx.simulate("2pl", params, 400)).record
+    finer = type(fit.likelihood)(
+        fit.parameterisation, fit.sample.patterns, fit.solution.quadrature.respaced(0.01, margin=2)
+    )
+    assert finer.loglik(fit.solution.x) == pytest.approx(fit.loglik, abs=0.005)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_covariate_never_lowers_the_maximum_of_spare_classes(seed):
+    data = mx.Responses(plain(200, seed, items=6).assign(age=np.arange(200) % 5), "item*")
+    model = mx.Model("rasch", classes=3)
+    assert mx.fit(model.replace(class_on="age"), data).loglik > mx.fit(model, data).loglik - 1e-3
