@@ -12,7 +12,7 @@ import mixirt as mx
 from mixirt.checks import local_dependence, person_fit
 from mixirt.checks.points import Points
 from mixirt.estimation.covariance import jacobian
-from mixirt.likelihood.marginal import Integrator
+from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.patterns import Patterns
 
 PLACES = np.linspace(-1, 1, 7)
@@ -35,8 +35,8 @@ CASES = {
     ),
     "groups": (mx.Model("2pl", groups="x"), BINARY | {"mean": [0, 0.6], "sd": [1, 1.2]}),
     "second factor": (
-        mx.Model("2pl", second_factor=["item1:item3"]),
-        BINARY | {"discrimination_2": [1.4] * 3 + [0] * 4},
+        mx.Model("2pl", specific={"second": "item1:item3"}),
+        BINARY | {"discrimination": {"trait": BINARY["discrimination"], "second": [1.4] * 3 + [0] * 4}},
     ),
 }
 both = pytest.mark.parametrize(("case", "gaps"), list(product(CASES, [False, True])))
@@ -69,7 +69,7 @@ class Enumerated:
             np.ones(count * len(profiles)),
             profiles[np.repeat(np.arange(len(profiles)), count)],
         )
-        self._likelihood = Integrator(record.parameterisation, self._all, record.solution.quadrature)
+        self._likelihood = integrator(record.parameterisation, self._all, self.x, record.solution.quadrature)
 
     def chances(self, x):
         return np.exp(self._likelihood.pattern_logliks(x))[self._all.of_row].reshape(-1, len(self.every))

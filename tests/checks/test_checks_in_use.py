@@ -295,7 +295,7 @@ def test_the_pair_test_agrees_with_the_likelihood_ratio_on_the_phq9(shared, zero
     data = mx.read(shared / "data" / "nhanes2017_phq9.csv", items="interest:self_harm")
     plain, freed = (
         mx.fit(mx.Model("graded", zero_inflated=zero_inflated, **more), data, starts=1, workers=1)
-        for more in ({}, {"second_factor": ["sleep", "tired"]})
+        for more in ({}, {"specific": {"pair": ["sleep", "tired"]}})
     )
     z = plain.check().pairs.set_index(["item_1", "item_2"])["z"]
     assert z.idxmax() == ("sleep", "tired")

@@ -20,10 +20,10 @@ from mixirt.arrays import Bools, Floats, Ints
 from mixirt.checks.significance import bands
 from mixirt.estimation import design_variance as survey
 from mixirt.estimation.design_variance import design_variance
-from mixirt.likelihood.integration import choose_quadrature
-from mixirt.likelihood.marginal import Integrator
+from mixirt.likelihood.integration import choose_quadrature, integrator
+from mixirt.likelihood.integration.dense import DenseIntegrator
 from mixirt.results.fitted import Fitted
-from mixirt.results.scores import Rows
+from mixirt.results.scores import Rows, class_probabilities
 
 MOST_CATEGORIES = 11
 _FLOOR = 1e-80  # no answer is quite impossible, so that one can be divided out of a posterior again
@@ -59,7 +59,8 @@ class Points:
     """
 
     def __init__(self, fitted: Fitted, merge: bool = True, omit: Bools | None = None) -> None:
-        self._fitted, self._likelihood, self._x = fitted, fitted.likelihood, fitted.solution.x
+        self._fitted, self._x = fitted, fitted.solution.x
+        self._likelihood = fitted.likelihood.on_support_points(self._x)
         sample, patterns = fitted.sample, fitted.sample.patterns
         self.n, self.has_design = fitted.n, fitted.has_design
         self.names = np.array([item.name for item in fitted.parameterisation.items], object)
@@ -233,12 +234,12 @@ class Points:
             choose_quadrature(parameterisation, patterns, self._x, len(self.names)).spacing,
             quadrature.spacing,
         )
-        return self._support(Integrator(parameterisation, patterns, quadrature.respaced(spacing).finer()))
+        rule = quadrature.respaced(spacing).finer()
+        return self._support(integrator(parameterisation, patterns, self._x, rule).on_support_points(self._x))
 
     def class_columns(self, probability: Floats) -> dict[str, Floats]:
-        """The columns of `fit.score()` for probability[row, class]."""
-        columns = class_columns(self._fitted.linking, probability)
-        return {name: column for name, column in columns.items() if name != "class"}
+        """The columns of `fit.score()` for probability[row, spec]."""
+        return class_probabilities(self._fitted.linking, probability)
 
     def person_table(self, by_pattern: dict[str, Floats]) -> pd.DataFrame:
         """A row for every input row: its id, the number of answers, and these columns."""
@@ -249,30 +250,21 @@ class Points:
         table = Rows(sample.data, sample.rows, answered, sample.patterns).table(columns)
         return table[[*table.columns.drop(list(columns)), *columns]]
 
-    def _support(self, likelihood: Integrator) -> Support:
-        parameterisation, weight, width = (
-            likelihood.parameterisation,
-            self.profile_weight,
-            likelihood.curves.width,
-        )
-        theta = self._fitted.linking.theta(
-            self._fitted.solution.params, likelihood.quadrature.first
-        )  # [class, node]
-        nodes = [theta.shape[1]] * len(theta) + [1] * parameterisation.n_special
-        member, used = np.repeat(np.eye(len(nodes), dtype=bool), nodes, axis=0), slice(sum(nodes))
-        tape = likelihood.masses.forward(parameterisation.constraints.slots(self._x))
-        pieces = (slice(start, start + 4096) for start in range(0, len(weight), 4096))
-        mass = np.sum([weight[each] @ likelihood.masses.mass(tape, each, width) for each in pieces], axis=0)
-        theta = np.append(theta, np.full(parameterisation.n_special, np.nan))
-        return Support(likelihood.curves.at(self._x)[:, used], mass[used] / weight.sum(), member, theta)
+    def _support(self, likelihood: DenseIntegrator) -> Support:
+        points = likelihood.support_points(self._x)
+        maps, has = self._fitted.linking.outputs(self._fitted.solution.params)
+        theta = np.vecdot(maps[points.spec, 0, :-1], points.theta) + maps[points.spec, 0, -1]
+        mass = self.profile_weight @ points.weight / self.profile_weight.sum()
+        member = points.spec[:, None] == np.arange(len(maps))
+        return Support(points.prob, mass, member, np.where(has[points.spec, 0], theta, np.nan))
 
     def _prob_at(self, x: Floats) -> Floats:
-        return np.asarray(self._merge @ self._likelihood.curves.at(x))[:, : len(self.theta)]
+        at = self._likelihood.evaluate(self._fitted.parameterisation.constraints.slots(x))
+        return np.asarray(self._merge @ at.tables.prob)[:, : len(self.theta)]
 
     def _mass_at(self, x: Floats, profiles: slice = slice(None)) -> Floats:
-        masses = self._likelihood.masses
-        tape = masses.forward(self._fitted.parameterisation.constraints.slots(x))
-        return masses.mass(tape, profiles, self._likelihood.curves.width)[:, : len(self.theta)]
+        at = self._likelihood.evaluate(self._fitted.parameterisation.constraints.slots(x))
+        return self._likelihood.weights.weights(at.priors, profiles, len(self.theta))
 
     @cached_property
     def _owners(self) -> Any:
