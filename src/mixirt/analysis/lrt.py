@@ -1,10 +1,11 @@
 """Likelihood-ratio tests between nested models.
 
-G² = 2 · (log L₁ - log L₀) is referred to chi-square, halved for a share on its boundary (Self and Liang
+G² = 2 · (log L₁ - log L₀) is referred to chi-square, halved for a parameter on its boundary (Self and Liang
 1987), or to a parametric bootstrap (McLachlan 1987). Under a survey design it is divided by the mean design
 effect of the tested parameters and referred to F (Rao and Scott 1984).
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -19,8 +20,8 @@ from mixirt.estimation.covariance import jacobian
 from mixirt.estimation.multistart import Effort, Search
 from mixirt.estimation.solution import Solution
 from mixirt.estimation.starting_values import embedded
-from mixirt.likelihood.integration import choose_quadrature
-from mixirt.likelihood.marginal import Integrator
+from mixirt.likelihood.integration import integrator
+from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.parallel import cores, parallel_map
 from mixirt.results.fitted import Fitted
@@ -32,7 +33,11 @@ _CLEAR = 0.025
 
 @dataclass(frozen=True)
 class LikelihoodRatio:
-    """`statistic` is twice the gain in log-likelihood, divided by `scaling` under a survey design."""
+    """What `mx.lrt` returns.
+
+    `statistic` is twice the gain in log-likelihood, divided by `scaling` under a survey design. `df` counts
+    the added parameters, and `method` names the distribution that `p_value` comes from.
+    """
 
     null: str
     alternative: str
@@ -42,6 +47,7 @@ class LikelihoodRatio:
     method: str
     scaling: float = 1.0
     simulated: tuple[float, ...] = field(default=(), repr=False)  # the bootstrap's statistics
+    error: float = field(default=0.0, repr=False)  # importance sampling's, in `statistic`
 
     @property
     def draws(self) -> int:
@@ -49,10 +55,11 @@ class LikelihoodRatio:
 
     def __str__(self) -> str:
         scaled = f" (scaled by {self.scaling:.2f} for the survey design)" if self.scaling != 1 else ""
+        error = f" (± {self.error:.2f} from the integration)" if self.error else ""
         draws = f", {self.draws} draws" if self.draws else ""
         return (
             f"[{self.null}] against [{self.alternative}]\n"
-            f"Likelihood ratio {self.statistic:.2f}{scaled} for {self.df} more "
+            f"Likelihood ratio {self.statistic:.2f}{error}{scaled} for {self.df} more "
             f"parameter{'s' * (self.df > 1)}, "
             f"p = {self.p_value:.3g} ({self.method}{draws})"
         )
@@ -60,34 +67,44 @@ class LikelihoodRatio:
 
 def added_priors(inner: Fitted, outer: Fitted) -> list[str]:
     """The kinds of parameter whose prior keeps the larger model away from the smaller."""
-    return sorted(
-        outer.parameterisation.constraints.priors.keys() - inner.parameterisation.constraints.priors.keys()
-    )
+    return sorted(outer.parameterisation.prior.by_kind.keys() - inner.parameterisation.prior.by_kind.keys())
 
 
 def count_under_priors(fitted: Fitted) -> int:
-    table = fitted.parameterisation.table
-    return sum(parameter.prior_kind in table.priors for parameter in table.parameters)
+    parameterisation = fitted.parameterisation
+    return int(parameterisation.constraints.of_kind(*parameterisation.prior.by_kind).sum())
+
+
+def sampling_error(inner: Fitted, outer: Fitted) -> float:
+    """Of the difference in log-likelihood, where either comes from importance sampling."""
+    return math.hypot(*(f.solution.quadrature_error for f in (inner, outer) if f.solution.quadrature.draws))
+
+
+def is_below(inner: Fitted, outer: Fitted) -> bool:
+    """Whether `outer` has the lower log-likelihood, by more than the integration can explain."""
+    return outer.loglik < inner.loglik - 1e-4 - 3 * sampling_error(inner, outer)
 
 
 def is_nested(inner: Fitted, outer: Fitted) -> bool:
     """Whether `outer` can mimic `inner` at a point picked at random, and so everywhere."""
+    small, large = inner.parameterisation, outer.parameterisation
     if (
-        inner.n_params >= outer.n_params
-        or inner.parameterisation.n_classes > outer.parameterisation.n_classes
+        len(small) >= len(large)
+        or small.model.classes > large.model.classes
+        or len(small.latent.names) > len(large.latent.names)
+        or not np.array_equal(small.sizes, large.sizes)
+        or added_priors(inner, outer)
     ):
         return False
-    if added_priors(inner, outer):
-        return False
     x = inner.solution.x + np.random.default_rng(0).normal(0, 0.1, inner.n_params)
-    logliks = []
+    logliks, tolerance = [], 1e-4
     for fitted, at in ((inner, x), (outer, _embedding(inner, outer)(x))):
         patterns = fitted.sample.patterns
-        quadrature = choose_quadrature(fitted.parameterisation, patterns, at).finer().finer()
-        logliks.append(
-            Integrator(fitted.parameterisation, patterns, quadrature).pattern_logliks(at)[patterns.of_row]
-        )
-    return bool(np.abs(logliks[0] - logliks[1]).mean() < 1e-4)
+        rule = integrator(fitted.parameterisation, patterns, at)
+        rough, fine = (each.pattern_logliks(at)[patterns.of_row] for each in (rule, rule.refined(at)))
+        logliks.append(fine)
+        tolerance += np.abs(fine - rough).mean()
+    return bool(np.abs(logliks[0] - logliks[1]).mean() < tolerance)
 
 
 def _embedding(inner: Fitted, outer: Fitted) -> Callable[[Floats], Floats]:
@@ -97,31 +114,38 @@ def _embedding(inner: Fitted, outer: Fitted) -> Callable[[Floats], Floats]:
 
 
 def not_below(inner: Fitted, outer: Fitted, search: Search) -> Fitted:
-    """`outer`, climbed again from `inner` if it ended lower."""
-    if outer.loglik >= inner.loglik - 1e-4:
+    """`outer`, fitted again from `inner` if it ended lower."""
+    if not is_below(inner, outer):
         return outer
     given = [("the earlier fit", outer.solution.params)]
     solution = search.maximise(outer.parameterisation, [inner.solution], Effort.exactly(4), given)
     return Fitted(replace(solution, starts=outer.solution.starts + solution.starts), outer.sample, outer.seed)
 
 
-def boundary_shares(inner: Fitted, outer: Fitted) -> int | None:
-    """How many shares the null puts at 0, or None if the null is not a regular point of the alternative."""
-    small, large = inner.model, outer.model
-    added = outer.parameterisation.n_special - inner.parameterisation.n_special
-    extras = [[item.family.extras for item in fitted.parameterisation.items] for fitted in (inner, outer)]
-    regular = (
-        small.classes == large.classes
-        and bool(small.second_factor) == bool(large.second_factor)
-        and (small.trait == large.trait or outer.parameterisation.density.regular)
-        and extras[0] == extras[1]
-        and (added == 0 or (added == 1 and outer.n_params - inner.n_params == 1))
-    )
-    return added if regular else None
+def on_boundary(inner: Fitted, outer: Fitted) -> bool | None:
+    """Whether the null puts its one restricted parameter on a boundary: a share at 0, or a correlation at 1.
+
+    None if no chi-square holds, because parameters vanish in the null or the information is singular there.
+    """
+    small, large = inner.parameterisation, outer.parameterisation
+
+    def irregular_parts(own: Parameterisation) -> tuple[object, ...]:
+        extras = [item.family.extras for item in own.items]
+        return own.model.classes, len(own.latent.specific), own.model.style, extras
+
+    # With several factors, the direction of a non-normal variable vanishes where it is normal.
+    is_regular_shape = large.density.regular and not large.latent.n_directions
+    if irregular_parts(small) != irregular_parts(large) or not (
+        small.density == large.density or is_regular_shape
+    ):
+        return None
+    if small.model.special == large.model.special and small.n_factors == large.n_factors:
+        return False
+    return True if len(large) - len(small) == 1 else None
 
 
 def asymptotic(inner: Fitted, outer: Fitted) -> LikelihoodRatio:
-    if (at_zero := boundary_shares(inner, outer)) is None:
+    if (is_halved := on_boundary(inner, outer)) is None:
         raise ModelError(
             "The chi-square distribution does not hold between these models, because the larger one's added "
             "parameters vanish or lie on a boundary in the smaller. Use bootstrap=True."
@@ -135,10 +159,13 @@ def asymptotic(inner: Fitted, outer: Fitted) -> LikelihoodRatio:
         freedom = outer.covariance.degrees_of_freedom
         p_value = float(fdtrc(matched_df, freedom, gain / scaling / df))
         method = f"Rao-Scott F on {matched_df:.1f} and {freedom:.0f} degrees of freedom"
-    if at_zero:
-        p_value, method = p_value / 2 if gain > 1e-3 else 1.0, f"{method}, halved for a share on its boundary"
+    error = 2 * sampling_error(inner, outer)
+    if is_halved:
+        p_value = p_value / 2 if gain > 1e-3 + error else 1.0
+        added = "share" if inner.model.special != outer.model.special else "parameter"
+        method = f"{method}, halved for a {added} on its boundary"
     names = inner.model.description, outer.model.description
-    return LikelihoodRatio(*names, gain / scaling, df, p_value, method, scaling)
+    return LikelihoodRatio(*names, gain / scaling, df, p_value, method, scaling, error=error / scaling)
 
 
 def _design_effects(inner: Fitted, outer: Fitted) -> Floats:
@@ -160,30 +187,31 @@ def bootstrap(inner: Fitted, outer: Fitted, most: int, search: Search) -> Likeli
     """
     scaling = max(inner.effective_params / inner.n_params, 1.0)
     observed = max(2 * (outer.loglik - inner.loglik), 0.0) / scaling
+    error = 2 * sampling_error(inner, outer) / scaling
     simulated: list[float] = []
     for statistic in _simulated_ratios(inner, outer, most, search):
         simulated.append(statistic)
-        draws, beyond = len(simulated), sum(value >= observed - 1e-3 for value in simulated)
+        draws, beyond = len(simulated), sum(value >= observed - 1e-3 - error for value in simulated)
         search.on_progress(f"Bootstrap: {beyond} of {draws} draws beyond the observed ratio")
         clearly_above = beyond >= 5 and bdtrc(beyond - 1, draws, LEVEL) < _CLEAR / 5
         if clearly_above or bdtr(beyond, draws, LEVEL) < _CLEAR:
             break
     names, df = (inner.model.description, outer.model.description), outer.n_params - inner.n_params
     return LikelihoodRatio(
-        *names, observed, df, (1 + beyond) / (1 + draws), "bootstrap", scaling, tuple(simulated)
+        *names, observed, df, (1 + beyond) / (1 + draws), "bootstrap", scaling, tuple(simulated), error
     )
 
 
 def _simulated_ratios(inner: Fitted, outer: Fitted, most: int, search: Search) -> Iterator[float]:
     """In a fixed order, and in batches, so that little is thrown away when the caller stops."""
     sample = inner.sample
-    people = np.repeat(np.arange(sample.rows.sum()), sample.data.counts[sample.rows].astype(int))
+    rows = np.repeat(np.arange(sample.rows.sum()), sample.data.counts[sample.rows].astype(int))
     replicate = _Replicate(
         inner.solution,
         outer.solution,
-        sample.codes[people] < 0,
-        sample.covariates[people],
-        outer.sample.covariates[people],
+        sample.codes[rows] < 0,
+        sample.covariates[rows],
+        outer.sample.covariates[rows],
     )
     workers = search.workers or cores()
     for first in range(0, most, 4 * workers):

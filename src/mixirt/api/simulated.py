@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mixirt.api.session import DEFAULT_SEED, as_model, checked_seed
-from mixirt.data import Responses, group_levels
+from mixirt.data import Recipe, Responses, group_levels
 from mixirt.errors import DataError, ModelError, listing
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.parameterisation import Parameterisation
@@ -17,7 +17,7 @@ from mixirt.model.spec import whole_number
 from mixirt.results.given_parameters import from_item_table, given_params
 from mixirt.results.linking import Linking
 from mixirt.results.scores import output_suffixes
-from mixirt.results.simulation import draw_answers, draw_people
+from mixirt.results.simulation import as_asked, draw_answers, draw_people
 from mixirt.streams import random_stream
 
 MAX_PEOPLE = 50_000_000
@@ -80,12 +80,13 @@ def simulated(
         rng = random_stream(number_given, *subjects, terms.columns)
     people = draw_people(parameterisation, params, terms, rng)
     coding = parameterisation.schema.coding
-    answers = coding.decode(draw_answers(parameterisation, params, people, rng))
+    answers = coding.decode(as_asked(coding, draw_answers(parameterisation, params, people, rng)))
     data = Responses(
-        pd.concat([answers.astype(int), frame], axis=1),
+        pd.concat([answers if coding.skip_rules else answers.astype(int), frame], axis=1),
         list(coding.items),
         codes=parameterisation.schema.recipe.keywords(frame)["codes"] | coding.offered,
         reverse=coding.reversed or None,
+        recipe=Recipe(asked_if=coding.asked_if if coding.skip_rules else ()),
         categorical=parameterisation.schema.recipe.keywords(frame)["categorical"],
     )
     spec, linking = people.spec, scale or Linking.plain(parameterisation)

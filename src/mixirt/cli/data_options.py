@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import mixirt as mx
 from mixirt.cli.options import Texts, names, number, option, pairs
 from mixirt.cli.running import current
-from mixirt.errors import DataNotice
+from mixirt.errors import DataError, DataNotice
 
 if TYPE_CHECKING:
     from mixirt.likelihood.estimation_data import Schema
@@ -27,6 +27,7 @@ class DataOptions:
     reverse: Annotated[Texts, _answers("ITEMS", "Items worded against the trait.")] = None
     key: Annotated[Texts, _answers("KEY", "Right options: ACBD, ITEM=OPTION, or a file.")] = None
     order: Annotated[Texts, _answers("WORDS", "Answers from low to high, or ITEMS=WORDS.")] = None
+    asked_if: Annotated[Texts, _answers("RULE", "Skip rule ITEMS=STEMS, as q3:q9=q1,q2; or none.")] = None
     freq: Annotated[str | None, _answers("COLUMN", "How many people gave each row's answers.")] = None
     long: Annotated[Texts, _answers("COLUMNS", "Long form: person, item and response.")] = None
     categorical: Annotated[Texts, _answers("COLUMNS", "As categories; or COLUMN=REFERENCE.")] = None
@@ -78,6 +79,8 @@ class DataOptions:
                 keywords[name] = _by_column(values)
         if self.order:
             keywords["order"] = _order(self.order)
+        if self.asked_if:
+            keywords["asked_if"] = _skip_rules(self.asked_if)
         if self.categorical and "=" in keywords["categorical"]:
             parts = (name.partition("=") for name in names(self.categorical))
             keywords["categorical"] = {column: reference or None for column, _, reference in parts}
@@ -99,6 +102,14 @@ def _by_column(values: list[str]) -> dict[str, list[str]]:
                 columns, _, part = part.partition("=")
             found.setdefault(columns.strip(), []).append(part)
     return found
+
+
+def _skip_rules(values: list[str]) -> dict[str, str]:
+    """From 'q3:q9=q1,q2', one to an option, for both sides may hold commas."""
+    rules = [value.split("=") for value in values if value.casefold() != "none"]
+    if any(len(rule) != 2 for rule in rules):
+        raise DataError("--asked-if takes ITEMS=STEMS, such as q3:q9=q1,q2. Repeat it for each rule.")
+    return dict(rules)
 
 
 def _order(values: list[str]) -> str | list[str] | dict[str, str]:

@@ -16,6 +16,7 @@ from mixirt.data.cells import first
 from mixirt.data.direction import agreement, off_scale_codes
 from mixirt.data.responses import Responses
 from mixirt.data.scales import item_scales
+from mixirt.data.skip_rules import SkipRule, without_skips
 from mixirt.data.table import match
 from mixirt.data.whole_numbers import NO_ANSWER, tally
 from mixirt.errors import DataError, DataNotice, listing
@@ -41,6 +42,7 @@ class Coding(BaseModel):
     scales: dict[str, tuple[int, ...]] = {}  # the codes of each item that does not offer all the valid ones
     # [lowest or highest code, bin of the mean answer]: the share of people who never gave that code
     without_end: tuple[tuple[float, ...], ...] = ()
+    asked_if: tuple[SkipRule, ...] = ()  # each after the rules that gate its stems
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -95,6 +97,7 @@ class Coding(BaseModel):
             steps=tuple(steps),
             set_aside=set_aside,
             valid=valid,
+            asked_if=data.recipe.asked_if,
             scales={item: tuple(scales[item]) for item in used if tuple(scales[item]) != valid},
         )
         sample = _subsample(rows, len(used))
@@ -115,6 +118,22 @@ class Coding(BaseModel):
     @property
     def reversed(self) -> list[str]:
         return [item for item, codes in zip(self.items, self.categories, strict=True) if codes[0] > codes[-1]]
+
+    @property
+    def skip_rules(self) -> list[tuple[list[int], list[int]]]:
+        """The positions of each rule's gated items and of its stems, in an order in which to apply them.
+
+        The items are asked only if a stem is above category 0. A rule is left out if the model lacks one of
+        its stems, or if nobody gave a stem's lowest answer; its skips are then like any other blanks.
+        """
+        position = {item: j for j, item in enumerate(self.items)}
+        lowest = {item: codes[0] for item, codes in zip(self.items, self.categories, strict=True)}
+        return [
+            (gated, [position[stem] for stem in rule.stems])
+            for rule in self.asked_if
+            if rule.stems.items() <= lowest.items()
+            and (gated := [position[item] for item in rule.items if item in position])
+        ]
 
     @property
     def offered(self) -> dict[str, tuple[int, ...]]:
@@ -159,7 +178,10 @@ class Coding(BaseModel):
         )
 
     def _columns(self, data: Responses) -> list[Ints]:
-        by_name = dict(zip(data.items, data.values.T, strict=True))
+        values = data.values
+        if self.asked_if and self.asked_if != data.recipe.asked_if:
+            values = without_skips(data.typed, data.items, self.asked_if)[0]
+        by_name = dict(zip(data.items, values.T, strict=True))
         names = [match(item, by_name) for item in self.items]
         if absent := [repr(item) for item, name in zip(self.items, names, strict=True) if name is None]:
             raise DataError(

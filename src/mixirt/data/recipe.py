@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from mixirt.data.cells import CodeList
+from mixirt.data.skip_rules import SkipRule
 from mixirt.data.table import match
 from mixirt.errors import listing
 
@@ -26,6 +27,7 @@ class Recipe(BaseModel):
     id: str | None = None
     long: tuple[str, ...] = ()
     categorical: dict[str, str | None] = {}
+    asked_if: tuple[SkipRule, ...] = ()
 
     @property
     def missing_listed(self) -> list[str]:

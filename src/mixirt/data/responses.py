@@ -16,7 +16,8 @@ from mixirt.data.item_guess import guess_items
 from mixirt.data.labels import rank
 from mixirt.data.long_form import long_columns, widened
 from mixirt.data.recipe import ALL_ITEMS, Recipe
-from mixirt.data.scales import one_two_notice, reversed_items
+from mixirt.data.scales import lowest_answers, one_two_notice, reversed_items
+from mixirt.data.skip_rules import SkipRule, contradiction_notices, declared_rules, in_order, without_skips
 from mixirt.data.table import PrivateNotice, Selection, Table
 from mixirt.data.totals import refuse_totals_row
 from mixirt.data.whole_numbers import NO_ANSWER, tally
@@ -43,6 +44,9 @@ class Responses:
         key: The right options of multiple-choice items, one per item or as a mapping from item to option.
         order: Answers in words, or value labels, from lowest to highest: one list, or a mapping from
             items to lists.
+        asked_if: Skip rules, such as `{"q3:q9": "q1,q2"}`: these items were asked only if one of those is
+            above its lowest answer. Their skips count as no answer, however they were coded. A fit also
+            applies any rule that the data plainly show, unless `asked_if={}` says that there is none.
         freq: The column that counts the people who gave each row's answers.
         weight: The column of sampling weights.
         strata: The column of strata.
@@ -87,6 +91,7 @@ class Responses:
         reverse: Selection | None = None,
         key: Iterable[Code] | Mapping[str, Any] | pd.DataFrame | None = None,
         order: Iterable[Code] | Mapping[str, Iterable[Code]] | None = None,
+        asked_if: Mapping[Any, Selection | None] | None = None,
         freq: str | None = None,
         weight: str | None = None,
         strata: str | None = None,
@@ -166,11 +171,17 @@ class Responses:
             long=tuple(long),
             categorical=references,
         )
-        self.values, notices = read_answers(table, self.items, self.recipe)  # [row, item], not reversed
+        self.typed, notices = read_answers(table, self.items, self.recipe)  # [row, item], not reversed
+        self.values = self.typed  # the same, with no answer where a rule skips an item
         self.notices = [*table.source.notices, *notices]
         self._set_directions(_reversed_items(table, self.items, reverse), own_orders if order is None else {})
-        self.answered: Bools = self.values.max(axis=1) != NO_ANSWER  # [row]
         self.counts = np.ones(len(self.frame)) if freq is None else pattern_counts(table, self.roles["freq"])
+        declared = [] if asked_if is None else declared_rules(table, self.items, asked_if)
+        # The items for which no skip rule is sought.
+        self.always_asked = {i for gated, stems in declared if not stems for i in gated}
+        if asked_if is not None and not declared:
+            self.always_asked = set(self.items)
+        self._skip(recipe.asked_if if asked_if is None else (), [rule for rule in declared if rule[1]])
         if len(self.items) < len(table.names) and not self.answered.all():
             self.counts = self.counts * ~table.empty_rows  # beside other columns, such a row is spacing
         self.design = read_design(
@@ -211,6 +222,20 @@ class Responses:
         self._direction_notices = notices + one_two_notice(self.items, self.values, stated)
         self.notices += self._direction_notices
 
+    def _skip(self, rules: Iterable[SkipRule], more: Iterable[tuple[list[str], list[str]]]) -> None:
+        """Apply these rules, and more that are given as their gated items and stems."""
+        if more := list(more):
+            lowest = lowest_answers(self.table, self.recipe, self.items, self.typed, self.reverse)
+            new = [
+                SkipRule(items={i: lowest[i] for i in g}, stems={i: lowest[i] for i in s}) for g, s in more
+            ]
+            rules = [*rules, *new]
+        if rules := in_order(list(rules)):
+            self.recipe = self.recipe.model_copy(update={"asked_if": rules})
+            self.values = without_skips(self.typed, self.items, rules)[0]
+            self.notices += contradiction_notices(self.table, self.typed, self.items, self.counts, rules)
+        self.answered: Bools = self.values.max(axis=1) != NO_ANSWER  # [row]
+
     def follow(self, reverse: Iterable[str]) -> None:
         """Take a saved model's reversed items, whatever the labels of these rows say."""
         self.reverse = [name for item in reverse if (name := self.table.match(item))]
@@ -236,6 +261,7 @@ class Responses:
             lines.append(f"Read as no answer: {listing(missing, most=12)}")
         if self.reverse:
             lines.append(f"Reversed: {listing(self.reverse, most=12)}")
+        lines += [f"Asked: {rule}" for rule in self.recipe.asked_if]
         return "\n".join([*lines, *self.notices])
 
 

@@ -55,6 +55,24 @@ def item_scales(
     return scales
 
 
+def lowest_answers(
+    table: Table, recipe: Recipe, items: list[str], values: Ints, reverse: list[str]
+) -> dict[str, int]:
+    """The code of each item's lowest answer.
+
+    It is the lowest code given, or the highest if the item is reversed. A few rows may lack the end of an
+    item's scale, which the other items then show.
+    """
+    tallies = {item: tally(codes) for item, codes in zip(items, values.T, strict=True)}
+    scales = item_scales(table, recipe, {item: own for item, own in tallies.items() if own}, [])
+    return {
+        item: (max if item in reverse else min)(
+            own if len(own) > 1 and own.total() >= ENOUGH else scales.get(item, [0])
+        )
+        for item, own in tallies.items()
+    }
+
+
 def _ends_scale(answers: int, unchosen: int) -> bool:
     """Whether so many answers at a code, and none at the codes beyond, show that those were not offered."""
     return answers * min(unchosen, 3) >= ENOUGH

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.data import Coding
 from mixirt.likelihood.item_probabilities import probabilities_of
 from mixirt.likelihood.membership import Membership
 from mixirt.likelihood.parameterisation import Parameterisation
@@ -52,6 +53,25 @@ def draw_answers(
         if (rows := answers[people.spec, 0] >= 0).any():
             codes[rows, j] = _categorical(slots[answers[people.spec[rows]]].T, rng)
     return codes
+
+
+def skipped(coding: Coding, codes: Ints) -> Bools:
+    """`[row, item]`: where the skip rules leave an item out, given the stems in `codes[row, item]`."""
+    found = np.zeros(codes.shape, bool)
+    for gated, stems in coding.skip_rules:
+        found[:, gated] |= ~((codes[:, stems] > 0) & ~found[:, stems]).any(axis=1, keepdims=True)
+    return found
+
+
+def as_asked(coding: Coding, drawn: Ints, observed: Ints | None = None) -> Ints:
+    """`drawn[row, item]` with -1 where each person's own drawn stems skip an item.
+
+    If the rows stand for the people with the `observed` codes, their blanks for other reasons stay blank.
+    """
+    blank = skipped(coding, drawn)
+    if observed is not None:
+        blank |= (observed < 0) & ~skipped(coding, observed)
+    return np.where(blank, -1, drawn).astype(drawn.dtype)
 
 
 def _categorical(prob: Floats, rng: np.random.Generator) -> Ints:
