@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from mixirt.estimation.climber import GRID_TOLERANCE
 from populations import answers
 from scipy import optimize, stats
 
 import mixirt as mx
 from mixirt.analysis import lrt
 from mixirt.analysis.polychoric import bivariate_normal
+from mixirt.likelihood.integration.grid import TOLERANCE
 
 
 def fits(data, *models):
@@ -91,7 +91,7 @@ def test_the_ramsay_search_fits_25_curves_and_finds_the_skew():
     assert (table["n_params"] - 32).tolist() == [order + breaks - 4 for order, breaks in table.index]
     assert table.loc[(2, 2), ["skewness", "kurtosis"]].tolist() == pytest.approx([0, 0], abs=1e-3)
     assert search.best.trait.set_index("parameter")["estimate"]["skewness"] == pytest.approx(1.41, abs=0.4)
-    assert (table.xs(2, level="breaks")["loglik"].diff().dropna() > -GRID_TOLERANCE).all()  # these are nested
+    assert (table.xs(2, level="breaks")["loglik"].diff().dropna() > -TOLERANCE).all()  # these are nested
 
 
 class TestDimensionality:

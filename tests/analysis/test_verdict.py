@@ -36,7 +36,7 @@ def test_the_truth_is_found(case):
     )
     assert verdict.classes == best.model.classes == (2 if finding == "latent classes" else 1)
     assert best.converged
-    assert not best.model.second_factor
+    assert not best.model.specific
     assert not any(problem.is_degenerate for problem in best.problems)
 
 
@@ -53,7 +53,7 @@ def test_every_fit_is_kept_with_the_three_of_wall_et_al(case):
 
 def test_the_margin_in_the_verdict_is_the_table_s():
     analysis = analysis_of("classes")
-    one_class = analysis.table.query("classes == 1 and not model.str.contains('second factor')")
+    one_class = analysis.table.query("classes == 1 and not model.str.contains('specific factor')")
     assert f"improve BIC by {one_class['bic'].min() - analysis.best.bic:,.0f} " in analysis.verdict.text
 
 

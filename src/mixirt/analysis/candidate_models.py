@@ -13,12 +13,13 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from mixirt.analysis.lrt import is_nested, not_below
+from mixirt.analysis.lrt import is_below, is_nested, not_below
 from mixirt.estimation.multistart import Effort, Search
 from mixirt.estimation.solution import Solution
 from mixirt.estimation.starting_values import Start, embedded
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
+from mixirt.model.classes import SpecialClass
 from mixirt.model.nesting import reductions
 from mixirt.results.fitted import Fitted
 
@@ -94,6 +95,13 @@ class CandidateModels:
     def _fitted(self, solution: Solution) -> Fitted:
         return Fitted(solution, self.sample, self.search.seed, self.search.workers)
 
+    def compatible_share(self, special: type[SpecialClass]) -> float:
+        """The share of people whose answers a special class could have given."""
+        parameterisation = next(iter(self.fits.values())).parameterisation
+        own = special(True, parameterisation.items, parameterisation.latent.factors)
+        possible = np.concatenate([own.probabilities(item) for item in parameterisation.items]) > 0
+        return self.search.statistics.compatible_share(possible)
+
     def challenging(self, rival: Fitted, model: Model, effort: Effort) -> Effort:
         """`effort`, cut short if the first starts do not get even halfway to beating `rival`."""
         if not self.search.allows(model):
@@ -106,7 +114,7 @@ class CandidateModels:
         ranked = sorted(self.fits, key=lambda model: self.fits[model].n_params)
         for small, large in combinations(ranked, 2):
             inner, outer = self.fits[small], self.fits[large]
-            below = outer.loglik < inner.loglik - 1e-4 and outer not in keep
+            below = is_below(inner, outer) and outer not in keep
             if below and _may_contain(large, small) and is_nested(inner, outer):
                 self.fits[large] = not_below(inner, outer, self.search)
 
@@ -118,18 +126,24 @@ class CandidateModels:
 
     def with_classes(self, count: int) -> list[Fitted]:
         """Of the models with one trait."""
-        return [f for f in self.fits.values() if f.model.classes == count and not f.model.second_factor]
+        return [f for f in self.fits.values() if f.model.classes == count and not f.model.specific]
 
 
 def _may_contain(large: Model, small: Model) -> bool:
     """A quick look that spares most pairs the numerical test."""
-    parts = ("classes", "zero_inflated", "ceiling_inflated")
     return (
-        all(getattr(small, part) <= getattr(large, part) for part in parts)
+        small.classes <= large.classes
+        and small.special.keys() <= large.special.keys()
         and (large.priors, large.fixed) == (small.priors, small.fixed)
-        and (not small.second_factor or small.second_factor == large.second_factor)
+        and (not small.specific or small.specific == large.specific)
         and large.density.embed(small.density, np.zeros(small.density.size)) is not None
     )
+
+
+def plainer(model: Model) -> list[dict[str, object]]:
+    """The changes that each remove one special class, and lastly any that makes the trait normal."""
+    changes: list[dict[str, object]] = [{option: False} for option in model.special]
+    return [*changes, {"trait": "normal"}] if model.density.size else changes
 
 
 def named(fits: Iterable[Fitted]) -> dict[str, Fitted]:
@@ -149,7 +163,7 @@ def named(fits: Iterable[Fitted]) -> dict[str, Fitted]:
 
 def _brief(value: object) -> str:
     if isinstance(value, Mapping):
-        return " ".join(f"{key}={entry}" for key, entry in value.items())
+        return " ".join(f"{key}={_brief(entry)}" for key, entry in value.items())
     return " ".join(value) if isinstance(value, list) else str(value)
 
 
@@ -166,7 +180,7 @@ def comparison(fits: Mapping[str, Fitted], criterion: Criterion) -> pd.DataFrame
                 "model": name,
                 "classes": model.classes,
                 "trait": model.trait,
-                "zero_share": fitted.shares.get(ZERO_CLASS, 0.0),
+                "zero_share": fitted.special_share("zero"),
                 "n": fitted.n,
                 "n_params": fitted.n_params,
                 "loglik": fitted.loglik,

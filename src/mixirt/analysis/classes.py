@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from mixirt.analysis.candidate_models import CandidateModels
+from mixirt.analysis.candidate_models import CandidateModels, plainer
 from mixirt.analysis.one_class import ONCE, SEVERAL, TWICE
 from mixirt.estimation.multistart import Effort
+from mixirt.model.classes.zero import Zero
 from mixirt.model.items import SLOPE
 from mixirt.results.fitted import Fitted
 
@@ -39,13 +40,10 @@ class ClassSearch:
     def revisit(self, fitted: Fitted) -> None:
         """Classes can pass for a shape or a zero class, and can hide one. So try each again within them."""
         model, candidates = fitted.model, self.candidates
-        plainer = {"trait": "normal", "zero_inflated": False, "ceiling_inflated": False}
-        for part, plain in plainer.items():
-            if getattr(model, part) != plain:
-                inner = candidates.simplified(fitted, model.replace(**{part: plain}), ONCE)
-                fitted = candidates.best([fitted, inner])
-                model = fitted.model
-        if not model.zero_inflated and candidates.search.statistics.extreme_share(top=False):
+        for change in sorted(plainer(model), key=lambda change: "trait" not in change):
+            fitted = candidates.best([fitted, candidates.simplified(fitted, model.replace(**change), ONCE)])
+            model = fitted.model
+        if candidates.compatible_share(Zero):
             candidates.fit(model.replace(zero_inflated=True), [fitted], ONCE)
         if model.trait == "normal":
             candidates.fit(model.replace(trait="skew-normal"), [fitted], TWICE)
@@ -69,4 +67,4 @@ def _all_but_locations(fitted: Fitted) -> list[str]:
     """The kinds of parameter to share, so that classes differ only in how hard they find each item."""
     items = fitted.parameterisation.items
     slopes = [SLOPE] * any(SLOPE not in item.fixed for item in items)
-    return slopes + sorted({extra for item in items for extra in item.family.extras})
+    return slopes + sorted({extra.name for item in items for extra in item.family.extras})

@@ -19,7 +19,8 @@ from mixirt.arrays import Floats, Ints
 from mixirt.checks.significance import holm
 from mixirt.errors import ModelError, listing
 from mixirt.estimation.multistart import Effort, Search
-from mixirt.model.items import LOCATION, SLOPE, TRAIT_KINDS, required
+from mixirt.model.items import LOCATION, SLOPE, TRAIT_KINDS
+from mixirt.model.selectors import required
 from mixirt.results.fitted import Fitted
 
 Anchors = frozenset[str]
@@ -38,12 +39,19 @@ class ItemTests:
         parameterisation = self.fitted.parameterisation
         if not parameterisation.groups:
             raise ModelError("dif compares known groups. Fit a model with groups='COLUMN' first.")
+        if not parameterisation.classes.are_groups:
+            raise ModelError(
+                "With latent classes, the groups have the same items within each class, so no item can be "
+                "freed by group. For dif, fit the model with classes=1."
+            )
+        if not parameterisation.n_factors:
+            raise ModelError("dif compares people at the same level of a trait, but trait='none' has none.")
         self.items = [item.name for item in parameterisation.items]
         patterns = self.fitted.sample.patterns
         answered = pd.DataFrame(patterns.codes >= 0, columns=self.items)
         self.seen = answered.groupby(patterns.profiles.group[patterns.profile]).any()  # [group, item]
         self.common = frozenset(self.seen.columns[self.seen.sum() > 1])
-        free = [item.name for item in parameterisation.items if {SLOPE, *item.locations} - set(item.fixed)]
+        free = [item.name for item in parameterisation.items if {SLOPE, *item.step_names} - set(item.fixed)]
         self.testable = [item for item in free if item in self.common]
         if not self.testable:
             raise ModelError("Every item is fixed or was answered in one group only, so none can be tested.")
@@ -65,9 +73,9 @@ class ItemTests:
             return frozenset(
                 item for selector in selectors for item in required(selector, self.items, "anchors")
             )
-        plans = self.fitted.parameterisation.items
-        shared = frozenset(item.name for item in plans if {SLOPE, LOCATION} <= item.shared)
-        return shared if len(shared) < len(plans) else frozenset()
+        specs = self.fitted.parameterisation.items
+        shared = frozenset(item.name for item in specs if {SLOPE, LOCATION} <= item.shared)
+        return shared if len(shared) < len(specs) else frozenset()
 
     def _purified(self) -> Anchors:
         """Free the items that differ most, one at a time: as anchors they would make sound items look bad."""
@@ -109,17 +117,21 @@ class ItemTests:
         return (alike, free) if alike.solution.converged and free.solution.converged else None
 
     def _is_linked(self, item: str, anchors: Anchors) -> bool:
-        """Whether the groups that answered the item are on one scale, through a chain of common anchors."""
-        links = self.seen[sorted(anchors)].to_numpy(int)
-        component = connected_components(links @ links.T, directed=False)[1]
-        return len(set(component[self.seen[item]])) == 1
+        """Whether, on each of its factors, a chain of common anchors links the groups that answered it."""
+        parameterisation = self.fitted.parameterisation
+        for factor in parameterisation.items[self.items.index(item)].factors:
+            own = [spec.name for spec in parameterisation.items_on(factor) if spec.name in anchors]
+            links = self.seen[own].to_numpy(int)
+            if len(set(connected_components(links @ links.T, directed=False)[1][self.seen[item]])) > 1:
+                return False
+        return True
 
     def _fit(self, anchors: Anchors, near: Fitted) -> Fitted:
         if anchors not in self._fits:
             kept = [entry for entry in self.fitted.model.shared if entry in TRAIT_KINDS]
             # Guessing rests on its prior, which a copy for each group would count again.
             kept += sorted(
-                {extra for item in self.fitted.parameterisation.items for extra in item.family.extras}
+                {extra.name for item in self.fitted.parameterisation.items for extra in item.family.extras}
             )
             tied = [item for item in self.items if item in anchors]
             parameterisation = self.search.parameterisation(self.fitted.model.replace(shared=kept + tied))
@@ -147,16 +159,15 @@ _COLUMNS = ["item", "anchor", "statistic", "df", "scaling", "p_value", "p_holm",
 
 def _score_gaps(free: Fitted, position: int, groups: Ints) -> Floats:
     """For each of `groups`: its mean score on the item, less what the first one's curves would give it."""
-    parameterisation, likelihood, params = free.parameterisation, free.likelihood, free.solution.params.copy()
-    for values in (params.slope, params.cut, params.extra):
-        values[:, position] = values[groups[0], position]
-    own = likelihood.e_step(free.solution.x)
-    first_groups = likelihood.curves.at(parameterisation.pack(params))
-    cells = (
-        parameterisation.first_cells[position] + np.arange(parameterisation.sizes[position]),
-        slice(likelihood.curves.n_ordinary),
-    )
-    people = own.counts[cells].sum(axis=0).reshape(parameterisation.n_classes, -1)
-    gap = np.array([0, *parameterisation.schema.coding.steps[position]]) @ (own.prob - first_groups)[cells]
-    gaps: Floats = np.average(gap.reshape(people.shape)[groups], axis=1, weights=people[groups])
+    parameterisation, x, params = free.parameterisation, free.solution.x, free.solution.params.copy()
+    for name, block in parameterisation.blocks.items():
+        if block.by_class and "item" in block.axes:
+            params[name][:, position] = params[name][groups[0], position]
+    support = free.likelihood.on_support_points(x)
+    own, as_first = support.e_step(x), support.e_step(parameterisation.pack(params))
+    cells = parameterisation.first_cells[position] + np.arange(parameterisation.sizes[position])
+    owner = parameterisation.owners[own.spec_of_point]  # [point]
+    gap = parameterisation.category_scores(params)[cells] @ (own.tables.prob - as_first.tables.prob)[cells]
+    counts = own.counts[cells, : len(owner)].sum(axis=0) * (owner == groups[:, None])  # [group, point]
+    gaps: Floats = counts @ gap[: len(owner)] / counts.sum(axis=1)
     return gaps

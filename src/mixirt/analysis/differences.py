@@ -13,7 +13,7 @@ _ASPECTS = ("location", "spacing", "discrimination")
 
 
 def class_differences(fitted: Fitted) -> pd.DataFrame:
-    """Each later class less class 1, by item.
+    """Each later class less class 1, for the items that have thresholds on one factor.
 
     `location` is the difficulty or the mean threshold, and `spacing` the mean gap between thresholds.
     `differs` holds the error rate at 5% over the whole table (Bonferroni).
@@ -25,10 +25,10 @@ def class_differences(fitted: Fitted) -> pd.DataFrame:
         location = params.location
         span = location[:, items, steps - 1] - location[..., 0]
         mean = location.sum(axis=2, where=parameterisation.has_step) / steps
-        by_class = np.dstack([mean, span / np.maximum(steps - 1, 1), params.slope])
+        by_class = np.dstack([mean, span / np.maximum(steps - 1, 1), params.slope.sum(axis=2)])
         return np.ravel(by_class[1:] - by_class[0])
 
-    spread = fitted.delta.of(differences)
+    found = fitted.delta.of(differences)
     axes = [
         range(2, parameterisation.n_classes + 1),
         [item.name for item in parameterisation.items],
@@ -37,9 +37,11 @@ def class_differences(fitted: Fitted) -> pd.DataFrame:
     table = pd.MultiIndex.from_product(axes, names=["class", "item", "parameter"]).to_frame(index=False)
     labels = table.assign(table="items")
     unreliable = spoiled(labels, fitted.problems) | spoiled(labels.assign(**{"class": 1}), fitted.problems)
-    se = np.where(unreliable & (spread.se != 0), np.nan, spread.se)
-    lower, upper = fitted.delta.interval(spread.estimate, se)
-    table = pd.DataFrame(table.assign(estimate=spread.estimate, se=se, lower=lower, upper=upper)[se != 0])
+    se = np.where(unreliable & (found.se != 0), np.nan, found.se)
+    lower, upper = fitted.delta.interval(found.estimate, se)
+    applies = np.resize(np.repeat([item.has_location for item in parameterisation.items], 3), len(table))
+    table = table.assign(estimate=found.estimate, se=se, lower=lower, upper=upper)
+    table = pd.DataFrame(table[applies & (se != 0)])
     critical = -ndtri(0.025 / max(len(table), 1))
     return table.assign(differs=table["estimate"].abs() > critical * table["se"]).reset_index(drop=True)
 

@@ -1,4 +1,8 @@
-"""Sen, Cohen & Kim's screen for a single dimension."""
+"""Sen, Cohen & Kim's (2016) screen for a single dimension.
+
+It has two parts: G² = 2 · (log L of two exploratory factors - log L of one), and the first eigenvalue's share
+of the trace of the polychoric correlation matrix.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,15 +12,15 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from mixirt.analysis.candidate_models import CandidateModels
+from mixirt.analysis.lrt import is_nested
 from mixirt.analysis.one_class import SEVERAL
 from mixirt.analysis.polychoric import polychoric
-from mixirt.analysis.two_factors import fit_two_factors
 from mixirt.arrays import Floats
 from mixirt.errors import ModelError
 from mixirt.model import Model
+from mixirt.results.rotation import standardised
 
 DOMINANT_SHARE = 0.2  # Reckase (1979)
-_LOGIT_PER_PROBIT = 1.702
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,22 @@ class Screen:
 
 def screen(candidates: CandidateModels, model: Model) -> Screen:
     one = candidates.begin(model)
-    if (two := fit_two_factors(candidates, one, None, SEVERAL)) is None:
+    if (two := candidates.fit(model.replace(factors=2), [one], SEVERAL)) is None:
         raise ModelError("There are too few items to fit a second factor. The screen needs five or more.")
+    if not is_nested(one, two):
+        raise ModelError(
+            "Two exploratory factors do not contain this model, as they constrain intercepts rather than "
+            "thresholds. Use 'graded' or 'gpcm'."
+        )
     statistic = max(2 * (two.loglik - one.loglik), 0) / candidates.criterion.design_effect
     df, items = two.n_params - one.n_params, list(one.parameterisation.schema.coding.items)
-    single = _standardised(one.reported.slope.T * one.reported.sd)[:, 0]
-    rotated, correlation = quartimin(
-        _standardised(np.column_stack([two.reported.slope[0] * two.reported.sd[0], two.reported.loading]))
-    )
+    params, rotation = one.reported, two.linking.rotation
+    assert rotation
+    size = np.abs(params.scoring[0]).mean(axis=1, where=one.parameterisation.has_step)
+    single = standardised(size[:, None] * params.slope[0, :, :1] * one.linking.population.sds(params)[0, 0])[
+        :, 0
+    ]
+    rotated, correlation = rotation.pattern, float(rotation.matrix[:, 0] @ rotation.matrix[:, 1])
     matrix = polychoric(candidates.sample.patterns)
     # Booklets leave some pairs unasked. One factor's prediction stands in for those.
     eigenvalues = np.linalg.eigvalsh(np.where(np.isnan(matrix), np.outer(single, single), matrix))[::-1]
@@ -66,28 +78,3 @@ def screen(candidates: CandidateModels, model: Model) -> Screen:
     return Screen(
         correlations, eigenvalues, statistic, df, float(chdtrc(df, statistic)), loadings, correlation
     )
-
-
-def _standardised(slopes: Floats) -> Floats:
-    """Factor loadings from slopes[item, factor] on uncorrelated factors."""
-    loadings: Floats = slopes / np.sqrt(_LOGIT_PER_PROBIT**2 + (slopes**2).sum(axis=1, keepdims=True))
-    return loadings
-
-
-def quartimin(loadings: Floats) -> tuple[Floats, float]:
-    """The oblique rotation of two factors that minimises Σ (λ₁ λ₂)², and the factors' correlation."""
-    from scipy.optimize import minimize
-
-    def pattern(angles: Floats) -> Floats:
-        axes = np.array([np.cos(angles), np.sin(angles)])
-        rotated: Floats = loadings @ np.linalg.pinv(axes).T
-        return rotated
-
-    def complexity(angles: Floats) -> float:
-        return float((pattern(angles).prod(axis=1) ** 2).sum())
-
-    starts = ([turn, turn + np.pi / 2] for turn in np.linspace(0, np.pi / 2, 4, endpoint=False))
-    angles = min((minimize(complexity, start, tol=1e-10) for start in starts), key=lambda run: run.fun).x
-    rotated = pattern(angles)
-    signs, order = np.where(rotated.sum(axis=0) < 0, -1, 1), np.argsort(-(rotated**2).sum(axis=0))
-    return (rotated * signs)[:, order], float(np.cos(angles[0] - angles[1]) * signs.prod())

@@ -9,6 +9,8 @@ from mixirt.estimation.multistart import Effort
 from mixirt.estimation.starting_values import carried_over
 from mixirt.likelihood.estimation_data import Schema
 from mixirt.model import Model
+from mixirt.model.classes.ceiling import Ceiling
+from mixirt.model.classes.zero import Zero
 from mixirt.results.fitted import Fitted
 
 FamilyChoice = str | Mapping[str, str]
@@ -57,7 +59,7 @@ class OneClassSearch:
         for family in families.others:
             fitted = self._try_family(family)
             # Free guessing costs a parameter an item, so BIC would sooner call its floor a skewed trait.
-            if fitted and fitted.solution.params.extra.size and fitted.loglik > self.normal.loglik:
+            if fitted and "guessing" in fitted.parameterisation.blocks and fitted.loglik > self.normal.loglik:
                 for chance in _CHANCE_LEVELS:
                     self._try_family(family, fixed={"guessing": chance})
         self._enrich()
@@ -92,22 +94,24 @@ class OneClassSearch:
 
     def _refit(self, fitted: Fitted, model: Model) -> Fitted | None:
         """From a fit that is not nested in `model`."""
-        if not self.candidates.search.allows(model):
+        if not (search := self.candidates.search).allows(model):
             return None
         start = carried_over(
-            self.candidates.search.parameterisation(model), fitted.parameterisation, fitted.solution.params
+            search.parameterisation(model), fitted.parameterisation, fitted.solution.params, search.statistics
         )
         return self.candidates.fit(model, [], ONCE, [(fitted.model.name, start)])
 
     def _explore(self, normal: Fitted) -> None:
         """Each shape without a zero class and with one, since a long low tail can pass for it."""
-        candidates, statistics = self.candidates, self.candidates.search.statistics
-        zero = self._add(normal, TWICE, zero_inflated=True) if statistics.extreme_share(top=False) else None
+        candidates = self.candidates
+        zero = (
+            self._add(normal, TWICE, zero_inflated=True) if candidates.compatible_share(Zero) else None
+        )
         for trait, effort in _SHAPES.items():
             shaped = self._add(normal, effort, trait=trait)
             if zero and shaped and zero.loglik > normal.loglik + 1:
                 candidates.fit(zero.model.replace(trait=trait), [zero, shaped], effort)
-        if statistics.extreme_share(top=True):
+        if candidates.compatible_share(Ceiling):
             items = normal.model.family, normal.model.fixed
             own = [f for f in candidates.with_classes(1) if (f.model.family, f.model.fixed) == items]
             for parent in dict.fromkeys([normal, candidates.best(own)]):

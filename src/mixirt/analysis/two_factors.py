@@ -35,11 +35,12 @@ class Contest:
 
 
 def two_factor_model(base: Fitted, contrast: Floats) -> Model:
-    """Two normal factors can be rotated at will, so there one item must stay off the second."""
+    """With a specific factor. Two normal factors can be rotated, so there one item stays off it."""
     items = base.parameterisation.items
     rotates = not base.parameterisation.density.size and all(item.family.free_slope for item in items)
     anchor = int(np.abs(contrast).argmin()) if rotates else None
-    return base.model.replace(second_factor=[item.name for k, item in enumerate(items) if k != anchor])
+    loadings = {item.name: "free" for k, item in enumerate(items) if k != anchor}
+    return base.model.replace(specific={"second": loadings})
 
 
 def fit_two_factors(
@@ -60,9 +61,9 @@ def class_contrast(fitted: Fitted) -> Floats:
     params, parameterisation = fitted.reported, fitted.parameterisation
     shares = np.array([fitted.shares[number + 1] for number in range(parameterisation.n_classes)])
     shares /= shares.sum()
-    middle = shares @ params.mean
-    level = params.slope * middle - params.cut.mean(axis=2, where=parameterisation.has_step)
-    level, slope = np.clip(level, -6, 6), shares @ params.slope
+    middle, slopes = shares @ params.mean[:, 0], params.slope[..., 0]
+    level = slopes * middle + params.intercept.mean(axis=2, where=parameterisation.has_step)
+    level, slope = np.clip(level, -6, 6), shares @ slopes
     level -= shares @ level
     level -= np.outer(level @ slope / (slope @ slope), slope)
     _, sizes, directions = np.linalg.svd(np.sqrt(shares)[:, None] * level, full_matrices=False)
@@ -92,7 +93,8 @@ def spread_within(candidates: CandidateModels, classes: Fitted) -> float:
     """
     contrast = class_contrast(classes)
     items = classes.parameterisation.schema.coding.items
-    model = classes.model.replace(second_factor=dict(zip(items, np.round(contrast, 4).tolist(), strict=True)))
+    loadings = dict(zip(items, np.round(contrast, 4).tolist(), strict=True))
+    model = classes.model.replace(specific={"second": loadings})
     if not np.round(contrast, 4).any() or not candidates.search.allows(model):
         return 0.0
     start = _with_loadings(candidates, model, classes, 0.4 * contrast)
@@ -104,5 +106,5 @@ def spread_within(candidates: CandidateModels, classes: Fitted) -> float:
 
 def _with_loadings(candidates: CandidateModels, model: Model, base: Fitted, loadings: Floats) -> Start:
     start = embedded(candidates.search.parameterisation(model), base.parameterisation, base.solution.params)
-    start.loading[:] = loadings
+    start.specific_slope[:, 0] = loadings
     return f"{base.model.name} + second factor", start

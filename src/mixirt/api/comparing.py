@@ -11,15 +11,18 @@ import pandas as pd
 from mixirt.analysis import lrt as ratios
 from mixirt.analysis.candidate_models import CandidateModels, Criterion, comparison, is_sound, named
 from mixirt.analysis.dimensionality import DOMINANT_SHARE, Screen, screen
+from mixirt.analysis.lo_mendell_rubin import lo_mendell_rubin
 from mixirt.analysis.one_class import Families
 from mixirt.api.fit import Fit
 from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, bootstrap_draws, searching
 from mixirt.data import Responses, complete_rows
 from mixirt.errors import ModelError, listing
 from mixirt.estimation.multistart import Effort
-from mixirt.likelihood.estimation_data import EstimationData, covariates_of
+from mixirt.likelihood.estimation_data import EstimationData, coding_needs, covariates_of
 from mixirt.model import Model
 from mixirt.model.densities import Ramsay
+from mixirt.model.items import SLOPE
+from mixirt.model.spec import one_of
 from mixirt.report import text
 from mixirt.results.fitted import Fitted
 
@@ -31,22 +34,44 @@ def compare(
     seed: int = DEFAULT_SEED,
     workers: int | None = None,
 ) -> pd.DataFrame:
-    """A table like `Analysis.table`, on the rows that every model can use. A mapping names the models."""
+    """Fit several models to the rows that all of them can use, and rank them by BIC.
+
+    Args:
+        models: a list of models or family names. A mapping gives them names of your own.
+        data: `Responses`, or a table of answers.
+        seed: for the random starts.
+        workers: by default one per core. The result does not depend on it.
+
+    Returns:
+        A table like `Analysis.table`, with the best model first.
+
+    Example:
+        >>> import mixirt as mx
+        >>> models = {"plain": "graded", "zero": mx.Model("graded", zero_inflated=True)}
+        >>> mx.compare(models, mx.example())["model"].tolist()
+        ['zero', 'plain']
+    """
     models = [models] if isinstance(models, Model | str) else models
     given = models.values() if isinstance(models, Mapping) else models
     listed, responses = [as_model(model) for model in given], as_responses(data)
     if not listed:
         raise ModelError("compare needs at least one model.")
     within = complete_rows(responses, {column for model in listed for column in covariates_of(model)})
-    keys = {model: (model.trait_on, model.class_on, model.zero_on, model.groups) for model in listed}
+    keys = {model: _data_needs(responses, model) for model in listed}
     samples = {key: EstimationData.prepare(responses, model, within) for model, key in keys.items()}
+    fitted_items = [set(sample.schema.coding.items) for sample in samples.values()]
+    if uneven := set.union(*fitted_items) - set.intersection(*fitted_items):
+        raise ModelError(
+            f"Only some of the models can use {listing(sorted(uneven))}, so their likelihoods cannot be "
+            "compared. Leave those items out."
+        )
     with searching(samples[keys[listed[0]]], seed, workers) as first:
         searches = {key: first.on(sample) for key, sample in samples.items()}
         for model, key in keys.items():
             searches[key].parameterisation(model)  # refuse a bad model before fitting any
         fits = {model: Fitted(searches[key].fit(model), samples[key], seed) for model, key in keys.items()}
         for inner, outer in permutations(sorted(fits, key=lambda model: fits[model].n_params), 2):
-            if fits[outer].loglik < fits[inner].loglik and ratios.is_nested(fits[inner], fits[outer]):
+            if ratios.is_below(fits[inner], fits[outer]) and ratios.is_nested(fits[inner], fits[outer]):
                 fits[outer] = ratios.not_below(fits[inner], fits[outer], searches[keys[outer]])
         criterion = Criterion.from_fit(min(fits.values(), key=lambda fitted: fitted.n_params))
         if isinstance(models, Mapping):
@@ -56,10 +81,17 @@ def compare(
         return comparison(named(fits.values()), criterion)
 
 
+def _data_needs(data: Responses, model: Model) -> tuple[object, ...]:
+    """Models that agree in these can share an `EstimationData`."""
+    exploratory = model.factors if isinstance(model.factors, int) else 0
+    return tuple(model.covariates.items()), model.groups, coding_needs(data, model), exploratory
+
+
 def lrt(
     null: Fit,
     alternative: Fit,
     *,
+    method: str = "auto",
     bootstrap: bool | int | None = None,
     seed: int = DEFAULT_SEED,
     workers: int | None = None,
@@ -67,13 +99,39 @@ def lrt(
     """Test a fit against a larger one that contains it, both of the same people.
 
     Args:
-        bootstrap: by default the chi-square distribution is used where it holds, and the bootstrap elsewhere
-            (classes, components, guessing, a second factor). A number caps the draws.
+        null, alternative: results of `mx.fit`.
+        method: 'auto' uses the chi-square distribution where it holds, and the bootstrap elsewhere (added
+            classes, components, guessing, specific or exploratory factors, a style). 'lmr' is the
+            Lo-Mendell-Rubin test of K classes against K - 1, which is quick but less reliable.
+        bootstrap: true or false overrules the choice of 'auto'. A number caps the draws.
+        seed: for the bootstrap.
+        workers: by default one per core. The result does not depend on it.
+
+    Returns:
+        A test with `statistic`, `df`, `p_value` and `method`. That of 'lmr' also has `adjusted_statistic`
+        and `adjusted_p_value`.
+
+    Example:
+        >>> import mixirt as mx
+        >>> data = mx.example()
+        >>> mx.lrt(mx.fit("pcm", data), mx.fit("gpcm", data)).method
+        'chi-square'
     """
+    is_lmr = one_of("method", method, ("auto", "lmr")) == "lmr"
+    if is_lmr and bootstrap:
+        raise ModelError("method='lmr' draws no data sets. Leave out either it or bootstrap.")
     if not (isinstance(null, Fit) and isinstance(alternative, Fit)):
         raise ModelError("lrt takes two results of mx.fit: the smaller model's, then the larger one's.")
     inner, outer = sorted((null.record, alternative.record), key=lambda fitted: fitted.n_params)
     second = outer.sample
+    codings = inner.sample.schema.coding, second.schema.coding
+    if inner.sample.data is second.data and np.array_equal(inner.sample.rows, second.rows):
+        first, other = (dict(zip(c.items, map(len, c.categories), strict=True)) for c in codings)
+        if unlike := [item for item in first if first[item] != other.get(item)]:
+            raise ModelError(
+                f"Only one of the models keeps the categories of {listing(unlike)} that nobody chose, so "
+                "they are not nested. Merge those categories, or compare the models by BIC with mx.compare."
+            )
     if not inner.sample.same_people(second):
         raise ModelError(
             f"The two fits are not of the same people, items and design ({inner.n:,} and {outer.n:,} "
@@ -91,9 +149,11 @@ def lrt(
                 "likelihood ratio is no test. Compare them by BIC with mx.compare."
             )
         outer = ratios.not_below(inner, outer, search)
+        if is_lmr:
+            return lo_mendell_rubin(inner, outer)
         # A prior holds back the parameters that it is put on, so their ratio falls short of a chi-square.
         held_back = ratios.count_under_priors(inner) != ratios.count_under_priors(outer)
-        irregular = held_back or ratios.boundary_shares(inner, outer) is None
+        irregular = held_back or ratios.on_boundary(inner, outer) is None
         draws = bootstrap_draws(irregular if bootstrap is None else bootstrap)
         if held_back and not draws:
             raise ModelError("The added parameters have a prior, so no chi-square holds. Use bootstrap=True.")
@@ -102,6 +162,8 @@ def lrt(
 
 @dataclass(frozen=True, repr=False)
 class RamsaySearch:
+    """What `mx.ramsay_search` returns."""
+
     table: pd.DataFrame  # a row per curve, lowest BIC first
     fits: dict[str, Fit]  # by trait, as in 'ramsay:2,3'
     best: Fit
@@ -119,7 +181,22 @@ class RamsaySearch:
 def ramsay_search(
     data: Any, model: Model | str | None = None, *, seed: int = DEFAULT_SEED, workers: int | None = None
 ) -> RamsaySearch:
-    """Fit the 25 Ramsay curves of orders 2-6 and 2-6 breaks, as the trait of `model`."""
+    """Fit the 25 Ramsay curves of orders 2-6 and 2-6 breaks, as the trait of `model`.
+
+    Args:
+        data: `Responses`, or a table of answers.
+        model: by default the 2PL or graded model, as suits the codes.
+        seed: for the random starts.
+        workers: by default one per core. The result does not depend on it.
+
+    Returns:
+        A search with `table` (a row per curve), `fits` and `best`.
+
+    Example:
+        >>> import mixirt as mx
+        >>> len(mx.ramsay_search(mx.example("classes"), "rasch").table)
+        25
+    """
     sample, model = _prepared(as_responses(data), model)
     with searching(sample, seed, workers) as search:
         candidates = CandidateModels(sample, search)
@@ -148,6 +225,8 @@ def ramsay_search(
 
 
 class Dimensionality(Screen):
+    """What `mx.dimensionality` returns."""
+
     def __repr__(self) -> str:
         dominant = "reaches" if self.first_share >= DOMINANT_SHARE else "falls short of"
         eigenvalues = ", ".join(f"{value:.2f}" for value in self.eigenvalues[:5])
@@ -164,12 +243,29 @@ class Dimensionality(Screen):
 def dimensionality(
     data: Any, model: Model | str | None = None, *, seed: int = DEFAULT_SEED, workers: int | None = None
 ) -> Dimensionality:
-    """Polychoric eigenvalues with the 20% rule, and one factor against two, with rotated loadings."""
+    """Polychoric eigenvalues with the 20% rule, and one factor against two, with rotated loadings.
+
+    Args:
+        data: `Responses`, or a table of answers.
+        model: the model with one factor; by default the 2PL or graded model, as suits the codes.
+        seed: for the random starts.
+        workers: by default one per core. The result does not depend on it.
+
+    Returns:
+        A screen with `unidimensional`, `eigenvalues`, `first_share`, `correlations`, the test's `statistic`,
+        `df` and `p_value`, and the `loadings` and `factor_correlation`.
+
+    Example:
+        >>> import mixirt as mx
+        >>> mx.dimensionality(mx.example()).unidimensional
+        True
+    """
     sample, model = _prepared(as_responses(data), model)
-    if model.classes > 1 or model.groups or model.second_factor:
+    if model.classes > 1 or model.groups or model.factors or model.specific or model.trait == "none":
         raise ModelError("The screen starts from a model with one class and one factor.")
+    sample = EstimationData.prepare(sample.data, model.replace(factors=2))  # which chooses the marker items
     with searching(sample, seed, workers) as search:
-        if not all(item.family.free_slope for item in search.parameterisation(model).items):
+        if any(SLOPE in item.fixed for item in search.parameterisation(model).items):
             raise ModelError(
                 "The screen needs free discriminations, or a second factor would stand in for them."
             )

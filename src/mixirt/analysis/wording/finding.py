@@ -122,9 +122,9 @@ class FindingWriter(Writer):
         if sliced:
             yield _slices(w)
         params, names = w.factors.solution.params, w.factors.parameterisation.schema.coding.items
-        slope = params.slope[0]
-        apart = params.loading - slope * np.median(params.loading / np.where(slope == 0, 1, slope))
-        apart /= np.hypot(np.hypot(slope, params.loading), 1.7)
+        slope, second = params.slope[0, :, 0], params.specific_slope[:, 0]
+        apart = second - slope * np.median(second / np.where(slope == 0, 1, slope))
+        apart /= np.hypot(np.hypot(slope, second), 1.7)
         order = np.argsort(-np.abs(apart))
         top = [names[k] for k in order if apart[k] / apart[order[0]] > 0.5]
         yield f"It sets {listing(top)} apart from the other items."

@@ -9,6 +9,7 @@ from mixirt.analysis.model_selection import PLAUSIBLE, WEAK
 from mixirt.analysis.wording.writer import Writer, counted
 from mixirt.errors import listing
 from mixirt.model import Model
+from mixirt.model.classes.zero import Zero
 from mixirt.results.fitted import Fitted
 
 
@@ -17,9 +18,9 @@ def _zero_share(fitted: Fitted) -> str:
     return f"{share['estimate']:.1%} (95% CI {share['lower']:.1%} to {share['upper']:.1%})"
 
 
-def _handful(fitted: Fitted, number: int) -> str:
-    people = round(fitted.shares[number] * fitted.n)
-    return f"a mere handful (about {people} in {fitted.n:,}), perhaps careless respondents" * (people < 10)
+def _handful(fitted: Fitted, name: str) -> str:
+    count = round(fitted.special_share(name) * fitted.n)
+    return f"a mere handful (about {count} in {fitted.n:,}), perhaps careless respondents" * (count < 10)
 
 
 class TraitWriter(Writer):
@@ -32,18 +33,17 @@ class TraitWriter(Writer):
         else:
             yield from self._no_zero_class()
         if best.model.ceiling_inflated:
-            number = best.model.classes + 1
-            size = _handful(best, number) or f"{best.shares[number]:.1%}"
+            size = _handful(best, "ceiling") or f"{best.special_share('ceiling'):.1%}"
             yield f"A ceiling class, who give only the highest answers, holds {size}."
 
     def _zero_class_found(self) -> Iterator[str]:
         best, near = self.w.final, self._near(self.best)
         opening = "A zero class, who give only the lowest answers, holds"
-        if handful := _handful(best, ZERO_CLASS):
+        if handful := _handful(best, "zero"):
             yield f"{opening} {handful}."
             return
         plausible = [best, self.best, *near, *self._near(self.w.single)]
-        shares = [fit.shares[ZERO_CLASS] for fit in plausible if fit.model.zero_inflated]
+        shares = [fit.special_share("zero") for fit in plausible if fit.model.zero_inflated]
         low, high = f"{min(shares):.0%}", f"{max(shares):.0%}"
         moves = f"moves between {low} and {high}" if low != high else f"stays at {low}"
         yield f"{opening} {_zero_share(best)}; across the plausible models that have one, its share {moves}."
@@ -58,19 +58,17 @@ class TraitWriter(Writer):
 
     def _no_zero_class(self) -> Iterator[str]:
         w = self.w
-        rivals = [
-            f for f in self._near(self.best) if f.shares.get(ZERO_CLASS, 0) > 0.02 and self._zero_helps(f)
-        ]
+        rivals = [f for f in self._near(self.best) if f.special_share("zero") > 0.02 and self._zero_helps(f)]
         if w.single.model.zero_inflated:
             yield f"With one class there would be a zero class of {_zero_share(w.single)}."
         if rivals:
             other = w.candidates.best(rivals)
-            share = other.shares[ZERO_CLASS]
+            share = other.special_share("zero")
             where = " beside the latent classes" * (self.best.model.classes > 1)
             yield f"No zero class is established{where}, but one of {share:.0%} {self._as_well(other)}"
         elif w.single.model.zero_inflated:
             yield "Beside the latent classes none is needed."
-        elif w.candidates.search.statistics.extreme_share(top=False) > 0.05:
+        elif w.candidates.compatible_share(Zero) > 0.05:
             yield "No zero class is needed."
 
     def _as_well(self, other: Fitted) -> str:
@@ -123,7 +121,7 @@ class TraitWriter(Writer):
                 yield f"{opening} have claimed {'' if exact else 'at least '}{counted(count, 'class')}."
         normal, better = w.one.normal, w.counterpart
         if better and better is not normal and is_sound(better) and is_sound(normal):
-            first, second = (fit.reported.slope[0] * fit.reported.sd[0] for fit in (normal, better))
+            first, second = (fit.reported.slope[0, :, 0] * fit.reported.sd[0, 0] for fit in (normal, better))
             clear = np.abs(second) > 0.2 * np.abs(second).max()  # a ratio of two flat slopes is noise
             low, middle, high = np.percentile(first[clear] / second[clear] - 1, [0, 50, 100])
             yield (
