@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
+from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
@@ -60,7 +61,7 @@ def _is_closed_pipe(error: BaseException | None) -> bool:
 
 def _status(arguments: list[str]) -> int:
     try:
-        status: int | None = program().main(arguments, "mixirt", standalone_mode=False)
+        status: int | None = program().main(_with_values(arguments), "mixirt", standalone_mode=False)
     except typer.TyperException as error:
         refusal = _misuse(error)
     except MixirtError as error:
@@ -73,6 +74,14 @@ def _status(arguments: list[str]) -> int:
         return status or 0
     terminal.tell(f"Error: {refusal}")
     return REFUSED
+
+
+def _with_values(arguments: list[str]) -> list[str]:
+    """Typer has no option whose value may be left out, so a bare --zero-inflated is given one."""
+    return [
+        f"{word}=true" if word == "--zero-inflated" and following != "each" else word
+        for word, following in pairwise([*arguments, ""])
+    ]
 
 
 class _Commands(TyperGroup):
@@ -129,6 +138,11 @@ def _mixirt(
 def _misuse(error: typer.TyperException) -> str:
     context = getattr(error, "ctx", None)
     message = error.format_message().rstrip(".") + "."
+    if getattr(error, "option_name", "") == "--second-factor":
+        return (
+            "--second-factor is now --specific. Write --specific second=q5:q9@free for --second-factor q5:q9, "
+            "and --specific second=q5@1,q6@-1 for --second-factor q5=1,q6=-1."
+        )
     if near := getattr(error, "possibilities", None):
         return f"{error.message}. {suggestion(getattr(error, 'option_name', ''), near)}"
     if "unexpected extra argument" in message:

@@ -77,6 +77,8 @@ class Outputs:
 
         if self.folder is None or self.kind is None:
             return []
+        for name in contents:  # not every table is known before the work
+            _check(self.folder / name)
         with progress() as show:
 
             def write(content: Content, draft: Path) -> None:

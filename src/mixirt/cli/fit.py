@@ -10,7 +10,7 @@ from mixirt.cli.files import Outputs
 from mixirt.cli.model_options import ModelOptions
 from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Texts, Workers, names, option
 from mixirt.cli.questions import Questions, item_tests
-from mixirt.cli.results import FIT_FILES, finish
+from mixirt.cli.results import file_names, finish
 from mixirt.errors import ModelError
 
 
@@ -33,11 +33,11 @@ def fit(
 ) -> None:
     """Fit one model by maximum likelihood.
 
-    With --out it writes report.html, model.json, items.csv and scores.csv.
+    With --out it writes report.html, model.json, scores.csv, and items.csv and every other table of estimates.
     """
     answers = data.read(file)
-    outputs = Outputs(out, [*FIT_FILES, *questions.files(answers), *["dif.csv"] * dif])
     wanted = model.build(answers)
+    outputs = Outputs(out, [*file_names(wanted), *questions.files(answers), *["dif.csv"] * dif])
     if (anchors and not dif) or (dif and not wanted.groups):
         raise ModelError("To test the items between known groups, give both --groups COLUMN and --dif.")
     fitted = mx.fit(wanted, answers, starts=starts, start=start, seed=seed, workers=workers)

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from mixirt.api.comparing import RamsaySearch
     from mixirt.data import Coding
 
-FIT_FILES = ("report.html", "model.json", "items.csv", "scores.csv")
-_STATISTICS = ("n", "n_params", "loglik", "aic", "bic", "sabic", "entropy", "converged", "zero_share")
+FIT_FILES = ("report.html", "model.json", "items.csv", "scores.csv", "classes.csv")
+_STATISTICS = ("n", "n_params", "loglik", "aic", "bic", "sabic", "entropy", "converged")
 _DESIGN_ROLES = ("weight", "strata", "psu", "subpopulation")
 
 
@@ -64,7 +64,7 @@ def marked_items(result: Any) -> "pd.DataFrame":
     from mixirt.results.problems import spoiled
 
     items: pd.DataFrame = result.items
-    labels = items.assign(table="items")
+    labels = items.assign(table="items").fillna({"factor": ""})
     hits = [(problem.kind, spoiled(labels, [problem])) for problem in result.problems]
     kinds = (dict.fromkeys(kind for kind, hit in hits if hit[row]) for row in range(len(items)))
     # An estimate that the information matrix leaves undetermined is no problem's named target.
@@ -80,17 +80,55 @@ def problems_of(result: Any) -> list[dict[str, str]]:
     return [{"kind": problem.kind, "text": str(problem)} for problem in result.problems]
 
 
+def estimates_of(result: "mx.Fit | mx.Posterior") -> dict[str, Any]:
+    """What a fit and a posterior both put in the JSON. A table that the model lacks is empty."""
+    from mixirt.model.classes import SPECIAL_CLASSES
+
+    return {
+        "model": result.model.to_dict(),
+        **{f"{special.name}_share": result.record.special_share(special.name) for special in SPECIAL_CLASSES},
+        **_tables(result),
+        "problems": problems_of(result),
+        "notices": result.notices,
+    }
+
+
+def _tables(result: "mx.Fit | mx.Posterior") -> dict[str, "pd.DataFrame"]:
+    from mixirt.report.tables import beside_items
+
+    record = result.record
+    return {"items": marked_items(result), **beside_items(record.estimates, record.parameterisation)}
+
+
 def fit_result(fit: "mx.Fit") -> dict[str, Any]:
+    from mixirt.report.text import integration_method
+
     by_design = ("effective_params", "design_aic") * fit.record.has_design
     return {
-        "model": fit.model.to_dict(),
-        **{name: getattr(fit, name) for name in (*_STATISTICS, "ceiling_share", *by_design)},
-        "items": marked_items(fit),
-        **{name: getattr(fit, name) for name in ("classes", "trait", "effects")},
-        **({"groups": fit.groups} if fit.model.groups else {}),
-        "problems": problems_of(fit),
-        "notices": fit.notices,
+        **{name: getattr(fit, name) for name in (*_STATISTICS, *by_design)},
+        "integration": {
+            "method": integration_method(fit.record),
+            "error": fit.record.solution.quadrature_error,
+        },
+        **estimates_of(fit),
     }
+
+
+def file_names(model: "mx.Model") -> list[str]:
+    """Those of `fit_files`, so that they can be checked before the work."""
+    needs = {
+        "trait": model.trait != "none" and (not model.factors or model.density.size),
+        "factors": model.trait != "none",
+        "correlations": model.factors or model.style,
+        "standardised_loadings": model.factors or model.specific,
+        "zero_patterns": model.zero_inflated and model.factors,
+        "zero_odds_ratios": model.zero_inflated == "each",
+        "guessing": any(special.chance for special in model.special_classes),
+        "groups": model.groups,
+        "effects": model.covariates or (model.groups and (model.special or model.classes > 1)),
+    }
+    needs["odds_ratios"] = needs["effects"]
+    return [*FIT_FILES, *(f"{name}.csv" for name, is_needed in needs.items() if is_needed)]
 
 
 def fit_files(fit: "mx.Fit | mx.Posterior", report: Callable[..., object]) -> dict[str, Content]:
@@ -99,8 +137,8 @@ def fit_files(fit: "mx.Fit | mx.Posterior", report: Callable[..., object]) -> di
     return {
         "report.html": partial(report, command=current().command),
         "model.json": fit.save,
-        "items.csv": lambda path: write_csv(marked_items(fit), path),
         "scores.csv": lambda path: write_csv(fit.score(), path),
+        **{f"{name}.csv": table for name, table in _tables(fit).items() if len(table)},
     }
 
 
@@ -129,7 +167,7 @@ def finish(
         result |= answer.tables | answer.figures
         contents |= {f"{name}.csv": table for name, table in answer.tables.items()}
     if not outputs.paths:
-        texts.append("Add --out DIR to write the report, the item table and the scores.")
+        texts.append("Add --out DIR to write the report, the tables and the scores.")
     try:
         written = outputs.write(contents)
     except Exception:  # a full disk, say: what was found is still printed

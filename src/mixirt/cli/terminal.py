@@ -14,7 +14,7 @@ from mixirt.cli.quoting import quoted
 from mixirt.cli.running import current
 from mixirt.errors import DataNotice, FitWarning, listing
 
-JSON_VERSION = 1
+JSON_VERSION = 2
 
 _KEYWORD = re.compile(
     r"""(?<!\w)'[^']*'                                      # the user's own text

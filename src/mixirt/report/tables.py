@@ -1,13 +1,20 @@
 """The public tables, each a view of one long table of estimates."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
+from mixirt.errors import listing
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.results.estimates import LABELS
 from mixirt.results.linking import special_names
 from mixirt.results.record import Classification
+from mixirt.results.rotation import LOGIT_PER_PROBIT
 from mixirt.results.scores import class_names
+
+MOST_COLUMNS = 6  # of estimates, that fit a printed page
+_MOMENTS = ("mean", "sd", "intercept", "residual_sd")
 
 
 def _view(estimates: pd.DataFrame, table: str, labels: list[str]) -> pd.DataFrame:
@@ -20,14 +27,61 @@ def items(estimates: pd.DataFrame) -> pd.DataFrame:
     return table.assign(factor=table.pop("factor").replace("", None))
 
 
-def item_parameters(items: pd.DataFrame) -> list[str]:
-    """Their names, with those that are numbered last, and in order."""
-    parts = [name.rpartition("_") for name in dict.fromkeys(items["parameter"])]
-    stems = list(dict.fromkeys(stem for stem, _, _ in parts))
-    return [
-        "".join(part)
-        for part in sorted(parts, key=lambda p: (stems.index(p[0]), int(p[2])) if p[2].isdigit() else (-1, 0))
+def item_columns(items: pd.DataFrame) -> tuple[pd.DataFrame, list[list[str]]]:
+    """For a row per item: the table with each estimate's `column`, and the columns in runs that fit a page.
+
+    An item's first, second and later slopes each get a column. If their factors differ from item to item,
+    the table gains `factors`, which names them.
+    """
+    slopes = items.dropna(subset="factor")
+    place = slopes.groupby(["class", "item"])["factor"].transform(lambda own: pd.factorize(own)[0])
+    is_common = slopes["factor"].groupby(place).nunique() == 1
+    suffixes = [
+        f" ({factor})" * (len(is_common) > 1) if is_common[k] else f" (factor {k + 1})" * (k > 0)
+        for k, factor in zip(place, slopes["factor"], strict=True)
     ]
+    suffix = pd.Series(suffixes, slopes.index, str).reindex(items.index, fill_value="")
+    table = items.assign(column=items["parameter"] + suffix)
+    if not is_common.all():
+        names = slopes.groupby("item")["factor"].agg(lambda own: ", ".join(own.unique()))
+        table["factors"] = table["item"].map(names)
+    first = table.drop_duplicates("column")
+    stem = first["parameter"].str.rstrip("0123456789")
+    step = first["parameter"].str.extract(r"(\d*)$")[0].replace("", "0").astype(int)
+    keys = step, pd.factorize(stem)[0], place.reindex(first.index).fillna(len(is_common)).astype(int)
+    columns = first["column"].to_numpy()[np.lexsort(keys)]
+    return table, [run.tolist() for run in np.array_split(columns, -(-len(columns) // MOST_COLUMNS))]
+
+
+def items_differ(items: pd.DataFrame) -> bool:
+    """Whether any item parameter differs between classes."""
+    values = items.groupby(["item", "parameter", "factor"], dropna=False)["estimate"]
+    return not np.allclose(values.min(), values.max())
+
+
+def standardised_loadings(estimates: pd.DataFrame, parameterisation: Parameterisation) -> pd.DataFrame:
+    """λ = a·sd / √(1.702² + a'Σa), for an item's slopes a on latent variables of covariance Σ.
+
+    These are the loadings of a factor analysis of the ordered answers (Takane & de Leeuw, 1987). A nominal
+    item has no single slope, and so no row.
+    """
+    latent, tables = parameterisation.latent, []
+    names, rows = [*latent.factors, *latent.specific], items(estimates)
+    slopes_by_class = rows[rows["parameter"] == "discrimination"].groupby("class")
+    sds = factors(estimates, parameterisation).query("parameter == 'sd'")
+    for number, rows in slopes_by_class:
+        sd = sds[sds["class"] == number].set_index("factor")["estimate"].reindex(names, fill_value=1.0)
+        correlation = pd.DataFrame(np.eye(len(names)), names, names)
+        for own, first, second, value, *_ in correlations(estimates).itertuples(index=False):
+            if own == number and second in names:
+                correlation.loc[first, second] = correlation.loc[second, first] = value
+        rows = rows.assign(loading=rows["estimate"] * rows["factor"].map(sd))
+        slopes = rows.pivot(index="item", columns="factor", values="loading").reindex(columns=names).fillna(0)
+        variance = LOGIT_PER_PROBIT**2 + (slopes @ correlation * slopes).sum(axis=1)
+        tables.append(rows.assign(loading=rows["loading"] / np.sqrt(rows["item"].map(variance))))
+    return pd.concat(tables or [pd.DataFrame()], ignore_index=True).reindex(
+        columns=["class", "item", "factor", "loading"]
+    )
 
 
 def trait(estimates: pd.DataFrame) -> pd.DataFrame:
@@ -120,3 +174,53 @@ def classification(result: Classification, parameterisation: Parameterisation) -
     people, names = result.counts.sum(axis=1), class_names(parameterisation)
     means = pd.DataFrame(result.counts, columns=[f"p_{names[k]}" for k in result.numbers]).div(people, axis=0)
     return pd.DataFrame({"class": result.numbers, "n": people}).join(means)
+
+
+def beside_items(estimates: pd.DataFrame, parameterisation: Parameterisation) -> dict[str, pd.DataFrame]:
+    """Every other table of estimates, by its name on a fit. One that does not apply to the model is empty."""
+    several = parameterisation.n_factors + len(parameterisation.latent.specific) > 1
+    return {
+        "classes": classes(estimates, parameterisation),
+        "groups": groups(estimates, parameterisation),
+        "guessing": guessing(estimates),
+        "zero_patterns": zero_patterns(estimates, parameterisation),
+        "zero_odds_ratios": zero_odds_ratios(estimates),
+        "trait": trait(estimates),
+        "factors": factors(estimates, parameterisation),
+        "correlations": correlations(estimates),
+        "effects": effects(estimates),
+        "odds_ratios": odds_ratios(estimates),
+        "standardised_loadings": standardised_loadings(estimates[: None if several else 0], parameterisation),
+    }
+
+
+def worth_showing(estimates: pd.DataFrame, parameterisation: Parameterisation) -> dict[str, pd.DataFrame]:
+    """`beside_items`, without the tables and rows that are empty, fixed throughout or found in another."""
+    found, latent = beside_items(estimates, parameterisation), parameterisation.latent
+    if len(found["classes"]) == 1:
+        del found["classes"]
+    if parameterisation.n_factors < 2:
+        found["factors"] = found["factors"][~found["factors"]["factor"].isin(latent.factors)]
+    if len(found["zero_patterns"]) < 3:
+        del found["zero_patterns"]
+        found["factors"] = found["factors"].query("parameter != 'zero_share'")
+    if not parameterisation.model.own_shapes:
+        found["trait"] = found["trait"].query(f"`class` == 1 or parameter in {_MOMENTS}")
+    for name in ("trait", "factors"):
+        found[name] = found[name].query("se != 0")
+        if parameterisation.classes.are_groups:
+            found[name] = found[name].query("parameter not in ('mean', 'sd')")
+    if parameterisation.model.classes > 1 or parameterisation.groups:
+        values = found["correlations"].groupby(["factor_1", "factor_2"])["estimate"]
+        if np.allclose(values.min(), values.max()):
+            found["correlations"] = found["correlations"].query("`class` == 1").drop(columns="class")
+    return {name: table for name, table in found.items() if len(table)}
+
+
+def patterns_in_words(patterns: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+    """`zero_patterns`, with one column that says on which factors its people have a value."""
+    states = patterns.iloc[:, : len(names)].to_numpy()
+    ends = {0: "neither", 2: "both"} if len(names) == 2 else {0: "none", len(names): "all"}
+    words = [ends.get((~row).sum(), f"{listing(compress(names, ~row))} only") for row in states]
+    table = patterns.iloc[:, len(names) :]
+    return table.assign(present=words)[["present", *table]]

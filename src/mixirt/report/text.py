@@ -6,11 +6,19 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from mixirt.likelihood.integration import integrator_class
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.report import tables
 from mixirt.results.fitted import Fitted
+from mixirt.results.linking import special_names
 
 WIDTH = 100
+_TITLES = {
+    "guessing": "Guessing (the chance of a right answer; the position of the first guess)",
+    "zero_patterns": "Zero patterns (a factor is present outside its zero state)",
+    "zero_odds_ratios": "Odds ratios between zero states",
+    "effects": "Covariate effects (slopes on factors, log odds on classes)",
+}
 
 
 def paragraph(text: str, indent: str = "") -> str:
@@ -66,7 +74,9 @@ def summary(fitted: Fitted) -> str:
         )
     if len(starts) > 1:
         head.append(f"Best value reached by {fitted.solution.times_reached} of {len(starts)} starts")
-    if len(fitted.shares) > 1 and not fitted.parameterisation.groups:
+    if len(fitted.parameterisation.latent.names) > 1:
+        head.append(paragraph(f"Integration: {integration(fitted)}"))
+    if len(fitted.shares) > 1 and not fitted.parameterisation.classes.are_groups:
         head.append(f"Entropy {fitted.classification.entropy:.3f}")
     notes = [*bullets("Problems", fitted.problems), *bullets("Notices", fitted.notices)]
     return "\n\n".join(
@@ -74,47 +84,67 @@ def summary(fitted: Fitted) -> str:
     )
 
 
+def integration_method(fitted: Fitted) -> str:
+    return integrator_class(fitted.parameterisation, fitted.solution.quadrature).method
+
+
+def integration(fitted: Fitted) -> str:
+    """The method, and its error as measured by a finer rule."""
+    solution = fitted.solution
+    error = f"{solution.quadrature_error:.2g}" if solution.quadrature_error >= 0.001 else "under 0.001"
+    return f"{integration_method(fitted)} (estimated error of the log-likelihood: {error})"
+
+
 def estimate_sections(parameterisation: Parameterisation, estimates: pd.DataFrame) -> list[str]:
-    sections = []
-    classes = tables.classes(estimates, parameterisation.groups)
-    if parameterisation.groups:
-        sections.append(f"Groups\n{aligned(tables.groups(estimates, parameterisation.groups))}")
-    elif len(classes) > 1:
-        names = {0: "zero", parameterisation.n_classes + 1: "ceiling"}
-        classes["class"] = [names.get(number, str(number)) for number in classes["class"]]
-        sections.append(f"Classes\n{aligned(classes)}")
-    trait = tables.trait(estimates)
-    if parameterisation.groups:
-        trait = trait[~trait["parameter"].isin(["mean", "sd"])]
-    if len(trait := trait[trait["se"] != 0]):
-        if not parameterisation.model.own_shapes:
-            trait = trait[trait["parameter"].isin(["mean", "sd"]) | (trait["class"] == 1)]
-        sections.append(f"Trait\n{aligned(trait)}")
-    if len(effects := tables.effects(estimates)):
-        sections.append(f"Covariate effects (slopes on the trait, log odds on classes)\n{aligned(effects)}")
-    if len(odds := tables.odds_ratios(estimates)):
-        # A covariate in small units, such as dollars, has an odds ratio within a hair of 1.
-        narrowest = (odds["upper"] - odds["lower"]).clip(1e-12, 1).fillna(1).min()
-        sections.append(f"Odds ratios\n{aligned(odds, max(3, 1 - math.floor(math.log10(narrowest))))}")
-    by_class = [_wide(items) for _, items in tables.items(estimates).groupby("class")]
-    owners = [f"group {group}" for group in parameterisation.groups] or [
-        f"class {k + 1}" for k in range(len(by_class))
-    ]
-    if all(items.equals(by_class[0]) for items in by_class):
-        sections.append(f"Items: estimate (standard error)\n{aligned(by_class[0])}")
-    else:
-        for owner, items in zip(owners, by_class, strict=True):
-            sections.append(f"Items, {printable(owner)}: estimate (standard error)\n{aligned(items)}")
+    shown, sections = tables.worth_showing(estimates, parameterisation), []
+    loadings, are_groups = shown.pop("standardised_loadings", None), parameterisation.classes.are_groups
+    names = special_names(parameterisation) | dict(enumerate(parameterisation.groups * are_groups, start=1))
+    if are_groups:
+        del shown["classes"]
+    for name, table in shown.items():
+        title, digits = _TITLES.get(name, name.replace("_", " ").capitalize()), 3
+        if name == "zero_patterns":
+            table = tables.patterns_in_words(table, parameterisation.latent.factors)
+        elif name == "odds_ratios":
+            # A covariate in small units, such as dollars, has an odds ratio within a hair of 1.
+            narrowest = (table["upper"] - table["lower"]).clip(1e-12, 1).fillna(1).min()
+            digits = max(3, 1 - math.floor(math.log10(narrowest)))
+        elif name == "classes":
+            table = table.drop(
+                columns=["name", *["mean", "sd"] * (parameterisation.n_factors != 1)], errors="ignore"
+            )
+        if "class" in table and parameterisation.n_classes == 1 and name not in ("classes", "guessing"):
+            table = table.drop(columns="class")
+        elif "class" in table:
+            table = table.assign(**{"class": [names.get(k, str(k)) for k in table["class"]]})
+        if are_groups and name in ("trait", "factors", "correlations"):
+            table = table.rename(columns={"class": "group"})
+        sections.append(f"{title}\n{aligned(table, digits)}")
+
+    items, word = tables.items(estimates), "group" if are_groups else "class"
+    if not (differ := tables.items_differ(items)):
+        items = items.drop_duplicates(["item", "parameter", "factor"]).assign(**{"class": 1})
+    for number, own in items.groupby("class"):
+        owner = printable(f", {word} {names.get(number, number)}")  # type: ignore[arg-type]
+        sections.append(f"Items{owner * differ}: estimate (standard error)\n{_wide(own)}")
+        if loadings is not None and len(rows := loadings[loadings["class"] == number]):
+            wide = rows.pivot_table("loading", "item", "factor", sort=False).reindex(rows["item"].unique())
+            table = wide.reset_index(allow_duplicates=True)
+            sections.append(
+                f"Standardised loadings{owner * (parameterisation.n_classes > 1)}\n{aligned(table, 2)}"
+            )
     if estimates["se"].isna().any():
         sections.append("A (!) or a blank error marks an estimate that a problem above makes unreliable.")
     return sections
 
 
-def _wide(items: pd.DataFrame) -> pd.DataFrame:
+def _wide(items: pd.DataFrame) -> str:
     errors = ["(!)" if math.isnan(se) else f"({_cell(se, 3)})" if se else "(fixed)" for se in items["se"]]
     cells = [f"{_cell(value, 3):>7} {error}" for value, error in zip(items["estimate"], errors, strict=True)]
-    wide = items.assign(cell=cells).set_index(["item", "parameter"])["cell"].unstack()
-    return wide.reindex(index=items["item"].unique(), columns=tables.item_parameters(items)).reset_index()
+    table, runs = tables.item_columns(items.assign(cell=cells))
+    wide = table.pivot(index="item", columns="column", values="cell")
+    wide = table.filter(["item", "factors"]).drop_duplicates().join(wide, on="item")
+    return "\n\n".join(aligned(wide.filter(["item", *["factors"] * (run is runs[0]), *run])) for run in runs)
 
 
 def _cell(value: object, digits: int) -> str:

@@ -7,6 +7,8 @@
 | any others | `ImportanceIntegrator`: quasi-Monte Carlo importance sampling |
 """
 
+from typing import Any
+
 from mixirt.arrays import Floats
 from mixirt.likelihood.integration.dense import DenseIntegrator
 from mixirt.likelihood.integration.resolution import choose_quadrature
@@ -15,7 +17,7 @@ from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
 from mixirt.likelihood.quadrature import Quadrature
 
-__all__ = ["Quadrature", "choose_quadrature", "integrator"]
+__all__ = ["Quadrature", "choose_quadrature", "integrator", "integrator_class"]
 
 
 def integrator(
@@ -27,13 +29,19 @@ def integrator(
 ) -> Integrator:
     """One that is accurate near the parameters x, by `quadrature` or else by a rule chosen for them."""
     quadrature = quadrature or choose_quadrature(parameterisation, patterns, x)
+    kind: Any = integrator_class(parameterisation, quadrature)
+    built: Integrator = kind(parameterisation, patterns, quadrature, workers, *[x] * bool(quadrature.draws))
+    return built
+
+
+def integrator_class(parameterisation: Parameterisation, quadrature: Quadrature) -> type[Integrator]:
     # The other two are imported only when needed, as most models have one trait.
     if quadrature.draws:
         from mixirt.likelihood.integration.importance import ImportanceIntegrator
 
-        return ImportanceIntegrator(parameterisation, patterns, quadrature, workers, x)
+        return ImportanceIntegrator
     if len(parameterisation.latent.names) > 2:
         from mixirt.likelihood.integration.two_tier import TwoTierIntegrator
 
-        return TwoTierIntegrator(parameterisation, patterns, quadrature, workers)
-    return DenseIntegrator(parameterisation, patterns, quadrature, workers)
+        return TwoTierIntegrator
+    return DenseIntegrator
