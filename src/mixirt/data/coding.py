@@ -101,7 +101,8 @@ class Coding(BaseModel):
             scales={item: tuple(scales[item]) for item in used if tuple(scales[item]) != valid},
         )
         sample = _subsample(rows, len(used))
-        values = np.array([typed[sample] for typed in coding._columns(data)]).T  # [row, item]
+        columns = zip(data.items, data.values.T, strict=True)
+        values = np.array([typed[sample] for item, typed in columns if item in used]).T  # [row, item]
         notices = _unchosen_notices(used, scales)
         if not used.keys() & unordered:
             notices += coding._check_directions(data, values, data.counts[sample])

@@ -38,7 +38,7 @@ def from_margins(parameterisation: Parameterisation, statistics: StartStatistics
         slopes[own & [not item.family.free_slope for item in items], d] = 1
         if not is_ordered[own].all():
             for j, levels in zip(
-                np.flatnonzero(own), statistics.category_levels(own, is_ordered), strict=True
+                np.flatnonzero(own).tolist(), statistics.category_levels(own, is_ordered), strict=True
             ):
                 if not is_ordered[j]:
                     slopes[j, d], params.scoring[:, j, : len(levels) - 1] = 1, 1.2 * np.diff(levels)
@@ -79,6 +79,12 @@ def embedded(outer: Parameterisation, inner: Parameterisation, params: Parameter
     )
     params.class_logit[:, 0] -= np.log(np.bincount(latent_class)[latent_class] / (len(outer.groups) or 1))
     for name in outer.blocks.keys() & inner.blocks.keys() - {"shape", "angle"}:
+        if not target[name].size or not params[name].size:
+            continue
+        axes = [{k: v for k, v in p.blocks[name].axes.items() if k != "class"} for p in (outer, inner)]
+        if axes[0] == axes[1] and (dimensions == np.arange(len(dimensions))).all():
+            target[name][:] = params[name]
+            continue
         sources = []
         for axis, labels in outer.blocks[name].axes.items():
             known = {

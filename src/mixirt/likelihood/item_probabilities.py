@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,8 +40,7 @@ class Batch:
     extra: Ints  # [extra, item, class, 1]
 
 
-@dataclass(frozen=True)
-class ItemTables:
+class ItemTables(NamedTuple):
     """One evaluation, with what its derivatives need."""
 
     prob: Floats  # [cell, point]; the first points are each regular class's nodes in turn

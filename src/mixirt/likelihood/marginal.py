@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 quietly = np.errstate(all="ignore")
 
 
-@dataclass(frozen=True)
+@dataclass
 class EStep:
     """What one pass over the data leaves behind."""
 
@@ -88,7 +88,7 @@ class Integrator(ABC):
     ) -> None:
         self.parameterisation, self.patterns = parameterisation, patterns
         self.quadrature, self.workers = quadrature, workers
-        self.membership = Membership(parameterisation, patterns.profiles)
+        self.membership = Membership.of(parameterisation, patterns.profiles)
 
     @abstractmethod
     def e_step(self, x: Floats) -> EStep: ...

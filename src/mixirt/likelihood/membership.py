@@ -4,6 +4,7 @@ P(spec | x) = Π over the choices that lead to it of softmax(logits · (1, x))[i
 """
 
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
+
+_LAST: "WeakKeyDictionary[Parameterisation, Membership]" = WeakKeyDictionary()
 
 
 class Membership:
@@ -40,7 +43,16 @@ class Membership:
         self._used = self._slots >= 0
         self._group = np.full(self._first[-1], -1)  # [outcome]: the only group that may take it, if any
         self._group[: len(classes)] = classes.group if classes.groups else -1
-        self._is_free = self._constraints.is_free[self._slots[self._used]].any()
+        pairs = zip(self._outcomes.values(), blocks, strict=True)
+        self._free_choices = [own for own, block in pairs if self._constraints.is_free[block].any()]
+
+    @staticmethod
+    def of(parameterisation: Parameterisation, profiles: Covariates) -> "Membership":
+        """The last one made is kept, as every start and every finer rule of a search needs the same."""
+        kept = _LAST.get(parameterisation)
+        if kept is None or kept.profiles is not profiles:
+            kept = _LAST[parameterisation] = Membership(parameterisation, profiles)
+        return kept
 
     def at(self, x: Floats) -> Floats:
         """[profile, spec]"""
@@ -58,7 +70,7 @@ class Membership:
 
     def backward(self, prob: Floats, counts: Floats, by_slot: Floats) -> None:
         """Add the gradient of Σ counts[profile, spec] · log share to `by_slot`."""
-        if self._is_free:
+        if self._free_choices:
             _add_gradient(self._terms, self._slots, self._takes, self._faces, prob, counts, by_slot)
 
     def scores(self, prob: Floats, profile: Ints, posterior: Floats) -> tuple[Ints, Floats]:
@@ -69,13 +81,13 @@ class Membership:
 
     def information(self, prob: Floats, counts: Floats) -> Iterator[tuple[Ints, Floats]]:
         """Given everyone's class: by choice, slots[outcome, term] and matrices[outcome, term, term]."""
-        variance = prob * (1 - prob) * (counts @ self._faces)
-        for outcomes in self._outcomes.values() if self._is_free else ():
+        for outcomes in self._free_choices:
+            variance = prob[:, outcomes] * (1 - prob[:, outcomes]) * (counts @ self._faces[:, outcomes])
             own = self._used[:, outcomes.start]
             terms = self._terms[:, own]
             yield (
                 self._slots[own, outcomes].T,
-                np.array([(terms.T * v) @ terms for v in variance[:, outcomes].T]),
+                np.array([(terms.T * v) @ terms for v in variance.T]),
             )
 
 

@@ -18,6 +18,8 @@ from mixirt.model.latent_structure import LatentStructure
 from mixirt.model.membership import CLASS_CHOICE, class_specs, declare_membership
 from mixirt.model.priors import COMPLETE_PRESETS, LogPrior
 
+_NO_TERMS = Terms()
+
 
 class Parameterisation:
     """`unpack` turns the unconstrained vector x into `Parameters`, and `pack` turns them back.
@@ -91,7 +93,7 @@ class Parameterisation:
 
     def terms(self, option: str | None) -> Terms:
         """Of the covariates that an option such as 'trait_on' names."""
-        return self.schema.terms[option] if option and option in self.model.covariates else Terms()
+        return self.schema.terms[option] if option and option in self.model.covariates else _NO_TERMS
 
     @cached_property
     def owners(self) -> Ints:
@@ -101,7 +103,8 @@ class Parameterisation:
     @cached_property
     def to_reported(self) -> Floats:
         """[spec, reported class]: 1 where the spec's members count."""
-        return np.eye(self.n_classes + len(self.specials))[np.array([spec.reported for spec in self.specs])]
+        reported = np.array([spec.reported for spec in self.specs])
+        return np.take(np.eye(self.n_classes + len(self.specials)), reported, axis=0)
 
     @cached_property
     def has_variable(self) -> Bools:
@@ -174,7 +177,7 @@ class Parameterisation:
         return x
 
     def _identifying_change(self, params: Parameters) -> tuple[Floats, Floats]:
-        """The unit and origin[class, dimension] that give the fixed values. Later classes follow the first."""
+        """The unit and origin[class, dimension] that give the fixed values. Others follow the first."""
         is_free, offset, slots = self.constraints.is_free, self.constraints.offset, self.slots
         unit, origin = np.ones(params.sd.shape), np.zeros(params.sd.shape)
 

@@ -105,7 +105,8 @@ class StartStatistics:
         for codes, own in zip(
             patterns.codes.T, np.split(possible, patterns.sizes.cumsum()[:-1]), strict=True
         ):
-            rows = rows[np.append(own, True)[codes[rows]]]  # no answer, coded -1, is always possible
+            for category in np.flatnonzero(~own).tolist():
+                rows = rows[codes[rows] != category]
         return float(patterns.weight[rows].sum() / patterns.weight.sum())
 
 

@@ -10,6 +10,7 @@ ties values across classes or items, and a row with several entries is a sum, su
 import math
 from collections import Counter
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -70,9 +71,10 @@ class ConstraintBuilder:
             offset[self.slots[name]] = block.neutral
         slot = np.concatenate([np.empty(0, np.int64), *(slots.ravel() for slots, _ in self._entries)])
         sizes = [slots.size for slots, _ in self._entries]
-        weight, end = np.empty(len(slot)), 0
-        for (slots, values), size in zip(self._entries, sizes, strict=True):
-            weight[end : end + size].reshape(slots.shape)[...], end = values, end + size
+        weight = np.repeat([values if type(values) is float else 0.0 for _, values in self._entries], sizes)
+        for (slots, values), end in zip(self._entries, accumulate(sizes), strict=True):
+            if type(values) is not float:
+                weight[end - slots.size : end] = np.broadcast_to(values, slots.shape).ravel()
         offset[slot] = 0
         for slots, value in self._constants:
             offset[slots] = value

@@ -29,7 +29,13 @@ class Identification:
         fixed, by_priors = model.fixed, model.preset == "sen2016"
         if not all(fixed.get(key, 1) > 0 for key in ("sd", "reference.sd")):
             raise ModelError("A fixed sd must be above 0.")
-        places = [item.fixed[name] for item in items for name in item.step_names if name in item.fixed]
+        places = [
+            item.fixed[name]
+            for item in items
+            if item.fixed_locations
+            for name in item.step_names
+            if name in item.fixed
+        ]
         slopes = [item for item in items if SLOPE in item.fixed]
         sets_unit = any(item.family.free_slope or not by_priors for item in slopes) or len(set(places)) > 1
         return cls(

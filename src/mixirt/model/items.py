@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from mixirt.arrays import Floats, Ints
@@ -51,14 +50,15 @@ class ItemSpec:
         """The k of each threshold_k."""
         return self.scores[1:]
 
-    @cached_property
+    @property
     def has_location(self) -> bool:
         """Whether its steps are difficulties or thresholds on one factor, rather than just intercepts."""
         return self.family.has_thresholds and len(self.factors) == 1 and not self.is_exploratory
 
-    @cached_property
-    def step_names(self) -> tuple[str, ...]:
-        return tuple(self.family.step_name(step, self.has_location) for step in self.steps)
+    @property
+    def step_names(self) -> list[str]:
+        has_location = self.has_location
+        return [self.family.step_name(step, has_location) for step in self.steps]
 
     @property
     def fixed_locations(self) -> bool:
@@ -265,14 +265,18 @@ class ItemDeclaration:
 
     def free_thresholds(self) -> None:
         spec, slots, kind = self.spec, self.slots("intercept"), self.threshold_kind
-        gap = kind._replace(transform=Transform.ABOVE_PREVIOUS, bound=self.LOG_GAP_BOUND)
+        gap = (
+            kind._replace(transform=Transform.ABOVE_PREVIOUS, bound=self.LOG_GAP_BOUND)
+            if spec.family.ordered
+            else kind
+        )
         # Class by class, so that each ordered threshold follows the one below it.
         for owner, classes in self.classes.copies(LOCATION in spec.shared, spec.unasked):
             for step, name in enumerate(spec.step_names):
                 if name in spec.fixed:
                     self.builder.fix(slots[:, step], spec.fixed[name] * (-1 if spec.has_location else 1))
                 else:
-                    own = gap if step and spec.family.ordered else kind
+                    own = gap if step else kind
                     self.builder.free(slots[classes, step], own, name, -1.0, item=spec.name, owner=owner)
 
     def free_extras(self) -> None:

@@ -116,7 +116,9 @@ class LogPrior:
         """The value, and its gradients by the natural values and by x."""
         transform = self._constraints.transform
         value, by_x = _log_jacobian(x, transform) if self.density_of_x else _soft_bounds(x, self.bound)
-        log_density, by_natural = _log_densities(*self._coded, natural)
+        log_density, by_natural = (
+            _log_densities(*self._coded, natural) if self.by_kind else (0, np.zeros(len(x)))
+        )
         value += log_density
         for prior, which in self._simplexes.values():
             log_density, by_x[which] = _of_class_logits(

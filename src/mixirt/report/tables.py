@@ -17,14 +17,18 @@ MOST_COLUMNS = 6  # of estimates, that fit a printed page
 _MOMENTS = ("mean", "sd", "intercept", "residual_sd")
 
 
-def _view(estimates: pd.DataFrame, table: str, labels: list[str]) -> pd.DataFrame:
-    values = [column for column in estimates if column not in LABELS]
-    return estimates.loc[estimates["table"] == table, labels + values].reset_index(drop=True)
+def _view(estimates: pd.DataFrame, table: str, labels: list[str], *last: str) -> pd.DataFrame:
+    rows = np.flatnonzero(estimates["table"] == table)
+    columns = dict.fromkeys([*labels, *(column for column in estimates if column not in LABELS), *last])
+    return pd.DataFrame({column: estimates[column].array.take(rows) for column in columns})
 
 
 def items(estimates: pd.DataFrame) -> pd.DataFrame:
-    table = _view(estimates, "items", ["class", "item", "parameter", "factor"])
-    return table.assign(factor=table.pop("factor").replace("", None))
+    table = _view(estimates, "items", ["class", "item", "parameter"], "factor")
+    factor = table["factor"].array.copy()
+    factor[factor == ""] = None
+    table["factor"] = factor
+    return table
 
 
 def item_columns(items: pd.DataFrame) -> tuple[pd.DataFrame, list[list[str]]]:

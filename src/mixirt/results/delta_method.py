@@ -3,7 +3,7 @@
 For estimates g(x) with Jacobian G, the covariance is G·V·Gᵀ, where V is that of the free parameters x.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -53,7 +53,8 @@ class DeltaMethod:
     x: Floats
     covariance: Covariance
 
-    def of(self, quantity: Quantity, unit: Floats | float = 1.0) -> DeltaEstimates:
+    def of(self, quantity: Quantity, unit: Floats | float = 1.0, items: Sequence[str] = ()) -> DeltaEstimates:
+        """`items` may name for each estimate the only item whose own parameters enter it, or ''."""
         size, parameterisation, lines = len(self.x), self.linking.parameterisation, self._median_lines
 
         def linearised(extended: Floats) -> Floats:
@@ -68,10 +69,20 @@ class DeltaMethod:
             return quantity(x, self.linking.report(parameterisation.unpack(x), pool))
 
         point = np.pad(self.x, (0, len(lines) * len(parameterisation.classes)))
-        here = linearised(point)
-        derivative = (
-            np.array([linearised(point + nudge) - here for nudge in _STEP * np.eye(len(point))]).T / _STEP
-        )
+        here, nudges = linearised(point), np.eye(len(point))
+        turn, enters = np.arange(len(point)), np.True_
+        if len(items) and not self.linking.depends_on_items:
+            # One difference then serves the first parameter of every item, one the second, and so on.
+            owners = np.array([parameter.item or "" for parameter in parameterisation.constraints.parameters])
+            position, codes = (
+                parameterisation.constraints.sets[1],
+                np.unique([*owners, *items], return_inverse=True)[1],
+            )
+            turn = np.unique(np.where(owners == "", -1 - turn, position), return_inverse=True)[1]
+            nudges = np.equal.outer(np.arange(turn.max() + 1), turn) * 1.0
+            enters = (owners == "") | (codes[size:, None] == codes[:size])
+        changes = np.array([linearised(point + _STEP * nudge) - here for nudge in nudges])
+        derivative = changes.T[:, turn] / _STEP * enters
         estimate = quantity(self.x, self.linking.report(parameterisation.unpack(self.x))) if lines else here
         return DeltaEstimates(estimate, derivative[:, :size], derivative[:, size:], self.covariance, unit)
 

@@ -45,7 +45,7 @@ class EstimateTable:
         }
         profiles = patterns.profiles if patterns else Covariates(terms, np.arange(count))
         weight = patterns.profile_weight if patterns else np.ones(count)
-        self._membership = Membership(parameterisation, profiles)
+        self._membership = Membership.of(parameterisation, profiles)
         # [everyone and then each group, profile]
         self._weights = np.vstack(
             [weight, *(weight * (profiles.group == g) for g in range(len(parameterisation.groups)))]

@@ -112,9 +112,11 @@ class Fitted(Record):
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """Every reported number. One that a problem spoils has no standard error and no interval."""
-        labels = self.labels
+        labels, items = self.labels, self.labels["item"].to_numpy(str)
         found = self.delta.of(
-            lambda x, p: self.estimate_table.values(self.linking, x, p), labels["unit"].to_numpy()
+            lambda x, reported: self.estimate_table.values(self.linking, x, reported),
+            labels["unit"].to_numpy(),
+            np.where(labels["table"] == "items", items, "").tolist(),
         )
         se = np.where(spoiled(labels, self.problems) & (found.se != 0), np.nan, found.se)
         at_boundary = [
@@ -154,4 +156,5 @@ class Fitted(Record):
         values = np.column_stack(columns)
         if not self.has_sample:
             values[self.labels["is_average"]] = self.averages
-        return self.labels[LABELS].assign(**dict(zip(VALUES, values.T, strict=True)))
+        labels = {name: self.labels[name].array for name in LABELS}
+        return pd.DataFrame(labels | dict(zip(VALUES, values.T, strict=True)))

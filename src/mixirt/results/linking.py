@@ -50,7 +50,7 @@ class Linking:
     ) -> Self:
         """By default latent classes are in order of size. Known groups keep their own order."""
         if order is None and parameterisation.model.classes > 1:
-            by_spec = patterns.profile_weight @ Membership(parameterisation, patterns.profiles).at(x)
+            by_spec = patterns.profile_weight @ Membership.of(parameterisation, patterns.profiles).at(x)
             shares = (by_spec @ parameterisation.to_reported)[: parameterisation.n_classes]
             order = tuple(np.argsort(-shares, kind="stable").tolist())
         order = order or tuple(range(parameterisation.n_classes))
@@ -79,7 +79,7 @@ class Linking:
         """`order`, and then the special classes."""
         return [*self.order, *range(len(self.order), len(self.order) + len(self.parameterisation.specials))]
 
-    @property
+    @cached_property
     def numbers(self) -> Ints:
         """The number in the tables of each reported class, taken in the parameterisation's order."""
         return np.array([*(np.argsort(self.order) + 1), *special_numbers(self.parameterisation)])
@@ -87,6 +87,11 @@ class Linking:
     @property
     def uses_medians(self) -> bool:
         return any(map(self._by_medians, range(self.parameterisation.n_factors)))
+
+    @property
+    def depends_on_items(self) -> bool:
+        """Whether the scale moves with the items' own parameters."""
+        return self.uses_medians or bool(self.rotation) or self.parameterisation.model.scale == "sum-zero"
 
     def report(self, params: Parameters, pool: Pool = median) -> Parameters:
         """With the classes in order and on the reported scale. Covariates stay centred and scaled.
@@ -185,7 +190,7 @@ class Linking:
 
     @cached_property
     def _evidence(self) -> list[tuple[Bools, Bools]]:
-        """By factor: the [item, step] whose slopes bear on its unit, and whose locations bear on its origin."""
+        """By factor: the [item, step] whose slopes bear on its unit, and locations on its origin."""
         parameterisation, found = self.parameterisation, []
         has_step, items = parameterisation.has_step, parameterisation.items
         own_slope = (np.arange(has_step.shape[1]) == 0) | [[not item.family.has_thresholds] for item in items]

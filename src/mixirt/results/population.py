@@ -29,7 +29,7 @@ class Population:
     @classmethod
     def of(cls, parameterisation: Parameterisation, patterns: Patterns, x: Floats, order: list[int]) -> Self:
         """`order` is of the regular classes. scale='raw' refers to people whose covariates are 0."""
-        by_spec = patterns.profile_weight[:, None] * Membership(parameterisation, patterns.profiles).at(x)
+        by_spec = patterns.profile_weight[:, None] * Membership.of(parameterisation, patterns.profiles).at(x)
         weight = (by_spec @ (parameterisation.owners[:, None] == order)).T + 1e-300  # [class, profile]
         share, terms = (
             weight.sum(axis=1) / weight.sum(),

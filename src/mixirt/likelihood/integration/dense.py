@@ -109,8 +109,7 @@ class DenseIntegrator(GridIntegrator):
         for rows, profiles, place in part:
             prior, weight = self.weights.weights(at.priors, profiles, self.width), self.patterns.weight[rows]
             by_pattern, expected = kernel.run(rows, place, prior, weight)
-            own = Sums(sums.by_spec[profiles], sums.by_shift[profiles], sums.by_height)
-            self.weights.collect(at.priors, profiles, prior, expected, own)
+            self.weights.collect(at.priors, profiles, prior, expected, sums.of(profiles))
             loglik += float(np.vdot(by_pattern, weight))
         return loglik, kernel.counts(), sums
 

@@ -1,6 +1,7 @@
 """What the integrators on common nodes share: prior weights, and keeping the nodes fine enough."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -50,7 +51,13 @@ class GridIntegrator(Integrator):
         self.spec = np.repeat(np.arange(len(sizes)), sizes)  # [point]
         self.first_points = sizes.cumsum() - sizes  # [spec]
         self.node = np.arange(len(self.spec)) - self.first_points[self.spec]  # [point]
-        self._latent_slots = LatentValues.slots_of(parameterisation)
+        self._latent_slots, constraints = (
+            LatentValues.slots_of(parameterisation),
+            parameterisation.constraints,
+        )
+        # Most models fix the trait's mean and SD, which spares some work in every pass.
+        is_fixed = not any(constraints.is_free[own].any() for own in self._latent_slots)
+        self._fixed_latent = LatentValues(constraints.offset, *self._latent_slots) if is_fixed else None
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.parameterisation, self.patterns, self.quadrature, self.workers)
@@ -73,16 +80,23 @@ class GridIntegrator(Integrator):
 
     def evaluate(self, slots: Floats) -> Evaluation:
         priors, outcome_prob = self._priors(slots)
-        return Evaluation(slots, self.items.forward(slots, priors.latent.at(self.z)), priors, outcome_prob)
+        theta = self._fixed_theta if self._fixed_latent else priors.latent.at(self.z)
+        return Evaluation(slots, self.items.forward(slots, theta), priors, outcome_prob)
 
     def theta(self, latent: LatentValues, z: Floats) -> Floats:
         """[point, latent variable], from z at the nodes. It is 0 in a spec with no latent variables."""
         owner = self.parameterisation.owners[self.spec]
         return np.where((owner >= 0)[:, None], latent.at(z)[owner, :, self.node], 0.0)
 
+    @cached_property
+    def _fixed_theta(self) -> Floats:
+        assert self._fixed_latent
+        return self._fixed_latent.at(self.z)
+
     def _priors(self, slots: Floats) -> tuple[Priors, Floats]:
         share, outcome_prob = self.membership.forward(slots)
-        return self.weights.forward(slots, share, LatentValues(slots, *self._latent_slots)), outcome_prob
+        latent = self._fixed_latent or LatentValues(slots, *self._latent_slots)
+        return self.weights.forward(slots, share, latent), outcome_prob
 
     def _by(self, quadrature: Quadrature) -> Self:
         kind: Callable[..., Self] = type(self)  # a subclass makes its own nodes
@@ -93,7 +107,9 @@ class GridIntegrator(Integrator):
     ) -> EStep:
         """From the expected counts to the gradient. `transforms` is the rest of `Constraints.expand`."""
         by_slot = np.zeros(len(at.slots))
-        at.priors.latent.backward(self.z, self.items.backward(at.slots, at.tables, counts, by_slot), by_slot)
+        by_theta = self.items.backward(at.slots, at.tables, counts, by_slot)
+        if not self._fixed_latent:
+            at.priors.latent.backward(self.z, by_theta, by_slot)
         self.weights.backward(at.priors, sums, by_slot)
         self.membership.backward(at.outcome_prob, sums.by_spec, by_slot)
         objective, gradient = self._completed(x, transforms[0], transforms[1], loglik, by_slot)

@@ -7,8 +7,7 @@ needs to know of this, it is tabulated on a lattice much finer than the nodes an
 B-spline, which keeps it positive and smooth in the shift, and adds under 0.0002 to its variance.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +41,7 @@ class DensityTable:
         return np.array(heights), np.array(derivatives)
 
 
-@dataclass(frozen=True)
-class Priors:
+class Priors(NamedTuple):
     """One evaluation's intermediate values."""
 
     share: Floats  # [profile, spec]
@@ -66,6 +64,9 @@ class Sums(NamedTuple):
         return cls(
             np.zeros((profiles, priors.share.shape[1])), by_shift, np.zeros((heights, *priors.height.shape))
         )
+
+    def of(self, profiles: slice) -> tuple[Floats, Floats, Floats]:
+        return self.by_spec[profiles], self.by_shift[profiles], self.by_height
 
 
 class PriorWeights:
@@ -105,7 +106,7 @@ class PriorWeights:
         )  # fmt: skip
 
     def collect(
-        self, priors: Priors, profiles: slice | Ints, weights: Floats, counts: Floats, sums: Sums
+        self, priors: Priors, profiles: slice | Ints, weights: Floats, counts: Floats, sums: Sequence[Floats]
     ) -> None:
         """Add to these profiles' `sums` the counts[profile, point] that go with `weights`."""
         nodes, shift = self._nodes, priors.shift[profiles] if len(priors.shift) else priors.shift
@@ -145,10 +146,10 @@ class PriorWeights:
         """As if everyone's θ were known, from counts[profile, class]: slots[case, k], and their matrices."""
         latent, total = priors.latent, counts.sum(axis=0)
         precision = 1 / (latent.root**2).sum(axis=2)  # [class, dimension]
-        yield latent.mean_slots.reshape(-1, 1), (total[:, None] * precision).reshape(-1, 1, 1)
-        by_root = np.ones(latent.root_slots.shape)  # an angle carries about one unit a person
-        by_root[:, : precision.shape[1]] = 2 * precision
-        yield latent.root_slots.reshape(-1, 1), (total[:, None] * by_root).reshape(-1, 1, 1)
+        slots = np.concatenate([latent.mean_slots, latent.root_slots], axis=1)
+        each = np.ones(slots.shape)  # an angle carries about one unit a person
+        each[:, : 2 * precision.shape[1]] = np.concatenate([precision, 2 * precision], axis=1)
+        yield slots.reshape(-1, 1), (total[:, None] * each).reshape(-1, 1, 1)
         if size := self._terms.shape[1]:
             spread = np.array([(self._terms.T * column) @ self._terms for column in counts.T])
             yield (

@@ -101,9 +101,8 @@ class TwoTierIntegrator(GridIntegrator):
                 expected = (testlet.chosen.T @ inner.reshape(len(inner), -1)).reshape(-1, *inner.shape[1:])
                 counts[testlet.cells, :, : len(testlet.weight)] += expected * testlet.weight
             profiles = slice(profile[0], profile[-1] + 1)
-            own = Sums(sums.by_spec[profiles], sums.by_shift[profiles], sums.by_height)
             expected = _summing(profile - profile[0], weight) @ found.posterior
-            self.weights.collect(at.priors, profiles, found.prior, expected, own)
+            self.weights.collect(at.priors, profiles, found.prior, expected, sums.of(profiles))
         return self._e_step(x, transforms, at, loglik, counts.reshape(len(counts), -1), sums)
 
     @quietly
