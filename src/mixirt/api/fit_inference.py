@@ -22,7 +22,13 @@ Found = TypeVar("Found")
 
 class FitInference(Result[Fitted]):
     def prevalence(
-        self, above: float | Iterable[float], by: str | None = None, *, on: str = "theta", **unknown: object
+        self,
+        above: float | Iterable[float],
+        by: str | None = None,
+        *,
+        on: str = "theta",
+        factor: str | None = None,
+        **unknown: object,
     ) -> pd.DataFrame:
         """The share of the population above a severity. The zero class is below every one.
 
@@ -36,7 +42,9 @@ class FitInference(Result[Fitted]):
         from mixirt.inference.severity import Severity
 
         refuse_unknown(self.prevalence, unknown)
-        severity = Severity.checked(self.record.parameterisation, self.record.solution.quadrature, above, on)
+        severity = Severity.checked(
+            self.record.parameterisation, self.record.solution.quadrature, above, on, factor
+        )
         with one_blas_thread():
             table, notices = prevalence.of_fit(self._with_answers(), severity, by)
         return noticed(table, notices)

@@ -4,21 +4,23 @@ With posterior probabilities p_ic, the share of class c that is assigned to clas
 Σ w_i · p_ic · p_ik / Σ w_i · p_ic.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Floats, Ints
 from mixirt.errors import ModelError
-from mixirt.inference.support import Support
-from mixirt.likelihood.patterns import Covariates, Patterns
+from mixirt.inference.support import Expected, Support, class_states, standardised, without_covariates
+from mixirt.likelihood.e_step import EStepKernel
+from mixirt.likelihood.marginal import PosteriorPoints
 from mixirt.results.fitted import Fitted
 
 
 @dataclass(frozen=True)
 class Assigned:
-    """The columns are posterior means: of being in each class, of the trait within one's class, and then of
-    the rest of a quadratic in the trait for each class.
+    """The columns are posterior means: of being in each class, of each factor within one's class, and then of
+    any zero states and the rest of a quadratic in each factor for each class.
     """
 
     columns: Floats  # [pattern, column]
@@ -32,44 +34,66 @@ class Assignment:
     """
 
     def __init__(self, fitted: Fitted) -> None:
-        parameterisation, sample, quadrature = (
-            fitted.parameterisation,
-            fitted.sample,
-            fitted.solution.quadrature,
-        )
         _check(fitted)
+        parameterisation, sample, solution = fitted.parameterisation, fitted.sample, fitted.solution
         order = fitted.linking.full_order
-        self.numbers: list[int] = class_numbers(fitted.linking)[order].tolist()
-        self.n_classes = parameterisation.n_classes
-        self.patterns, self._population = (
-            sample.patterns,
-            Support(parameterisation, sample.patterns, quadrature),
+        self.numbers: list[int] = fitted.linking.numbers[order].tolist()
+        self.n_classes, self.n_factors = parameterisation.n_classes, parameterisation.n_factors
+        self._population = self._support = Support(
+            parameterisation, sample.patterns, solution.x, solution.quadrature
         )
-        self._support = self._population
         if len(sample.patterns.profiles) > 1:
-            given = sample.covariates
-            centred = Covariates(0 * given.trait, 0 * given.classes, 0 * given.zero, given.group)
-            self.patterns = Patterns.collapse(
-                sample.codes, sample.schema.sizes, sample.weights[sample.rows], centred
+            self._support = Support(
+                parameterisation, without_covariates(sample), solution.x, solution.quadrature
             )
-            self._support = Support(parameterisation, self.patterns, quadrature)
-        self._member = (self._support.member[:, None] == order).astype(float)  # [point, class]
-        self._z = self._member[:, : self.n_classes] * self._support.z[:, None] * np.sign(fitted.reported.sd)
+        self.patterns, self._order = self._support.patterns, list(fitted.linking.order)
+        state, firsts = class_states(parameterisation)
+        self._member = parameterisation.to_reported[:, order]  # [spec, class]
+        self._later_states = np.eye(len(firsts))[state, len(order) :]  # [spec, state]
+        self._sign = np.sign(fitted.reported.sd[: self.n_classes, : self.n_factors])
 
     def at(self, x: Floats) -> Assigned:
-        people = self._population.prior_expectation(x, self._member).people
-        factor: Floats | float = 1.0
-        if self._support is not self._population:
-            factor = np.minimum(
-                people / (self._support.prior_expectation(x, self._member).people + 1e-200), 1e100
-            )
-        ordinary = self._member[:, : self.n_classes]
-        linear, square = (
-            power - ordinary * (people @ power) / (people @ ordinary) for power in (self._z, self._z**2)
+        weight, z_of = (
+            self._population.patterns.profile_weight,
+            standardised(self._support.parameterisation, x),
         )
-        features = np.column_stack([self._member, linear.sum(axis=1), linear[:, 1:], square])
-        columns, weight = self._support.posterior_expectation(x, features, factor).means, self.patterns.weight
-        return Assigned(columns, (columns.T * weight) @ columns / weight.sum())
+
+        def features(spec: Ints, theta: Floats) -> Floats:
+            z = z_of(spec, theta)[..., self._order, : self.n_factors] * self._sign
+            z = z.reshape(*spec.shape, self._sign.size)
+            return np.concatenate([self._member[spec], self._later_states[spec], z, z**2], axis=-1)
+
+        counts = sum(weight[run.rows] @ run.weight for run in self._population.priors(x))  # [point]
+        points, count = next(self._population.priors(x)), len(self.numbers)
+        runs = self._support.posteriors(x)
+        if self._support is not self._population:
+            runs = self._averaged_posteriors(x, points._replace(weight=counts / weight.sum()))
+        means = Expected.of(runs, self.patterns.weight, features).means
+        # Centred within the classes, so that a class's coefficient is its mean.
+        values = features(points.spec, points.theta)[0]
+        centres = (values[:, :count].T * counts) @ values[:, count:] / (counts @ values[:, :count])[:, None]
+        rest = means[:, count:] - means[:, :count] @ centres
+        states, linear, square = np.split(
+            rest, np.cumsum([self._later_states.shape[1], self._sign.size]), axis=1
+        )
+        pooled = linear.reshape(len(linear), *self._sign.shape).sum(axis=1)
+        columns = np.hstack([means[:, :count], pooled, states, linear[:, self.n_factors :], square])
+        return Assigned(columns, (columns.T * self.patterns.weight) @ columns / self.patterns.weight.sum())
+
+    def _averaged_posteriors(self, x: Floats, prior: PosteriorPoints) -> Iterator[PosteriorPoints]:
+        """With the whole population's weights as everyone's prior."""
+        shared, count = self._support.shared, len(prior.weight)
+        kernel = EStepKernel(
+            self.patterns.trie,
+            shared.evaluate(shared.parameterisation.constraints.slots(x)).tables.prob,
+            counting=False,
+        )
+        weight = np.pad(prior.weight, (0, shared.width - count))[None]
+        for start in range(0, len(self.patterns), 256):
+            rows = slice(start, min(start + 256, len(self.patterns)))
+            posterior = np.empty((rows.stop - start, shared.width))
+            kernel.run(rows, self.patterns.profile[rows], weight, self.patterns.weight, posterior)
+            yield prior._replace(rows=rows, weight=posterior[:, :count])
 
 
 def confusion(products: Floats, count: int) -> Floats:
@@ -80,7 +104,7 @@ def confusion(products: Floats, count: int) -> Floats:
 
 
 def _check(fitted: Fitted) -> None:
-    if fitted.parameterisation.groups:
+    if fitted.parameterisation.classes.are_groups:
         raise ModelError(
             "three_step is for latent classes, and known groups are not latent. Fit the model without "
             "groups, or name the predictors in zero_on."

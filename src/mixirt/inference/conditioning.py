@@ -37,7 +37,7 @@ _DESIGN = re.compile(
     r"(?!.*(birth|body|kg|lb))((.*_)?(weights?|replicates?|psu|strat(a|um))\d*(_.*)?|.*wgt.*|.*wts?\d*(_.*)?"
     r"|w|rep_?\d.*|(wt|jk|brr|sdmv|repw|w_fst).*|(p|f|sampl\w*|survey|person|final)weights?\d*)"
 )
-_DRAWS = re.compile(r"(theta|class)_\d+|pv_?\d+.*")
+_DRAWS = re.compile(r"(theta(_.*)?|class)_\d+|pv_?\d+.*")
 _GROUPS = re.compile(r"school|site|clinic|cent(re|er)|country|state|region|district|booklet")
 
 

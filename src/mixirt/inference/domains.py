@@ -1,106 +1,118 @@
-"""The share above a severity in one part of the population."""
+"""The share above a severity in one domain of a survey: everyone, or a group.
+
+Posteriors under the model's own prior would shrink a group towards the rest. So a group's prior is multiplied
+by exp(t · T), with t fitted to the group by maximum likelihood. T holds an indicator of each class and, within
+each, every factor and its square, so the group has its own class shares, means and spreads.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 
-from mixirt.arrays import Bools, Floats
-from mixirt.data import group_levels
-from mixirt.errors import ModelError
+from mixirt.arrays import Bools, Floats, Ints
 from mixirt.inference.severity import Severity
-from mixirt.inference.support import Support
+from mixirt.inference.support import Expected, Features, Support, class_states, standardised
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.patterns import Patterns
 
-EVERYONE = "overall"
 _TILT_PRECISION = 1 / 3**2  # of a weak normal prior, which keeps a small group's tilt finite
 
 
 @dataclass(frozen=True)
 class Share:
+    """Of those who have a severity."""
+
     estimate: Floats  # [cut]
     influence: Floats  # [pattern, cut]: the error is its weighted mean
     prior_variance: Floats  # [cut]: what the tilt's prior adds, in a group that says little
-    factor: Floats  # [point]
-    pull: Floats  # [point, cut]: how the estimate follows people to each point, through the tilt
+    linear: Floats  # [feature, cut]: its derivative by the mean of each of T and `Severity.above`
 
 
 class Domain:
-    """Everyone, or a group.
-
-    Posteriors under the model's own masses would shrink a group towards the rest. So a group's masses are
-    tilted to fit it: its own share of each class, and its own mean and spread within each.
-    """
-
     def __init__(
-        self, sample: EstimationData, severity: Severity, name: str, members: Bools | None = None
+        self, sample: EstimationData, severity: Severity, x: Floats, name: str, members: Bools | None = None
     ) -> None:
         self.name, self.members = name, np.ones(sample.rows.sum(), bool) if members is None else members
         weights = sample.weights[sample.rows][self.members]
         self.weight, self.n = float(weights.sum()), int(sample.data.counts[sample.rows][self.members].sum())
-        self.patterns = sample.patterns
+        self.patterns, parameterisation = sample.patterns, severity.parameterisation
+        self._state, firsts = class_states(parameterisation)
+        self._tilt: Floats = np.zeros(0)  # the model fits everyone already
         if members is not None:
             codes, covariates = sample.codes[members], sample.covariates[members]
             scaled = weights * self.n / self.weight
             self.patterns = Patterns.collapse(codes, sample.schema.sizes, scaled, covariates)
-        self.support = support = Support(severity.parameterisation, self.patterns, severity.quadrature)
-        classes = np.eye(support.member.max() + 1)[support.member]
-        ordinary, z = classes[:, : severity.parameterisation.n_classes], support.z[:, None]
-        moments = np.hstack([classes, ordinary * z, ordinary * (z**2 - 1) / 2])
-        self._features = moments[:, : 0 if members is None else None]  # the model fits everyone already
-        self._tilt: Floats = np.zeros(self._features.shape[1])
+            self._tilt = np.zeros(
+                len(firsts) + 2 * parameterisation.n_classes * len(parameterisation.latent.dimensions)
+            )
+        self.support = Support(parameterisation, self.patterns, x, severity.quadrature)
 
-    def share(self, x: Floats, above: Floats) -> Share:
-        """The mean posterior probability of `above[point, cut]`."""
-        factor, size = self._fitted_factor(x), len(self._tilt)
-        features = np.hstack([self._features, above])
-        after, before = (
-            self.support.posterior_expectation(x, features, factor),
-            self.support.prior_expectation(x, self._features, factor),
-        )
-        scatter = after.scatter(features)
-        information = before.scatter(self._features) - scatter[:size, :size] + _TILT_PRECISION * np.eye(size)
-        response = np.linalg.solve(information, scatter[:size, size:])  # [feature, cut]
-        scores = after.means[:, :size] - before.means[self.patterns.profile]
-        values = after.means[:, size:] + scores @ response
+    def share(self, x: Floats, above: Features) -> Share:
+        """The mean posterior probability of `above`."""
+        self._fit_tilt(x)
+        size, after, before = len(self._tilt), self.posterior(x, above), self.prior(x)
+        information = before.scatter - after.scatter[:, :size] + _TILT_PRECISION * np.eye(size)
+        estimate = after.totals[size:-1] / after.totals[-1]
+        ratio = np.vstack([np.eye(len(estimate)), -estimate]) * self.n / after.totals[-1]
+        response = np.linalg.solve(information, after.scatter[:, size:] @ ratio)  # [feature, cut]
+        linear = np.vstack([response, ratio])
+        values = after.means @ linear - (before.means @ response)[self.patterns.profile]
         return Share(
-            np.clip(after.totals[size:] / self.n, 0, 1),
+            estimate.clip(0, 1),
             values - self.patterns.weight @ values / self.n,
             _TILT_PRECISION * (response**2).sum(axis=0) / self.n**2,
-            factor,
-            self._features @ response,
+            linear,
         )
 
-    def nearby(self, x: Floats, above: Floats, share: Share) -> Floats:
+    def nearby(self, x: Floats, above: Features, share: Share) -> Floats:
         """To first order and up to a constant, what `share` would become at other parameters."""
-        totals = self.support.posterior_expectation(x, above + share.pull, share.factor).totals
-        if len(self._tilt):
-            totals = totals - self.support.prior_expectation(x, share.pull, share.factor).totals
-        return totals / self.n
+        totals = self.posterior(x, above).totals
+        if size := len(self._tilt):
+            totals[:size] -= self.prior(x).totals
+        return totals @ share.linear / self.n
 
-    def _factor(self, tilt: Floats) -> Floats:
-        exponent = self._features @ tilt
-        factor: Floats = np.exp(np.maximum(exponent - exponent.max(), -600))
-        return factor
+    def modelled(self, x: Floats, above: Features) -> Floats:
+        """[cut]: the share that the tilted model itself implies."""
+        totals = self.prior(x, above).totals[len(self._tilt) :]
+        return totals[:-1] / totals[-1:]
 
-    def _fitted_factor(self, x: Floats) -> Floats:
-        features = self._features
+    def posterior(self, x: Floats, above: Features | None = None) -> Expected:
+        return Expected.of(self.support.posteriors(x), self.patterns.weight, self._with(x, above), self._tilt)
 
+    def prior(self, x: Floats, above: Features | None = None) -> Expected:
+        weight = self.patterns.profile_weight
+        return Expected.of(self.support.priors(x), weight, self._with(x, above), self._tilt)
+
+    @cached_property
+    def _indicators(self) -> Floats:
+        return np.eye(self._state.max() + 1)[self._state]
+
+    def _with(self, x: Floats, above: Features | None) -> Features:
+        """T, and then `above`."""
+        z_of = standardised(self.support.parameterisation, x)
+
+        def features(spec: Ints, theta: Floats) -> Floats:
+            parts = [above(spec, theta) if above else np.empty((*spec.shape, 0))]
+            if len(self._tilt):
+                z = z_of(spec, theta).reshape(*spec.shape, -1)
+                parts[:0] = self._indicators[spec], z, z**2 / 2
+            return np.concatenate(parts, axis=-1)
+
+        return features
+
+    def _fit_tilt(self, x: Floats) -> None:
         @lru_cache(1)
         def loss(*values: float) -> tuple[float, Floats, Floats]:
-            tilt = np.array(values)
-            after, before = (
-                e_step(x, features, self._factor(tilt))
-                for e_step in (self.support.posterior_expectation, self.support.prior_expectation)
-            )
+            self._tilt = tilt = np.array(values)
+            after, before = self.posterior(x), self.prior(x)
             return (
                 before.log_norm - after.log_norm + _TILT_PRECISION * float(tilt @ tilt) / 2,
                 before.totals - after.totals + _TILT_PRECISION * tilt,
-                before.scatter(features) - after.scatter(features) + _TILT_PRECISION * np.eye(len(tilt)),
+                before.scatter - after.scatter + _TILT_PRECISION * np.eye(len(tilt)),
             )
 
         def part(order: int) -> Callable[..., Any]:
@@ -108,18 +120,3 @@ class Domain:
 
         if len(self._tilt):
             self._tilt = minimize(part(0), self._tilt, method="trust-exact", jac=part(1), hess=part(2)).x
-        return self._factor(self._tilt)
-
-
-def domains_by(sample: EstimationData, severity: Severity, by: str | None) -> tuple[list[Domain], Bools]:
-    """Everyone and then each group, and the fitted rows that are in no group."""
-    domains = [Domain(sample, severity, EVERYONE)]
-    if by is None:
-        return domains, np.zeros(sample.rows.sum(), bool)
-    if not isinstance(by, str):
-        raise ModelError(f"by is one column's name, not {by!r}. To cross columns, make one of them both.")
-    names, index = sample.data.table.levels(column := sample.data.table.find(by, "by"))
-    index = index[sample.rows]
-    for level in group_levels(sample.data, column, sample.rows):
-        domains.append(Domain(sample, severity, level, index == names.index(level)))
-    return domains, index < 0

@@ -64,8 +64,8 @@ class Step(ABC):
         inside = ((found.x > lowest) & (found.x < FARTHEST)).all()
         return found.x, bool(inside and np.abs(found.jac).max() < 1e-5)
 
-    def _start(self, people: Floats) -> Floats:
-        return self.model.start(people)
+    def _start(self, counts: Floats) -> Floats:
+        return self.model.start(counts)
 
     @abstractmethod
     def _evaluate(self, beta: Floats, assigned: Assigned) -> tuple[Floats, Floats]:
@@ -80,8 +80,8 @@ class MaximumLikelihood(Step):
         top = log_joint.max(axis=1, keepdims=True)
         joint, given = np.exp(log_joint - top), assigned.columns[self.pattern, : self.count]
         expected = joint @ errors + 1e-300
-        people = joint * ((given / expected) @ errors.T)
-        return (given * (np.log(expected) + top)).sum(axis=1), self.model.scores(beta, people)
+        counts = joint * ((given / expected) @ errors.T)
+        return (given * (np.log(expected) + top)).sum(axis=1), self.model.scores(beta, counts)
 
 
 class Bch(Step):
@@ -94,8 +94,8 @@ class Bch(Step):
     def _evaluate(self, beta: Floats, assigned: Assigned) -> tuple[Floats, Floats]:
         products, count = assigned.products[: self.width, : self.width], self.count
         inverse = np.linalg.inv(products)[:, :count] * products[:count, :count].sum(axis=1)
-        people = (assigned.columns[:, : self.width] @ inverse)[self.pattern]
-        return (people * self.model.log_joint(beta)).sum(axis=1), self.model.scores(beta, people)
+        counts = (assigned.columns[:, : self.width] @ inverse)[self.pattern]
+        return (counts * self.model.log_joint(beta)).sum(axis=1), self.model.scores(beta, counts)
 
 
 class Regression(Step):
@@ -103,7 +103,7 @@ class Regression(Step):
 
     model: Means
 
-    def _start(self, people: Floats) -> Floats:
+    def _start(self, counts: Floats) -> Floats:
         return np.zeros(self.width * self.model.values.shape[1])
 
     def _evaluate(self, beta: Floats, assigned: Assigned) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from mixirt.arrays import Bools, Floats
 from mixirt.estimation import design_variance as survey
-from mixirt.estimation.covariance import NULL_BELOW, design_variance, jacobian
+from mixirt.estimation.covariance import NULL_BELOW
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.results.fitted import Fitted
 
@@ -20,17 +20,14 @@ def covariance_of(fitted: Fitted, direct: Floats, gradient: Floats) -> Floats:
     The same people make both errors, so each person's two parts are added before any variance is taken.
     An estimate that rests on a direction in which the data say next to nothing gets NaN.
     """
-    sample, x, uncertainty = fitted.sample, fitted.solution.x, fitted.covariance
-    assert uncertainty.inverse_information is not None
-    # Only the scores along these few directions are needed.
-    directions, mixing = np.linalg.qr(uncertainty.inverse_information @ gradient.T)
-    scores = jacobian(
-        lambda step: fitted.likelihood.pattern_logliks(x + directions @ step), np.zeros(len(mixing))
+    sample, parameters = fitted.sample, fitted.covariance
+    assert parameters.inverse_information is not None
+    indirect = fitted.likelihood.pattern_scores(fitted.solution.x) @ (
+        parameters.inverse_information @ gradient.T
     )
-    covariance = _variance_of_totals(sample, direct + (scores @ mixing)[sample.patterns.of_row])
-    unknown = ((gradient @ uncertainty.null_space.T) ** 2).sum(axis=1) / NULL_BELOW > np.diag(
-        covariance
-    ) + 1e-12
+    covariance = _variance_of_totals(sample, direct + indirect[sample.patterns.of_row])
+    unseen = ((gradient @ parameters.null_space.T) ** 2).sum(axis=1) / NULL_BELOW
+    unknown = unseen > np.diag(covariance) + 1e-12
     return blanked(covariance, unknown | (not fitted.solution.converged))
 
 
@@ -70,6 +67,6 @@ def _variance_of_totals(sample: EstimationData, values: Floats) -> Floats:
     weights = sample.weights[sample.rows]
     values = values - np.average(values, axis=0, weights=weights)  # under a prior, scores do not sum to 0
     if sample.data.design is not None:
-        return design_variance(sample, values)
+        return survey.design_variance(sample, values)
     covariance: Floats = (values.T * weights) @ values
     return covariance

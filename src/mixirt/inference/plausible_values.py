@@ -1,4 +1,4 @@
-"""Plausible values: draws of each person's class and trait, given their answers and their background.
+"""Plausible values: draws of each person's class and latent variables, given their answers and their background.
 
     P(m | answers_i, x_i) ∝ π(m | x_i) · P(answers_i | m)
 
@@ -7,8 +7,8 @@ relation between the values and x shrinks by about the test's reliability. Each 
 draw of the regression's coefficients, so that Rubin's rules count their uncertainty.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -20,15 +20,18 @@ from mixirt.data import Responses
 from mixirt.data.table import Selection
 from mixirt.errors import DataError, ModelError, listing
 from mixirt.inference.conditioning import Background
-from mixirt.inference.latent_regression import Estimation, LatentRegression, People
-from mixirt.inference.support import SupportPoints
-from mixirt.results.scores import Rows, Scorer
+from mixirt.inference.latent_regression import Estimation, Evidence, LatentRegression, Thinning, quantiles
+from mixirt.inference.support import Expected, Support, class_states, standardised
+from mixirt.likelihood.marginal import PosteriorPoints
+from mixirt.results.scores import Rows, Scorer, output_suffixes
 from mixirt.streams import random_stream
 
 Columns = Selection | Literal[False] | None
 
-_SPACING = 0.05  # of the nodes from which values are drawn, in SDs
+_SPACING = 0.05  # of the nodes from which a lone latent variable is drawn, in SDs
+_POINTS = 64, 256  # a pattern and state: for estimating the regression, and for drawing
 _FEWEST_ROWS = 50  # for a latent regression
+_FEWEST_INFORMATIVE = 20  # rows that are not all at the floor or the ceiling, without which it has no maximum
 _MOST_ROWS = 50_000  # that it is estimated from
 _MOST_COEFFICIENTS = 400
 _AT_ONCE = 512  # rows
@@ -43,38 +46,65 @@ class PlausibleValues:
 
     def table(self, scorers: Sequence[Scorer], count: int, seed: int) -> pd.DataFrame:
         """`count` sets of values from each scorer, which stands for one value of the model's parameters."""
-        patterns, parameterisation = self.rows.patterns, scorers[0].scale.parameterisation
-        answers = patterns.codes[patterns.of_row]
-        rng = random_stream(
-            seed,
-            "plausible values",
-            parameterisation.schema.coding.items,
-            parameterisation.model.name,
-            answers,
-        )
-        sets = []
-        regressors = self._regressors(_points(scorers[0])) if self._background.terms else None
-        for scorer in scorers:
-            points, uniform = _points(scorer, _SPACING), rng.random((len(answers), count))
-            point = np.empty(uniform.shape, np.intp)
-            if regressors is None:
-                for rows, _, posterior, pattern in self._chunks(points):
-                    point[rows] = _quantiles(posterior, pattern, uniform[rows])
-            else:
-                regression = LatentRegression.of(points.members, points.theta, points.population)
-                draws = self._estimation(regression, _points(scorer), regressors, rng).draws(count, rng)
-                for rows, people in self._people(points):
-                    for k, coefficients in enumerate(draws):
-                        below = regression.posterior(people, regressors[rows], coefficients).cumsum(axis=1)
-                        point[rows, k] = (below < uniform[rows, k, None] * below[:, -1:]).sum(axis=1)
-            jitter = (rng.random(point.shape) - 0.5) * points.width[point]
-            sets.append((points.theta[point] + jitter, points.number[point]))
-        drawn = zip(("theta", "class"), map(np.hstack, zip(*sets, strict=True)), strict=True)
+        patterns, parameterisation = self.rows.patterns, scorers[0].linking.parameterisation
+        items, answers = parameterisation.schema.coding.items, patterns.codes[patterns.of_row]
+        rng = random_stream(seed, "plausible values", items, parameterisation.model.name, answers)
+        regressors = self._regressors(_support(scorers[0])) if self._background.terms else None
+        sets = [self._drawn(scorer, regressors, count, rng) for scorer in scorers]
+        values, classes = map(np.hstack, zip(*sets, strict=True))
+        suffixes = output_suffixes(parameterisation) if parameterisation.n_factors else {}
+        drawn = {f"theta{suffix}": values[..., k] for k, suffix in suffixes.items()} | {"class": classes}
         table = self.rows.table(
-            {f"{name}_{k}": values for name, draws in drawn for k, values in enumerate(draws.T, start=1)}
+            {f"{name}_{k}": own for name, draws in drawn.items() for k, own in enumerate(draws.T, start=1)}
         )
         table.attrs["conditioned_on"] = list(self._background.terms)
         return table
+
+    def _drawn(
+        self, scorer: Scorer, regressors: Floats | None, count: int, rng: np.random.Generator
+    ) -> tuple[Floats, Ints]:
+        """values[row, draw, output] on the reported scale, and each draw's class[row, draw]."""
+        support, x, linking = _support(scorer, _SPACING), scorer.x, scorer.linking
+        parameterisation, rule = linking.parameterisation, support.integrator.quadrature
+        params, shape = parameterisation.unpack(x), (len(self.rows.patterns.of_row), count)
+        spec, theta = np.empty(shape, np.intp), np.empty((*shape, len(parameterisation.latent.names)))
+        if regressors is not None:
+            regression = LatentRegression(parameterisation, x)
+            draws = self._estimation(regression, _support(scorer), regressors, rng).draws(count, rng)
+        for run in support.integrator.posterior_points(x):
+            rows, pattern = self._rows_of(run)
+            uniform = rng.random((len(rows), count))
+            if regressors is None:
+                point = quantiles(run.weight, pattern, uniform)
+            else:
+                point = np.empty(uniform.shape, np.intp)
+                evidence = regression.evidence(support, run, Thinning(_POINTS[1], rng))
+                for some in np.array_split(np.arange(len(rows)), len(rows) // _AT_ONCE + 1):
+                    own, each = evidence[pattern[some]], np.arange(len(some))
+                    positions = np.hstack(own.point)
+                    for k, coefficients in enumerate(draws):
+                        weight = regression.posterior(own, regressors[rows[some]], coefficients)
+                        point[some, k] = positions[
+                            each, quantiles(weight, each, uniform[some, k, None])[:, 0]
+                        ]
+            spec[rows], theta[rows] = (
+                own[pattern[:, None] % len(own), point] for own in (run.spec, run.theta)
+            )
+            if run.variance is not None:  # a specific factor, as normal given the others
+                theta[rows] += np.sqrt(run.variance[pattern[:, None], point]) * rng.standard_normal(
+                    theta[rows].shape
+                )
+            elif parameterisation.latent.specific and not rule.draws:
+                theta[rows, :, -1] += (rng.random(point.shape) - 0.5) * rule.specific_spacing
+        if parameterisation.n_factors and not rule.draws:  # anywhere within the node's cell
+            steps = parameterisation.latent.root(params) * [axis.spacing for axis in rule.axes]
+            within = rng.random((*shape, len(rule.axes), 1)) - 0.5
+            theta[..., : len(rule.axes)] += (steps[parameterisation.owners[spec]] @ within)[..., 0]
+        maps, has = linking.outputs(params)
+        values = np.empty((*shape, maps.shape[1]))
+        for k, own in enumerate(maps):
+            values[spec == k] = np.where(has[k], theta[spec == k] @ own[:, :-1].T + own[:, -1], np.nan)
+        return values, linking.numbers[parameterisation.to_reported.argmax(axis=1)][spec]
 
     @cached_property
     def _background(self) -> Background:
@@ -94,8 +124,13 @@ class PlausibleValues:
             if items := [repr(name) for name in names if name in data.items]:
                 raise DataError(f"condition_on names {listing(items)}, among the items. Leave it out.")
             found = Background.of_columns(data, complete, names)
-        if found.terms and np.count_nonzero(self._weight) < _FEWEST_ROWS:
-            too_few = f"Conditioning on {listing(found.terms, 12)} needs {_FEWEST_ROWS} people with answers."
+        patterns, used = self.rows.patterns, self._weight > 0
+        informative = used & ~(patterns.extreme(False) | patterns.extreme(True))[patterns.of_row]
+        if found.terms and (used.sum() < _FEWEST_ROWS or informative.sum() < _FEWEST_INFORMATIVE):
+            too_few = (
+                f"Conditioning on {listing(found.terms, 12)} needs {_FEWEST_ROWS} people with answers, "
+                f"{_FEWEST_INFORMATIVE} of them not all at the lowest or the highest."
+            )
             if wanted is not None:
                 raise DataError(f"{too_few} Give more rows, or condition_on='none'.")
             self.notices.append(f"{too_few} These plausible values rest on the model alone.")
@@ -126,56 +161,45 @@ class PlausibleValues:
         scaled: Floats = weight * weight.sum() / (weight @ sampling[self.rows.complete] or 1)
         return scaled
 
-    def _regressors(self, points: SupportPoints) -> Floats:
+    def _regressors(self, support: Support) -> Floats:
         """[row, regressor], the intercept first."""
-        classes = points.number[:, None] == np.unique(points.number)
-        traits = classes * np.nan_to_num(points.theta)[:, None]
-        features = np.hstack([classes[:, 1:], traits[:, traits.any(axis=0)]])
-        scores = np.vstack([(posterior - prior) @ features for _, prior, posterior in points.masses()])
-        most = max(_MOST_COEFFICIENTS // max(features.shape[1], 2), 20)
-        regressors = self._background.regressors(self._weight, scores[self.rows.patterns.of_row], most)
-        return np.insert(regressors, 0, 1, axis=1)
+        patterns, x, (state, firsts) = support.patterns, support.x, class_states(support.parameterisation)
+        z_of = standardised(support.parameterisation, x)
+
+        def features(spec: Ints, theta: Floats) -> Floats:
+            return np.dstack([np.eye(len(firsts))[state[spec], 1:], *np.moveaxis(z_of(spec, theta), 2, 0)])
+
+        scores = Expected.of(support.posteriors(x), patterns.weight, features).means
+        scores -= Expected.of(support.priors(x), patterns.profile_weight, features).means[patterns.profile]
+        most = max(_MOST_COEFFICIENTS // max(scores.shape[1], 2), 20)
+        return np.insert(
+            self._background.regressors(self._weight, scores[patterns.of_row], most), 0, 1, axis=1
+        )
 
     def _estimation(
-        self,
-        regression: LatentRegression,
-        points: SupportPoints,
-        regressors: Floats,
-        rng: np.random.Generator,
+        self, regression: LatentRegression, support: Support, regressors: Floats, rng: np.random.Generator
     ) -> Estimation:
-        used = (self._weight > 0) & (
-            rng.random(len(regressors)) * np.count_nonzero(self._weight) < _MOST_ROWS
-        )
-        parts = [
-            (rows[used[rows]], prior[pattern[used[rows]]], posterior[pattern[used[rows]]])
-            for rows, prior, posterior, pattern in self._chunks(points)
-        ]
-        rows, prior, posterior = map(np.concatenate, zip(*parts, strict=True))
-        people = People.of(points.members, points.theta, prior, posterior)
-        return Estimation(regression, people, regressors[rows], self._weight[rows])
+        most = _MOST_ROWS / max(np.count_nonzero(regression.owner >= 0) * regression.size / 6, 1)
+        used = (self._weight > 0) & (rng.random(len(regressors)) * np.count_nonzero(self._weight) < most)
+        parts, kept = [], []
+        for run in support.integrator.posterior_points(support.x):
+            rows, pattern = self._rows_of(run)
+            parts.append(regression.evidence(support, run, Thinning(_POINTS[0], rng))[pattern[used[rows]]])
+            kept.append(rows[used[rows]])
+        rows = np.concatenate(kept)
+        return Estimation(regression, Evidence.joined(parts), regressors[rows], self._weight[rows])
 
-    def _chunks(self, points: SupportPoints) -> Iterator[tuple[Ints, Floats, Floats, Ints]]:
-        """Some rows, the prior and the posterior [pattern, point], and each of those rows' pattern."""
+    def _rows_of(self, run: PosteriorPoints) -> tuple[Ints, Ints]:
+        """The rows that have these patterns, and each one's position in the run."""
         of_row = self.rows.patterns.of_row
-        for chunk, prior, posterior in points.masses():
-            rows = np.flatnonzero((chunk.start <= of_row) & (of_row < chunk.stop))
-            yield rows, prior, posterior, of_row[rows] - chunk.start
-
-    def _people(self, points: SupportPoints) -> Iterator[tuple[Ints, People]]:
-        for rows, prior, posterior, pattern in self._chunks(points):
-            for some in (slice(start, start + _AT_ONCE) for start in range(0, len(rows), _AT_ONCE)):
-                own = pattern[some]
-                yield rows[some], People.of(points.members, points.theta, prior[own], posterior[own])
+        rows = np.flatnonzero((run.rows.start <= of_row) & (of_row < run.rows.stop))
+        return rows, of_row[rows] - run.rows.start
 
 
-def _points(scorer: Scorer, spacing: float = np.inf) -> SupportPoints:
-    quadrature = scorer.quadrature.respaced(min(spacing, scorer.quadrature.spacing))
-    return SupportPoints(scorer.scale, scorer.x, scorer.rows.patterns, quadrature)
-
-
-def _quantiles(masses: Floats, case: Ints, uniform: Floats) -> Ints:
-    """[row, draw]: the point at which the cumulative masses[case of the row] pass uniform[row, draw]."""
-    below = np.cumsum(masses, axis=1)
-    stacked = (below / below[:, -1:] + np.arange(len(below))[:, None]).ravel()  # one search for all cases
-    point: Ints = np.searchsorted(stacked, case[:, None] + uniform, "right") - case[:, None] * below.shape[1]
-    return point.clip(max=below.shape[1] - 1)
+def _support(scorer: Scorer, spacing: float = np.inf) -> Support:
+    rule, parameterisation = scorer.quadrature, scorer.linking.parameterisation
+    if rule.draws:
+        rule = replace(rule, draws=_POINTS[1])
+    elif len(parameterisation.latent.names) == 1:
+        rule = rule.respaced(min(spacing, rule.spacing))
+    return Support(parameterisation, scorer.rows.patterns, scorer.x, rule)

@@ -1,47 +1,69 @@
 """The share of the population above a severity t, overall and by group.
 
-It is Σ w_i · P(θ > t | answers_i) / Σ w_i, with errors by linearisation (see `influence`).
+It is Σ w_i · P(θ > t | answers_i) / Σ w_i · P(has a severity | answers_i), with errors by linearisation (see
+`influence`). With several latent variables, a pass over the data for each parameter would be slow. There the
+derivative by the parameters comes from the information equality (Pierce, 1982): it is that of the model's own
+share, less the covariance of each person's influence with their score.
 """
 
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from mixirt.arrays import Bools, Floats
-from mixirt.errors import listing
-from mixirt.inference.domains import Domain, domains_by
+from mixirt.arrays import Bools, Floats, Ints
+from mixirt.data import group_levels
+from mixirt.errors import ModelError, listing
+from mixirt.inference.domains import Domain
 from mixirt.inference.influence import blanked, covariance_of, degrees_of_freedom, interval, share_interval
 from mixirt.inference.severity import Severity
+from mixirt.inference.support import Features
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Parameters
 from mixirt.results.fitted import Fitted
 from mixirt.results.linking import Linking
 
+EVERYONE = "overall"
 _FEW = 30  # people in a group
 _TINY = 1e-12
 
 
 def of_fit(fitted: Fitted, severity: Severity, by: str | None) -> tuple[pd.DataFrame, list[str]]:
     """The table, and notices."""
-    sample, x, order = fitted.sample, fitted.solution.x, fitted.linking.order
-    domains, ungrouped = domains_by(sample, severity, by)
-    shares = [domain.share(x, severity.above(x, fitted.reported, order)) for domain in domains]
-
-    def nearby(at: Floats, reported: Parameters) -> Floats:
-        above = severity.above(at, reported, order)
-        return np.concatenate([d.nearby(at, above, share) for d, share in zip(domains, shares, strict=True)])
-
-    spread, count = fitted.delta.of(nearby), len(severity.cuts)
-    direct = np.zeros((len(ungrouped), len(domains), count))
+    sample, x, linking = fitted.sample, fitted.solution.x, fitted.linking
+    domains, ungrouped = _domains(sample, severity, x, by)
+    shares = [
+        domain.share(x, _above(severity, linking, x, not severity.quadrature.draws)) for domain in domains
+    ]
+    direct = np.zeros((len(ungrouped), len(domains), len(severity.cuts)))
     for k, (domain, share) in enumerate(zip(domains, shares, strict=True)):
         direct[domain.members, k] = share.influence[domain.patterns.of_row] / domain.weight
-    linking = spread.root[:, len(x) :]
-    covariance: Floats = (
-        covariance_of(fitted, direct.reshape(len(direct), -1), spread.gradient) + linking @ linking.T
-    )
+    direct, count = direct.reshape(len(direct), -1), len(severity.cuts)
+
+    points, is_exact = next(domains[0].support.priors(x)), len(fitted.parameterisation.latent.names) == 1
+    bandwidths = severity.bandwidths(severity.levels(linking, x), x, points.spec, points.theta)
+
+    def nearby(at: Floats, reported: Parameters) -> Floats:
+        theta = next(domains[0].support.priors(at)).theta
+        above = severity.above(severity.levels(linking, at, reported)(points.spec, theta), bandwidths)
+        return np.concatenate(
+            [
+                domain.nearby(at, lambda *_: above, share)
+                if is_exact
+                else domain.modelled(at, lambda *_: above)
+                for domain, share in zip(domains, shares, strict=True)
+            ]
+        )
+
+    delta = fitted.delta.of(nearby)
+    gradient = delta.gradient
+    if not is_exact:
+        scores = fitted.likelihood.pattern_scores(x)[sample.patterns.of_row]
+        gradient = gradient - (direct.T * sample.weights[sample.rows]) @ scores
+    covariance: Floats = covariance_of(fitted, direct, gradient) + delta.linking_error @ delta.linking_error.T
     covariance += np.diag(np.concatenate([share.prior_variance for share in shares]))
     freedom = np.array([degrees_of_freedom(sample, domain.members) for domain in domains])
     notices = _notices(sample, domains, ungrouped, by)
@@ -72,12 +94,13 @@ def of_draws(
     The groups' shares are drawn from a normal approximation on the logit scale, given that draw, and are
     then moved together until they average to the overall share.
     """
-    domains, ungrouped = domains_by(sample, severity, by)
-    groups = domains[1:] + ([Domain(sample, severity, "", ungrouped)] if ungrouped.any() else [])
+    first = next(draws := iter(draws))
+    domains, ungrouped = _domains(sample, severity, first[1], by)
+    groups = domains[1:] + ([Domain(sample, severity, first[1], "", ungrouped)] if ungrouped.any() else [])
     sizes, rng, drawn = np.array([group.n for group in groups]), np.random.default_rng(0), []
-    for scale, x in draws:
-        above = severity.above(x, scale.report(severity.parameterisation.unpack(x)), scale.order)
-        overall = np.clip(domains[0].support.prior_expectation(x, above).totals / sample.n, _TINY, 1 - _TINY)
+    for linking, x in chain([first], draws):
+        above = _above(severity, linking, x, not severity.quadrature.draws)
+        overall = domains[0].modelled(x, _above(severity, linking, x, True)).clip(_TINY, 1 - _TINY)
         logits = np.reshape([_drawn_logit(group, x, above, rng) for group in groups], (-1, len(overall)))
         moved = [_averaging_to(share, own, sizes) for share, own in zip(overall, logits.T, strict=True)]
         drawn.append(np.vstack([overall, np.transpose(moved)])[: len(domains)])
@@ -93,7 +116,33 @@ def of_draws(
     return table, _notices(sample, domains, ungrouped, by)
 
 
-def _drawn_logit(group: Domain, x: Floats, above: Floats, rng: np.random.Generator) -> Floats:
+def _above(severity: Severity, linking: Linking, x: Floats, smoothed: bool) -> Features:
+    """People's own quasi-random points lie on no grid, and need no smoothing."""
+    levels = severity.levels(linking, x)
+
+    def above(spec: Ints, theta: Floats) -> Floats:
+        return severity.above(levels(spec, theta), smoothed and severity.bandwidths(levels, x, spec, theta))
+
+    return above
+
+
+def _domains(
+    sample: EstimationData, severity: Severity, x: Floats, by: str | None
+) -> tuple[list[Domain], Bools]:
+    """Everyone and then each group, and the fitted rows that are in no group."""
+    domains = [Domain(sample, severity, x, EVERYONE)]
+    if by is None:
+        return domains, np.zeros(sample.rows.sum(), bool)
+    if not isinstance(by, str):
+        raise ModelError(f"by is one column's name, not {by!r}. To cross columns, make one of them both.")
+    names, index = sample.data.table.levels(column := sample.data.table.find(by, "by"))
+    index = index[sample.rows]
+    for level in group_levels(sample.data, column, sample.rows):
+        domains.append(Domain(sample, severity, x, level, index == names.index(level)))
+    return domains, index < 0
+
+
+def _drawn_logit(group: Domain, x: Floats, above: Features, rng: np.random.Generator) -> Floats:
     share = group.share(x, above)
     se = np.sqrt(group.patterns.weight @ share.influence**2 / group.n**2 + share.prior_variance)
     p = np.clip(share.estimate, _TINY, 1 - _TINY)

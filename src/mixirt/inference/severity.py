@@ -1,37 +1,52 @@
-"""Which support points lie above a severity."""
+"""Which points of a model lie above a severity.
 
-from dataclasses import dataclass
-from functools import cached_property
+On a grid a sharp cut would be off by up to half a node's weight. So a point at u bandwidths above the cut
+counts as Φ(u) + u·φ(u)/2, the integral of a fourth-order Gaussian kernel (Wand & Schucany, 1990), whose bias
+falls with the fourth power of the spacing.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.interpolate import CubicSpline, PPoly
+from scipy.special import ndtr
 
-from mixirt.arrays import Floats
-from mixirt.errors import ModelError
-from mixirt.likelihood.item_probabilities import ItemProbabilities
+from mixirt.arrays import Floats, Ints
+from mixirt.errors import ModelError, suggestion
+from mixirt.inference.support import Features
+from mixirt.likelihood.item_probabilities import probabilities_of
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.quadrature import Quadrature
 from mixirt.model import Parameters
 from mixirt.model.spec import one_of
+from mixirt.results.linking import Linking
 
 SCALES = ("theta", "score")
-_WIDEST_SPACING = 0.2
+_WIDEST_SPACING = 0.12, 0.3  # with one latent variable, and with more
+_BANDWIDTH = 0.6  # in nodes
+_DRAWS = 128  # a pattern, in importance sampling
 _MOST_CUTS = 200
 
 
 @dataclass(frozen=True)
 class Severity:
-    """Cuts on the reported trait, or on the sum score that the trait leads one to expect."""
+    """Cuts on a factor or on the composite of all, or on the sum score that their items lead one to expect."""
 
     parameterisation: Parameterisation
     quadrature: Quadrature
     cuts: Floats
     on: str
+    factors: list[int]
+    items: list[int]
 
     @classmethod
     def checked(
-        cls, parameterisation: Parameterisation, fitted_grid: Quadrature, above: Any, on: str
+        cls,
+        parameterisation: Parameterisation,
+        rule: Quadrature,
+        above: Any,
+        on: str,
+        factor: str | None = None,
     ) -> Self:
         try:
             cuts = np.array(above, float, ndmin=1)
@@ -39,65 +54,89 @@ class Severity:
             cuts = np.empty(0)
         if cuts.ndim > 1 or not 0 < len(cuts) <= _MOST_CUTS or not np.isfinite(cuts).all():
             raise ModelError(f"above must be a severity, or a list of up to {_MOST_CUTS}, not {above!r}.")
-        on, highest = (
-            one_of("on", on, SCALES),
-            sum(steps[-1] for steps in parameterisation.schema.coding.steps),
-        )
-        if on == "score" and not ((cuts > 0) & (cuts < highest)).all():
+        latent, on = parameterisation.latent, one_of("on", on, SCALES)
+        if not latent.factors:
             raise ModelError(
-                f"With on='score', above must lie between 0 and {highest}: each item counts from 0."
+                "With trait='none' people have no severity. The classes' shares are in `classes`."
+            )
+        if factor is not None and factor not in latent.factors:
+            raise ModelError(f"The model has no factor {factor!r}. {suggestion(factor, latent.factors)}")
+        if factor and on == "score" and latent.is_exploratory:
+            raise ModelError("An exploratory factor has no items of its own to sum. Use on='theta'.")
+        factors = [d for d, name in enumerate(latent.factors) if factor in (None, name)]
+        items = [j for j, item in enumerate(parameterisation.items) if set(item.factors) & set(factors)]
+        scores = np.split(
+            parameterisation.category_scores(parameterisation.neutral()), parameterisation.first_cells[1:]
+        )
+        if (
+            on == "score"
+            and not ((cuts > 0) & (cuts < (highest := sum(scores[j].max() for j in items)))).all()
+        ):
+            raise ModelError(
+                f"With on='score', above must lie between 0 and {highest:g}: each item counts from 0."
             )
         if on == "theta" and parameterisation.n_classes > 1 and parameterisation.model.scale == "raw":
             raise ModelError(
                 "With scale='raw' each class has its own scale, so a trait value is no one severity. "
                 "Use on='score', or fit with the default scale."
             )
+        if rule.draws:
+            return cls(
+                parameterisation, replace(rule, draws=max(rule.draws, _DRAWS)), cuts, on, factors, items
+            )
         # A cut falls between nodes, and so needs closer ones than the likelihood does.
-        quadrature = fitted_grid.respaced(min(0.7 * fitted_grid.spacing, _WIDEST_SPACING), margin=0.5)
-        return cls(parameterisation, quadrature, cuts, on)
+        widest = _WIDEST_SPACING[len(rule.axes) > 1]
+        axes = tuple(axis.respaced(min(axis.spacing, widest), margin=0.5) for axis in rule.axes)
+        return cls(parameterisation, replace(rule, axes=axes), cuts, on, factors, items)
 
-    def above(self, x: Floats, reported: Parameters, order: tuple[int, ...]) -> Floats:
-        """[point, cut]: the part of each point's mass that lies above. The zero class is below every cut."""
-        parameterisation, axis = self.parameterisation, self.quadrature.axis
-        levels = self._scores(x) if self.on == "score" else self._theta(reported)[np.argsort(order)]
-        lines = levels.reshape(
-            parameterisation.n_classes, len(axis), -1
-        )  # [class, first factor, second factor]
-        parts = np.empty((*lines.shape, len(self.cuts)))
-        for c, second in np.ndindex(len(lines), lines.shape[2]):
-            curve = CubicSpline(axis, lines[c, :, second])
-            parts[c, :, second] = np.column_stack([self._where_above(curve, cut) for cut in self.cuts])
-        special = [0.0] * parameterisation.model.zero_inflated + [
-            1.0
-        ] * parameterisation.model.ceiling_inflated
-        return np.vstack([parts.reshape(-1, len(self.cuts)), np.outer(special, np.ones(len(self.cuts)))])
+    def levels(self, linking: Linking, x: Floats, reported: Parameters | None = None) -> Features:
+        """Gives severity[...]: infinite in a class beyond every cut, and NaN in one that has no severity."""
+        parameterisation, params = self.parameterisation, self.parameterisation.unpack(x)
+        owners, has = parameterisation.owners, parameterisation.has_variable[:, self.factors]
+        beyond = np.array([spec.severity for spec in parameterisation.specs])
+        if self.on == "score":
+            return lambda spec, theta: np.where(
+                has.any(axis=1)[spec], self._expected_score(params, spec, theta), beyond[spec]
+            )
+        # The delta method links classes by a smooth stand-in for the medians, which shows only in `reported`.
+        plain, own = linking.report(params), np.argsort(parameterisation.classes.ordered(linking.order))
+        reported, maps = reported or plain, linking.maps(params)[:, self.factors]
+        unit = (reported.sd / plain.sd)[own][:, self.factors]
+        maps *= unit[..., None]
+        maps[..., -1] += reported.mean[own][:, self.factors] - unit * plain.mean[own][:, self.factors]
+        weights, origin = linking.composite(reported) if len(self.factors) > 1 else (np.ones(1), 0.0)
+        line = (weights @ maps)[owners]  # [spec, latent variable and 1]
+        offset = np.where(has.all(axis=1), line[:, -1] + origin, beyond)
+        return lambda spec, theta: (line[spec, :-1] * theta).sum(axis=-1) + offset[spec]
 
-    def _theta(self, reported: Parameters) -> Floats:
-        """[reported class, node]. The nodes are centred where the covariates are at their means."""
-        center = self.parameterisation.schema.trait_terms.center[: reported.trait_slope.shape[1]]
-        mean = reported.mean + reported.trait_slope @ np.array(center)
-        theta: Floats = mean[:, None] + reported.sd[:, None] * self.quadrature.first
-        return theta
+    @np.errstate(invalid="ignore")
+    def bandwidths(self, levels: Features, x: Floats, spec: Ints, theta: Floats) -> Floats:
+        """[...], from how much the severity changes between a point and its neighbours."""
+        parameterisation, rule = self.parameterisation, self.quadrature
+        root, here = parameterisation.latent.root(parameterisation.unpack(x)), levels(spec, theta)
+        size, count = root.shape[1], theta.shape[-1]
+        steps = np.tile(rule.specific_spacing * np.eye(count), (len(root), 1, 1))  # [class, variable, axis]
+        steps[:, :size, :size] = root * (_WIDEST_SPACING[1] if rule.draws else [a.spacing for a in rule.axes])
+        nudges = (1e-3 * steps[parameterisation.owners[spec], :, k] for k in range(count))
+        squares = sum((1e3 * (levels(spec, theta + nudge) - here)) ** 2 for nudge in nudges)
+        widths: Floats = _BANDWIDTH * np.sqrt(np.nan_to_num(squares))
+        return widths
 
-    def _scores(self, x: Floats) -> Floats:
-        prob = self._curves.at(x)[:, : self._curves.n_ordinary]
-        scores: Floats = (
-            np.concatenate([(0, *steps) for steps in self.parameterisation.schema.coding.steps]) @ prob
+    def above(self, levels: Floats, bandwidths: Floats | float) -> Floats:
+        """[..., cut and 1]: how far each point counts as above each cut, and whether it has a severity."""
+        known = ~np.isnan(levels)[..., None]
+        u = np.where(known, levels[..., None] - self.cuts, -np.inf) / (
+            np.array(bandwidths)[..., None] + 1e-12
         )
-        return scores
+        u = u.clip(-30, 30)
+        return np.concatenate([ndtr(u) + u * np.exp(-(u**2) / 2) / np.sqrt(8 * np.pi), known], axis=-1)
 
-    def _where_above(self, curve: CubicSpline, cut: float) -> Floats:
-        """[node]: weights that integrate a cubic spline through the nodes where `curve` exceeds `cut`."""
-        axis = self.quadrature.axis
-        edges = np.concatenate([axis[:1], curve.solve(cut, extrapolate=False), axis[-1:]])
-        areas = np.diff(self._area(edges), axis=0)  # [stretch, node]
-        weights: Floats = (curve((edges[:-1] + edges[1:]) / 2) > cut) @ areas / areas.sum(axis=0)
-        return weights
-
-    @cached_property
-    def _curves(self) -> ItemProbabilities:
-        return ItemProbabilities(self.parameterisation, self.quadrature.first, self.quadrature.second)
-
-    @cached_property
-    def _area(self) -> PPoly:
-        return CubicSpline(self.quadrature.axis, np.eye(len(self.quadrature.axis))).antiderivative()
+    def _expected_score(self, params: Parameters, spec: Ints, theta: Floats) -> Floats:
+        """An item of a factor in its zero state adds nothing. A speeded person counts as if not guessing."""
+        parameterisation, total = self.parameterisation, np.zeros(spec.shape)
+        scores = np.split(parameterisation.category_scores(params), parameterisation.first_cells[1:])
+        for j in self.items:
+            prob = probabilities_of(parameterisation, params, j, parameterisation.owners[spec], theta)
+            has = parameterisation.has_variable[:, list(parameterisation.items[j].factors)].all(axis=1)
+            total += has[spec] * np.tensordot(scores[j], prob, 1)
+        return total

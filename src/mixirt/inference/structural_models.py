@@ -1,6 +1,6 @@
 """Structural models for the third step: how classes go with predictors, or with an outcome.
 
-Classes come in the reported order, and then the zero and the ceiling class.
+Classes come in the reported order, and then the special classes.
 """
 
 from abc import ABC, abstractmethod
@@ -16,16 +16,16 @@ FARTHEST = 60.0  # every coefficient is a logit, or is in SDs of its variable
 
 class StructuralModel(ABC):
     @abstractmethod
-    def start(self, people: Floats) -> Floats:
-        """From weighted people[row, class]."""
+    def start(self, counts: Floats) -> Floats:
+        """From weighted counts[row, class]."""
 
     @abstractmethod
     def log_joint(self, beta: Floats) -> Floats:
         """[row, class]: the log-likelihood of each row, were it known to be in each class."""
 
     @abstractmethod
-    def scores(self, beta: Floats, people: Floats) -> Floats:
-        """[row, coefficient]: the gradient of Σ people[row, class] · log_joint over the classes."""
+    def scores(self, beta: Floats, counts: Floats) -> Floats:
+        """[row, coefficient]: the gradient of Σ counts[row, class] · log_joint over the classes."""
 
     def report(self, beta: Floats) -> Floats:
         """The numbers of interest, [class or turn, term] flattened."""
@@ -37,15 +37,15 @@ class StructuralModel(ABC):
 
 @dataclass(frozen=True)
 class Membership(StructuralModel):
-    """As in one step, it is decided in turn: the zero class or not, the ceiling class or not, then which."""
+    """As in one step, it is decided in turn: each special class or not, and then which regular one."""
 
     terms: Floats  # [row, intercept and terms]
-    n_classes: int  # the ordinary ones
+    n_classes: int  # the regular ones
 
-    def start(self, people: Floats) -> Floats:
-        sizes, start = people.sum(axis=0), np.zeros((people.shape[1], self.terms.shape[1]))
-        ordinary, special = sizes[: self.n_classes], sizes[self.n_classes :]
-        start[:, 0] = np.log([*ordinary / ordinary[0], *special / (sizes.sum() - special.cumsum())])
+    def start(self, counts: Floats) -> Floats:
+        sizes, start = counts.sum(axis=0), np.zeros((counts.shape[1], self.terms.shape[1]))
+        regular, special = sizes[: self.n_classes], sizes[self.n_classes :]
+        start[:, 0] = np.log([*regular / regular[0], *special / (sizes.sum() - special.cumsum())])
         return start[1:].ravel()
 
     def _logits(self, beta: Floats) -> tuple[Floats, Floats]:
@@ -53,18 +53,16 @@ class Membership(StructuralModel):
         return logits[:, : self.n_classes], logits[:, self.n_classes :]
 
     def log_joint(self, beta: Floats) -> Floats:
-        ordinary, special = self._logits(beta)
+        regular, special = self._logits(beta)
         passed = np.cumsum(np.pad(log_expit(-special), [(0, 0), (1, 0)]), axis=1)
-        return np.hstack(
-            [passed[:, -1:] + log_softmax(ordinary, axis=1), passed[:, :-1] + log_expit(special)]
-        )
+        return np.hstack([passed[:, -1:] + log_softmax(regular, axis=1), passed[:, :-1] + log_expit(special)])
 
-    def scores(self, beta: Floats, people: Floats) -> Floats:
-        ordinary, special = self._logits(beta)
-        rest = people[:, : self.n_classes].sum(axis=1, keepdims=True)
-        reach = rest + np.cumsum(people[:, self.n_classes :][:, ::-1], axis=1)[:, ::-1]
-        expected = np.hstack([rest * softmax(ordinary, axis=1), reach * np.exp(log_expit(special))])
-        return crossed((people - expected)[:, 1:], self.terms)
+    def scores(self, beta: Floats, counts: Floats) -> Floats:
+        regular, special = self._logits(beta)
+        rest = counts[:, : self.n_classes].sum(axis=1, keepdims=True)
+        reach = rest + np.cumsum(counts[:, self.n_classes :][:, ::-1], axis=1)[:, ::-1]
+        expected = np.hstack([rest * softmax(regular, axis=1), reach * np.exp(log_expit(special))])
+        return crossed((counts - expected)[:, 1:], self.terms)
 
 
 @dataclass(frozen=True)
@@ -73,8 +71,8 @@ class Means(StructuralModel):
 
     values: Floats  # [row, column]
 
-    def start(self, people: Floats) -> Floats:
-        means: Floats = people.T @ self.values / people.sum(axis=0)[:, None]
+    def start(self, counts: Floats) -> Floats:
+        means: Floats = counts.T @ self.values / counts.sum(axis=0)[:, None]
         return means.ravel()
 
     def _residuals(self, beta: Floats) -> Floats:
@@ -84,8 +82,8 @@ class Means(StructuralModel):
         squares: Floats = (self._residuals(beta) ** 2).sum(axis=2)
         return -squares / 2
 
-    def scores(self, beta: Floats, people: Floats) -> Floats:
-        return (people[..., None] * self._residuals(beta)).reshape(len(people), -1)
+    def scores(self, beta: Floats, counts: Floats) -> Floats:
+        return (counts[..., None] * self._residuals(beta)).reshape(len(counts), -1)
 
 
 @dataclass(frozen=True)
@@ -109,19 +107,19 @@ class _Outcome(StructuralModel):
     def _split(self, beta: Floats) -> tuple[Floats, Floats]:
         return np.append(0, beta[: self.count - 1]), beta[self.count - 1 :].reshape(self.count, -1)
 
-    def start(self, people: Floats) -> Floats:
-        sizes = people.sum(axis=0)
-        return np.append(np.log(sizes[1:] / sizes[0]), self._start(people.T @ self.values / sizes[:, None]))
+    def start(self, counts: Floats) -> Floats:
+        sizes = counts.sum(axis=0)
+        return np.append(np.log(sizes[1:] / sizes[0]), self._start(counts.T @ self.values / sizes[:, None]))
 
     def log_joint(self, beta: Floats) -> Floats:
         logits, own = self._split(beta)
         log_shares: Floats = log_softmax(logits)
         return log_shares + self._log_density(own)
 
-    def scores(self, beta: Floats, people: Floats) -> Floats:
+    def scores(self, beta: Floats, counts: Floats) -> Floats:
         logits, own = self._split(beta)
-        surplus = people - people.sum(axis=1, keepdims=True) * softmax(logits)
-        return np.hstack([surplus[:, 1:], (people[..., None] * self._gradient(own)).reshape(len(people), -1)])
+        surplus = counts - counts.sum(axis=1, keepdims=True) * softmax(logits)
+        return np.hstack([surplus[:, 1:], (counts[..., None] * self._gradient(own)).reshape(len(counts), -1)])
 
 
 class Normals(_Outcome):

@@ -1,131 +1,116 @@
-"""Expectations over a model's support points, under the prior and the posterior."""
+"""Expectations over a model's classes and latent variables, before and after a person's answers.
 
-from collections.abc import Iterable, Iterator
+    E[f | case] = Σ over points m of weight[case, m] · tilt[m] · f[m] / Σ weight[case, m] · tilt[m]
+
+A case is a covariate profile with its prior weights, or a pattern of answers with its posterior weights.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from mixirt.arrays import Bools, Floats, Ints
-from mixirt.likelihood.marginal import Integrator
+from mixirt.arrays import Floats, Ints
+from mixirt.likelihood.estimation_data import EstimationData
+from mixirt.likelihood.integration import Quadrature, integrator
+from mixirt.likelihood.integration.dense import DenseIntegrator
+from mixirt.likelihood.marginal import PosteriorPoints
 from mixirt.likelihood.parameterisation import Parameterisation
-from mixirt.likelihood.patterns import Patterns
-from mixirt.likelihood.quadrature import Quadrature
-from mixirt.results.linking import Linking
+from mixirt.likelihood.patterns import Covariates, Patterns
 
-_AT_ONCE = 2**18  # [profile, point] entries
+_AT_ONCE = 2**19  # [profile, point] entries
+
+# From spec[...] and theta[..., latent variable] to features[..., feature]
+Features = Callable[[Ints, Floats], Floats]
+
+
+class Support:
+    """A model's points for some patterns, accurate near the parameters x."""
+
+    def __init__(
+        self, parameterisation: Parameterisation, patterns: Patterns, x: Floats, quadrature: Quadrature
+    ) -> None:
+        self.parameterisation, self.patterns, self.x = parameterisation, patterns, x
+        self.integrator = integrator(parameterisation, patterns, x, quadrature)
+
+    @cached_property
+    def shared(self) -> DenseIntegrator:
+        return self.integrator.on_support_points(self.x)
+
+    def posteriors(self, x: Floats) -> Iterator[PosteriorPoints]:
+        """A specific factor that comes as a mean and a variance at each point is drawn from that normal."""
+        rng = np.random.default_rng(0)
+        for run in self.integrator.posterior_points(x):
+            if run.variance is not None:
+                noise = np.sqrt(run.variance) * rng.standard_normal(run.theta.shape)
+                run = run._replace(theta=run.theta + noise)
+            yield run
+
+    def priors(self, x: Floats) -> Iterator[PosteriorPoints]:
+        """For the profiles, in runs that have the same points."""
+        shared, count = self.shared, len(self.patterns.profiles)
+        with np.errstate(all="ignore"):
+            priors = shared.evaluate(self.parameterisation.constraints.slots(x)).priors
+        theta, step = shared.theta(priors.latent, shared.z)[None], max(_AT_ONCE // len(shared.spec), 1)
+        for rows in (slice(start, min(start + step, count)) for start in range(0, count, step)):
+            weight = shared.weights.weights(priors, rows, len(shared.spec))
+            yield PosteriorPoints(rows, weight, shared.spec[None], theta)
 
 
 @dataclass(frozen=True)
 class Expected:
-    """A case is a pattern, or a covariate profile."""
-
-    log_norm: float  # Σ weight · log Σ mass · factor
+    log_norm: float  # Σ over cases of their weight times log E[tilt]
     means: Floats  # [case, feature]
-    weight: Floats  # [case]
-    people: Floats  # [point]
+    totals: Floats  # [feature]: their weighted sum
+    scatter: Floats  # [tilted feature, feature]: the weighted sum of the covariances within cases
 
-    @property
-    def totals(self) -> Floats:
-        return self.weight @ self.means
+    @classmethod
+    def of(
+        cls, runs: Iterable[PosteriorPoints], weight: Floats, features: Features, tilt: Floats | None = None
+    ) -> "Expected":
+        """With each point's weight multiplied by exp(tilt · the first features)."""
+        tilt = np.empty(0) if tilt is None else tilt
+        size, parts, products, log_norm, seen = len(tilt), [], 0.0, 0.0, None
+        for rows, mass, spec, theta, _ in runs:
+            if theta is not seen:
+                seen, values = theta, features(np.broadcast_to(spec, theta.shape[:2]), theta)
+            if size:
+                mass = mass * np.exp(np.clip(values[..., :size] @ tilt, -300, 300))
+                log_norm += float(weight[rows] @ np.log(total := mass.sum(axis=1)))
+                mass /= total[:, None]
+            is_shared, flat = len(values) == 1, values.reshape(len(values) * mass.shape[1], values.shape[2])
+            parts.append(mass @ flat if is_shared else (mass[:, None] @ values)[:, 0])
+            counts = weight[rows] @ mass if is_shared else (weight[rows, None] * mass).ravel()
+            products = products + (flat[:, :size].T * counts) @ flat
+        means = np.vstack(parts)
+        return cls(log_norm, means, weight @ means, products - (means[:, :size].T * weight) @ means)
 
-    def scatter(self, features: Floats) -> Floats:
-        """[feature, feature]: the weighted sum of the covariances within cases."""
-        within: Floats = (features.T * self.people) @ features - (self.means.T * self.weight) @ self.means
-        return within
 
+def class_states(parameterisation: Parameterisation) -> tuple[Ints, Ints]:
+    """Each spec's state, and each state's first spec.
 
-class Support:
-    """The points are each class's nodes in turn, then the zero and the ceiling class.
-
-    Every expectation is of features[point, feature], with each point's mass multiplied by factor[point].
+    A state is a reported class, split by the factors that its members lack. Each class's first state comes
+    before all the others, so state k is reported class k for as long as there are classes.
     """
-
-    def __init__(
-        self, parameterisation: Parameterisation, patterns: Patterns, quadrature: Quadrature
-    ) -> None:
-        self.parameterisation, self.patterns = parameterisation, patterns
-        self._likelihood = Integrator(parameterisation, patterns, quadrature)
-        self.member = point_classes(parameterisation, quadrature)
-        self.z = np.append(
-            np.tile(quadrature.first, parameterisation.n_classes), np.zeros(parameterisation.n_special)
-        )
-
-    def posterior_expectation(self, x: Floats, features: Floats, factor: Floats | float = 1.0) -> Expected:
-        return _expected(self.posteriors(x), self.patterns.weight, features, factor)
-
-    def prior_expectation(self, x: Floats, features: Floats, factor: Floats | float = 1.0) -> Expected:
-        return _expected(self.priors(x), self.patterns.profile_weight, features, factor)
-
-    def posteriors(self, x: Floats) -> Iterator[Floats]:
-        """[pattern, point], in chunks."""
-        for _, nodes, special in self._likelihood.posteriors(x):
-            yield np.hstack([nodes.reshape(len(nodes), -1), special])
-
-    def priors(self, x: Floats, first: int = 0, stop: int | None = None) -> Iterator[Floats]:
-        """[profile, point], in chunks."""
-        masses, width = self._likelihood.masses, len(self.member)
-        tape, step = masses.forward(self.parameterisation.constraints.slots(x)), max(_AT_ONCE // width, 1)
-        for start in range(first, stop := stop or len(self.patterns.profiles), step):
-            yield masses.mass(tape, slice(start, min(start + step, stop)), width)
+    keys = [(spec.reported, spec.lacks) for spec in parameterisation.specs]
+    states = sorted(set(keys), key=lambda key: (bool(key[1]), key))
+    return np.array([states.index(key) for key in keys]), np.array([keys.index(key) for key in states])
 
 
-class SupportPoints:
-    """Each point's class and trait value, with its prior and posterior masses for the rows to score.
-
-    Points that differ only in a second factor are merged.
-    """
-
-    def __init__(self, scale: Linking, x: Floats, patterns: Patterns, quadrature: Quadrature) -> None:
-        parameterisation = scale.parameterisation
-        self._x, self._support = x, Support(parameterisation, patterns, quadrature)
-        keys = np.column_stack([self._support.member, self._support.z])
-        self._firsts = np.flatnonzero(np.diff(keys, axis=0, prepend=np.nan).any(axis=1))
-        self.number: Ints = class_numbers(scale)[self._support.member[self._firsts]]
-        self.theta, following = (  # NaN in a class without a trait
-            np.append(
-                scale.theta(parameterisation.unpack(x), nodes), np.full(parameterisation.n_special, np.nan)
-            )
-            for nodes in (quadrature.axis, quadrature.axis + quadrature.spacing)
-        )
-        self.width: Floats = following - self.theta
-
-    @property
-    def members(self) -> list[Bools]:
-        """By class, in the order of the points: which points it holds."""
-        return [self.number == number for number in dict.fromkeys(self.number)]
-
-    def masses(self) -> Iterator[tuple[slice, Floats, Floats]]:
-        """In chunks: the patterns, prior[pattern, point] and posterior[pattern, point]."""
-        start, profile = 0, self._support.patterns.profile
-        for posterior in self._support.posteriors(self._x):
-            chunk = slice(start, start := start + len(posterior))
-            first, last = profile[chunk][[0, -1]]
-            prior = self._merged(np.vstack(list(self._support.priors(self._x, first, last + 1))))
-            yield chunk, prior[profile[chunk] - first], self._merged(posterior)
-
-    @property
-    def population(self) -> Floats:
-        """[point]: the expected number of rows, before their answers."""
-        return self._merged(
-            self._support.prior_expectation(self._x, np.empty((len(self._support.z), 0))).people
-        )
-
-    def _merged(self, mass: Floats) -> Floats:
-        return np.add.reduceat(mass, self._firsts, axis=-1)
+def standardised(parameterisation: Parameterisation, x: Floats) -> Features:
+    """Gives z[..., regular reported class, dimension], which is 0 in other classes and where there is no value."""
+    params, owners = parameterisation.unpack(x), parameterisation.owners
+    size, reported = params.mean.shape[1], parameterisation.classes.reported[owners]
+    mask = (
+        np.eye(parameterisation.n_classes)[reported, :, None] * parameterisation.has_variable[:, None, :size]
+    )
+    mean, sd = params.mean[reported], params.sd[reported]
+    return lambda spec, theta: mask[spec] * ((theta[..., :size] - mean[spec]) / sd[spec])[..., None, :]
 
 
-def point_classes(parameterisation: Parameterisation, quadrature: Quadrature) -> Ints:
-    """[point]: its class in the layout's order, the zero and ceiling classes last."""
-    sizes = [len(quadrature)] * parameterisation.n_classes + [1] * parameterisation.n_special
-    return np.repeat(np.arange(len(sizes)), sizes)
-
-
-def _expected(chunks: Iterable[Floats], weight: Floats, features: Floats, factor: Floats | float) -> Expected:
-    scaled = (np.column_stack([np.ones(len(features)), features]).T * factor).T
-    parts, people, start = [], np.zeros(len(features)), 0
-    for mass in chunks:
-        parts.append(mass @ scaled)
-        people += (weight[start : start + len(mass)] / parts[-1][:, 0]) @ mass
-        start += len(mass)
-    sums = np.vstack(parts)
-    return Expected(float(weight @ np.log(sums[:, 0])), sums[:, 1:] / sums[:, :1], weight, people * factor)
+def without_covariates(sample: EstimationData) -> Patterns:
+    """The answers, as if everyone had average covariates and were in the first group."""
+    given = sample.covariates
+    centred = Covariates({option: 0 * terms for option, terms in given.terms.items()}, 0 * given.group)
+    return Patterns.collapse(sample.codes, sample.schema.sizes, sample.weights[sample.rows], centred)

@@ -25,6 +25,7 @@ from mixirt.inference.structural_models import Categories, Means, Membership, No
 from mixirt.inference.two_step import TwoStep
 from mixirt.inference.wald import Wald
 from mixirt.results.fitted import Fitted
+from mixirt.results.linking import special_names
 
 METHODS: dict[str, type[Step]] = {"ml": MaximumLikelihood, "bch": Bch}
 TRAIT_LEVEL = 0.01
@@ -89,10 +90,9 @@ class ThirdStep:
         ]
         steps = [self._step(v, self.method or "ml", self._membership(v)) for v in together]
         steps += [self._step(v, self.method or "bch", self._distribution(v)) for v in apart]
+        width = self.count + self.assignment.n_factors
         checks = [
-            Regression(
-                Means(v.standardised), step.rows, step.pattern, step.weight, self.count, self.count + 1
-            )
+            Regression(Means(v.standardised), step.rows, step.pattern, step.weight, self.count, width)
             for v, step in zip(together + apart, steps, strict=True)
         ]
         found = []
@@ -148,7 +148,7 @@ class ThirdStep:
             self._test(predictors, column, "predictor", _combined(found, own), check)
         as_given = np.diag(np.append(1, 1 / np.array(terms.spread)))
         as_given[0, 1:] = -np.array(terms.center) / terms.spread
-        special = {ZERO_CLASS: "zero", self.assignment.n_classes + 1: "ceiling"}
+        special = special_names(self.fitted.parameterisation)
         labels = [(special.get(k, "class"), k, term) for k in turns for term in ("Intercept", *terms.names)]
         table = pd.DataFrame(labels, columns=["on", "class", "term"])
         table[_ESTIMATES] = _columns(_combined(found, np.kron(np.eye(len(turns)), as_given)), predictors)
@@ -177,7 +177,8 @@ class ThirdStep:
         return table.sort_values("class", kind="stable")
 
     def _test(self, variables: _Variables, column: str, role: str, gaps: Estimated, check: Estimated) -> None:
-        slopes = np.eye(len(check.values))[-len(variables.terms.names) :][variables.positions(column)]
+        position = np.arange(len(check.values)).reshape(-1, len(variables.terms.names))[self.count :]
+        slopes = np.eye(len(check.values))[position[:, variables.positions(column)].ravel()]
         test, trait = (
             Wald.of(part.values, part.covariance, variables.freedom)
             for part in (gaps, _combined(check, slopes))

@@ -16,15 +16,16 @@ from mixirt.arrays import Bools, Floats
 from mixirt.estimation.covariance import NULL_BELOW
 from mixirt.inference.estimating_equations import Estimated
 from mixirt.inference.influence import blanked, covariance_of
-from mixirt.inference.latent_regression import PRECISION, LatentRegression, People
+from mixirt.inference.latent_regression import Evidence, LatentRegression, Thinning
 from mixirt.inference.structural_models import Membership
-from mixirt.inference.support import SupportPoints
+from mixirt.inference.support import Support, without_covariates
+from mixirt.likelihood.marginal import forward_differences
 from mixirt.results.fitted import Fitted
 
 _WIDEST_SPACING = 0.25  # the residual is narrower than the trait that the fit's nodes were chosen for
 _FARTHEST = 15.0  # log odds per SD of a predictor, beyond which it separates the classes
 
-Measurement = tuple[LatentRegression, People]
+Measurement = tuple[LatentRegression, Evidence]
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,15 @@ class TwoStep:
         values, found = self._maximum(model)
         if not found:
             return Estimated(values[:count], np.full((count, count), np.nan))
-        hessian = quick_jacobian(lambda at: self._loss(model, at)[1], values, 1e-5)
+        hessian = forward_differences(lambda at: self._loss(model, at)[1], values, np.eye(len(values)))
         curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2)
         firm = curvature > NULL_BELOW
         response = axes[:count, firm] / curvature[firm] @ axes[:, firm].T  # [log odds, value]
         direct = np.zeros((len(self.rows), count))
         direct[self.rows] = self._scores(model, values)[1] @ response.T
-        by_x = quick_jacobian(lambda at: -self._loss(self._measurement(at), values)[1], x, 1e-5)
+        by_x = -forward_differences(
+            lambda at: self._loss(self._measurement(at), values)[1], x, np.eye(len(x))
+        ).T
         covariance = covariance_of(self.fitted, direct, response @ by_x)
         loose = (axes[:count, ~firm] ** 2).sum(axis=1) / NULL_BELOW
         return Estimated(values[:count], blanked(covariance, loose > np.diag(covariance) + 1e-9))
@@ -61,41 +64,42 @@ class TwoStep:
     def _n_odds(self) -> int:
         return (len(self.fitted.shares) - 1) * len(self.membership.terms.T)
 
+    @cached_property
+    def _support(self) -> Support:
+        """The regression takes the place of the model's own covariates."""
+        fitted, rule = self.fitted, self.fitted.solution.quadrature
+        if len(rule.axes) == 1:
+            rule = rule.respaced(min(rule.spacing, _WIDEST_SPACING), 1.0)
+        return Support(fitted.parameterisation, without_covariates(fitted.sample), fitted.solution.x, rule)
+
+    @cached_property
+    def _thinning(self) -> Thinning:
+        return Thinning(64, np.random.default_rng(0), {})
+
     def _measurement(self, x: Floats) -> Measurement:
-        """The population's trait, with any covariates averaged out, and the likelihood of the answers."""
-        scale, quadrature, patterns = (
-            self.fitted.linking,
-            self.fitted.solution.quadrature,
-            self.fitted.sample.patterns,
-        )
-        points = SupportPoints(
-            scale, x, patterns, quadrature.respaced(min(quadrature.spacing, _WIDEST_SPACING), 1.0)
-        )
-        likelihood = np.vstack([posterior / (prior + 1e-300) for _, prior, posterior in points.masses()])
-        likelihood, mass = likelihood[patterns.of_row[self.rows]], points.population
-        members = [points.number == number for number in class_numbers(scale)[scale.full_order]]
-        centred = [points.theta[own] - np.average(points.theta[own], weights=mass[own]) for own in members]
-        people = People(np.ones(0), [likelihood[:, own] for own in members], [part[None] for part in centred])
-        return LatentRegression.of(members, points.theta, mass), people
+        regression, support = LatentRegression(self.fitted.parameterisation, x), self._support
+        parts = [regression.evidence(support, run, self._thinning) for run in support.posteriors(x)]
+        return regression, Evidence.joined(parts)[support.patterns.of_row[self.rows]]
 
     def _free(self, model: Measurement) -> Bools:
         free = model[0].free(self.membership.terms.shape[1])
-        free[:, 0] = False  # `membership` gives the classes' shares
+        free[: len(self.fitted.shares)] = False  # `membership` gives the classes' shares
         return free
 
     def _scores(self, model: Measurement, values: Floats) -> tuple[Floats, Floats]:
         """Each row's log-likelihood, and its gradient[row, value]."""
-        (regression, people), free, terms = model, self._free(model), self.membership.terms
+        (regression, evidence), free, terms = model, self._free(model), self.membership.terms
         odds, coefficients = values[: self._n_odds], np.zeros(free.shape)
-        coefficients[free] = values[self._n_odds :]
-        share = np.exp(self.membership.log_joint(odds)) + 1e-300
-        loglik, scores = regression.scores(replace(people, share=share), terms, coefficients)
-        classes, kinds, columns = np.nonzero(free)
-        by_odds = self.membership.scores(odds, scores[..., 0] + share)
-        return loglik, np.hstack([by_odds, scores[:, classes, kinds] * terms[:, columns]])
+        coefficients[free], order = values[self._n_odds :], self.fitted.linking.full_order
+        log_share = self.membership.log_joint(odds)
+        evidence = replace(evidence, by_class=log_share[:, np.argsort(order)])
+        loglik, scores = regression.scores(evidence, terms, coefficients)
+        predictors, columns = np.nonzero(free)
+        by_odds = self.membership.scores(odds, scores[:, order] + np.exp(log_share))
+        return loglik, np.hstack([by_odds, scores[:, predictors] * terms[:, columns]])
 
     def _precision(self, model: Measurement) -> Floats:
-        return np.append(np.zeros(self._n_odds), PRECISION[np.nonzero(self._free(model))[1]])
+        return np.append(np.zeros(self._n_odds), model[0].precision[np.nonzero(self._free(model))[0]])
 
     def _loss(self, model: Measurement, values: Floats) -> tuple[float, Floats]:
         (loglik, scores), penalty = self._scores(model, values), self._precision(model) * values
@@ -103,8 +107,8 @@ class TwoStep:
 
     def _maximum(self, model: Measurement) -> tuple[Floats, bool]:
         """The values, and whether they are an inner maximum. They start from the fitted shares."""
-        scale, start = self.fitted.linking, np.zeros(len(self._precision(model)))
-        shares = np.array([self.fitted.shares[number] for number in class_numbers(scale)[scale.full_order]])
+        linking, start = self.fitted.linking, np.zeros(len(self._precision(model)))
+        shares = np.array([self.fitted.shares[number] for number in linking.numbers[linking.full_order]])
         start[: self._n_odds] = self.membership.start(shares[None])
         scores = self._scores(model, start)[1]
         information = (scores.T * self._weight) @ scores + np.diag(self._precision(model) + 1)

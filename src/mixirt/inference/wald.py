@@ -12,10 +12,7 @@ from scipy.special import chdtrc, fdtrc
 
 from mixirt.arrays import Floats, Ints
 from mixirt.errors import ModelError, listing, suggestion
-from mixirt.model.spec import one_of
 from mixirt.results.fitted import Fitted
-
-EFFECTS_ON = ("trait", "class", "zero", "ceiling")
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Wald:
         df = len(values)
         denominator = design_df - df + 1
         se = np.sqrt(np.diag(covariance))
-        if not (denominator > 0 and (se > 0).all()):
+        if not (df and denominator > 0 and (se > 0).all()):
             return cls(np.nan, df, max(denominator, 0), np.nan)
         correlation = covariance / np.outer(se, se)
         if np.linalg.eigvalsh(correlation)[0] < 1e-12:
@@ -60,11 +57,17 @@ def effects_of(fitted: Fitted, names: list[str], on: str | None) -> Ints:
         raise ModelError(
             "wald needs at least one covariate's name, or some rows of a table such as fit.items."
         )
-    if on is not None:
-        table = table[table["item"] == one_of("on", on, EFFECTS_ON)]
+    if on is not None and len(table):
+        # 'trait' stands for every factor, and 'zero' for every factor's zero state.
+        parts = table["item"].str.partition("_")[0].where(table["factor"] == "", "trait")
+        if not (chosen := (table["item"].str.casefold() == on.casefold()) | (parts == on.casefold())).any():
+            raise ModelError(
+                f"The model has no covariate effects on {on!r}. {suggestion(on, set(table['item']))}"
+            )
+        table = table[chosen]
     if table.empty:
         raise ModelError(
-            f"The model has no covariate effects{f' on {on!r}' * (on is not None)}. Add trait_on, "
+            "The model has no covariate effects. Add trait_on, "
             "class_on or zero_on, or give wald some rows of a table such as fit.items."
         )
     columns = [
@@ -82,21 +85,19 @@ def effects_of(fitted: Fitted, names: list[str], on: str | None) -> Ints:
 
 def rows_of(fitted: Fitted, chosen: pd.DataFrame) -> Ints:
     """The rows of `fitted.estimates` behind some rows of one of the fit's public tables."""
-    labels = chosen.rename(columns={"on": "item", "term": "parameter"})
-    if "share" in chosen:
-        labels = labels.assign(parameter="share")
-    elif "group" in chosen:
-        labels["class"] = chosen["group"].map(
-            {name: k + 1 for k, name in enumerate(fitted.parameterisation.groups)}
-        )
-    keys = labels.reindex(columns=["class", "item", "parameter"], fill_value="")
-    known = fitted.estimates[keys.columns].itertuples(index=False, name=None)
-    position = {key: row for row, key in enumerate(known)}
-    rows = [position.get(key, -1) for key in keys.itertuples(index=False, name=None)]
-    if not rows or -1 in rows or "se" not in chosen:
+    # A public table keeps its rows' values, which with the labels that it shows pick them out.
+    estimates, names = fitted.estimates, {"share": "estimate", "term": "parameter", "on": "item"}
+    shown = chosen.rename(columns=names | {"factor_1": "factor", "factor_2": "item"})
+    keys = [key for key in ("estimate", "se", "parameter", "item") if key in shown]
+    found = shown[keys].reset_index(drop=True).reset_index(names="place")
+    rows = []
+    if {"estimate", "se"} <= set(keys) and all(shown[key].dtype == float for key in keys[:2]):
+        matches = found.merge(estimates[keys].reset_index(names="row"), on=keys)
+        rows = matches.drop_duplicates("place")["row"].tolist()
+    if not rows or len(rows) < len(chosen):
         raise ModelError(
-            "wald takes one or more rows of this fit's items, classes, trait, effects or groups, with all "
-            "their columns, as in fit.items.query(\"parameter == 'discrimination'\")."
+            "wald takes one or more rows of one of this fit's tables of estimates, with all their columns, "
+            "as in fit.items.query(\"parameter == 'discrimination'\")."
         )
     return np.array(rows)
 
@@ -117,9 +118,11 @@ def wald(fitted: Fitted, rows: Ints, contrast: Any, value: Any) -> Wald:
     gap = (contrast @ chosen["estimate"].to_numpy() - value) / unit
     contrast = contrast * (se > 0) / unit[:, None]
 
-    spread = fitted.delta.of(lambda x, reported: fitted.estimate_table.values(x, reported)[rows])
+    delta = fitted.delta.of(
+        lambda x, reported: fitted.estimate_table.values(fitted.linking, x, reported)[rows]
+    )
     # The rank is the model's, not the design's: a covariance from few PSUs is singular for its own reasons.
-    dependence = np.hstack([spread.gradient, spread.root[:, fitted.n_params :]])
+    dependence = np.hstack([delta.gradient, delta.linking_error])
     sizes = np.abs(contrast) @ np.linalg.norm(dependence, axis=1)
     sizes[sizes == 0] = 1
     axes, lengths, _ = np.linalg.svd(contrast @ dependence / sizes[:, None], full_matrices=False)
@@ -130,8 +133,8 @@ def wald(fitted: Fitted, rows: Ints, contrast: Any, value: Any) -> Wald:
             "Choose estimates that are free."
         )
     basis, freedom = free.T / sizes, fitted.covariance.degrees_of_freedom
-    root = basis @ contrast @ spread.root
-    result = Wald.of(basis @ gap, root @ root.T, freedom)
+    tested = basis @ contrast
+    result = Wald.of(basis @ gap, tested @ delta.covariance @ tested.T, freedom)
     if np.isnan(result.p_value):
         raise ModelError(
             f"The data cannot test {result.df} restrictions at once"
