@@ -1,12 +1,8 @@
-import sys
 import warnings
-from pathlib import Path
 
 import pytest
 
 import mixirt as mx
-
-sys.path.append(str(Path(__file__).parents[1] / "engine"))  # for its list of every kind of model
 
 
 @pytest.fixture(autouse=True)

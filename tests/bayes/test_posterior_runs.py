@@ -14,8 +14,10 @@ import mixirt as mx
 from mixirt import parallel
 from mixirt.bayes import chain, running
 from mixirt.bayes.draws import Draws
+from mixirt.bayes.labels import reordered
 from mixirt.bayes.modes import ModeSearch
 from mixirt.estimation.multistart import Search
+from mixirt.likelihood import integration
 from mixirt.likelihood.estimation_data import EstimationData
 
 QUICK = ("3pl", "zero and ceiling", "covariates", "class covariates", "groups", "second factor")
@@ -44,7 +46,8 @@ def test_every_kind_of_model_is_sampled_summarised_and_saved(kind, tmp_path):
 
 def with_draws(posterior, x):
     record = posterior.record
-    return mx.Posterior(Draws(record.parameterisation, replace(record.trace, x=x), record.run, record.sample))
+    trace = replace(record.trace, x=x)
+    return mx.Posterior(Draws(record.parameterisation, trace, record.run, record.sample, record.integrators))
 
 
 @pytest.mark.filterwarnings("ignore::mixirt.EmptyClassWarning")
@@ -65,10 +68,7 @@ def test_permuting_the_labels_of_half_the_draws_changes_nothing(model):
         np.random.default_rng(1),
     )
     for draw in x.reshape(-1, len(parameterisation))[::2]:
-        params = parameterisation.unpack(draw).of_classes(rng.permutation(model.classes).tolist())
-        draw[:] = parameterisation.pack(
-            replace(params, class_logit=params.class_logit - params.class_logit[0])
-        )
+        draw[:] = reordered(parameterisation, draw, rng.permutation(model.classes).tolist())
     permuted = with_draws(posterior, x)
     assert not np.allclose(x, posterior.record.trace.x)
     pd.testing.assert_frame_equal(permuted.draws, posterior.draws, atol=1e-9)
@@ -90,7 +90,7 @@ def test_every_mode_has_its_largest_class_first():
     sample = EstimationData.prepare(data_for("anchor items"), model)
     for seed in range(3):
         for mode in ModeSearch(Search(sample.schema, sample.patterns, seed), starts=4).of(model):
-            assert mode.likelihood.e_step(mode.x).people.argmax() == 0
+            assert mode.likelihood.e_step(mode.x).spec_counts.sum(axis=0).argmax() == 0
 
 
 def three_equal_modes():
@@ -152,7 +152,13 @@ def test_a_chain_that_never_moved_is_not_called_good():
     record = two_classes("2pl").record
     still = {name: np.repeat(values[:1, :1], 40, axis=1) for name, values in vars(record.trace).items()}
     stuck = mx.Posterior(
-        Draws(record.parameterisation, chain.Trace(**still), record.run.of_chains([0]), record.sample)
+        Draws(
+            record.parameterisation,
+            chain.Trace(**still),
+            record.run.of_chains([0]),
+            record.sample,
+            record.integrators[:1],
+        )
     )
     assert not stuck.converged
     assert stuck.diagnostics["ess"] == 1
@@ -164,18 +170,16 @@ def test_a_class_too_many_starts_empty_where_long_chains_end_up():
     model = mx.Model("3pl", classes=2, priors="sen2016")
     sample = EstimationData.prepare(data, model)
     heaviest = ModeSearch(Search(sample.schema, sample.patterns), starts=4).of(model)[0]
-    assert heaviest.likelihood.e_step(heaviest.x).people.min() < 20
+    assert heaviest.likelihood.e_step(heaviest.x).spec_counts.sum(axis=0).min() < 20
 
 
 def test_a_grid_that_is_too_coarse_is_refined_or_reported(monkeypatch):
-    from mixirt.bayes import modes
-
-    choose = modes.choose_quadrature
-    monkeypatch.setattr(modes, "choose_grid", lambda *given: choose(*given).respaced(1.2))
+    choose = integration.choose_quadrature
+    monkeypatch.setattr(integration, "choose_quadrature", lambda *given: choose(*given).respaced(1.2))
     options = {"chains": 1, "warmup": 100, "draws": 20}
     refined = mx.sample("graded", data_for("pcm", 300), **options)
     assert "coarse grid" not in [problem.kind for problem in refined.problems]
-    monkeypatch.setattr(chain.Chain, "_cover", lambda self, xs: None)
+    monkeypatch.setattr(chain.Chain, "_refine", lambda self, xs: None)
     coarse = mx.sample("graded", data_for("pcm", 300), **options)
     assert "coarse grid" in [problem.kind for problem in coarse.problems]
 
@@ -184,7 +188,6 @@ def test_the_seed_decides_the_draws_and_the_workers_do_not(monkeypatch):
     model, data = mx.Model("2pl", classes=2), data_for("classes", 300)
     alone, calls, in_processes = mx.sample(model, data, **SHORT).draws, [], parallel._in_processes
     monkeypatch.setattr(running, "_PROCESSES_PAY", 0)
-    monkeypatch.setattr(running, "_LEG_SECONDS", 0)
     monkeypatch.setattr(parallel, "_in_processes", lambda *given: calls.append(1) or in_processes(*given))
     assert mx.sample(model, data, **SHORT | {"workers": 2}).draws.equals(alone)
     assert calls
@@ -235,7 +238,7 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path):
     two_classes("rasch").save(path := tmp_path / "posterior.json")
     saved = json.loads(path.read_text())
     changes = [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"shape": [2, 499]}, "damaged"),
         ({"arrays": {}}, "damaged"),
         ({"criteria": {}}, "damaged"),
@@ -254,7 +257,9 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path):
 def test_a_posterior_of_format_1_opens_whole():
     stored = Path(__file__).with_name("stored")
     posterior = mx.load(stored / "posterior_format_1.json")
-    pd.testing.assert_frame_equal(posterior.items, pd.read_csv(stored / "posterior_format_1_items.csv"))
+    pd.testing.assert_frame_equal(
+        posterior.items.drop(columns="factor"), pd.read_csv(stored / "posterior_format_1_items.csv")
+    )
     scores = pd.read_csv(stored / "posterior_format_1_scores.csv")
     again = posterior.score(scores.filter(like="item"))
     np.testing.assert_allclose(again[["theta", "se"]], scores[["theta", "se"]], atol=1e-4)

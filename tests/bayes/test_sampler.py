@@ -12,10 +12,9 @@ from mixirt.bayes.nuts import Point, StepTuner, transition
 from mixirt.bayes.target import Target
 from mixirt.estimation.covariance import jacobian
 from mixirt.likelihood.estimation_data import EstimationData
-from mixirt.likelihood.marginal import Integrator
+from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.parameterisation import Parameterisation
-from mixirt.likelihood.quadrature import Quadrature
-from mixirt.model.priors import Prior
+from mixirt.model.priors import _of_class_logits
 
 
 def log_gamma_and_normal(position):
@@ -69,7 +68,7 @@ class TwoModes:
 
     def __call__(self, position):
         centres = np.vstack([self.centre, np.roll(self.centre, 3, axis=1)])
-        weight, scale = np.tile(self.weight, 2), np.tile(self.linking, 2)
+        weight, scale = np.tile(self.weight, 2), np.tile(self.scale, 2)
         u = 1 + (position - centres) / scale[:, None]
         parts = np.log(weight / scale**6) + (3 * u - np.exp(u)).sum(axis=1)
         total = np.logaddexp.reduce(parts)
@@ -83,7 +82,7 @@ class TwoModes:
         return self(self.features(point)[order].ravel())
 
     def region(self, mode, shift, stretch):
-        centre, sd = self.centre[mode] + self.linking[mode] * shift, self.linking[mode] * stretch
+        centre, sd = self.centre[mode] + self.scale[mode] * shift, self.scale[mode] * stretch
         return Region(centre, sd * np.eye(6), 0.5, centre.reshape(2, 3), np.full((2, 3), sd**2))
 
 
@@ -99,7 +98,7 @@ def test_moves_among_regions_give_each_mode_its_mass_though_the_regions_are_wron
     values = np.array([point.position for point in points])
     means = target.centre + target.scale[:, None] * (special.digamma(3) - 1)
     squares = means**2 + target.scale[:, None] ** 2 * special.polygamma(1, 3)
-    in_lighter = np.array([point.by_product for point in points])
+    in_lighter = np.array([point.state for point in points])
     assert array_stats.mcse(in_lighter[None]) < 0.04
     for series, truth in [
         (in_lighter, 0.25),
@@ -111,8 +110,8 @@ def test_moves_among_regions_give_each_mode_its_mass_though_the_regions_are_wron
 
 def likelihood_of(model, data):
     sample = EstimationData.prepare(data, model)
-    quadrature = Quadrature(0.5, -10, 10, 1.0 if model.second_factor else 0.0)
-    return Integrator(Parameterisation(model, sample.schema), sample.patterns, quadrature)
+    parameterisation = Parameterisation(model, sample.schema)
+    return integrator(parameterisation, sample.patterns, np.zeros(len(parameterisation)))
 
 
 @pytest.mark.parametrize("priors", ["weak", "sen2016"])
@@ -122,9 +121,9 @@ def test_the_samplers_coordinates_have_the_right_jacobian_and_gradient(kind, pri
     target = Target(likelihood)
     position = np.random.default_rng(2).normal(0, 0.6, len(likelihood.parameterisation))
     point = target(position)
-    x = point.by_product[0]
-    stretch = np.linalg.slogdet(jacobian(lambda at: target(at).by_product[0], position))[1]
-    assert point.log_density == pytest.approx(likelihood.objective(x)[0] + stretch, abs=1e-6)
+    x = point.state.x
+    stretch = np.linalg.slogdet(jacobian(lambda at: target(at).state.x, position))[1]
+    assert point.log_density == pytest.approx(likelihood.e_step(x).objective + stretch, abs=1e-6)
     slope = jacobian(lambda at: np.array([target(at).log_density]), position)[0]
     assert point.gradient == pytest.approx(slope, rel=1e-5, abs=1e-5)
     assert target.position_of(x) == pytest.approx(position)
@@ -176,8 +175,9 @@ SEN = {"discrimination": stats.halfnorm(), "difficulty": stats.norm(), "guessing
 )
 def test_the_prior_is_the_stated_one(priors, laws, weight, zero):
     model = mx.Model("3pl", classes=3, zero_inflated=True, priors=priors)
-    table = likelihood_of(model, data_for("3pl", 300)).parameterisation.table
-    kinds = np.array([parameter.prior_kind for parameter in table.parameters])
+    parameterisation = likelihood_of(model, data_for("3pl", 300)).parameterisation
+    table, prior = parameterisation.constraints, parameterisation.prior
+    kinds = np.array([parameter.kind.removeprefix("scaled_") for parameter in table.parameters])
     assert set(kinds) == {*laws, "shares", "zero_share"}
 
     def stated(x):
@@ -186,7 +186,7 @@ def test_the_prior_is_the_stated_one(priors, laws, weight, zero):
         values[kinds == "zero_share"] = special.expit(x[kinds == "zero_share"])
         return values
 
-    assert table.priors.keys() & {"difficulty", "scaled_difficulty"} == {
+    assert prior.by_kind.keys() & {"difficulty", "scaled_difficulty"} == {
         "scaled_difficulty" if priors == "weak" else "difficulty"
     }
 
@@ -195,23 +195,26 @@ def test_the_prior_is_the_stated_one(priors, laws, weight, zero):
         density = sum(law.logpdf(values[kinds == kind]).sum() for kind, law in laws.items())
         density += stats.dirichlet([weight] * 3).logpdf(values[kinds == "shares"])
         density += stats.beta(*zero).logpdf(values[kinds == "zero_share"]).sum()
-        return density + np.linalg.slogdet(jacobian(stated, x))[1] - table.log_prior(x, table.expand(x)[1])[0]
+        return density + np.linalg.slogdet(jacobian(stated, x))[1] - prior(x, table.expand(x)[1])[0]
 
     assert np.ptp([gap(x) for x in np.random.default_rng(3).normal(0, 0.7, (3, len(table)))]) < 1e-6
 
 
 def test_stick_breaking_shares_are_those_of_broken_sticks_in_any_order():
-    prior, axis = Prior.parse("stick-breaking:2"), np.arange(-14, 14, 0.25)
+    def log_prior(logits):
+        return _of_class_logits(logits, 2.0, True)
+
+    axis = np.arange(-14, 14, 0.25)
     logits = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
-    mass = special.softmax([prior.of_class_logits(pair)[0] for pair in logits])
+    mass = special.softmax([log_prior(pair)[0] for pair in logits])
     shares = special.softmax(np.column_stack([np.zeros(len(logits)), logits]), axis=1)
     first, second = np.random.default_rng(4).beta(1, 2, (2, 400_000))
     broken = np.column_stack([first, (1 - first) * second, (1 - first) * (1 - second)])
     assert mass @ np.sort(shares) == pytest.approx(np.sort(broken).mean(axis=0), abs=0.002)
     assert mass @ shares == pytest.approx([1 / 3] * 3, abs=1e-4)
     at = np.array([0.4, -1.1, 2.0])
-    slope = jacobian(lambda x: np.array([prior.of_class_logits(x)[0]]), at)[0]
-    assert prior.of_class_logits(at)[1] == pytest.approx(slope, abs=1e-7)
+    slope = jacobian(lambda x: np.array([log_prior(x)[0]]), at)[0]
+    assert log_prior(at)[1] == pytest.approx(slope, abs=1e-7)
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ class Posterior(Result[Draws]):
     @property
     def priors(self) -> dict[str, str]:
         """The prior in force for each kind of parameter that the model has."""
-        return {kind: str(prior) for kind, prior in self.record.parameterisation.constraints.priors.items()}
+        return {kind: str(prior) for kind, prior in self.record.parameterisation.prior.by_kind.items()}
 
     @property
     def converged(self) -> bool:
@@ -101,14 +101,15 @@ class Posterior(Result[Draws]):
         which = {whole_number("A chain's number", number, 1, count) - 1 for number in chains}
         return Posterior(self.record.of_chains(sorted(which)))
 
-    def score(self, data: Any = None, method: str = "eap", draws: int = 400) -> pd.DataFrame:
+    def score(self, data: Any = None, method: str = "eap", draws: int | None = None) -> pd.DataFrame:
         """As `Fit.score`, averaged over `draws` of the parameters. `class` is the posterior mode."""
         if one_of("method", method, METHODS) != "eap":
             raise ModelError(
                 f"method cannot be {method!r} for a posterior, whose scores are means. Use 'eap'."
             )
+        count = self.record.affordable(400) if draws is None else whole_number("draws", draws, 1, 10**6)
         with one_blas_thread():
-            return scores.scores(self.record, self._rows(data), whole_number("draws", draws, 1, 10**6))
+            return scores.scores(self.record, self._rows(data), count)
 
     def check(self, replicates: int = 400, seed: int = DEFAULT_SEED) -> PredictiveCheck:
         """Posterior predictive checks of the sum scores and of every pair of items."""
@@ -133,11 +134,13 @@ class Posterior(Result[Draws]):
     def simulate(self, n: int | None = None, seed: int = DEFAULT_SEED, covariates: Any = None) -> Responses:
         """As `Fit.simulate`, from one draw of the parameters, which the seed picks."""
         record = self.record
-        scale, x = record.draw(int(random_stream(checked_seed(seed), record.xs[0]).integers(len(record.xs))))
+        linking, x = record.draw(
+            int(random_stream(checked_seed(seed), record.xs[0]).integers(len(record.xs)))
+        )
         if covariates is None:
             n, covariates = record.n if n is None else n, record.sample if record.has_sample else None
         return simulated(
-            record.parameterisation, record.parameterisation.unpack(x), n, seed, covariates, scale
+            record.parameterisation, record.parameterisation.unpack(x), n, seed, covariates, linking
         )
 
     def to_arviz(self, log_likelihood: bool = False) -> Any:
@@ -172,7 +175,7 @@ class Posterior(Result[Draws]):
     def _scorers(self, rows: Rows, count: int, seed: int) -> list[Scorer]:
         record, total = self.record, len(self.record.xs)
         chosen = random_stream(seed, record.xs[0]).choice(total, count, replace=count > total)
-        return [Scorer(*record.draw(k), rows, record.quadrature.spacing) for k in chosen]
+        return [scores.scorer(record, k, rows) for k in chosen]
 
     @cached_property
     def _view(self) -> ResultView:

@@ -44,7 +44,7 @@ def sample(
         warmup: iterations per chain that tune the sampler and are then set aside.
         max_draws: the cap per chain; 8,000 by default.
         max_depth: a draw takes fewer than 2 ** max_depth steps. A low value costs efficiency, not accuracy.
-        starts: climbs in the search for the modes that the chains start around.
+        starts: starting values in the search for the modes that the chains start around.
         workers: processes; by default one per core. The result does not depend on it.
     """
     refuse_unknown(sample, unknown)
@@ -104,15 +104,15 @@ def sample_table(
     return table
 
 
-def _row(sampled: Draws) -> dict[str, Any]:
+def _row(record: Draws) -> dict[str, Any]:
     return {
-        "family": sampled.model.family,
-        "classes": sampled.model.classes,
-        **sampled.criteria,
-        "least_share": min(sampled.shares.values()),
-        "r_hat": mixing(sampled.watched[..., -2:])["r_hat"].max(),
-        "modes": sampled.chains["mode"].max(),
-        "divergences": sampled.trace.divergent.sum(),
+        "family": record.model.family,
+        "classes": record.model.classes,
+        **record.criteria,
+        "least_share": min(record.shares.values()),
+        "r_hat": mixing(record.watched[..., -2:])["r_hat"].max(),
+        "modes": record.chains["mode"].max(),
+        "divergences": record.trace.divergent.sum(),
     }
 
 

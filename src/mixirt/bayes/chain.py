@@ -7,17 +7,15 @@ from typing import Self
 import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
+from mixirt.bayes.accuracy import is_too_coarse, stride
 from mixirt.bayes.jumps import Region, Regions
 from mixirt.bayes.labels import class_features
 from mixirt.bayes.modes import Mode
 from mixirt.bayes.nuts import StepTuner, Transition, transition
 from mixirt.bayes.target import Target
-from mixirt.likelihood.integration.resolution import FINEST_SPACING
-from mixirt.likelihood.marginal import EStep, Integrator
 
-GRID_TOLERANCE = 0.05  # for the SD, over draws, of the change in log-likelihood on a finer grid
 _DISPERSION = 1.5  # of a start around its mode, in posterior SDs
-_REVIEWS = (0.15, 0.3, 0.5, 0.8)  # when in the warm-up the metric and the grid are revised
+_REVIEWS = (0.15, 0.3, 0.5, 0.8)  # when in the warm-up the metric and the quadrature are revised
 _REGIONS = (0.3, 1.0)  # when it gives a region: early too, as a chain may drift out of a light mode
 _JUMP_EVERY = 2  # iterations
 
@@ -44,12 +42,12 @@ class Trace:
 class Chain:
     def __init__(self, mode: Mode, rng: np.random.Generator, deepest: int) -> None:
         self.target, self.rng, self._deepest = Target(mode.likelihood), rng, deepest
-        self.root = self._root_at_mode = mode.root
+        self.root, self._root_at_mode, self.centre = mode.root, mode.root, mode.x
         centre = self.target.position_of(mode.x)
         offset = _DISPERSION * self.root @ rng.standard_normal(len(centre))
         points = (self.target(centre + shrink * offset) for shrink in (1, 0.5, 0.1, 0))
         self.point = next(p for p in points if np.isfinite(p.log_density + p.gradient.sum()))
-        self.step = len(centre) ** -0.25
+        self.step, self.iterations = len(centre) ** -0.25, 0
         self.kept: list[tuple[Floats, float, float, float, int, bool]] = []  # the fields of a `Trace`
         self._visited: list[Floats] = []  # [iteration][position | gradient | x, parameter]
         self._marked: list[tuple[Floats, float]] = []  # recent iterations and the step, for each region
@@ -58,7 +56,7 @@ class Chain:
     def begin_warmup(self, length: int, acceptance: float) -> None:
         """Draws so far are set aside, though the metric still learns from them."""
         if self.kept:
-            self._cover(np.array([x for x, *_ in self.kept[:: grid_stride(len(self.kept))]]))
+            self._refine(np.array([x for x, *_ in self.kept[:: stride(len(self.kept))]]))
         self._warmup, self.warmup_left = length, length
         self._tuner, self.kept = StepTuner(self.step, acceptance), []
 
@@ -66,9 +64,8 @@ class Chain:
         with np.errstate(all="ignore"):
             for _ in range(iterations):
                 self._warm() if self.warmup_left else self._draw()
-                self._visited.append(
-                    np.array([self.point.position, self.point.gradient, self.point.by_product[0]])
-                )
+                self._visited.append(np.array([self.point.position, self.point.gradient, self.point.state.x]))
+        self.iterations += iterations
         del self._visited[:-1500]
         return self
 
@@ -80,10 +77,9 @@ class Chain:
 
     def _draw(self) -> None:
         move = self._move(self.step, self._deepest, len(self.kept))
-        self.point = move.point
-        x, expected = move.point.by_product
+        self.point, at = move.point, move.point.state
         self.kept.append(
-            (x, expected.loglik, conditional_deviance(expected), move.energy, move.steps, move.divergent)
+            (at.x, at.loglik, -2 * at.conditional_loglik, move.energy, move.steps, move.divergent)
         )
 
     def _warm(self) -> None:
@@ -101,57 +97,34 @@ class Chain:
             recent = np.array(self._visited[-min(3 * len(self._visited) // 4, 1000) :])
             self.root = _fitted_root(self._root_at_mode, recent[:, 0], recent[:, 1])
             self._tuner = StepTuner(self.step, self._tuner.wanted)
-            self._cover(recent[:: -max(len(recent) // 10, 1), 2])
+            self._refine(recent[:: -max(len(recent) // 10, 1), 2])
 
     def _own_regions(self) -> Iterator[Region]:
         for recent, step in self._marked:
             positions, gradients, xs = recent.swapaxes(0, 1)
             root = _fitted_root(self._root_at_mode, positions, gradients)
-            yield Region.of(
-                positions, gradients, class_features(self.target.likelihood.parameterisation, xs), root, step
-            )
+            features = np.array([class_features(self.target.likelihood.parameterisation, x) for x in xs])
+            yield Region.of(positions, gradients, features, root, step)
 
     @staticmethod
     def connect(chains: list["Chain"]) -> None:
-        """After their warm-up: let each chain move among all their regions, on the finest of their grids."""
+        """After their warm-up: let each chain move among all their regions, by the finest of their rules."""
         target = max((chain.target for chain in chains), key=lambda target: len(target.likelihood.quadrature))
         found = [region for chain in chains for region in chain._own_regions()]
-        regions = Regions(found, target.is_exchangeable(chains[0].point))
+        regions = Regions(found, target.is_exchangeable(target(chains[0].point.position)))
         for chain in chains:
             chain.target, chain.point = target, target(chain.point.position)
             chain._regions, chain.step = regions, regions.step
 
-    def _cover(self, xs: Floats) -> None:
-        """The grid that resolves the mode may not resolve the steeper curves that the chain visits."""
-        likelihood = self.target.likelihood
-        quadrature = likelihood.quadrature
-        if (
-            quadrature.spacing > 1.5 * FINEST_SPACING
-            and len(quadrature) < 2000
-            and quadrature_error(likelihood, xs) > GRID_TOLERANCE
-        ):
-            self.target = Target(likelihood.refined())
+    def _refine(self, xs: Floats) -> None:
+        """The rule that resolves the mode may not resolve the steeper curves that the chain visits."""
+        if is_too_coarse(self.target.likelihood, self.centre, xs):
+            self.target = Target(self.target.likelihood.refined(self.centre))
             self.point = self.target(self.point.position)
 
 
-def conditional_deviance(expected: EStep) -> float:
-    """-2 log P(answers | everyone's trait and class), averaged over those given the answers."""
-    return -2 * float(np.vdot(expected.counts, np.log(expected.prob + 1e-300)))
-
-
-def grid_stride(draws: int) -> int:
-    """One in this many of a chain's draws is tried on a finer grid."""
-    return max(draws // 40, 1)
-
-
-def quadrature_error(likelihood: Integrator, xs: Floats) -> float:
-    """An error that is the same at every draw does not change the posterior, so it is the SD that counts."""
-    finer = likelihood.refined()
-    return float(np.std([finer.loglik(x) - likelihood.loglik(x) for x in xs]))
-
-
 def _fitted_root(root: Floats, positions: Floats, gradients: Floats) -> Floats:
-    """The metric under which positions and gradients have the same covariance, shrunk towards `root`.
+    """The metric that gives positions and gradients the same covariance, as in nutpie, shrunk to `root`.
 
     Where the target is the normal that `root` describes, a whitened gradient is minus the whitened position,
     so `root` is kept exactly, however few the draws. Each parameter's own scale is corrected first.

@@ -1,7 +1,12 @@
-"""Information criteria from a posterior's draws, all on the deviance scale: lower is better."""
+"""Information criteria from a posterior's draws, all on the deviance scale: lower is better.
+
+WAIC and leave-one-out follow Vehtari, Gelman & Gabry (2017), on the marginal likelihood (Merkle, Furr &
+Rabe-Hesketh, 2019). The conditional criteria are those of Sen, Cohen & Kim (2016).
+"""
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,26 +14,15 @@ from scipy.special import logsumexp
 
 from mixirt.arrays import Floats
 from mixirt.bayes.diagnostics import array_stats
-from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
 
 UNRELIABLE_K = 0.7
 _PATTERNS_AT_ONCE = 2500
+_MARGINAL = "waic waic_se p_waic loo loo_se p_loo loo_unreliable dic p_dic mean_deviance"
 NAMES = (
-    *(
-        "waic",
-        "waic_se",
-        "p_waic",
-        "loo",
-        "loo_se",
-        "p_loo",
-        "loo_unreliable",
-        "dic",
-        "p_dic",
-        "mean_deviance",
-    ),
-    *(f"conditional_{name}" for name in ("deviance", "deviance_mcse", "params", "aic", "bic")),
+    *_MARGINAL.split(),
+    *(f"conditional_{k}" for k in ("deviance", "deviance_mcse", "params", "aic", "bic")),
 )
 
 
@@ -42,20 +36,18 @@ class Pointwise:
     pareto_k: Floats
 
     @classmethod
-    def of(cls, likelihood: Integrator, xs: Floats, efficiency: float) -> "Pointwise":
-        """`efficiency` is the effective sample size per draw."""
-        patterns, parts = likelihood.patterns, []
+    def of(cls, patterns: Patterns, logliks: Callable[[Patterns], Floats], ess: float) -> "Pointwise":
+        """`logliks` gives [draw, pattern], and `ess` is the effective size of the whole sample of draws."""
+        parts = []
         for start in range(0, len(patterns), _PATTERNS_AT_ONCE):
             rows = slice(start, start + _PATTERNS_AT_ONCE)
             covariates = patterns.profiles[patterns.profile[rows]]
             some = Patterns.collapse(patterns.codes[rows], patterns.sizes, patterns.weight[rows], covariates)
-            loglik = pattern_logliks(
-                Integrator(likelihood.parameterisation, some, likelihood.quadrature), xs
-            ).T[some.of_row]
-            log_weight, k = _smoothed_weights(loglik, efficiency)
+            loglik = logliks(some).T[some.of_row]
+            log_weight, k = _smoothed_weights(loglik, min(max(ess / loglik.shape[1], 0.2), 1))
             left_out = logsumexp(loglik + log_weight, axis=1) - logsumexp(log_weight, axis=1)
             parts.append(
-                [logsumexp(loglik, axis=1) - math.log(len(xs)), loglik.var(axis=1, ddof=1), left_out, k]
+                [logsumexp(loglik, axis=1, b=1 / loglik.shape[1]), loglik.var(axis=1, ddof=1), left_out, k]
             )
         return cls(*np.hstack(parts))
 
@@ -68,11 +60,6 @@ def _smoothed_weights(loglik: Floats, efficiency: float) -> tuple[Floats, Floats
     except ValueError:  # too few distinct draws to fit a tail to
         return -loglik, np.full(len(loglik), np.inf)
     return log_weight, k
-
-
-def pattern_logliks(likelihood: Integrator, xs: Floats) -> Floats:
-    """[draw, pattern]"""
-    return np.array([likelihood.pattern_logliks(x) for x in xs])
 
 
 def marginal_criteria(pointwise: Pointwise, weight: Floats, loglik: Floats) -> dict[str, float]:
@@ -96,10 +83,9 @@ def marginal_criteria(pointwise: Pointwise, weight: Floats, loglik: Floats) -> d
 def conditional_criteria(
     parameterisation: Parameterisation, n: int, deviance: float, error: float
 ) -> dict[str, float]:
-    """Sen, Cohen and Kim's. They count a mean for every class, and no SD, whatever identifies the scale."""
-    count = parameterisation.n_classes + sum(
-        p.kind not in ("mean", "sd") for p in parameterisation.constraints.parameters
-    )
+    """Sen, Cohen and Kim's. They count every class's means, and no SD, whatever identifies the scale."""
+    count = len(parameterisation.classes) * parameterisation.n_factors
+    count += int((~parameterisation.constraints.of_kind("mean", "sd")).sum())
     return {
         "conditional_deviance": deviance,
         "conditional_deviance_mcse": error,

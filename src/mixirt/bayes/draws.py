@@ -1,27 +1,28 @@
 """A posterior's draws together with what follows from them, each part computed on first use."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from mixirt.arrays import Floats, Ints
-from mixirt.bayes import criteria, diagnostics, labels
-from mixirt.bayes.chain import Trace, grid_stride, quadrature_error
+from mixirt.bayes import accuracy, criteria, diagnostics, labels
+from mixirt.bayes.chain import Trace
 from mixirt.bayes.problems import problems_of
+from mixirt.errors import ModelError
 from mixirt.likelihood.estimation_data import EstimationData
+from mixirt.likelihood.integration import Quadrature, integrator
 from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
-from mixirt.likelihood.quadrature import Quadrature
-from mixirt.results.estimates import EstimateTable, density_at
-from mixirt.results.linking import Linking
+from mixirt.likelihood.patterns import Patterns
+from mixirt.results.estimates import LABELS, density_at, density_table
+from mixirt.results.linking import Linking, special_names
+from mixirt.results.population import Population
 from mixirt.results.problems import Problem
 from mixirt.results.record import Classification, Record
-
-_MOST_FOR_LOO, _MOST_FOR_CLASSES = 4000, 400  # draws
 
 Stopped = Literal["fixed length", "diagnostics good", "cap", "separate modes", "divergences", "coarse grid"]
 
@@ -33,7 +34,7 @@ class Run:
     seed: int
     warmup: int  # iterations set aside, per chain
     step_sizes: tuple[float, ...]  # [chain]
-    grids: tuple[Quadrature, ...]  # [chain]
+    quadratures: tuple[Quadrature, ...]  # [chain]
     start_masses: tuple[float, ...]  # [chain]: roughly, the probability of the mode that it began in
     stopped: Stopped = "fixed length"
 
@@ -41,39 +42,99 @@ class Run:
         def some(values: tuple[Any, ...]) -> tuple[Any, ...]:
             return tuple(values[k] for k in which)
 
-        return Run(self.seed, self.warmup, some(self.step_sizes), some(self.grids), some(self.start_masses))
+        return Run(
+            self.seed, self.warmup, some(self.step_sizes), some(self.quadratures), some(self.start_masses)
+        )
 
 
 class Draws(Record):
     noun, remedy = "posterior", "Sample again with mx.sample(saved.model, data)."
 
     def __init__(
-        self, parameterisation: Parameterisation, trace: Trace, run: Run, sample: EstimationData | None
+        self,
+        parameterisation: Parameterisation,
+        trace: Trace,
+        run: Run,
+        sample: EstimationData | None,
+        integrators: Sequence[tuple[Integrator, Floats]] = (),
     ) -> None:
+        """`integrators` are the chains' own, each with the parameters at which it was placed."""
         super().__init__(parameterisation, sample)
-        self.trace, self.run = trace, run
+        self.trace, self.run, self.integrators = trace, run, integrators
+        self._pivot = int(trace.loglik.argmax())  # the draw that the others are aligned to
 
     @property
     def quadrature(self) -> Quadrature:
-        return max(self.run.grids, key=len)
+        return max(self.run.quadratures, key=len)
 
     def of_chains(self, which: list[int]) -> "Draws":
-        return Draws(
-            self.parameterisation, self.trace.of_chains(which), self.run.of_chains(which), self.sample
-        )
+        trace, run = self.trace.of_chains(which), self.run.of_chains(which)
+        return Draws(self.parameterisation, trace, run, self.sample, [self.integrators[k] for k in which])
 
     @cached_property
     def xs(self) -> Floats:
-        """[draw, parameter], the chains end to end."""
-        xs = self.trace.x.reshape(-1, self.n_params)
-        return labels.with_loadings_one_way(self.parameterisation, xs, int(self.trace.loglik.argmax()))
+        """[draw, parameter], the chains end to end, with each specific factor turned one way."""
+        xs, turned = (
+            self.trace.x.reshape(-1, self.n_params),
+            self.parameterisation.with_positive_specific_factors,
+        )
+        return turned(xs, turned(xs[self._pivot]))
 
     @cached_property
-    def orders(self) -> Ints:
-        return labels.class_orders(self.parameterisation, self.xs, int(self.trace.loglik.argmax()))
+    def _aligned(self) -> Ints:
+        return labels.class_orders(self.parameterisation, self.xs, self._pivot)
+
+    @cached_property
+    def class_order(self) -> list[int]:
+        """The aligned classes by their mean shares of the sample, which covariates and groups bear on."""
+        if self.model.classes == 1 or not (self.model.groups or self.model.covariates):
+            return list(range(self.parameterisation.n_classes))
+        plain = Linking.plain(self.parameterisation)
+        shares = pd.DataFrame([self.estimate_table.shares(plain, x) for x in self.xs]).loc[
+            :, 1 : len(plain.order)
+        ]
+        mean = np.take_along_axis(shares.to_numpy(), self._aligned, axis=1).mean(axis=0)
+        return [int(k) for k in np.argsort(-mean, kind="stable")]
+
+    def order(self, index: int) -> tuple[int, ...]:
+        return tuple(self._aligned[index, self.class_order].tolist())
+
+    @cached_property
+    def population(self) -> Population:
+        """One serves every draw, as the estimate's does in a fit. It is averaged over some of them."""
+        best, *others = (
+            Population.of(
+                self.parameterisation,
+                self.sample.patterns,
+                self.xs[k],
+                self.parameterisation.classes.ordered(self.order(k)),
+            )
+            for k in (self._pivot, *self.spread(50))
+        )
+        averaged = ("share", "mean", "covariance")
+        return replace(
+            best, **{name: np.mean([getattr(p, name) for p in others], axis=0) for name in averaged}
+        )
+
+    @cached_property
+    def linking(self) -> Linking:
+        """That of the pivot. Every draw's exploratory factors are rotated to match its own."""
+        return Linking(self.parameterisation, self.order(self._pivot), self.population).rotated_at(
+            self.xs[self._pivot]
+        )
+
+    @cached_property
+    def _linkings(self) -> dict[tuple[int, ...], Linking]:
+        return {
+            order: replace(self.linking, order=order) for order in set(map(self.order, range(len(self.xs))))
+        }
 
     def draw(self, index: int) -> tuple[Linking, Floats]:
-        return Linking(self.parameterisation, tuple(self.orders[index].tolist())), self.xs[index]
+        return self._linkings[self.order(index)], self.xs[index]
+
+    def affordable(self, count: int) -> int:
+        """A number of draws to integrate at: fewer where there are more than two latent variables."""
+        return count // 4 if len(self.parameterisation.latent.names) > 2 else count
 
     def spread(self, most: int) -> Ints:
         """The indices of up to `most` draws, evenly spaced."""
@@ -85,28 +146,41 @@ class Draws(Record):
 
     @cached_property
     def labels(self) -> pd.DataFrame:
-        return EstimateTable(self.draw(0)[0], self.sample.patterns).labels.drop(columns="link")
+        return self.estimate_table.labels(*self.draw(self._pivot))
+
+    @cached_property
+    def averages(self) -> Floats:
+        """The `values` that are averages over the sample. A loaded posterior comes with them."""
+        return self.values[..., self.labels["is_average"].to_numpy()]
 
     @cached_property
     def values(self) -> Floats:
         """[chain, draw, reported number], aligned and on the reported scale."""
-        estimate_table = cache(lambda scale: EstimateTable(scale, self.sample.patterns))
+        table, unpack = self.estimate_table, self.parameterisation.unpack
         rows = [
-            estimate_table(s).values(x, s.report(self.parameterisation.unpack(x)))
-            for s, x in self.draws(len(self.xs))
+            table.values(linking, x, linking.report(unpack(x))) for linking, x in self.draws(len(self.xs))
         ]
-        return np.reshape(rows, (*self.trace.loglik.shape, -1))
+        values = np.reshape(rows, (*self.trace.loglik.shape, -1))
+        if not self.has_sample:
+            values[..., self.labels["is_average"].to_numpy()] = self.averages
+        return values
 
     @cached_property
     def watched_names(self) -> list[str]:
         """As in 'class 2: q7: difficulty'."""
-        special = {0: "zero class", self.parameterisation.n_classes + 1: "ceiling class"}
-        return [
-            ": ".join(filter(None, [special.get(number, f"class {number}"), item, parameter]))
-            if table != "effects"
-            else f"{special.get(number, f'class {number}')}: {item} on {parameter}"
-            for table, number, item, parameter in self.labels.itertuples(index=False)
-        ] + ["loglik", "conditional deviance"]
+        special, factors = special_names(self.parameterisation), self.parameterisation.latent.factors
+
+        def name(table: str, number: int, item: str, parameter: str, factor: str) -> str:
+            if table == "effects":
+                item, parameter = "", f"{item} on {parameter}"
+            elif table in ("correlations", "zero_odds"):
+                item, parameter = "", f"{parameter} of {factor} and {item}"
+            elif factor and (factor,) != factors:
+                parameter += f" ({factor})"
+            owner = f"{special[number]} class" if number in special else f"class {number}"
+            return ": ".join(filter(None, [owner, item, parameter]))
+
+        return [*(name(*row) for row in self.labels[LABELS].to_numpy()), "loglik", "conditional deviance"]
 
     @cached_property
     def means(self) -> pd.DataFrame:
@@ -115,7 +189,7 @@ class Draws(Record):
         free = diagnostics.varies(self.values)
         mean = np.where(free, values.mean(axis=0), values[0])
         lower, upper = np.where(free, np.quantile(values, [0.025, 0.975], axis=0), mean)
-        return self.labels.assign(
+        return self.labels[LABELS].assign(
             estimate=mean, se=free * values.std(axis=0, ddof=1), lower=lower, upper=upper
         )
 
@@ -164,18 +238,16 @@ class Draws(Record):
 
     @cached_property
     def quadrature_error(self) -> float:
-        every = grid_stride(self.trace.x.shape[1])
+        some = self.trace.x[:, :: accuracy.stride(self.trace.x.shape[1])]
         return max(
-            quadrature_error(Integrator(self.parameterisation, self.sample.patterns, quadrature), xs[::every])
-            for quadrature, xs in zip(self.run.grids, self.trace.x, strict=True)
+            accuracy.quadrature_error(*own, xs) for own, xs in zip(self.integrators, some, strict=True)
         )
 
     @cached_property
     def problems(self) -> list[Problem]:
-        people = {
-            k: share * self.n for k, share in self.shares.items() if 1 <= k <= self.parameterisation.n_classes
-        }
-        return list(problems_of(self.mixing, self.chains, self.quadrature_error, people))
+        sizes = {k: self.shares[k] * self.n for k in range(1, self.parameterisation.n_classes + 1)}
+        tolerance = accuracy.tolerance(self.quadrature, self.n_params)
+        return list(problems_of(self.mixing, self.chains, self.quadrature_error, tolerance, sizes))
 
     @cached_property
     def conditional(self) -> dict[str, float]:
@@ -183,16 +255,32 @@ class Draws(Record):
         error = diagnostics.monte_carlo_error(series)
         return criteria.conditional_criteria(self.parameterisation, self.n, float(series.mean()), error)
 
-    @cached_property
-    def likelihood(self) -> Integrator:
-        """On a finer grid than the chains': a criterion feels an error that is the same at every draw."""
-        return Integrator(self.parameterisation, self.sample.patterns, self.quadrature.finer())
+    def _integrated(self, patterns: Patterns, most: int) -> Iterator[tuple[int, Integrator, Floats]]:
+        """Some draws as they were sampled, each with its index and an integrator placed as its chain's was.
+
+        The rule is finer than the chains', as a criterion feels an error that is the same at every draw.
+        """
+        placed = cache(
+            lambda chain: integrator(
+                self.parameterisation, patterns, self.integrators[chain][1], self.quadrature.finer()
+            )
+        )
+        for index in self.spread(most).tolist():
+            chain, draw = divmod(index, self.trace.x.shape[1])
+            yield index, placed(chain), self.trace.x[chain, draw]
+
+    def pattern_logliks(self, patterns: Patterns, most: int) -> Floats:
+        """[draw, pattern]"""
+        return np.array(
+            [likelihood.pattern_logliks(x) for _, likelihood, x in self._integrated(patterns, most)]
+        )
 
     @cached_property
     def pointwise(self) -> criteria.Pointwise:
-        xs = self.xs[self.spread(_MOST_FOR_LOO)]
         ess = float(diagnostics.array_stats().ess(self.trace.loglik, method="mean"))
-        return criteria.Pointwise.of(self.likelihood, xs, min(max(ess / len(xs), 0.2), 1))
+        return criteria.Pointwise.of(
+            self.sample.patterns, partial(self.pattern_logliks, most=self.affordable(4000)), ess
+        )
 
     @cached_property
     def criteria(self) -> dict[str, float]:
@@ -202,21 +290,28 @@ class Draws(Record):
     @cached_property
     def classification(self) -> Classification:
         """From each person's class probabilities, averaged over draws."""
-        draws = self.draws(_MOST_FOR_CLASSES)
-        total = reduce(np.add, (self.likelihood.class_posteriors(x)[:, s.full_order] for s, x in draws))
-        probability = total / total.sum(axis=1)[:, None]
-        return Classification.of(
-            Linking.unsorted(self.parameterisation), probability, self.sample.patterns.weight
+        patterns = self.sample.patterns
+        total: Any = sum(
+            likelihood.class_posteriors(x)[:, self.draw(index)[0].full_order]
+            for index, likelihood, x in self._integrated(patterns, self.affordable(400))
         )
+        numbers = Linking.plain(self.parameterisation).numbers
+        return Classification.of(numbers, total / total.sum(axis=1)[:, None], patterns.weight)
 
     def density(self, theta: Floats | None = None) -> pd.DataFrame:
-        """Each class's trait density with a pointwise 95% band."""
-        drawn = [(scale, scale.report(self.parameterisation.unpack(x))) for scale, x in self.draws(1000)]
+        """Each class's density of each factor, with a pointwise 95% band."""
+        if not (count := self.parameterisation.n_factors):
+            raise ModelError("With trait='none' there is no trait, and so no density.")
+        drawn = [(linking, self.parameterisation.unpack(x)) for linking, x in self.draws(1000 // count)]
+        reported = [linking.report(params) for linking, params in drawn]
         if theta is None:
-            mean, sd = np.median([(params.mean, np.abs(params.sd)) for _, params in drawn], axis=0)
+            moments = [(self.population.means(own), self.population.sds(own)) for own in reported]
+            mean, sd = np.median(moments, axis=0)[..., :count]
             theta = np.linspace((mean - 6 * sd).min(), (mean + 6 * sd).max(), 481)
-        curves = np.array([density_at(scale, params, theta).ravel() for scale, params in drawn])
+        curves = np.array(
+            [density_at(*draw, theta, own).ravel() for draw, own in zip(drawn, reported, strict=True)]
+        )
         lower, upper = np.quantile(curves, [0.025, 0.975], axis=0)
-        count = self.parameterisation.n_classes
-        places = {"class": np.repeat(np.arange(1, count + 1), len(theta)), "theta": np.tile(theta, count)}
-        return pd.DataFrame(places).assign(density=curves.mean(axis=0), lower=lower, upper=upper)
+        return density_table(
+            self.parameterisation, theta, density=curves.mean(axis=0), lower=lower, upper=upper
+        )

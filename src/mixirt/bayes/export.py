@@ -5,24 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from mixirt.bayes.criteria import pattern_logliks
 from mixirt.bayes.diagnostics import varies
 from mixirt.bayes.draws import Draws
 from mixirt.errors import MixirtError
 
 
-def to_arviz(sampled: Draws, log_likelihood: bool) -> Any:
+def to_arviz(record: Draws, log_likelihood: bool) -> Any:
     try:
         import arviz
     except ImportError:
         raise MixirtError("to_arviz needs ArviZ. Install it: pip install arviz.") from None
-    trace, rows = sampled.trace, sampled.labels.assign(label=sampled.watched_names[:-2])
-    rows = rows[varies(sampled.values)]
-    variable = rows["parameter"].str.replace(r"^threshold_\d+$", "threshold", regex=True)
+    trace, rows = record.trace, record.labels.assign(label=record.watched_names[:-2])
+    rows = rows[varies(record.values)]
+    variable = rows["parameter"].str.replace(r"_\d+$", "", regex=True)
     variable = variable.mask(rows["table"] == "effects", "effect")
     posterior, coords, dims = {}, {}, {}
     for name, own in rows.groupby(variable, sort=False):
-        posterior[name] = sampled.values[..., own.index]
+        posterior[name] = record.values[..., own.index]
         dims[name] = [f"{name}_of"]
         coords[f"{name}_of"] = own["label"].str.removesuffix(f": {name}").tolist()
     groups = {
@@ -36,9 +35,9 @@ def to_arviz(sampled: Draws, log_likelihood: bool) -> Any:
         },
     }
     if log_likelihood:
-        sample = sampled.sample
+        sample = record.sample
         person = np.repeat(sample.patterns.of_row, sample.data.counts[sample.rows].astype(int))
-        by_pattern = pattern_logliks(sampled.likelihood, sampled.xs).reshape(*trace.loglik.shape, -1)
+        by_pattern = record.pattern_logliks(sample.patterns, len(record.xs)).reshape(*trace.loglik.shape, -1)
         groups["log_likelihood"], dims["answers"] = {"answers": by_pattern[..., person]}, ["person"]
     if "posterior" in signature(arviz.from_dict).parameters:  # before ArviZ 1.0
         return arviz.from_dict(**groups, coords=coords, dims=dims)

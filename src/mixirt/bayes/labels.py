@@ -1,32 +1,33 @@
-"""Undoing label switching: which of a draw's classes is which."""
+"""Undoing label switching: which of a draw's latent classes is which.
+
+Each draw's classes are permuted to minimise Σ over classes and features of (feature - mean)² / variance, and
+the means and variances are then revised, until nothing moves (Celeux, 1998; Stephens, 2000).
+"""
+
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import softmax
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints
 from mixirt.likelihood.parameterisation import Parameterisation
 
 
 def class_orders(parameterisation: Parameterisation, xs: Floats, pivot: int) -> Ints:
-    """[draw, k]: the layout's index of reported class k + 1, with classes numbered by their mean share.
+    """[draw, k]: the parameterisation's index of aligned class k, with the largest first.
 
-    Each draw's classes are matched to the aligned classes' means and variances, which are then revised,
-    until nothing moves. The draw `pivot` gives the first means. A draw's classes are sorted by share
-    beforehand, so the labels that it came with have no say.
+    The draw `pivot` gives the first means. A draw's classes are sorted by share beforehand, so the labels
+    that it came with have no say.
     """
     if parameterisation.model.classes == 1:
         return np.tile(np.arange(parameterisation.n_classes), (len(xs), 1))
     from scipy.optimize import linear_sum_assignment
 
-    features, draw = class_features(parameterisation, xs), np.arange(len(xs))[:, None]
+    features, draw = np.array([class_features(parameterisation, x) for x in xs]), np.arange(len(xs))[:, None]
     by_share = np.argsort(-features[..., 0], axis=1, kind="stable")
     features = features[draw, by_share]
     overall = features.var(axis=(0, 1)) + 1e-12
-    mean, variance, match = (
-        features[pivot],
-        np.tile(overall, (parameterisation.n_classes, 1)),
-        np.empty(0, int),
-    )
+    mean, variance, match = features[pivot], overall + 0 * features[pivot], np.empty(0, int)
     for _ in range(50):
         # Terms in the aligned class alone are the same for every matching.
         cost = (features**2 @ (1 / variance).T - 2 * features @ (mean / variance).T).swapaxes(1, 2)
@@ -40,30 +41,38 @@ def class_orders(parameterisation: Parameterisation, xs: Floats, pivot: int) -> 
 
 
 def reordered(parameterisation: Parameterisation, x: Floats, order: list[int]) -> Floats:
-    """The same model, with class `order[k]` as class k."""
-    params = parameterisation.unpack(x).of_classes(order)
-    params.class_logit[:] -= params.class_logit[0].copy()
-    return parameterisation.pack(params)
-
-
-def with_loadings_one_way(parameterisation: Parameterisation, xs: Floats, pivot: int) -> Floats:
-    """A second factor fits as well turned round, so each draw's is turned to agree with the pivot's."""
-    loadings = np.array(
-        [parameter.kind == "loading" for parameter in parameterisation.constraints.parameters]
+    """The same model, with class `order[k]` as class k in every known group."""
+    return parameterisation.pack(
+        parameterisation.unpack(x).of_classes(parameterisation.classes.ordered(order))
     )
-    if not loadings.any():
-        return xs
-    way = xs[pivot, loadings] * np.sign(xs[pivot, loadings].sum())
-    return np.where(loadings & (xs[:, loadings] @ way < 0)[:, None], -xs, xs)
 
 
-def class_features(parameterisation: Parameterisation, xs: Floats) -> Floats:
-    """[draw, class, feature]: the root of a class's share, then its parameters on its standardised trait."""
-    values = np.array([parameterisation.constraints.slots(x) for x in xs])
-    part = {name: values[:, slots] for name, slots in parameterisation.slots.items()}
-    slope, sd = part["slope"], part["sd"][..., None]
-    cut = part["cut"] * np.where(parameterisation.by_location, slope, 1)[..., None]
-    logits = (cut - (slope * part["mean"][..., None])[..., None])[:, :, parameterisation.has_step]
-    share = softmax(part["class_logit"][..., :1], axis=1)
-    guessing = part["extra"].reshape(*slope.shape[:2], -1)
-    return np.dstack([np.sqrt(share), slope * sd, logits, guessing, part["shape"], part["trait_slope"] / sd])
+def class_features(parameterisation: Parameterisation, x: Floats) -> Floats:
+    """[class, feature]: the root of a class's share, then its parameters on its own standardised factors."""
+    return _every_feature(parameterisation, x)[:, _varying(parameterisation)]
+
+
+def _every_feature(parameterisation: Parameterisation, x: Floats) -> Floats:
+    params, count = parameterisation.unpack(x), parameterisation.n_factors
+    unit, origin = 1 / params.sd, -params.mean / params.sd
+    unit[:, count:], origin[:, count:] = params.style_slope + 1e-300, 0
+    standard = params.rescaled(unit, origin)
+    share = softmax(params.class_logit[:, 0].reshape(-1, parameterisation.model.classes), axis=1)
+    # [class in a group, feature]; log odds are against the first class, so they depend on the labels
+    features = np.column_stack(
+        [np.sqrt(share).ravel()]
+        + [
+            standard[k].reshape(share.size, -1)
+            for k, b in params.blocks.items()
+            if b.by_class and k != "class_logit"
+        ]
+    )
+    return np.hstack([*features.reshape(-1, parameterisation.n_classes, features.shape[1])])
+
+
+@lru_cache(maxsize=8)
+def _varying(parameterisation: Parameterisation) -> Bools:
+    """[feature]: whether it depends on the parameters."""
+    points = np.random.default_rng(0).uniform(0.2, 1, (2, len(parameterisation)))
+    varies: Bools = np.ptp([_every_feature(parameterisation, x) for x in points], axis=0).max(axis=0) > 1e-9
+    return varies

@@ -1,4 +1,7 @@
-"""The posterior's modes, weighed by the mass around them. Chains start from those that matter."""
+"""The posterior's modes, from which the chains start.
+
+Each is weighed by Laplace's approximation to the probability around it: p(mode) · |Hessian|^(-1/2).
+"""
 
 import itertools
 import math
@@ -10,14 +13,15 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Bools, Floats
+from mixirt.bayes.labels import reordered
 from mixirt.bayes.target import Target
 from mixirt.errors import MixirtError
 from mixirt.estimation.lbfgs import Lbfgs
 from mixirt.estimation.multistart import Effort, Search
-from mixirt.estimation.starting_values import embedded, from_margins, grown
-from mixirt.likelihood.integration import choose_quadrature
-from mixirt.likelihood.marginal import Integrator
+from mixirt.estimation.starting_values import Start, embedded, from_margins, grown, moves
+from mixirt.likelihood.integration import integrator
+from mixirt.likelihood.marginal import EStep, Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model import Model, Parameters
 from mixirt.model.classes import ABSENT
@@ -58,8 +62,14 @@ class Mode:
     @property
     def has_empty_class(self) -> bool:
         """Such a class can fill in many ways, so the posterior has more modes than a search finds."""
-        count = self.likelihood.parameterisation.model.classes
-        return count > 1 and bool(self.likelihood.e_step(self.x).people[:count].min() < FEWEST_PEOPLE)
+        sizes = class_sizes(self.likelihood.parameterisation, self.likelihood.e_step(self.x))
+        return self.likelihood.parameterisation.model.classes > 1 and bool(sizes.min() < FEWEST_PEOPLE)
+
+
+def class_sizes(parameterisation: Parameterisation, e_step: EStep) -> Floats:
+    """[regular class, as reported]: the expected number of people."""
+    sizes: Floats = e_step.spec_counts.sum(axis=0) @ parameterisation.to_reported
+    return sizes[: parameterisation.n_classes]
 
 
 def allotted(modes: list[Mode], chains: int) -> list[tuple[Mode, float]]:
@@ -82,9 +92,7 @@ class ModeSearch:
     def of(self, model: Model) -> list[Mode]:
         """The heaviest first."""
         if model not in self._found:
-            modes = [
-                Mode(self._likelihood(c.likelihood.parameterisation, c.x), c.x) for c in self._climbs(model)
-            ]
+            modes = [self._mode(run) for run in self._maxima(model)]
             if not modes:
                 raise MixirtError(f"No start gave the model ({model.name}) a finite likelihood.")
             if len(modes) > 1:
@@ -93,100 +101,92 @@ class ModeSearch:
             self._found[model] = modes
         return self._found[model]
 
-    def _climbs(self, model: Model) -> Iterator[Lbfgs]:
+    def _maxima(self, model: Model) -> Iterator[Lbfgs]:
         """Starts grow from the heaviest mode of the model one step smaller."""
-        search, parameterisation = self.search, self.search.parameterisation(model)
-        smaller = [
-            parent for parent in reductions(model, parameterisation.items)[:1] if search.allows(parent)
-        ]
+        search, outer = self.search, self.search.parameterisation(model)
+        smaller = [parent for parent in reductions(model, outer.items)[:1] if search.allows(parent)]
         if not smaller:
-            return _distinct(
-                [self._climb(parameterisation, from_margins(parameterisation, search.statistics))]
-            )
+            return _distinct([self._maximised(outer, outer.pack(from_margins(outer, search.statistics)))])
         parent = self.of(smaller[0])[0]
         inner = parent.likelihood.parameterisation
         params = inner.unpack(parent.x)
         search.on_progress(f"Finding modes: {model.name}")
         rng = np.random.default_rng([search.seed, zlib.crc32(model.name.encode())])
-        fresh = grown(parameterisation, inner, params, search.statistics, rng)
-        count = self.starts or min(Effort.usual(parameterisation).per_round, 12)
-        climbs = [
-            self._largest_first(self._climb(parameterisation, s)) for _, s in itertools.islice(fresh, count)
-        ]
-        kept = list(itertools.islice(_distinct(climbs), _MOST_WEIGHED))
-        if parameterisation.n_classes > inner.n_classes:
-            empty = self._left_empty(parameterisation, _with_an_empty_class(parameterisation, inner, params))
-            kept += [
-                empty,
-                self._largest_first(self._climb(parameterisation, parameterisation.unpack(empty.x))),
-            ]
+
+        def tried(starts: Iterator[Start], count: int) -> list[Lbfgs]:
+            return [self._largest_first(outer, outer.pack(s)) for _, s in itertools.islice(starts, count)]
+
+        count = self.starts or min(Effort.usual(outer, search.patterns).per_round, 12)
+        moved = count // 3 * (model.classes > 2)
+        runs = tried(grown(outer, inner, params, search.statistics, rng), count - moved)
+        best = max(runs, key=lambda run: run.value)
+        runs += tried(moves(outer, outer.unpack(best.x), search.statistics, rng), moved)
+        kept = list(itertools.islice(_distinct(runs), _MOST_WEIGHED))
+        if model.classes > inner.model.classes:
+            empty = self._left_empty(outer, embedded(outer, inner, params))
+            kept += [empty, self._largest_first(outer, empty.x)]
         return _distinct(kept)
 
     def _left_empty(self, parameterisation: Parameterisation, params: Parameters) -> Lbfgs:
         """Where a class too many usually ends up: with hardly anyone in it, and parameters as in their prior.
 
-        That is no peak, for a free climb would fit the class to a few odd people, and then to more.
-        So the share and the rest take turns.
+        That is no peak, for a free run would fit the class to a few odd people, and then to more. So the
+        share and the rest take turns. In `params` the last two classes are halves of one.
         """
-        x, table = parameterisation.pack(params), parameterisation.table
-        is_share = np.isin(np.arange(len(x)), table.source[parameterisation.slots["class_logit"][1:]])
-        for free in (~is_share, is_share):
-            climb = Lbfgs(self._likelihood(parameterisation, x), x, free=free)
-            climb.run(_TOLERANCE, _MOST_ITERATIONS)
-            x = climb.x
-        return climb
+        count = parameterisation.model.classes
+        logits = params.class_logit.reshape(-1, count, params.class_logit.shape[1])  # [group, class, term]
+        logits[:, -2, 0] += math.log(2)
+        logits[:, -1] = 0
+        logits[:, -1, 0] = logits[:, :-1, 0].max(axis=1) + ABSENT
+        x = parameterisation.pack(params.replace(class_logit=logits.reshape(params.class_logit.shape)))
+        is_share = parameterisation.constraints.filling(parameterisation.slots["class_logit"])
+        return self._maximised(parameterisation, self._maximised(parameterisation, x, ~is_share).x, is_share)
 
-    def _climb(self, parameterisation: Parameterisation, params: Parameters) -> Lbfgs:
-        x = parameterisation.pack(params)
-        climb = Lbfgs(self._likelihood(parameterisation, x), x)
-        climb.run(_TOLERANCE, _MOST_ITERATIONS)
-        return climb
+    def _maximised(self, parameterisation: Parameterisation, x: Floats, free: Bools | None = None) -> Lbfgs:
+        run = Lbfgs(integrator(parameterisation, self.search.patterns, x), x, free)
+        while True:
+            end = run.iterations + run.likelihood.iterations_between_checks
+            run.run(_TOLERANCE, min(end, _MOST_ITERATIONS))
+            if run.iterations < end:
+                return run
+            run.adapt()
 
-    def _largest_first(self, climb: Lbfgs) -> Lbfgs:
+    def _largest_first(self, parameterisation: Parameterisation, x: Floats) -> Lbfgs:
         """Priors are stated on the first class's scale, so with shared items it matters which class that is.
 
         Chains that disagreed on it would sample slightly different posteriors, and never meet.
         """
-        parameterisation = climb.likelihood.parameterisation
-        order = np.argsort(-climb.expected.people[: parameterisation.model.classes], kind="stable")
-        if order[0] == 0:
-            return climb
-        params = parameterisation.unpack(climb.x).of_classes(order.tolist())
-        params.class_logit[:] -= params.class_logit[0].copy()
-        return self._climb(parameterisation, params)
+        run = self._maximised(parameterisation, x)
+        order = np.argsort(-class_sizes(parameterisation, run.e_step), kind="stable").tolist()
+        if order[0] == 0 or parameterisation.model.classes == 1:
+            return run
+        return self._maximised(parameterisation, reordered(parameterisation, run.x, order))
 
-    def _likelihood(self, parameterisation: Parameterisation, x: Floats) -> Integrator:
-        return Integrator(
-            parameterisation,
-            self.search.patterns,
-            choose_quadrature(parameterisation, self.search.patterns, x),
-        )
+    def _mode(self, run: Lbfgs) -> Mode:
+        """With an integrator placed there, and every angle within ±π/2, as the sampler keeps it."""
+        parameterisation, x = run.likelihood.parameterisation, run.x
+        if (np.abs((params := parameterisation.unpack(x)).angle) > np.pi / 2).any():
+            root = parameterisation.latent.root(params)
+            x = parameterisation.pack(
+                parameterisation.latent.with_covariance(params, root @ root.swapaxes(1, 2))
+            )
+        return Mode(integrator(parameterisation, self.search.patterns, x), x)
 
 
-def _distinct(climbs: list[Lbfgs]) -> Iterator[Lbfgs]:
+def _distinct(runs: list[Lbfgs]) -> Iterator[Lbfgs]:
     """The highest first. Two modes may be equally high by chance, so their classes must agree too."""
     seen: list[tuple[float, Floats]] = []
-    for climb in sorted((c for c in climbs if np.isfinite(c.value)), key=lambda climb: -climb.value):
-        marks = _class_marks(climb)
-        if all(v - climb.value > _SAME_HEIGHT or np.abs(m - marks).max() > _SAME_SHARE for v, m in seen):
-            seen.append((climb.value, marks))
-            yield climb
+    for run in sorted((run for run in runs if np.isfinite(run.value)), key=lambda run: -run.value):
+        summary = _class_summary(run.likelihood.parameterisation, run.e_step)
+        same = _SAME_HEIGHT * (10 if run.likelihood.quadrature.draws else 1)  # each has its sampling error
+        if all(v - run.value > same or np.abs(s - summary).max() > _SAME_SHARE for v, s in seen):
+            seen.append((run.value, summary))
+            yield run
 
 
-def _class_marks(climb: Lbfgs) -> Floats:
+def _class_summary(parameterisation: Parameterisation, e_step: EStep) -> Floats:
     """Free of labels: the sorted shares, then for each answer the chance that two classmates both give it."""
-    people, count = climb.expected.people, climb.likelihood.parameterisation.n_classes
-    counts = climb.expected.counts[:, : climb.likelihood.curves.n_ordinary]
-    by_class = counts.reshape(len(counts), count, -1).sum(axis=2)  # [cell, class]
-    marks: Floats = np.concatenate([np.sort(people), by_class**2 @ (1 / (people[:count] + 1e-9))])
-    return marks / float(people.sum())
-
-
-def _with_an_empty_class(
-    parameterisation: Parameterisation, inner: Parameterisation, params: Parameters
-) -> Parameters:
-    start = embedded(parameterisation, inner, params)
-    start.class_logit[:-1], start.class_logit[-1] = 0, 0
-    start.class_logit[:-1, : params.class_logit.shape[1]] = params.class_logit
-    start.class_logit[-1, 0] = params.class_logit[:, 0].max() + ABSENT
-    return start
+    sizes = e_step.spec_counts.sum(axis=0) @ parameterisation.to_reported
+    by_class = e_step.answer_counts @ parameterisation.to_reported  # [cell, class]
+    summary: Floats = np.concatenate([np.sort(sizes), by_class**2 @ (1 / (sizes + 1e-9))]) / sizes.sum()
+    return summary

@@ -1,4 +1,9 @@
-"""One transition of the multinomial no-U-turn sampler, and the tuning of its step size."""
+"""One transition of the multinomial no-U-turn sampler (Hoffman & Gelman, 2014; Betancourt, 2017, appendix A).
+
+It is written here because a library's chain cannot be paused, given a finer quadrature or made to jump
+between modes. It also gives more effective draws a second than nutpie does on the same likelihood and metric:
+`benchmarks/sampling.py` measures that, and docs/performance.md gives it.
+"""
 
 import math
 from collections.abc import Callable
@@ -16,7 +21,7 @@ class Point(NamedTuple):
     position: Floats
     log_density: float
     gradient: Floats
-    by_product: Any  # whatever else the evaluation gave
+    state: Any  # whatever else the evaluation gave
 
 
 class Transition(NamedTuple):

@@ -1,4 +1,4 @@
-"""Posterior predictive checks: the answers beside answers simulated from the posterior."""
+"""Posterior predictive checks: the answers beside answers simulated from the posterior (Sinharay, 2005)."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from mixirt.arrays import Floats, Ints
 from mixirt.bayes.draws import Draws
-from mixirt.results.simulation import draw_answers, draw_people
+from mixirt.results.simulation import as_asked, draw_answers, draw_people
 
 
 @dataclass(frozen=True)
@@ -20,35 +20,37 @@ class Predictive:
     pairs_p: float  # of the largest standardised gap over all pairs
 
 
-def predictive_check(sampled: Draws, replicates: int, rng: np.random.Generator) -> Predictive:
-    """A replicate has the same people, with their covariates and their unanswered items."""
-    parameterisation, patterns = sampled.parameterisation, sampled.sample.patterns
+def predictive_check(record: Draws, replicates: int, rng: np.random.Generator) -> Predictive:
+    """A replicate has the same people, with their covariates and unanswered items, under any skip rules."""
+    parameterisation, patterns = record.parameterisation, record.sample.patterns
     person = np.repeat(np.arange(len(patterns)), np.rint(patterns.weight).astype(int))
     codes, covariates = patterns.codes[person], patterns.profiles[patterns.profile[person]]
-    answered, highest = (codes >= 0).astype(float), int((patterns.sizes - 1).sum())
-    together = answered.T @ answered
-    first, second = np.nonzero(np.triu(together >= 10, 1))
+    by_cell = parameterisation.category_scores(
+        record.linking.report(parameterisation.unpack(record.xs[record.trace.loglik.argmax()]))
+    )
+    highest, observed = (
+        int(np.maximum.reduceat(by_cell, parameterisation.first_cells).sum()),
+        1.0 * (codes >= 0),
+    )
+    first, second = np.nonzero(np.triu(observed.T @ observed >= 10, 1))
 
     def statistics(codes: Ints) -> tuple[Floats, Floats]:
-        score = codes * answered
-        mean, square, product = np.array([score.T @ answered, (score**2).T @ answered, score.T @ score]) / (
-            np.maximum(together, 1)
-        )
+        answered = 1.0 * (codes >= 0)
+        score = by_cell[parameterisation.first_cells + codes] * answered
+        sums = np.array([score.T @ answered, (score**2).T @ answered, score.T @ score])
+        mean, square, product = sums / np.maximum(answered.T @ answered, 1)
         sd = np.sqrt(np.maximum(square - mean**2, 1e-12))
         correlation = (product - mean * mean.T) / (sd * sd.T)
         totals = np.bincount(score.sum(axis=1).astype(int), minlength=highest + 1)
         return totals.astype(float), correlation[first, second]
 
     seen = [statistics(codes)]
-    for _, x in sampled.draws(replicates):
+    for _, x in record.draws(replicates):
         params = parameterisation.unpack(x)
-        seen.append(
-            statistics(
-                draw_answers(
-                    parameterisation, params, draw_people(parameterisation, params, covariates, rng), rng
-                )
-            )
+        answers = draw_answers(
+            parameterisation, params, draw_people(parameterisation, params, covariates, rng), rng
         )
+        seen.append(statistics(as_asked(parameterisation.schema.coding, answers, codes)))
     # [observed, then each replicate; statistic]
     totals, correlations = map(np.array, zip(*seen, strict=True))
     # Centred on all rows alike, so that the observed one is not singled out.

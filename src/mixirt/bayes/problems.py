@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mixirt import errors
-from mixirt.bayes.chain import GRID_TOLERANCE
 from mixirt.bayes.diagnostics import HIGHEST_R_HAT, LEAST_ESS
 from mixirt.bayes.modes import FEWEST_PEOPLE
 from mixirt.errors import listing
@@ -27,7 +26,11 @@ def unsettled(problems: list[Problem]) -> set[str]:
 
 
 def problems_of(
-    mixing: pd.DataFrame, chains: pd.DataFrame, quadrature_error: float, people: dict[int, float]
+    mixing: pd.DataFrame,
+    chains: pd.DataFrame,
+    quadrature_error: float,
+    tolerance: float,
+    sizes: dict[int, float],
 ) -> Iterator[Problem]:
     if chains["mode"].max() > 1:
         groups = [
@@ -61,14 +64,14 @@ def problems_of(
             f"{count:,} of the trajectories broke down, so a narrow part of the posterior may have been "
             "missed. Use firmer priors, or fewer classes or components.",
         )
-    if quadrature_error > 2 * GRID_TOLERANCE:
+    if quadrature_error > 2 * tolerance:
         yield Problem(
             "coarse grid",
-            f"a finer grid changes the draws' log-likelihoods with an SD of {quadrature_error:.2f}. Use a longer "
-            "warm-up, or a firmer prior on the discriminations.",
+            f"finer integration changes the draws' log-likelihoods with an SD of "
+            f"{quadrature_error:.2f}. Use a longer warm-up, or a firmer prior on the discriminations.",
         )
-    for number, expected in people.items():
-        if expected < FEWEST_PEOPLE and len(people) > 1:
+    for number, expected in sizes.items():
+        if expected < FEWEST_PEOPLE and len(sizes) > 1:
             yield Problem(
                 "empty class",
                 f"class {number} holds about {expected:.1f} people, so its parameters mostly repeat "

@@ -1,6 +1,5 @@
 """Running chains, for a fixed length or until the draws can be trusted."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import methodcaller
@@ -18,8 +17,10 @@ from mixirt.parallel import cores, parallel_map
 
 _ACCEPTANCES = (0.8, 0.93, 0.98)  # each is tried if the one before it left divergences
 _MOST_RETUNINGS = 3
-_SHORTEST_LEG, _LEG_SECONDS = 10, 2.0  # between reports of progress
-_PROCESSES_PAY = 4.0  # seconds of work; less is over about when other processes have started
+# Work is counted as `Integrator.cost` counts it.
+_OVERHEAD, _STEPS = 4e5, 10  # the rest of a gradient's work, and the usual gradients in an iteration
+_LEG = 8e9  # between reports of progress
+_PROCESSES_PAY = 1.6e10  # less is over about when other processes have started
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def with_every_prior(model: Model) -> Model:
 def run_chains(modes: ModeSearch, sample: EstimationData, model: Model, length: Length) -> Draws:
     """Each chain has its own stream of random numbers, so the number of workers changes nothing."""
     search = modes.search
-    starts, masses = zip(*allotted(modes.of(model), length.chains), strict=True)
+    starts, weights = zip(*allotted(modes.of(model), length.chains), strict=True)
     streams = np.random.default_rng(search.seed).spawn(length.chains)
     chains = [Chain(mode, rng, length.depth) for mode, rng in zip(starts, streams, strict=True)]
     draws, retunings, caution = length.draws, 0, 0
@@ -70,28 +71,29 @@ def run_chains(modes: ModeSearch, sample: EstimationData, model: Model, length: 
         return before + iterations
 
     set_aside = warm_up(length.warmup)
-    if length.chains > 1 and (len(modes.of(model)) > 1 or starts[0].has_empty_class):
+    # Importance sampling is accurate only near the mode at which its proposals were placed.
+    can_jump = length.chains > 1 and not starts[0].likelihood.quadrature.draws
+    if can_jump and (len(modes.of(model)) > 1 or starts[0].has_empty_class):
         chains = _advance(chains, 0, search.workers, show)
         Chain.connect(chains)
         set_aside += warm_up(length.warmup // 4)  # for chains to leave the light modes that they began in
     while True:
         chains = _advance(chains, draws, search.workers, show)
-        steps, quadratures = zip(
-            *((chain.step, chain.target.likelihood.quadrature) for chain in chains), strict=True
-        )
-        run = Run(search.seed, set_aside, steps, quadratures, masses)
-        sampled = Draws(search.parameterisation(model), Trace.of(chains), run, sample)
+        placed = [(chain.target.likelihood, chain.centre) for chain in chains]
+        rules = tuple(likelihood.quadrature for likelihood, _ in placed)
+        run = Run(search.seed, set_aside, tuple(chain.step for chain in chains), rules, weights)
+        found = Draws(search.parameterisation(model), Trace.of(chains), run, sample, placed)
         if not length.until_good:
-            return sampled
+            return found
         show(f"checking {draws:,} draws a chain")
-        faults = unsettled(sampled.problems)
+        faults = unsettled(found.problems)
         smaller_steps = "divergences" in faults and caution + 1 < len(_ACCEPTANCES)
         if (smaller_steps or "coarse grid" in faults) and retunings < _MOST_RETUNINGS:
             retunings, caution = retunings + 1, caution + smaller_steps
             set_aside += warm_up(length.warmup // 2)
         elif stopped := _reason_to_stop(faults, draws, length):
-            sampled.run = replace(run, stopped=stopped)
-            return sampled
+            found.run = replace(run, stopped=stopped)
+            return found
         else:
             draws = min(2 * draws, length.most)
 
@@ -108,14 +110,13 @@ def _reason_to_stop(faults: set[str], draws: int, length: Length) -> Stopped | N
 def _advance(
     chains: list[Chain], draws: int, workers: int | None, show: Callable[[str], None]
 ) -> list[Chain]:
-    """In legs. The clock sets their length and whether processes pay, neither of which changes a draw."""
-    workers, leg, parallel = min(workers or cores(), len(chains)), _SHORTEST_LEG, False
+    """In legs. The work sets their length and whether processes pay, neither of which changes a draw."""
     while left := chains[0].warmup_left + draws - len(chains[0].kept):
         show("warming up" if chains[0].warmup_left else f"{draws - left:,} of {draws:,} draws a chain")
-        leg, start = min(left, leg), time.perf_counter()
-        advance = methodcaller("advance", leg)
-        chains = parallel_map(advance, chains, workers if parallel else 1, processes=True)
-        pace = (time.perf_counter() - start + 1e-6) / leg
-        parallel = parallel or (workers > 1 and pace * (left - leg) > _PROCESSES_PAY)
-        leg = int(np.clip(_LEG_SECONDS / pace, _SHORTEST_LEG, 1000))
+        work = _STEPS * sum(chain.target.likelihood.cost + _OVERHEAD for chain in chains)
+        advance = methodcaller("advance", min(left, int(np.clip(_LEG / work, 10, 1000))))
+        pays = work * (chains[0].iterations + left) > _PROCESSES_PAY
+        chains = parallel_map(
+            advance, chains, min(workers or cores(), len(chains)) if pays else 1, processes=True
+        )
     return chains

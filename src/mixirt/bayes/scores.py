@@ -1,26 +1,27 @@
-"""Each person's trait and class, with the uncertainty of the items carried along."""
+"""Each person's latent variables and class, with the uncertainty of the parameters carried along."""
 
-import numpy as np
+from typing import Any
+
 import pandas as pd
 
 from mixirt.bayes.draws import Draws
-from mixirt.results.linking import Linking
-from mixirt.results.scores import Rows, Scorer
+from mixirt.results.scores import Rows, Scorer, class_probabilities, score_columns
+
+_IMPORTANCE_DRAWS = 256  # a pattern, at each draw of the parameters
 
 
-def scores(sampled: Draws, rows: Rows, draws: int) -> pd.DataFrame:
-    """The moments of the mixture, over draws, of each draw's posterior for the person."""
-    parameterisation, count = sampled.parameterisation, sampled.parameterisation.n_classes
-    sums = np.zeros((3, len(rows.patterns)))  # of the trait's powers 0, 1 and 2
-    membership = np.zeros((len(rows.patterns), count + parameterisation.n_special))
-    for scale, x in sampled.draws(draws):
-        mean, sd, probability = Scorer(scale, x, rows, sampled.quadrature.spacing).moments()
-        # The trait is given that the person is in no special class, and that is likelier in some draws.
-        sums += probability[:, :count].sum(axis=1) * np.array([np.ones(len(mean)), mean, mean**2 + sd**2])
-        membership += probability[:, scale.full_order]
-    theta, square = sums[1:] / sums[0]
-    columns = {"theta": theta, "se": np.sqrt(np.maximum(square - theta**2, 0))}
-    columns |= class_columns(
-        Linking.unsorted(parameterisation), membership / membership.sum(axis=1, keepdims=True)
-    )
+def scorer(draws: Draws, index: int, rows: Rows) -> Scorer:
+    return Scorer(*draws.draw(index), rows, draws.quadrature.spacing, _IMPORTANCE_DRAWS)
+
+
+def scores(draws: Draws, rows: Rows, count: int) -> pd.DataFrame:
+    """The moments of the mixture, over `count` draws, of each draw's posterior for the person."""
+    sums: Any = 0.0
+    chosen, probabilities = draws.spread(count), dict[str, Any]()
+    for each in (scorer(draws, index, rows) for index in chosen):
+        by_spec, own = each.moments()
+        sums += own
+        for name, values in class_probabilities(each.linking, by_spec).items():
+            probabilities[name] = probabilities.get(name, 0) + values / len(chosen)
+    columns = score_columns(draws.parameterisation, sums, probabilities)
     return rows.table({name: values[rows.patterns.of_row] for name, values in columns.items()})

@@ -11,23 +11,21 @@ _STOPPED = {
     "cap": "Sampling stopped at its cap, before the diagnostics were good.",
     "separate modes": "Sampling stopped because the chains stay in different modes.",
     "divergences": "Sampling stopped with divergences that smaller steps did not remove.",
-    "coarse grid": "Sampling stopped with a grid that is still too coarse.",
+    "coarse grid": "Sampling stopped with integration that is still too coarse.",
     "fixed length": "The number of draws was fixed beforehand.",
 }
 
 
-def overview(sampled: Draws) -> list[str]:
+def overview(record: Draws) -> list[str]:
     """Sentences on the model, the run and the criteria."""
-    chains, draws = sampled.trace.loglik.shape
-    worst, criteria = sampled.diagnostics, sampled.criteria
-    priors = "; ".join(
-        f"{kind} {prior}" for kind, prior in sampled.parameterisation.constraints.priors.items()
-    )
+    chains, draws = record.trace.loglik.shape
+    worst, criteria = record.diagnostics, record.criteria
+    priors = "; ".join(f"{kind} {prior}" for kind, prior in record.parameterisation.prior.by_kind.items())
     lines = [
-        f"{sampled.n:,} people, {len(sampled.parameterisation.items)} items, {sampled.n_params} parameters",
+        f"{record.n:,} people, {len(record.parameterisation.items)} items, {record.n_params} parameters",
         f"Priors: {priors}",
-        f"{chains} chain{'s' * (chains > 1)} of {draws:,} draws after {sampled.run.warmup:,} of warm-up. "
-        + _STOPPED[sampled.run.stopped],
+        f"{chains} chain{'s' * (chains > 1)} of {draws:,} draws after {record.run.warmup:,} of warm-up. "
+        + _STOPPED[record.run.stopped],
         f"Largest R-hat {worst['r_hat']:.3f}   Smallest ESS {worst['ess']:,.0f} (bulk), "
         f"{worst['ess_tail']:,.0f} (tail)   Divergences {worst['divergences']:,}",
         "Marginal: " + "   ".join(f"{name.upper()} {criteria[name]:,.1f}" for name in ("loo", "waic", "dic")),
@@ -40,11 +38,11 @@ def overview(sampled: Draws) -> list[str]:
     return lines
 
 
-def summary(sampled: Draws) -> str:
-    head = [printable(f"Model: {sampled.model.name}"), *map(paragraph, overview(sampled))]
-    notes = [*bullets("Problems", sampled.problems), *bullets("Notices", sampled.notices)]
+def summary(record: Draws) -> str:
+    head = [printable(f"Model: {record.model.name}"), *map(paragraph, overview(record))]
+    notes = [*bullets("Problems", record.problems), *bullets("Notices", record.notices)]
     key = "Estimates are posterior means, and standard errors are posterior SDs."
-    tables = estimate_sections(sampled.parameterisation, sampled.means)
+    tables = estimate_sections(record.parameterisation, record.means)
     return "\n\n".join(["\n".join(head), *notes, key, *tables])
 
 

@@ -10,20 +10,20 @@ from mixirt.report.page.rendering import figure
 _WORST_PAIRS = 5
 
 
-def convergence(sampled: Draws) -> Iterator[Block]:
+def convergence(record: Draws) -> Iterator[Block]:
     from mixirt.report.figures import traces
 
     yield Text(
         "Chains that have converged overlap, with no drift. These are the log-likelihood and the numbers "
         "that mixed worst, by R-hat and by effective sample size (ESS)."
     )
-    mixing, figures = sampled.mixing.drop_duplicates("name").set_index("name"), []
-    for name in traces.worst_mixing(sampled, 4):
+    mixing, figures = record.mixing.drop_duplicates("name").set_index("name"), []
+    for name in traces.worst_mixing(record, 4):
         r_hat, bulk, tail = mixing.loc[name, ["r_hat", "ess", "ess_tail"]].to_numpy(float)
         caption = (
             f"R-hat {number(r_hat, 3)}; ESS {number(bulk, 0)} in the bulk and {number(tail, 0)} in the tails."
         )
-        figures.append(figure(f"Trace of {name}", caption, traces.trace, sampled, name))
+        figures.append(figure(f"Trace of {name}", caption, traces.trace, record, name))
     yield from (Row(figures[start : start + 2]) for start in range(0, len(figures), 2))
     digits = {"chain": 0, "mode": 0, "loglik": 1, "divergences": 0, "step_size": 2, "steps_per_draw": 1}
     yield Table(
@@ -31,14 +31,14 @@ def convergence(sampled: Draws) -> Iterator[Block]:
         ["Chain", "Mode", "Mean log-likelihood", "Divergences", "Step size", "Steps per draw"],
         [
             [number(row[name], places) for name, places in digits.items()]
-            for row in sampled.chains.to_dict("records")
+            for row in record.chains.to_dict("records")
         ],
         "Chains with the same mode number sit in the same mode of the posterior.",
     )
 
 
-def criteria(sampled: Draws) -> Table:
-    values = sampled.criteria
+def criteria(record: Draws) -> Table:
+    values = record.criteria
     names = {
         "loo": "LOO",
         "waic": "WAIC",
@@ -53,7 +53,7 @@ def criteria(sampled: Draws) -> Table:
     )
     if unreliable := values["loo_unreliable"]:
         note += f" LOO is unreliable for {unreliable:,} of the people (Pareto k above 0.7)."
-    row = [sampled.model.name, str(sampled.n_params), *(number(values[name], 1) for name in names)]
+    row = [record.model.name, str(record.n_params), *(number(values[name], 1) for name in names)]
     return Table("Criteria, on the deviance scale", ["Model", "Parameters", *names.values()], [row], note)
 
 
