@@ -17,7 +17,7 @@ from mixirt.model.spec import whole_number
 from mixirt.results.given_parameters import from_item_table, given_params
 from mixirt.results.linking import Linking
 from mixirt.results.scores import output_suffixes
-from mixirt.results.simulation import as_asked, draw_answers, draw_people
+from mixirt.results.simulation import People, as_asked, draw_answers, draw_people
 from mixirt.streams import random_stream
 
 MAX_PEOPLE = 50_000_000
@@ -89,16 +89,18 @@ def simulated(
         recipe=Recipe(asked_if=coding.asked_if if coding.skip_rules else ()),
         categorical=parameterisation.schema.recipe.keywords(frame)["categorical"],
     )
-    spec, linking = people.spec, scale or Linking.plain(parameterisation)
-    maps, has = linking.outputs(params, as_reported=scale is not None)
-    values = np.where(
-        has[spec], np.einsum("rov,rv->ro", maps[spec, :, :-1], people.theta) + maps[spec, :, -1], np.nan
-    )
-    truth = {f"theta{suffix}": values[:, k] for k, suffix in output_suffixes(parameterisation).items()}
-    data.truth = pd.DataFrame(
-        truth | {"class": linking.numbers[parameterisation.to_reported.argmax(axis=1)[spec]]}
-    )
+    data.truth = truth_table(scale or Linking.plain(parameterisation), params, people, scale is not None)
     return data
+
+
+def truth_table(linking: Linking, params: Parameters, people: People, as_reported: bool) -> pd.DataFrame:
+    """Each person's latent variables, named as their scores are, and class."""
+    parameterisation, spec = linking.parameterisation, people.spec
+    maps, has = linking.outputs(params, as_reported)
+    values = np.einsum("rov,rv->ro", maps[spec, :, :-1], people.theta) + maps[spec, :, -1]
+    values[~has[spec]] = np.nan
+    truth = {f"theta{suffix}": values[:, k] for k, suffix in output_suffixes(parameterisation).items()}
+    return pd.DataFrame(truth | {"class": linking.numbers[parameterisation.to_reported.argmax(axis=1)[spec]]})
 
 
 def _people(
