@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from populations import answers
 from scipy.special import expit
 from survey_cases import DESIGN, PLACES, SLOPES, ZERO, base, fit, people, plain, read
 
@@ -96,3 +97,38 @@ def test_a_rare_symptom_is_not_made_significant_by_its_design_effect(shared):
     frame = pd.read_csv(shared / "data" / "nsduh2018_alcohol_criteria.csv")
     table = fit(GROUPS, mx.Responses(frame, list(frame.columns[:11]), **DESIGN)).dif().set_index("item")
     assert table["p_value"]["legal"] > 0.1
+
+
+def test_with_latent_classes_it_is_refused():
+    with pytest.raises(mx.ModelError, match="classes=1"):
+        fit(mx.Model("rasch", groups="female", classes=2), plain(), starts=1).dif()
+
+
+def ratings(n=1500):
+    """Women find q1 harder. The odd and the even items measure two factors."""
+    frame = answers(n, 6, factors=2, steps=(-0.7, 0.7)).assign(female=np.arange(n) % 2)
+    lower = (np.random.default_rng(0).random(n) < 0.5) & (frame["female"] == 1)
+    return frame.assign(q1=(frame["q1"] - lower).clip(0))
+
+
+@pytest.mark.parametrize(
+    ("options", "df"),
+    [
+        ({"family": "rsm"}, 1),
+        ({"family": "nominal"}, 4),
+        ({"family": "sequential", "careless": True}, 3),
+        ({"factors": {"a": ["q1", "q3", "q5"], "b": ["q2", "q4", "q6"]}}, 3),
+        ({"factors": 2}, 2),
+        ({"specific": {"s": ["q3", "q5"], "t": ["q2", "q4"]}}, 3),
+        ({"style": True}, 3),
+    ],
+    ids=str,
+)
+def test_other_models(options, df):
+    frame = ratings()
+    table = fit(mx.Model(groups="female", **options), plain(frame), starts=1).dif("q2:q6")
+    assert table["df"].tolist() == [df] * 6
+    assert (table["p_value"].idxmin(), table["p_holm"][0] < 0.001) == (0, True)
+    # The groups have one distribution of the traits, so the observed difference is all the item's.
+    observed = frame.groupby("female")["q1"].mean().diff()[1]
+    assert table["score_difference"][0] == pytest.approx(observed, abs=0.06)
