@@ -95,7 +95,7 @@ def test_a_problem_is_announced_at_the_top_and_marks_its_estimates(answers, writ
     frame = answers(300, 5)
     fit = mx.fit("2pl", frame.assign(twin=frame["q3"]), workers=1)
     text = write(fit).text
-    assert "runaway slope" in text.partition("Integrator")[0]
+    assert "runaway slope" in text.partition("Likelihood and criteria")[0]
     assert all(problem.detail in text for problem in fit.problems)
     assert re.search(r"twin † [\d.]+ unreliable", text)
 
@@ -145,7 +145,7 @@ _MODELS = {
         trait_on="age", class_on="female", zero_on="region",
     ),
     "groups": mx.Model("pcm", groups="region", zero_inflated=True, trait="histogram"),
-    "second factor": mx.Model("graded", second_factor=["sleep", "energy", "appetite"]),
+    "second factor": mx.Model("graded", specific={"body": ["sleep", "energy", "appetite"]}),
     "sum-zero": mx.Model("pcm", classes=2, scale="sum-zero"),
     "raw": mx.Model("gpcm", classes=3, scale="raw"),
     "anchored": mx.Model(

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mixirt.api.session import one_blas_thread
 from mixirt.errors import MixirtError, ModelError
-from mixirt.model.spec import Names
+from mixirt.model.spec import Names, whole_number
 from mixirt.report.explanations import fit_normal_counterpart
 from mixirt.report.item_curves import ItemCurves
 from mixirt.report.result_view import ResultView
@@ -64,11 +64,21 @@ class Plotted(ABC):
         with one_blas_thread():
             rendering.write(self._page(shown), path, force)
 
-    def plot_density(self, ax: "Axes | None" = None) -> "Axes":
-        """The fitted trait with its 95% band, against the normal, and the shares of all classes."""
+    def plot_density(self, ax: "Axes | None" = None, *, factor: str | None = None) -> "Axes":
+        """A factor's density with its 95% band, against the normal, and the shares of all classes.
+
+        Args:
+            ax: the axes to draw on; by default a new figure.
+            factor: its name; by default the first.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.fit("rasch", mx.example("classes")).plot_density().get_xlabel()
+            'Trait (θ)'
+        """
         from mixirt.report.figures import trait
 
-        return trait.density(self._view, ax)
+        return trait.density(self._view, self._view.factor(factor), ax)
 
     def plot_sum_scores(self, ax: "Axes | None" = None) -> "Axes":
         """Observed and expected sum scores."""
@@ -76,15 +86,45 @@ class Plotted(ABC):
 
         return trait.sum_scores(self._sum_scores(), ax)
 
-    def plot_item(self, item: str, ax: "Axes | None" = None) -> "Axes":
-        """One item's curves, with the observed answers as points."""
-        from mixirt.report.figures import trait
+    def plot_item(self, item: str, ax: "Axes | None" = None, *, factor: str | None = None) -> "Axes":
+        """One item's curves, with the observed answers as points. With no trait, each class's answers.
+
+        Args:
+            item: its name.
+            ax: the axes to draw on; by default a new figure.
+            factor: the one to draw it along, averaging over the others; by default the item's main factor.
+        """
+        from mixirt.report.figures import by_item, trait
+
+        own, position = self._view, self._view.position(item)
+        if factor is None and not own.factors:
+            return by_item.answer_shares(own, ax, [item])
+        return trait.item(ItemCurves(own).panel(position, None if factor is None else own.factor(factor)), ax)
+
+    def plot_loadings(
+        self, ax: "Axes | None" = None, *, items: Names | None = None, of_class: int = 1
+    ) -> "Axes":
+        """Standardised loadings by item and factor, as in `standardised_loadings`.
+
+        Args:
+            ax: the axes to draw on; by default a new figure.
+            items: those to show, in order.
+            of_class: the number of the latent class, or of the known group.
+
+        Example:
+            >>> import mixirt as mx
+            >>> model = mx.Model("graded", factors={"body": "interest:appetite", "mind": "guilt:despair"})
+            >>> [label.get_text() for label in mx.fit(model, mx.example()).plot_loadings().get_xticklabels()]
+            ['body', 'mind']
+        """
+        from mixirt.report.figures import by_item
 
         own = self._view
-        return trait.item(ItemCurves(own).panel(own.position(item)), ax)
+        number = whole_number("of_class", of_class, 1, len(own.class_numbers))
+        return by_item.loadings(own, number, ax, own.chosen(items))
 
     def plot_profiles(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
-        """Each class's difficulties, or mean thresholds."""
+        """Each class's difficulties or mean thresholds; or, if the items have none, its share of each answer."""
         from mixirt.report.figures import by_item
 
         return by_item.profiles(self._view, ax, self._view.chosen(items))
@@ -119,11 +159,13 @@ class Plotted(ABC):
 
         return by_item.parameters(self._beside(against), ax, self._view.chosen(items))
 
-    def plot_information(self, ax: "Axes | None" = None, *, against: Any = None) -> "Axes":
-        """Test information along the trait, for each class."""
+    def plot_information(
+        self, ax: "Axes | None" = None, *, against: Any = None, factor: str | None = None
+    ) -> "Axes":
+        """Each class's test information about a factor, by default the first, from that factor's items."""
         from mixirt.report.figures import trait
 
-        return trait.information(self._beside(against), ax)
+        return trait.information(self._beside(against), self._view.factor(factor), ax)
 
     def _beside(self, against: Any = None) -> list[ResultView]:
         """The models of a figure, with this one last unless `against` gives it a place."""

@@ -92,6 +92,17 @@ class Result(Plotted, Generic[Kind]):
         return tables.factors(self._estimates, self.record.parameterisation)
 
     @property
+    def standardised_loadings(self) -> pd.DataFrame:
+        """`class, item, factor, loading`: λ = a·sd / √(1.702² + a'Σa), as in a factor analysis of the answers.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit("graded", mx.example()).standardised_loadings)
+            ['class', 'item', 'factor', 'loading']
+        """
+        return tables.standardised_loadings(self._estimates, self.record.parameterisation)
+
+    @property
     def correlations(self) -> pd.DataFrame:
         return tables.correlations(self._estimates)
 
@@ -135,7 +146,7 @@ class Result(Plotted, Generic[Kind]):
     def plausible_values(
         self, data: Any = None, draws: int = 5, seed: int = DEFAULT_SEED, *, condition_on: "Columns" = None
     ) -> pd.DataFrame:
-        """`theta_k` and `class_k`, drawn together. A draw in the zero or ceiling class has no trait.
+        """Draws of each person's class and latent variables, for analyses elsewhere.
 
         A notice and `attrs["conditioned_on"]` say which columns the draws are conditioned on. From a
         `Posterior`, each k has its own draw of the parameters.
@@ -143,6 +154,15 @@ class Result(Plotted, Generic[Kind]):
         Args:
             data: the rows to draw for; by default the fitted data.
             condition_on: columns, or 'none'. By default every usable column beside the items.
+
+        Returns:
+            For each draw k, `theta_k` and `class_k`; with several latent variables, `theta_NAME_k` for each
+            too. A factor is NaN in a class or a zero state that has no value on it.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit("graded", mx.example()).plausible_values(draws=2, condition_on="female"))[-5:]
+            ['theta_1', 'theta_2', 'class_1', 'class_2', 'answered']
         """
         from mixirt.inference.plausible_values import PlausibleValues
 

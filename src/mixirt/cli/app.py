@@ -140,8 +140,8 @@ def _misuse(error: typer.TyperException) -> str:
     message = error.format_message().rstrip(".") + "."
     if getattr(error, "option_name", "") == "--second-factor":
         return (
-            "--second-factor is now --specific. Write --specific second=q5:q9@free for --second-factor q5:q9, "
-            "and --specific second=q5@1,q6@-1 for --second-factor q5=1,q6=-1."
+            "--second-factor is now --specific. Write --specific second=q5:q9@free for --second-factor "
+            "q5:q9, and --specific second=q5@1,q6@-1 for --second-factor q5=1,q6=-1."
         )
     if near := getattr(error, "possibilities", None):
         return f"{error.message}. {suggestion(getattr(error, 'option_name', ''), near)}"

@@ -33,7 +33,7 @@ def fit(
 ) -> None:
     """Fit one model by maximum likelihood.
 
-    With --out it writes report.html, model.json, scores.csv, and items.csv and every other table of estimates.
+    With --out it writes report.html, model.json, scores.csv, items.csv and the other tables.
     """
     answers = data.read(file)
     wanted = model.build(answers)

@@ -11,15 +11,15 @@ from mixirt.results.fitted import Fitted
 
 
 def explanation(model: Model) -> str:
-    if model.second_factor:
-        return "Second dimension"
     if model.classes > 1:
         return f"{model.classes} latent classes"
+    if model.factors or model.specific:
+        return "Second dimension" + " and style" * model.style
+    if model.style:
+        return "Response style"
     skewed = model.density.size > 0
-    if model.zero_inflated:
-        return "Zero class, non-normal" if skewed else "Zero class"
-    if model.ceiling_inflated:
-        return "Ceiling class"
+    for special in model.special_classes[-1:]:
+        return f"{special.name.capitalize()} class" + ", non-normal" * skewed
     return "Non-normal trait" if skewed else "Normal trait"
 
 
@@ -48,7 +48,8 @@ def normal_counterpart(findings: Findings) -> Fitted | None:
 def fit_normal_counterpart(record: Fitted | Draws) -> Fitted | None:
     """The same for a lone result, unless only its priors place its scale."""
     plain = _on_a_normal_trait(record.model)
-    if plain == record.model or not record.has_sample or record.parameterisation.identification.by_priors:
+    by_priors = any(ties.by_priors for ties in record.parameterisation.identifications)
+    if plain == record.model or not record.has_sample or by_priors:
         return None
     sample = record.sample
     search = Search(sample.schema, sample.patterns, workers=1)
@@ -56,7 +57,9 @@ def fit_normal_counterpart(record: Fitted | Draws) -> Fitted | None:
 
 
 def _on_a_normal_trait(model: Model) -> Model:
-    return model.replace(classes=1, trait="normal", zero_inflated=False, ceiling_inflated=False)
+    if model.trait == "none":
+        return model
+    return model.replace(classes=1, trait="normal", style=False, **dict.fromkeys(model.special, False))
 
 
 def best_classes(findings: Findings) -> Fitted | None:
@@ -64,5 +67,5 @@ def best_classes(findings: Findings) -> Fitted | None:
     if (best := findings.fits[findings.best]).model.classes > 1:
         return best
     ranked = (findings.fits[name] for name in findings.table["model"])
-    rivals = [fitted for fitted in ranked if fitted.model.classes == 2 and not fitted.model.second_factor]
+    rivals = [fitted for fitted in ranked if fitted.model.classes == 2 and not fitted.model.specific]
     return next(filter(is_sound, rivals), rivals[0] if rivals else None)

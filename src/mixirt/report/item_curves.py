@@ -1,4 +1,9 @@
-"""What the items do along the reported trait: curves, observed points, information and mean answers."""
+"""What the items do along one reported factor: curves, observed points, information and mean answers.
+
+A curve is marginal: P(answer | θ_d = t) = ∫ P(answer | θ) dF(θ | θ_d = t), where the other latent variables
+are taken to be normal given t, with the class's mean and covariance. An item depends on them only through
+its linear predictor and the style, so the integral has at most two dimensions.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,19 +11,24 @@ from functools import cached_property
 
 import numpy as np
 
-from mixirt.arrays import Floats
-from mixirt.likelihood.marginal import Integrator
-from mixirt.model.densities import LATTICE
-from mixirt.report.result_view import ResultView
+from mixirt.arrays import Floats, Ints
+from mixirt.likelihood.integration import integrator
+from mixirt.likelihood.item_probabilities import probabilities_of
+from mixirt.likelihood.quadrature import Axis, product_nodes
+from mixirt.report.result_view import Draw, ResultView
+from mixirt.results.estimates import usual_range
 
-_POINT_SPACING = 0.5  # in SDs of the class's trait
+_POINT_SPACING = 0.5  # in SDs of the class's factor
+_REACH = 12  # points on either side of the mean
 _FEWEST_PEOPLE = 8.0  # behind an observed point
 _NUDGE = 1e-4
+_AXES = Axis(0.4, -11, 11), Axis(1.0, -4, 4)  # of the other latent variables
 
 
 @dataclass(frozen=True)
 class Curve:
     label: str
+    look: int
     height: Floats  # [theta]
     points: Floats  # [point, theta | height]
 
@@ -29,6 +39,8 @@ class Panel:
 
     item: str
     quantity: str
+    title: str  # what the curves are
+    axis: str
     top: int
     theta: Floats
     curves: list[Curve]
@@ -37,94 +49,199 @@ class Panel:
 class ItemCurves:
     def __init__(self, view: ResultView) -> None:
         self.view, self.parameterisation = view, view.parameterisation
-        drawn = [draw.params for draw in view.draws]
-        self._slope, self._cut, self._extra, self._loading = (
-            np.array([getattr(params, name) for params in drawn])
-            for name in ("slope", "cut", "extra", "loading")
-        )  # [draw, ...]
+        self._classes = range(self.parameterisation.n_classes)
+        # With several latent variables, each draw costs as much as many of a lone trait.
+        self._draws = view.draws[:: 5 if len(self.parameterisation.latent.names) > 1 else 1]
+        self._answers: dict[int, Floats] = {}
+
+    def main_factor(self, item: int) -> int:
+        """The one on which the item depends most."""
+        draw, own = self._draws[0], list(self.parameterisation.items[item].factors)
+        sizes = draw.params.slope[0, item, own] ** 2 * draw.moments[1][0].diagonal()[own]
+        return own[sizes.argmax()]
 
     @np.errstate(all="ignore")
-    def probabilities(self, item: int, theta: Floats) -> Floats:
-        """[category, draw, class, point], averaged over any second factor. `theta` ends in the point axis."""
-        plan, quadrature = self.parameterisation.items[item], self.view.quadrature
-        second, weight = (
-            quadrature.second[quadrature.place == 0],
-            quadrature.second_weight[quadrature.place == 0],
-        )
-        across = self._loading[:, item, None, None, None] * second
-        rise = (self._slope[:, :, item, None] * theta)[..., None] + across
-        cut = np.moveaxis(self._cut[:, :, item, : len(plan.locations)], 2, 0)[..., None, None]
-        extra = np.moveaxis(self._extra[:, :, item, : len(plan.family.extras)], 2, 0)[..., None, None]
-        prob: Floats = plan.family.probabilities(np.clip(rise - cut, -300, 300), extra) @ weight
-        return prob
+    def probabilities(self, item: int, factor: int, theta: Floats) -> Floats:
+        """[class, category, theta]"""
 
-    def information(self, theta: Floats) -> Floats:
-        """[item, class, theta]: Fisher information, the sum over categories of P'² / P."""
-        rows = []
-        for item in range(len(self.parameterisation.items)):
-            below, above = (self.probabilities(item, theta + nudge) for nudge in (-_NUDGE, _NUDGE))
-            rise, height = (above - below) / (2 * _NUDGE), (above + below) / 2
-            rows.append((rise**2 / (height + 1e-12)).sum(axis=0).mean(axis=0))
-        return np.array(rows)
+        def marginal(draw: Draw, c: int) -> Floats:
+            points, weight = self._given(draw, c, item, factor, theta)
+            return probabilities_of(self.parameterisation, draw.params, item, c, points) @ weight
 
-    def mean_answers(self) -> Floats:
-        """[item, class]: the mean category over the class's trait, at the average covariates."""
-        draws, nodes = self.view.draws, LATTICE[::4]
-        theta = np.array([draw.centre[:, None] + draw.params.sd[:, None] * nodes for draw in draws])
-        mass = np.array(
-            [[self.parameterisation.density.masses(s, nodes)[0] for s in draw.params.shape] for draw in draws]
-        )
-        by_item = (self.probabilities(item, theta) for item in range(len(self.parameterisation.items)))
-        return np.array(
-            [np.einsum("k,kdcn,dcn->c", np.arange(len(p)), p, mass) / len(draws) for p in by_item]
-        )
+        mean: Floats = np.mean([[marginal(draw, c) for c in self._classes] for draw in self._draws], axis=0)
+        return mean
 
-    def panel(self, item: int) -> Panel:
-        """With one class, the chance of each answer or a higher one. With several, each one's mean answer."""
-        view, coding = self.view, self.parameterisation.schema.coding
-        prob = self.probabilities(item, view.theta).mean(axis=1)  # [category, class, theta]
-        score: Floats = np.arange(len(prob), dtype=float)
-        codes = coding.categories[item]
-        by_class = self.parameterisation.n_classes > 1
-        if by_class:
-            lines = [(view.class_name(number), number - 1, score) for number in view.class_numbers]
-        else:
-            beyond = " or higher" if codes[0] < codes[-1] else " or lower"
-            lines = [
-                (f"Answer {codes[k]}{beyond * (k < len(codes) - 1)}", 0, np.where(score >= k, 1.0, 0.0))
-                for k in range(1, len(prob))
-            ]
-        curves = [Curve(label, value @ prob[:, c], self._points(item, c, value)) for label, c, value in lines]
-        top = len(prob) - 1 if by_class else 1
-        return Panel(coding.items[item], "Mean answer" if top > 1 else "Probability", top, view.theta, curves)
+    @np.errstate(all="ignore")
+    def information(self, factor: int, theta: Floats, counted: Floats) -> Floats:
+        """[class, theta], from the factor's own items, each `counted` so many times.
 
-    def _points(self, item: int, c: int, value: Floats) -> Floats:
-        if not self.view.record.has_sample:
-            return np.empty((0, 2))
-        places, answers = self._answers
-        counts, theta, span = answers[item][:, c], places[c], self.view.theta
-        people = counts.sum(axis=0)
-        shown = (people >= _FEWEST_PEOPLE) & (span[0] <= theta) & (theta <= span[-1])
-        return np.column_stack([theta[shown], value @ counts[:, shown] / people[shown]])
+        With J = Σ items' Fisher information about θ, and the other variables b·t + N(0, S) given t, it is
+        b'J(I + SJ)⁻¹b. That is J itself for a lone trait, and allows for the dependence within testlets.
+        """
+        total, size = np.zeros((len(self._classes), len(theta))), len(self.parameterisation.latent.names)
+        items = [j for j, item in enumerate(self.parameterisation.items) if factor in item.factors]
+        for draw, c in ((draw, c) for draw in self._draws for c in self._classes):
+            matrix = np.zeros((len(theta), size, size))
+            for item in items:
+                points, weight = self._given(draw, c, item, factor, theta)
+                way = self._slopes(draw, c, item)
+                way = way / (np.linalg.norm(way) + 1e-300)
+                below, above = (
+                    probabilities_of(self.parameterisation, draw.params, item, c, points + nudge * way)
+                    for nudge in (-_NUDGE, _NUDGE)
+                )
+                along = (((above - below) / _NUDGE) ** 2 / (2 * (above + below) + 4e-12)).sum(axis=0) @ weight
+                matrix += counted[item] * along[:, None, None] * np.outer(way, way)
+            slope, rest = _regression(draw.moments[1][c], factor)
+            total[c] += matrix @ np.linalg.inv(np.eye(size) + rest @ matrix) @ slope @ slope
+        return total / len(self._draws)
 
     @cached_property
-    def _answers(self) -> tuple[Floats, list[Floats]]:
-        """theta[class, point], and per item the answers[category, class, point] given there.
+    def category_shares(self) -> list[Floats]:
+        """By item, [class, category]: over the class's population. NaN for a group that never saw the item."""
+        parameterisation, first, found = self.parameterisation, self._draws[0], []
+        if parameterisation.n_factors:
+            theta = usual_range(first.linking, first.params)
+            density = np.array([draw.density(theta) for draw in self._draws]).mean(axis=0)
+            density /= density.sum(axis=2, keepdims=True)
+        for j, item in enumerate(parameterisation.items):
+            if item.factors:
+                d = self.main_factor(j)
+                shares = np.einsum("ckt,ct->ck", self.probabilities(j, d, theta), density[:, d])
+            else:
+                rows = self.view.items[self.view.items["item"] == item.name].pivot(
+                    index="class", columns="parameter", values="estimate"
+                )
+                names = [row.name for row in item.family.reported(item)]
+                shares = rows.reindex(index=self.view.class_numbers, columns=names).to_numpy(copy=True)
+            shares[list(item.unasked)] = np.nan
+            found.append(shares)
+        return found
 
-        Each person is spread over the trait and the classes by their posterior. That needs no common items,
-        and at the true model the share of an answer at a point estimates the curve there without bias.
+    def mean_answers(self) -> Floats:
+        """[item, class], counted from 0."""
+        return np.array([shares @ self._ranks[j] for j, shares in enumerate(self.category_shares)])
+
+    def panel(self, item: int, factor: int | None = None) -> Panel:
+        """With several classes, each one's mean answer. With one, the chance of each answer, or of a higher."""
+        view, spec = self.view, self.parameterisation.items[item]
+        factor = self.main_factor(item) if factor is None else factor
+        prob, ranks = self.probabilities(item, factor, view.theta), self._ranks[item]
+        codes, top = self.parameterisation.schema.coding.categories[item], 1
+        # Each line is a label, a look, a class, and the value of each category.
+        if len(prob) > 1:
+            title, top = "The mean answer, counted from 0", len(codes) - 1
+            lines = [(view.class_name(c + 1), c, c, ranks) for c in self._classes if c not in spec.unasked]
+        elif spec.family.has_thresholds:
+            title, beyond = "The chance of each answer or a higher one", " or higher"
+            beyond = beyond if codes[0] < codes[-1] else " or lower"
+            lines = [
+                (f"Answer {codes[k]}{beyond * (k < len(codes) - 1)}", k - 1, 0, 1.0 * (ranks >= k))
+                for k in range(1, len(codes))
+            ]
+        else:
+            title, unit = "The chance of each answer", np.eye(len(codes))
+            lines = [(f"Answer {code}", spec.scores[k], 0, unit[k]) for k, code in enumerate(codes)]
+        if self.parameterisation.has_step.shape[1] == 1 and spec.family.has_thresholds:
+            title = "The chance of the higher answer"
+        curves = [
+            Curve(label, look, value @ prob[c], self._points(item, factor, c, value))
+            for label, look, c, value in lines
+        ]
+        quantity = "Mean answer" if top > 1 else "Probability"
+        return Panel(spec.name, quantity, title, view.axis_title(factor), top, view.theta, curves)
+
+    @cached_property
+    def _ranks(self) -> list[Floats]:
+        """By item, [category]. Nominal categories are in the order of their slopes."""
+        scores = self.parameterisation.category_scores(self._draws[0].params)
+        return [
+            1.0 * own.argsort().argsort() for own in np.split(scores, self.parameterisation.first_cells[1:])
+        ]
+
+    def _slopes(self, draw: Draw, c: int, item: int) -> Floats:
+        return np.append(draw.params.slope[c, item], draw.params.specific_slope[item])
+
+    def _given(self, draw: Draw, c: int, item: int, factor: int, theta: Floats) -> tuple[Floats, Floats]:
+        """points[theta, node, latent variable] and weight[node], as far as they matter to the item."""
+        mean, covariance = (own[c] for own in draw.moments)
+        slope, rest = _regression(covariance, factor)
+        centres = (mean + (theta[:, None] - mean[factor]) * slope)[:, None]
+        if len(mean) == 1:
+            return centres, np.ones(1)
+        styles = np.eye(len(mean))[
+            self.parameterisation.n_factors : len(self.parameterisation.latent.dimensions)
+        ]
+        matters = np.vstack([self._slopes(draw, c, item), styles])
+        variances, ways = (own[..., ::-1] for own in np.linalg.eigh(matters @ rest @ matters.T))
+        kept = variances > 1e-8
+        z = product_nodes(_AXES[: kept.sum()]).z
+        weight = np.exp(-0.5 * (z**2).sum(axis=0))
+        root = rest @ matters.T @ ways[:, kept] / np.sqrt(variances[kept])
+        return centres + (root @ z).T, weight / weight.sum()
+
+    def _points(self, item: int, factor: int, c: int, value: Floats) -> Floats:
+        if not self.view.record.has_sample:
+            return np.empty((0, 2))
+        if factor not in self._answers:
+            self._answers[factor] = sum(self._counts(draw, factor) for draw in self._draws) / len(self._draws)
+        first, span = self.parameterisation.first_cells[item], self.view.theta
+        counts, sums = self._answers[factor][:, c, first : first + len(value)]
+        total = counts.sum(axis=0)
+        theta = sums.sum(axis=0) / (total + 1e-300)
+        shown = (total >= _FEWEST_PEOPLE) & (span[0] <= theta) & (theta <= span[-1])
+        return np.column_stack([theta[shown], value @ counts[:, shown] / total[shown]])
+
+    def _counts(self, draw: Draw, factor: int) -> Floats:
+        """[expected count | sum of θ, class, cell, bin], with a bin every half SD of the factor.
+
+        Each person is spread over the factor and the classes by their posterior. That needs no common items,
+        and at the true model the share of an answer at a value of θ estimates the curve there. With a lone
+        trait a bin holds one node; otherwise the bins touch.
         """
-        view, parameterisation = self.view, self.parameterisation
-        every = math.ceil(_POINT_SPACING / view.quadrature.spacing)
-        quadrature = view.quadrature.respaced(_POINT_SPACING / every)
-        likelihood = Integrator(parameterisation, view.record.sample.patterns, quadrature)
-        kept = np.arange(quadrature.low, quadrature.high + 1) % every == 0
-        places, answers = [], []
-        for draw in view.draws:
-            counts = likelihood.e_step(draw.x).counts[:, : likelihood.curves.n_ordinary]
-            counts = counts.reshape(len(counts), parameterisation.n_classes, len(quadrature.axis), -1).sum(
-                axis=3
-            )
-            answers.append(every * counts[:, list(draw.linking.order)][..., kept])
-            places.append(draw.centre[:, None] + draw.params.sd[:, None] * quadrature.axis[kept])
-        return np.mean(places, axis=0), np.split(np.mean(answers, axis=0), parameterisation.first_cells[1:])
+        parameterisation, rule, every = self.parameterisation, self.view.quadrature, 1
+        patterns, linking = self.view.record.sample.patterns, draw.linking
+        if len(parameterisation.latent.names) == 1:
+            every = math.ceil(_POINT_SPACING / rule.spacing)
+            rule = rule.respaced(_POINT_SPACING / every)
+        maps, (means, covariances) = linking.maps(parameterisation.unpack(draw.x))[:, factor], draw.moments
+        item = np.repeat(np.arange(len(parameterisation.items)), parameterisation.sizes)  # [cell]
+        category = np.arange(len(item)) - parameterisation.first_cells[item]
+        found = np.zeros((2, len(means), len(item), 2 * _REACH + 1))
+        likelihood = integrator(parameterisation, patterns, draw.x, rule)
+        for rows, weight, spec, theta, _ in likelihood.posterior_points(draw.x):
+            chosen = (patterns.codes[rows][:, item] == category).T * patterns.weight[rows]  # [cell, pattern]
+            for k in np.intersect1d(spec, np.flatnonzero(parameterisation.has_variable[:, factor])):
+                owner, own = parameterisation.owners[k], np.flatnonzero((spec == k).any(axis=0))
+                c = linking.numbers[parameterisation.classes.reported[owner]] - 1
+                value = theta[:, own] @ maps[owner, :-1] + maps[owner, -1]
+                z = (value - means[c, factor]) / np.sqrt(covariances[c, factor, factor])
+                place, apart = np.divmod(np.rint(z * every / _POINT_SPACING).astype(int), every)
+                inside = every * (spec[:, own] == k) * (apart == 0) * (np.abs(place) <= _REACH)
+                follows = parameterisation.answer_slots[k] < 0  # the answers that come from the items' curves
+                for power, total in enumerate(found[:, c]):
+                    binned = _binned(
+                        weight[:, own], inside * value**power, place.clip(-_REACH, _REACH) + _REACH
+                    )
+                    total[follows] += chosen[follows] @ binned
+        return found
+
+
+def _regression(covariance: Floats, factor: int) -> tuple[Floats, Floats]:
+    """The slopes of all latent variables on one, and their covariance given it."""
+    slope = covariance[factor] / covariance[factor, factor]
+    return slope, covariance - np.outer(slope, covariance[factor])
+
+
+def _binned(weight: Floats, value: Floats, place: Ints) -> Floats:
+    """[pattern, bin]: sums of weight · value over the points, whose places may be common to all patterns."""
+    size = 2 * _REACH + 1
+    if len(place) == len(value) == 1:
+        sums: Floats = weight @ (value.T * np.eye(size)[place[0]])
+        return sums
+    index = place + size * np.arange(len(weight))[:, None]
+    return (
+        np.bincount(index.ravel(), (weight * value).ravel(), size * len(weight))
+        .reshape(-1, size)
+        .astype(float)
+    )

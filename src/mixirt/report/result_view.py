@@ -13,12 +13,12 @@ from mixirt.errors import MixirtError, ModelError, suggestion
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.quadrature import Quadrature
 from mixirt.model import Parameters
-from mixirt.model.densities import LATTICE
 from mixirt.model.selectors import required
 from mixirt.model.spec import Names
 from mixirt.report import tables
+from mixirt.results.estimates import density_at, pooled_moments, usual_range
 from mixirt.results.fitted import Fitted
-from mixirt.results.linking import Linking
+from mixirt.results.linking import Linking, special_names
 
 _DRAWS = 60  # enough for a mean curve to settle within a line's width
 
@@ -27,7 +27,7 @@ _DRAWS = 60  # enough for a mean curve to settle within a line's width
 class Draw:
     """One value of the parameters."""
 
-    scale: Linking
+    linking: Linking
     x: Floats
 
     @cached_property
@@ -36,16 +36,17 @@ class Draw:
         return self.linking.report(self.linking.parameterisation.unpack(self.x))
 
     @cached_property
-    def centre(self) -> Floats:
-        """[class]: the mean trait at the sample's average covariates."""
-        parameterisation = self.linking.parameterisation
-        shift = (
-            self.params.trait_slope @ parameterisation.schema.trait_terms.center
-            if parameterisation.model.trait_on
-            else 0
-        )
-        centre: Floats = self.params.mean + shift
-        return centre
+    def moments(self) -> tuple[Floats, Floats]:
+        """means[class, latent variable] and covariances in the population, with the specific factors."""
+        means, covariances = pooled_moments(self.linking, self.params)
+        count, size = means.shape[1], len(self.linking.parameterisation.latent.names)
+        full = np.tile(np.eye(size), (len(means), 1, 1))
+        full[:, :count, :count] = covariances
+        return np.pad(means, ((0, 0), (0, size - count))), full
+
+    def density(self, theta: Floats) -> Floats:
+        """[class, factor, theta]"""
+        return density_at(self.linking, self.linking.parameterisation.unpack(self.x), theta, self.params)
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,20 @@ class ResultView:
 
     @property
     def class_word(self) -> str:
-        return "group" if self.parameterisation.groups else "class"
+        return "group" if self.parameterisation.classes.are_groups else "class"
 
     @property
     def items_differ(self) -> bool:
-        """Whether any item parameter differs between classes."""
-        values = self.items["estimate"].to_numpy().reshape(self.parameterisation.n_classes, -1)
-        return not np.allclose(values, values[0])
+        return tables.items_differ(self.items)
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        return self.parameterisation.latent.factors
+
+    @property
+    def has_several_variables(self) -> bool:
+        """Besides any response style."""
+        return len(self.factors) + len(self.parameterisation.latent.specific) > 1
 
     @property
     def has_one_scale(self) -> bool:
@@ -97,11 +105,18 @@ class ResultView:
         return [Draw(*drawn) for drawn in record.draws(_DRAWS)]
 
     @cached_property
-    def items(self) -> pd.DataFrame:
+    def estimates(self) -> pd.DataFrame:
         record = self.record
-        if self.is_reference and isinstance(record, Fitted) and record.has_sample:
-            return tables.items(record.estimates_alone)
-        return tables.items(record.estimates)
+        is_rough = self.is_reference and record.has_sample
+        return record.estimates_alone if is_rough and isinstance(record, Fitted) else record.estimates
+
+    @cached_property
+    def items(self) -> pd.DataFrame:
+        return tables.items(self.estimates)
+
+    @cached_property
+    def loadings(self) -> pd.DataFrame:
+        return tables.standardised_loadings(self.estimates, self.parameterisation)
 
     @cached_property
     def checks(self) -> Checks:
@@ -110,7 +125,7 @@ class ResultView:
 
     @cached_property
     def shares(self) -> Floats:
-        """[class]: among the people outside the zero and ceiling classes."""
+        """[class]: among the people outside the special classes."""
         shares = np.array([self.record.shares[number] for number in self.class_numbers]) + 1e-12
         normalised: Floats = shares / shares.sum()
         return normalised
@@ -132,34 +147,53 @@ class ResultView:
     @cached_property
     def theta(self) -> Floats:
         """Even steps over all but the outermost thousandths of the people, and 3.3 SDs either way."""
-        places, masses = [], []
-        for draw in self.draws:
-            for centre, sd, shape, share in zip(
-                draw.centre, draw.params.sd, draw.params.shape, self.shares, strict=True
-            ):
-                places.append(centre + sd * LATTICE)
-                masses.append(share * self.parameterisation.density.masses(shape, LATTICE)[0])
-        place, mass = np.concatenate(places), np.concatenate(masses) / len(self.draws)
-        low, high = np.quantile(place, [0.001, 0.999], weights=mass, method="inverted_cdf")
-        middle = mass @ place
-        reach = 3.3 * np.sqrt(mass @ (place - middle) ** 2)
-        return np.linspace(min(low, middle - reach), max(high, middle + reach), 161)
+        self.factor(None)
+        points = usual_range(self.draws[0].linking, self.draws[0].params)
+        weight = np.tensordot(self.shares, sum(draw.density(points) for draw in self.draws[::4]), 1)
+        ends = []
+        for own in weight / weight.sum(axis=1, keepdims=True):  # by factor
+            mean = own @ points
+            reach = 3.3 * np.sqrt(own @ (points - mean) ** 2)
+            ends += [*np.interp([0.001, 0.999], own.cumsum(), points), mean - reach, mean + reach]
+        return np.linspace(min(ends), max(ends), 161)
 
+    @cached_property
     def densities(self) -> Floats:
-        """[class, density | lower | upper, theta], at the average covariates rather than at zero."""
-        shift = np.mean([draw.centre - draw.params.mean for draw in self.draws], axis=0)
-        shifts, which = np.unique(shift, return_inverse=True)
-        table = self.record.density((self.theta - shifts[:, None]).ravel())
-        values = table[["density", "lower", "upper"]].to_numpy().reshape(len(shift), len(shifts), -1, 3)
-        own: Floats = values[np.arange(len(shift)), which].swapaxes(1, 2)
-        return own
+        """[factor, class, density | lower | upper, theta]"""
+        values = self.record.density(self.theta)[["density", "lower", "upper"]].to_numpy()
+        return values.reshape(len(self.shares), len(self.factors), -1, 3).transpose(1, 0, 3, 2)
+
+    def shares_on(self, factor: int) -> dict[int, float]:
+        """By class number. Whoever is in this factor's own zero state counts in the zero class."""
+        shares, table = dict(self.record.shares), tables.factors(self.estimates, self.parameterisation)
+        own = table[(table["factor"] == self.factors[factor]) & (table["parameter"] == "zero_share")]
+        for number, share in zip(own["class"], own["estimate"], strict=True):
+            moved, shares[number] = share - shares[number], share
+            for k in self.class_numbers:
+                shares[k] -= moved * self.shares[k - 1]
+        return shares
+
+    def factor(self, name: str | None) -> int:
+        """The position of a factor; by default the first."""
+        if not self.factors:
+            raise ModelError("With trait='none' there is no trait to draw this on. Use plot_profiles().")
+        if name is not None and name not in self.factors:
+            raise ModelError(f"The model has no factor {name!r}. {suggestion(name, self.factors)}")
+        return 0 if name is None else self.factors.index(name)
+
+    def axis_title(self, factor: int) -> str:
+        return f"{self.factors[factor] if self.record.model.factors else 'Trait'} (θ)"
 
     def class_name(self, number: int) -> str:
+        parameterisation = self.parameterisation
         if number not in self.class_numbers:
-            return "Zero class" if number == ZERO_CLASS else "Ceiling class"
-        if self.parameterisation.groups:
-            return f"Group {self.parameterisation.groups[number - 1]}"
-        return f"Class {number}" if self.parameterisation.n_classes > 1 else "On the trait"
+            return f"{special_names(parameterisation)[number].capitalize()} class"
+        if parameterisation.classes.are_groups:
+            return f"Group {parameterisation.groups[number - 1]}"
+        if parameterisation.n_classes > 1:
+            return f"Class {number}"
+        is_alone = np.count_nonzero(parameterisation.owners >= 0) == len(parameterisation.classes)
+        return "On the trait" if len(self.factors) == 1 and is_alone else "Everyone else"
 
     def series_name(self, number: int, among: int) -> str:
         """What a legend calls one class of this model, when it shows `among` models."""

@@ -1,12 +1,15 @@
 """Figures with a value for each item: a row per item while they fit a page, and a scatter beyond that."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 
 from mixirt.arrays import Floats
 from mixirt.errors import MixirtError
@@ -14,11 +17,14 @@ from mixirt.report.figures import canvas
 from mixirt.report.figures.canvas import Target, axes, legend, line, literal, marks, rules
 from mixirt.report.figures.trait import looks
 from mixirt.report.item_curves import ItemCurves
-from mixirt.report.looks import FAINT, MUTED, RULE, Look, look
+from mixirt.report.looks import FAINT, INK, MUTED, RULE, Look, look
 from mixirt.report.result_view import ResultView
+from mixirt.report.tables import items_differ
 
 _TALLEST = 7.6  # inches of rows
 _NAMED = 3  # points in a scatter
+_MOST_SPECIFIC = 6  # columns of loadings
+_DIVERGING = LinearSegmentedColormap.from_list("", [look(1).colour, "#f7f8fa", look(0).colour])
 _BOUNDS = ["estimate", "lower", "upper"]
 
 Items = list[str] | None
@@ -36,15 +42,27 @@ def has_rows(views: Sequence[ResultView], joined: bool = False) -> bool:
     return _rows_height(len(views[-1].item_names), series) <= _TALLEST
 
 
+def has_locations(view: ResultView) -> bool:
+    return any(item.has_location for item in view.parameterisation.items)
+
+
 def discriminations(views: Sequence[ResultView], target: Target = None, items: Items = None) -> Axes:
-    series = _series(views, lambda table: table[table["parameter"] == "discrimination"])
-    own = series[-views[-1].parameterisation.n_classes :]
-    if len(own) > 1 and all(np.allclose(one.table["estimate"], own[0].table["estimate"]) for one in own):
-        series[-len(own) :] = [replace(own[0], label="Shared by all")]
+    """On the correlated factors. A nominal item has one for each answer after the first."""
+    views[-1].factor(None)
+    specific = [name for view in views for name in view.parameterisation.latent.specific]
+    series = _series(views, lambda table: table[table["factor"].notna() & ~table["factor"].isin(specific)])
+    count = views[-1].parameterisation.n_classes
+    if count > 1 and not items_differ(pd.concat(one.table for one in series[-count:])):
+        series[-count:] = [replace(series[-count], label="Shared by all")]
     return _draw(views, series, "Discrimination", target, items)
 
 
 def severities(views: Sequence[ResultView], target: Target = None, items: Items = None) -> Axes:
+    if not has_locations(views[-1]):
+        raise MixirtError(
+            "No item has a difficulty or thresholds, which need ordered answers and one factor. "
+            "Use plot_item() or plot_mean_answers()."
+        )
     ordinal = views[-1].parameterisation.has_step.shape[1] > 1
     label = "Severity (thresholds)" if ordinal else "Severity (difficulty)"
     return _draw(views, _series(views, _locations), label, target, items)
@@ -62,7 +80,9 @@ def parameters(views: Sequence[ResultView], pair: Any = None, items: Items = Non
 
 
 def profiles(view: ResultView, target: Target = None, items: Items = None) -> Axes:
-    """Each class's difficulties or mean thresholds."""
+    """Each class's difficulties or mean thresholds; or, if the items have none, its share of each answer."""
+    if not has_locations(view):
+        return answer_shares(view, target, items)
 
     def mean_location(table: pd.DataFrame) -> pd.DataFrame:
         means = _locations(table).groupby("item", sort=False)["estimate"].mean().reset_index()
@@ -75,11 +95,62 @@ def profiles(view: ResultView, target: Target = None, items: Items = None) -> Ax
 def mean_answers(view: ResultView, target: Target = None, items: Items = None) -> Axes:
     blank = pd.DataFrame({"item": view.item_names, "parameter": "", "lower": np.nan, "upper": np.nan})
     series = [
-        Series(view.series_name(index + 1, 1), look(index), blank.assign(estimate=means))
+        Series(
+            view.series_name(index + 1, 1),
+            look(index),
+            blank.assign(estimate=means).dropna(subset="estimate"),
+        )
         for index, means in enumerate(ItemCurves(view).mean_answers().T)
     ]
     label = "Mean answer" if view.parameterisation.has_step.shape[1] > 1 else "Share giving the higher answer"
     return _draw([view], series, label, target, items, joined=True)
+
+
+def answer_shares(view: ResultView, target: Target = None, items: Items = None) -> Axes:
+    """A stacked bar for each item and class."""
+    items, shares = items or view.item_names, ItemCurves(view).category_shares
+    ax = _table_axes(target, items, [*map(view.class_name, view.class_numbers)], "Share of each answer")
+    coding, specs = view.parameterisation.schema.coding, view.parameterisation.items
+    bars, codes = defaultdict(list), defaultdict(set)  # by score
+    for row, j in enumerate(map(view.position, items)):
+        widths = 0.92 * np.nan_to_num(shares[j])
+        lefts = widths.cumsum(axis=1) - widths + np.arange(len(widths))[:, None] - 0.46
+        for score, code, width, left in zip(
+            specs[j].scores, coding.categories[j], widths.T, lefts.T, strict=True
+        ):
+            bars[score] += zip([row] * len(width), width, left, strict=True)
+            codes[score].add(code)
+    entries, is_coded_alike = [], all(len(own) == 1 for own in codes.values())
+    for score, own in sorted(bars.items()):
+        rows, widths, lefts = np.transpose(own)
+        colour = colormaps["viridis_r"](score / max(bars)) if score else FAINT
+        label = f"Answer {min(codes[score])}" if is_coded_alike else f"Lowest + {score}"
+        entries.append((ax.barh(rows, widths, 0.78, lefts, color=colour), label))
+    legend(ax, entries)
+    return ax
+
+
+def loadings(view: ResultView, number: int = 1, target: Target = None, items: Items = None) -> Axes:
+    """A shaded cell for each loading of one class. Many specific factors that share no item get one column."""
+    table, specific = view.loadings[view.loadings["class"] == number], view.parameterisation.latent.specific
+    if items:
+        table = table[table["item"].isin(items)]
+    if table.empty:
+        raise MixirtError("There are no loadings to draw: they need items with ordered answers, and a trait.")
+    columns, is_specific = [*view.factors, *specific], table["factor"].isin(specific)
+    if len(specific) > _MOST_SPECIFIC and table.loc[is_specific, "item"].is_unique:
+        columns = [*view.factors, "its specific factor"]
+        table = table.assign(factor=table["factor"].mask(is_specific, columns[-1]))
+    items = items or table["item"].unique().tolist()
+    values = table.pivot(index="item", columns="factor", values="loading").reindex(items, columns=columns)
+    ax = _table_axes(target, items, columns, "Standardised loading")
+    edges = (np.arange(size + 1) - 0.5 for size in values.shape[::-1])
+    ax.pcolormesh(*edges, values, cmap=_DIVERGING, vmin=-1, vmax=1, edgecolor="white", linewidth=1)
+    for (row, column), value in np.ndenumerate(values.to_numpy()):
+        if np.isfinite(value):
+            text, colour = f"{value:z.2f}".replace("-", "−"), "white" if abs(value) > 0.78 else INK
+            ax.text(column, row, text, ha="center", va="center_baseline", fontsize="small", color=colour)
+    return ax
 
 
 def _locations(table: pd.DataFrame) -> pd.DataFrame:
@@ -103,10 +174,11 @@ def _draw(
     views: Sequence[ResultView], series: list[Series], label: str, target: Target, items: Items,
     joined: bool = False,
 ) -> Axes:  # fmt: skip
+    series = [one for one in series if len(one.table)]
     if items or has_rows(views, joined):
         items = items or views[-1].item_names
-        lanes = 1 if joined else sum(view.parameterisation.n_classes for view in views)
-        ax = axes(target, max(_rows_height(len(items), lanes) + 1.0, min(0.28 * len(items) + 1, 3.6), 2.4))
+        per_item = 1 if joined else sum(view.parameterisation.n_classes for view in views)
+        ax = axes(target, max(_rows_height(len(items), per_item) + 1.0, min(0.28 * len(items) + 1, 3.6), 2.4))
         entries = _rows(ax, series, items, joined)
         ax.set_xlabel(label)
     elif len(series) > 1:
@@ -144,15 +216,34 @@ def _dots(ax: Axes, x: Floats, y: Floats, own: Look, size: float) -> Any:
     return ax.plot(x, y, linestyle="none", **marks(own, size))[0]
 
 
-def _rows(ax: Axes, series: list[Series], items: list[str], joined: bool) -> list[tuple[Any, str]]:
-    row_of = {item: row for row, item in enumerate(items)}
-    tables = [one.table.assign(row=one.table["item"].map(row_of)).dropna(subset="row") for one in series]
+def _name_rows(ax: Axes, items: list[str]) -> None:
     names = [literal(item, 22) for item in items]
     if len(set(names)) < len(names):  # shortened, they look alike
         names = [f"{row}. {name}" for row, name in enumerate(names, start=1)]
     ax.set_yticks(range(len(items)), names)
-    ax.set(xlim=_limits(tables), ylim=(len(items) - 0.5, -0.5))
+    ax.set_ylim(len(items) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
+
+
+def _table_axes(target: Target, items: list[str], columns: list[str], label: str) -> Axes:
+    """With a row for each item, and a column of width 1 centred on each whole number."""
+    ax = axes(target, 1.3 + 0.19 * max(len(items), 4))
+    _name_rows(ax, items)
+    names = [literal(name, 18) for name in columns]
+    is_crowded = len(names) * max(map(len, names)) > 40
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    ax.set_xticks(range(len(names)), names, **slant)
+    ax.set(xlim=(-0.5, len(names) - 0.5), xlabel=label)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def _rows(ax: Axes, series: list[Series], items: list[str], joined: bool) -> list[tuple[Any, str]]:
+    row_of = {item: row for row, item in enumerate(items)}
+    tables = [one.table.assign(row=one.table["item"].map(row_of)).dropna(subset="row") for one in series]
+    _name_rows(ax, items)
+    ax.set_xlim(_limits(tables))
     step, entries = 0 if joined else min(0.72 / len(series), 0.3), []
     for index, (one, table) in enumerate(zip(series, tables, strict=True)):
         table = table.sort_values("row", kind="stable")
@@ -180,7 +271,8 @@ def _against_first(ax: Axes, series: list[Series], label: str) -> list[tuple[Any
     ax.set(xlim=limits, ylim=limits, xlabel=f"{label}: {literal(first.label, 24)}")
     ax.set_ylabel(label if len(others) > 1 else literal(others[0].label, 36))
     ax.plot(limits, limits, color=MUTED, linewidth=0.8)
-    pairs = [first.table.merge(one.table, on=["item", "parameter"]) for one in others]
+    keys = ["item", "parameter", *["factor"] * bool(first.table.duplicated(["item", "parameter"]).any())]
+    pairs = [first.table.merge(one.table, on=keys) for one in others]
     entries = [
         (_dots(ax, pair["estimate_x"].to_numpy(), pair["estimate_y"].to_numpy(), one.look, 3.5), one.label)
         for one, pair in zip(others, pairs, strict=True)

@@ -14,57 +14,63 @@ from mixirt.report.item_curves import ItemCurves, Panel
 from mixirt.report.looks import FAINT, INK, MUTED, REFERENCE, Look, look
 from mixirt.report.result_view import ResultView
 
-TRAIT = "Trait (θ)"
 _MOSTLY_ANSWERED = 0.9
 _MOST_BARS = 45
+_GREYS = INK, MUTED, "#8a7350", "#7a5c8e"  # of the special classes
 
 
-def density(view: ResultView, target: Target = None) -> Axes:
+def density(view: ResultView, factor: int, target: Target = None) -> Axes:
     ax = axes(target)
     theta, several = view.theta, view.parameterisation.n_classes > 1
     entries: list[tuple[Any, str]] = []
     total, top = np.zeros(len(theta)), 0.0
-    for index, (height, lower, upper) in enumerate(view.shares[:, None, None] * view.densities()):
+    for index, (height, lower, upper) in enumerate(view.shares[:, None, None] * view.densities[factor]):
         ax.fill_between(theta, lower, upper, color=look(index).colour, alpha=0.2, linewidth=0)
-        name = view.class_name(index + 1) if several else "Fitted trait"
+        name = view.class_name(index + 1) if several else "Fitted density"
         entries.append((ax.plot(theta, height, **line(look(index)))[0], name))
         total += height
         top = max(top, min(np.nan_to_num(upper).max(), 1.4 * height.max()))
     if view.has_one_scale and (several or view.parameterisation.density.size):
         if several:
             entries.append((ax.plot(theta, total, color=INK, linewidth=1)[0], "Together"))
-        normal = _matching_normal(view, theta)
+        normal = _matching_normal(view, factor)
         entries.append((ax.plot(theta, normal, **line(REFERENCE))[0], "Normal"))
         top = max(top, normal.max())
     has_strip = len(view.record.shares) > 1
     top = 1.04 * max(top, total.max())
-    ax.set(xlim=theta[[0, -1]], ylim=(0, top * (1.17 if has_strip else 1)), xlabel=TRAIT, ylabel="Density")
+    ax.set(xlim=theta[[0, -1]], ylim=(0, top * (1.17 if has_strip else 1)), ylabel="Density")
+    ax.set_xlabel(literal(view.axis_title(factor)))
     if has_strip:
         ax.set_yticks([tick for tick in ax.get_yticks() if tick <= top])
-        entries += _share_strip(ax, view)
+        entries += _share_strip(ax, view, factor)
     legend(ax, entries)
     return ax
 
 
-def _matching_normal(view: ResultView, theta: Any) -> Any:
+def _matching_normal(view: ResultView, factor: int) -> Any:
     """With the mean and SD of all classes together."""
-    means, sds = np.mean([(draw.centre, np.abs(draw.params.sd)) for draw in view.draws], axis=0)
+    moments = [draw.moments for draw in view.draws]
+    means, variances = np.mean([(m[:, factor], v[:, factor, factor]) for m, v in moments], axis=0)
     mean = view.shares @ means
-    variance = view.shares @ (sds**2 + (means - mean) ** 2)
-    return np.exp(-0.5 * (theta - mean) ** 2 / variance) / np.sqrt(2 * np.pi * variance)
+    variance = view.shares @ (variances + (means - mean) ** 2)
+    return np.exp(-0.5 * (view.theta - mean) ** 2 / variance) / np.sqrt(2 * np.pi * variance)
 
 
-def _share_strip(ax: Axes, view: ResultView) -> list[tuple[Any, str]]:
-    """The zero and ceiling classes have no place on the trait, so all the shares get a bar of their own."""
+def _share_strip(ax: Axes, view: ResultView, factor: int) -> list[tuple[Any, str]]:
+    """The special classes have no curve, so all the shares get a bar of their own."""
     left, entries = 0.0, []
-    for number, share in sorted(view.record.shares.items()):
+    for number, share in sorted(view.shares_on(factor).items()):
         on_trait = number in view.class_numbers
-        colour = look(number - 1).colour if on_trait else INK if number == 0 else MUTED
+        colour = (
+            look(number - 1).colour if on_trait else _GREYS[max(number - len(view.shares), 0) % len(_GREYS)]
+        )
         piece = Rectangle(
             (left, 0.91), share, 0.09, facecolor=colour, edgecolor="white", transform=ax.transAxes
         )
         ax.add_artist(piece)
         name, percent = view.class_name(number), f"{share:.0%}" if share >= 0.01 else f"{share:.1%}"
+        if view.parameterisation.n_factors > 1 and name in ("Zero class", "Everyone else"):
+            name = "Everyone else" if on_trait else "Zero state"
         # About 46 characters fit across the axes.
         if text := next((text for text in (f"{name}: {percent}", percent) if len(text) < 46 * share), None):
             ax.text(
@@ -79,10 +85,10 @@ def _share_strip(ax: Axes, view: ResultView) -> list[tuple[Any, str]]:
 
 def sum_scores(shown: Sequence[tuple[ResultView, pd.DataFrame]], target: Target = None) -> Axes:
     """Each table has `score`, `observed`, `expected`, and perhaps `lower` and `upper`."""
-    ax, people = axes(target), shown[-1][1]["observed"].sum()
+    ax, total = axes(target), shown[-1][1]["observed"].sum()
     last = max(table.loc[table["observed"] + table["expected"] > 0.5, "score"].max() for _, table in shown)
     width = bar_width(shown[-1][1])
-    tables = [_banded(table[table["score"] <= last], width) / people for _, table in shown]
+    tables = [_banded(table[table["score"] <= last], width) / total for _, table in shown]
     share = tables[-1]["observed"]
     entries: list[tuple[Any, str]] = [(ax.bar(share.index, share, 0.86 * width, color=FAINT), "Observed")]
     views = [view for view, _ in shown]
@@ -114,15 +120,17 @@ def _banded(table: pd.DataFrame, width: int) -> pd.DataFrame:
     return table[columns].groupby(table["score"] // width * width + (width - 1) / 2).sum()
 
 
-def information(views: Sequence[ResultView], target: Target = None) -> Axes:
+def information(views: Sequence[ResultView], factor: int, target: Target = None) -> Axes:
     """Where many answers are missing, as with booklets, each item counts by the share who answered it."""
-    ax, theta, entries = axes(target), views[-1].theta, []
+    ax, theta, entries, name = axes(target), views[-1].theta, [], views[-1].factors[factor]
+    is_lone = len(views[-1].factors) == 1
+    views = [view for view in views if name in view.factors or (is_lone and len(view.factors) == 1)]
     among = sum(not view.is_reference for view in views)
     for view, own in zip(views, looks(views), strict=True):
-        for index, curve in enumerate(usual_information(view, theta)):
+        for index, curve in enumerate(usual_information(view, 0 if is_lone else view.factor(name), theta)):
             entries.append((ax.plot(theta, curve, **line(own[index]))[0], view.series_name(index + 1, among)))
     label = "Information per person" if is_sparse(views[-1]) else "Test information"
-    ax.set(xlim=theta[[0, -1]], ylim=(0, None), xlabel=TRAIT, ylabel=label)
+    ax.set(xlim=theta[[0, -1]], ylim=(0, None), xlabel=literal(views[-1].axis_title(factor)), ylabel=label)
     rules(ax, "y")
     legend(ax, entries if len(entries) > 1 else [])
     return ax
@@ -132,20 +140,21 @@ def is_sparse(view: ResultView) -> bool:
     return bool(view.answered.mean() < _MOSTLY_ANSWERED)
 
 
-def usual_information(view: ResultView, theta: Any) -> Any:
+def usual_information(view: ResultView, factor: int, theta: Any) -> Any:
     """[class, theta]"""
     weight = view.answered if is_sparse(view) else np.ones(len(view.answered))
-    return np.tensordot(weight, ItemCurves(view).information(theta), 1)
+    return ItemCurves(view).information(factor, theta, weight)
 
 
 def item(panel: Panel, target: Target = None) -> Axes:
     ax, entries = axes(target), []
-    for index, curve in enumerate(panel.curves):
-        (drawn,) = ax.plot(panel.theta, curve.height, **line(look(index)))
-        (points,) = ax.plot(*curve.points.T, linestyle="none", clip_on=False, **marks(look(index), 4.5))
+    for curve in panel.curves:
+        (drawn,) = ax.plot(panel.theta, curve.height, **line(look(curve.look)))
+        (points,) = ax.plot(*curve.points.T, linestyle="none", clip_on=False, **marks(look(curve.look), 4.5))
         entries.append(((drawn, points) if len(curve.points) else drawn, curve.label))
     ylabel = f"{literal(panel.item, 24)}: {panel.quantity.lower()}"
-    ax.set(xlim=panel.theta[[0, -1]], ylim=(-0.02 * panel.top, 1.02 * panel.top), xlabel=TRAIT, ylabel=ylabel)
+    ax.set(xlim=panel.theta[[0, -1]], ylim=(-0.02 * panel.top, 1.02 * panel.top), ylabel=ylabel)
+    ax.set_xlabel(literal(panel.axis))
     rules(ax, "y")
     legend(ax, entries if len(entries) > 1 else [])
     return ax

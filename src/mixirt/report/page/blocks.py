@@ -64,7 +64,7 @@ class Gallery:
     caption: str
     panels: Sequence[Panel]
     labels: dict[str, str]
-    key: Sequence[str]  # of the curves
+    key: dict[int, str]  # of the curves, by look
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The tables of estimates, with their intervals."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,8 +11,22 @@ from mixirt.report.result_view import ResultView
 from mixirt.results.fitted import Fitted
 
 LONG = 40  # rows, beyond which a table is folded away on the screen
-MOST_COLUMNS = 6  # of estimates, that fit a printed page
-_NAMES = {"sd": "SD", "kurtosis": "Excess kurtosis", "discrimination_2": "Second discrimination"}
+MOST_COLUMNS = tables.MOST_COLUMNS
+_NAMES = {"kurtosis": "Excess kurtosis"}
+_LISTED = {
+    "groups": ("The known groups", ""),
+    "guessing": (
+        "Guessing",
+        "Chance is that of a right guess. Onset is the position of the first guessed item.",
+    ),
+    "zero_patterns": ("Zero patterns", "A factor is present in those who are outside its zero state."),
+    "zero_odds_ratios": (
+        "Odds ratios between zero states",
+        "A ratio above 1 means that the two go together.",
+    ),
+    "factors": ("The factors", "Means and SDs that are fixed to set the scale are left out."),
+    "correlations": ("Correlations", ""),
+}
 
 Written = Callable[[float], str]
 
@@ -22,11 +37,12 @@ def estimate_blocks(view: ResultView) -> Iterator[Block]:
         if isinstance(view.record, Fitted)
         else "Estimates are posterior means, with the posterior SD as their SE and the central 95% interval."
     )
-    key += " Logits are a(θ − b), with no factor of 1.7."
+    forms = {"a(θ − b)" if item.has_location else "a·θ + intercept" for item in view.parameterisation.items}
+    key += f" Logits are {' or '.join(sorted(forms))}, with no factor of 1.7." * bool(view.factors)
     if view.record.estimates["se"].isna().any():
         key += " A † marks an estimate that a problem makes unreliable: it has no error and no interval."
     yield Text(key, "note")
-    for part in (_shares, _trait, _groups, _effects, _items):
+    for part in (_shares, _listed, _trait, _effects, _items):
         yield from part(view)
 
 
@@ -46,8 +62,9 @@ def crossed(
     note: str = "",
 ) -> Iterator[Block]:
     """Each row is a name and, per title, an estimate or None. With few titles there is room to spread out."""
-    for start in range(0, len(titles), MOST_COLUMNS):
-        part, roomy = slice(start, start + MOST_COLUMNS), len(titles) <= 2
+    size = math.ceil(len(titles) / math.ceil(len(titles) / MOST_COLUMNS))
+    for start in range(0, len(titles), size):
+        part, roomy = slice(start, start + size), len(titles) <= 2
         cells = _spread if roomy else _stacked
         head = [
             name for title in titles[part] for name in (_spread_head(title) if roomy else [f"{title} (SE)"])
@@ -78,21 +95,36 @@ def _stacked(row: Any) -> list[Cell]:
 
 
 def _title(parameter: str) -> str:
-    return _NAMES.get(parameter, parameter.replace("_", " ").capitalize().replace("Sd ", "SD "))
+    name, bracket, factor = parameter.partition("(")  # a factor's name is the user's, and stays as it is
+    name = re.sub(r"(?i)\bsd\b", "SD", _NAMES.get(name, name.replace("_", " ").capitalize()))
+    return name + bracket + factor
+
+
+def correlation_matrices(view: ResultView) -> Iterator[Table]:
+    table, names = tables.correlations(view.estimates), view.parameterisation.latent.dimensions
+    for k, own in table.groupby("class"):
+        found = {row[1:3]: row for row in own.itertuples(index=False)}
+        rows = [
+            [second, *(_stacked(found.get((first, second)))[0].text for first in names[:-1])]
+            for second in names[1:]
+        ]
+        caption = "Correlations (SE)" + f": {view.class_name(k)}" * (len(view.shares) > 1)  # type: ignore[arg-type]
+        yield Table(caption, ["Factor", *names[:-1]], rows)
 
 
 def _items(view: ResultView) -> Iterator[Block]:
     items = view.items
-    found = {row[:3]: row for row in items.itertuples(index=False)}
-    names = tables.item_parameters(items)
-    numbers = view.class_numbers if view.items_differ else [1]
-    for k in numbers:
-        rows = [
-            (item_cell(view, item), [found.get((k, item, name)) for name in names])
-            for item in view.item_names
-        ]
-        caption = "Item parameters" + f": {view.class_name(k)}" * (len(numbers) > 1)
-        yield from crossed(caption, "Item", [_title(name) for name in names], rows)
+    if not view.items_differ:
+        items = items.drop_duplicates(["item", "parameter", "factor"]).assign(**{"class": 0})
+    for k, own in items.groupby("class"):
+        table, runs = tables.item_columns(own)
+        found = {(row.item, row.column): row for row in table.itertuples()}
+        columns, rows = [column for run in runs for column in run], []
+        for item, *factors in table.filter(["item", "factors"]).drop_duplicates().to_numpy():
+            cell = Cell(item, " · ".join(filter(None, [*factors, view.labels.get(item)])))
+            rows.append((cell, [found.get((item, column)) for column in columns]))
+        caption = f"Item parameters: {view.class_name(k)}" if k else "Item parameters"  # type: ignore[arg-type]
+        yield from crossed(caption, "Item", [*map(_title, columns)], rows)
 
 
 def _shares(view: ResultView) -> Iterator[Block]:
@@ -104,10 +136,10 @@ def _shares(view: ResultView) -> Iterator[Block]:
         for row in record.estimates.query("table == 'classes'").itertuples(index=False)
     ]
     head, note = ["Class", *_spread_head("Share")], ""
-    if isinstance(record, Fitted) and not view.parameterisation.groups:
-        people, entropy = record.classification.people, record.classification.entropy
+    if isinstance(record, Fitted) and not view.parameterisation.classes.are_groups:
+        counts, entropy = record.classification.counts, record.classification.entropy
         head += ["People assigned", "Their mean probability"]
-        for row, assigned, rightly in zip(rows, people.sum(axis=1), people.diagonal(), strict=True):
+        for row, assigned, rightly in zip(rows, counts.sum(axis=1), counts.diagonal(), strict=True):
             row += [number(assigned, 0), number(rightly / assigned if assigned else math.nan)]
         note = f"People are assigned to their likeliest class. Entropy is {number(entropy)}, out of 1."
     yield Table(f"{view.class_word.capitalize()} shares", head, rows, note)
@@ -125,31 +157,47 @@ def _trait(view: ResultView) -> Iterator[Block]:
         )
 
 
-def _groups(view: ResultView) -> Iterator[Block]:
-    estimates = view.record.estimates
-    rows: list[list[Cell | str]] = [
-        [view.class_name(row[1]), _title(str(row.parameter)), *_spread(row, percent)]
-        for row in estimates.query("table == 'groups'").itertuples(index=False)
-    ]
-    if rows:
-        head = ["Group", "Parameter", *_spread_head("Estimate")]
-        yield Table("Zero and ceiling classes by group", head, rows, words=(0, 1))
+def _listed(view: ResultView) -> Iterator[Block]:
+    """The tables that have a row for each estimate."""
+    shown = tables.worth_showing(view.estimates, view.parameterisation)
+    for name, (caption, note) in _LISTED.items():
+        if (table := shown.get(name)) is None:
+            continue
+        if name == "zero_patterns":
+            table = tables.patterns_in_words(table, view.factors)
+        table = table.rename(columns=dict.fromkeys(["share", "odds_ratio"], "estimate"))
+        if len(view.shares) == 1 and name != "guessing":
+            table = table.drop(columns="class", errors="ignore")
+        labels, rows = list(table.columns[: list(table).index("estimate")]), []
+        words: dict[str, Any] = {"class": view.class_name, "parameter": _title}
+        for row in table.itertuples(index=False):
+            is_share = name == "zero_patterns" or getattr(row, "parameter", "").endswith("share")
+            cells = [words.get(label, str)(value) for label, value in zip(labels, row, strict=False)]
+            rows.append([*cells, *_spread(row, percent if is_share else number)])
+        head = [*(_title(view.class_word if x == "class" else x) for x in labels), *_spread_head("Estimate")]
+        yield folded(Table(caption, head, rows, note, range(len(labels))))
 
 
 def _effects(view: ResultView) -> Iterator[Block]:
-    effects = tables.effects(view.record.estimates)
-    has_odds, rows = (effects["on"] != "trait").any(), []
+    effects = view.estimates.query("table == 'effects'")
+    has_odds, rows = (effects["factor"] == "").any(), []
     for row in effects.itertuples(index=False):
-        on, k, term = row[:3]
-        name = view.class_name(k)
-        target = "Trait" + f": {name}" * (view.parameterisation.n_classes > 1) if on == "trait" else name
-        odds = [Cell("") if on == "trait" or term == "Intercept" else _odds(row)] if has_odds else []
+        _, k, on, term, factor = row[:5]
+        target = view.class_name(k)
+        if factor:
+            target = (factor if view.record.model.factors else "Trait") + f": {target}" * (
+                len(view.shares) > 1
+            )
+        elif on.partition("_")[2]:
+            target = f"Zero state of {on.partition('_')[2]}"
+        odds = [Cell("") if factor or term == "Intercept" else _odds(row)] * bool(has_odds)
         rows.append([Cell(term), Cell(target), *_spread(row, _precise), *odds])
     if rows:
         note = (
-            "Effects are per unit of the covariate. On the trait they are slopes. On a class they are log "
-            "odds against class 1, and on the zero or ceiling class, against not being in it."
+            "Effects are per unit of the covariate. On a trait or factor they are slopes. On a latent class they "
+            "are log odds against class 1, and on any other class or a zero state, against not being in it."
         )
+        note += " A zero state's are given the other states." * (view.record.model.zero_inflated == "each")
         head = ["Term", "Effect on", *_spread_head("Estimate"), *(["Odds ratio"] if has_odds else [])]
         yield folded(Table("Covariate effects", head, rows, note, (0, 1)))
 

@@ -1,5 +1,6 @@
 """The methods paragraph, and the record of how to repeat the work."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from mixirt import __version__
@@ -8,9 +9,11 @@ from mixirt.bayes.draws import Draws
 from mixirt.data.answers import span
 from mixirt.errors import listing
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model.families import Family
 from mixirt.report.page.blocks import Block, Facts, Heading, Text, counted, percent
-from mixirt.report.page.references import DENSITIES, FAMILIES, cited_in
+from mixirt.report.page.references import DENSITIES, cited_in
 from mixirt.report.result_view import ResultView
+from mixirt.report.text import integration
 from mixirt.results.fitted import Fitted
 
 _DESIGN_ROLES = {"weight": "weight", "strata": "strata", "psu": "PSU", "subpopulation": "subpopulation"}
@@ -48,25 +51,29 @@ def methods(
 
 def model_title(parameterisation: Parameterisation) -> str:
     """As in 'Graded response model with a zero class and a skew-normal trait'."""
-    model = parameterisation.model
+    model, latent = parameterisation.model, parameterisation.latent
+    is_plain = not (parameterisation.specials or parameterisation.n_classes > 1 or len(latent.factors) != 1)
     parts = {
-        f"{model.classes} latent classes": model.classes > 1,
+        f"{len(latent.factors)} {'exploratory' if latent.is_exploratory else 'correlated'} factors": len(
+            latent.factors
+        )
+        > 1,
+        f"{model.classes} {'latent ' * bool(latent.factors)}classes": model.classes > 1,
         f"{len(parameterisation.groups)} known groups": parameterisation.groups,
-        "a zero class": model.zero_inflated,
-        "a ceiling class": model.ceiling_inflated,
-        f"a {_density(parameterisation)[0]} trait": parameterisation.density.size
-        or not (parameterisation.n_special or parameterisation.n_classes > 1),
-        "a second factor": model.second_factor,
+        **{f"a {special.label(special.value)}": True for special in parameterisation.specials},
+        f"a {_density(parameterisation)[0]} trait": parameterisation.density.size or is_plain,
+        counted(len(latent.specific), "specific factor"): latent.specific,
+        "a response style": model.style,
     }
-    family = listing(name for name, _ in _families(parameterisation))
-    return f"{family[0].upper()}{family[1:]} model with {listing(part for part, has in parts.items() if has)}"
+    family = listing(family.title for family in _families(parameterisation))
+    title = (
+        f"{family[0].upper()}{family[1:]} model with {listing((p for p, has in parts.items() if has), 12)}"
+    )
+    return title.removesuffix(" with ")
 
 
-def _families(parameterisation: Parameterisation) -> list[tuple[str, str]]:
-    return [
-        FAMILIES.get(name, (name, ""))
-        for name in dict.fromkeys(item.family.name for item in parameterisation.items)
-    ]
+def _families(parameterisation: Parameterisation) -> list[Family]:
+    return list(dict.fromkeys(item.family for item in parameterisation.items))
 
 
 def _density(parameterisation: Parameterisation) -> tuple[str, str]:
@@ -88,12 +95,12 @@ def _search(findings: Findings) -> Iterator[str]:
     most = max(model.classes for model in models)
     kinds = {
         "normal and flexible trait distributions": any(model.density.size for model in models),
-        "a zero class (Wall, Park & Moustaki, 2015)": any(model.zero_inflated for model in models),
-        "a ceiling class": any(model.ceiling_inflated for model in models),
+        **{f"a {s.name} class{_bracketed(s.citation)}": True for m in models for s in m.special_classes},
         f"up to {most} latent classes with item parameters of their own (Rost, 1990)": most > 1,
-        "a second factor": any(model.second_factor for model in models),
+        "further factors": any(model.factors or model.specific for model in models),
+        "a continuous response style": any(model.style for model in models),
     }
-    tried = listing(kind for kind, was in kinds.items() if was)
+    tried = listing((kind for kind, was in kinds.items() if was), 12)
     yield (
         f"We compared {counted(len(models), 'item response model')} by BIC"
         + f", trying {tried}" * bool(tried)
@@ -111,62 +118,83 @@ def _search(findings: Findings) -> Iterator[str]:
 
 def _model(parameterisation: Parameterisation, subject: str) -> Iterator[str]:
     model, (shape, source) = parameterisation.model, _density(parameterisation)
-    families = listing(f"{name} items{_bracketed(source)}" for name, source in _families(parameterisation))
-    order = model.trait if ":" in model.trait else ""
-    yield f"{subject} had {families} and a {shape} trait{_bracketed(order, source)}."
+    latent, order = parameterisation.latent, model.trait if ":" in model.trait else ""
+    families = listing(f"{f.title} items{_bracketed(f.citation)}" for f in _families(parameterisation))
+    if len(latent.factors) > 1:
+        names = "exploratory factors" if latent.is_exploratory else f"factors, {listing(latent.factors, 12)}"
+        yield f"{subject} had {families} and {len(latent.factors)} correlated {names}."
+        yield f"Their distribution was {shape}{_bracketed(order, source)}" + (
+            " in one estimated direction, and normal in the others." if parameterisation.density.size else "."
+        )
+    else:
+        trait = f"a {shape} trait{_bracketed(order, source)}" if latent.factors else "no continuous trait"
+        yield f"{subject} had {families} and {trait}."
+    if latent.is_exploratory:
+        yield "They were rotated by the oblique quartimin criterion (Jennrich & Sampson, 1966)."
+    if latent.specific:
+        yield (
+            "Independent normal specific factors (Gibbons & Hedeker, 1992) were added for "
+            f"{listing(latent.specific, 12)}."
+        )
+    if model.style:
+        yield "A normal response style η multiplied the gaps between each item's thresholds by exp(η)."
     shared = f", except for {listing(model.shared, 12)}" * bool(model.shared)
     if model.classes > 1:
-        yield f"Each of {model.classes} latent classes (Rost, 1990) had its own item parameters{shared}."
-    if parameterisation.groups:
+        source = " (Rost, 1990)" * bool(latent.factors)
+        yield f"Each of {model.classes} latent classes{source} had its own item parameters{shared}."
+    if parameterisation.groups and model.classes > 1:
+        own = "class shares" + ", means and SDs" * bool(latent.factors)
+        yield f"The {len(parameterisation.groups)} known groups of {model.groups} had their own {own}."
+    elif parameterisation.groups:
         alike = listing(model.shared, 12) or "all item parameters"
         yield f"The {len(parameterisation.groups)} known groups of {model.groups} shared {alike}."
-    if model.zero_inflated:
-        yield "A zero class gave the lowest answer to every item (Wall, Park & Moustaki, 2015)."
-    if model.ceiling_inflated:
-        yield "A ceiling class gave the highest answer to every item."
-    if model.second_factor:
-        yield "An independent normal second factor was added."
+    for special in parameterisation.specials:
+        what = f"class that {special.description}"
+        if special.value == "each":
+            what = "state for each factor, in which its items get the lowest answer"
+        yield f"There was a {special.name} {what}{_bracketed(special.citation)}."
     covariates = {
-        "The trait": model.trait_on,
+        "Each factor" if len(latent.factors) > 1 else "The trait": model.trait_on,
         "Class membership": model.class_on,
-        "The zero class": model.zero_on,
+        "Each zero state" if model.zero_inflated == "each" else "The zero class": model.zero_on,
     }
     yield from (f"{what} was regressed on {listing(on, 20)}." for what, on in covariates.items() if on)
     if model.fixed:
         yield f"We fixed {listing(f'{name} at {value:g}' for name, value in model.fixed.items())}."
-    if priors := parameterisation.constraints.priors:
+    if priors := parameterisation.prior.by_kind:
         yield f"The priors were {listing((f'{prior} for {kind}' for kind, prior in priors.items()), 20)}."
 
 
 def _scale(view: ResultView) -> Iterator[str]:
-    parameterisation, ties, scale = (
-        view.parameterisation,
-        view.parameterisation.identification,
-        view.parameterisation.model.scale,
-    )
-    several = parameterisation.n_classes > 1
+    parameterisation, scale = view.parameterisation, view.record.model.scale
+    several, named = parameterisation.n_classes > 1, defaultdict(list)
     who = " in each class" if scale == "raw" else f" in {view.class_name(1)}" if several else ""
-    who = who if several else " among the people who have one" * bool(parameterisation.n_special)
-    fixes = {
-        "mean 0": scale == "raw" or not (ties.origin_is_fixed or scale == "sum-zero"),
-        "variance 1": not ties.unit_is_fixed,
-    }
-    if fixed := listing(name for name, holds in fixes.items() if holds):
-        given = ", with the covariates at zero" * bool(parameterisation.model.trait_on)
-        yield f"The trait was scaled to {fixed}{who}{given}."
+    who = who if several else " among the people who have one" * bool(parameterisation.specials)
+    if parameterisation.groups and view.record.model.classes > 1:
+        who += f" of group {parameterisation.groups[0]}"
+    who += ", with the covariates at zero" * bool(view.record.model.trait_on and scale == "raw")
+    for factor, ties in zip(view.factors, parameterisation.identifications, strict=True):
+        fixes = {
+            "mean 0": scale == "raw" or not (ties.origin_is_fixed or scale == "sum-zero"),
+            "variance 1": not ties.unit_is_fixed,
+        }
+        named[listing(name for name, holds in fixes.items() if holds)].append(factor)
+    for fixed, factors in named.items():
+        what = "The trait" if len(view.factors) == 1 else "Each factor"
+        if fixed:
+            yield f"{what}{f' of {listing(factors, 12)}' * (len(named) > 1)} was scaled to {fixed}{who}."
     if scale == "sum-zero":
         yield "Each class's item locations were centred on 0."
-    elif view.draws[0].scale.is_linked_by_medians:
+    elif view.draws[0].linking.uses_medians:
         yield "The classes were put on one scale by median linking, which assumes that most items work alike."
 
 
 def _maximum(fitted: Fitted, in_a_search: bool) -> Iterator[str]:
     starts, reached = fitted.solution.starts, fitted.solution.times_reached
-    priors = ", times the priors," * bool(fitted.parameterisation.priors)
-    yield (
-        f"We maximised the marginal likelihood (Bock & Aitkin, 1981){priors} by a quasi-Newton method, over "
-        f"{len(fitted.solution.quadrature)} quadrature points."
-    )
+    priors = ", times the priors," * bool(fitted.parameterisation.prior.by_kind)
+    yield (f"We maximised the marginal likelihood (Bock & Aitkin, 1981){priors} by a quasi-Newton method.")
+    if fitted.parameterisation.n_factors:
+        yield f"The latent variables were integrated out by {integration(fitted)}."
     if in_a_search:
         yield "Each model was started from the solutions of the simpler or related models before it."
     if len(starts) > 1:

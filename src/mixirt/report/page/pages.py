@@ -8,6 +8,7 @@ from mixirt.analysis.differences import class_differences
 from mixirt.analysis.verdict import Findings
 from mixirt.bayes.draws import Draws
 from mixirt.bayes.predictive import Predictive
+from mixirt.errors import listing
 from mixirt.report.explanations import best_classes
 from mixirt.report.page import chains, checking, comparing, pictures, summaries
 from mixirt.report.page.blocks import Block, Page, Row, Section, Text
@@ -22,7 +23,7 @@ SumScores = Sequence[tuple[ResultView, pd.DataFrame]]
 
 
 def analysis_page(findings: Findings, views: Sequence[ResultView], command: str | None) -> Page:
-    """`portraits` are the normal model, unless it was chosen, and then the chosen model."""
+    """`views` are the normal model, unless it was chosen, and then the chosen model."""
     chosen = views[-1]
     profiles = _profiles(chosen)
     if findings.verdict.finding == "undecided" and (rival := best_classes(findings)):
@@ -36,7 +37,7 @@ def analysis_page(findings: Findings, views: Sequence[ResultView], command: str 
 def fit_page(fitted: Fitted, views: Sequence[ResultView], command: str | None) -> Page:
     own = views[-1]
     fits = [view.record for view in views if isinstance(view.record, Fitted)]
-    title = "Model comparison" if len(fits) > 1 else "Integrator"
+    title = "Model comparison" if len(fits) > 1 else "Likelihood"
     comparison = _section("comparison", title, [comparing.criteria(fits)])
     sections = [comparison, *_fit_sections(views, _profiles(own), None, command)]
     opening = [*summaries.fit_blocks(fitted, own, _tiles(own)), *summaries.warning(own)]
@@ -83,16 +84,18 @@ def _model_sections(
     views: Sequence[ResultView], scores: SumScores, profiles: Iterable[Block], checks: Iterable[Block]
 ) -> list[Section]:
     own = views[-1]
-    figures = [pictures.density(own), *([pictures.sum_scores(scores)] if scores else [])]
+    figures = [*pictures.densities(own), *([pictures.sum_scores(scores)] if scores else [])]
     problems = list(summaries.problem_blocks(own))
     if not own.record.problems:
         problems.insert(0, Text("No problem was found in the estimation."))
+    title = listing(["trait"] * (len(figures) > bool(scores)) + ["sum scores"] * bool(scores))
     sections = [
-        _section("trait", "Trait and sum scores" if scores else "Trait", [Row(figures)]),
+        _section("loadings", "Factors", pictures.loadings(own)),
+        _section("trait", title.capitalize(), [Row(figures[k : k + 2]) for k in range(0, len(figures), 2)]),
         _section("curves", "Item curves", pictures.item_curves(own)),
         _section("profiles", f"Item profiles by {own.class_word}", profiles),
         _section("parameters", "Item parameters", pictures.parameters(views)),
-        _section("information", "Test information", [pictures.information(views)]),
+        _section("information", "Test information", pictures.information(views)),
         _section("estimates", "Tables of estimates", estimate_blocks(own)),
         _section("checks", "Checks", list(checks) or [_NO_ANSWERS]),
         _section("problems", "Problems", problems),
@@ -103,7 +106,8 @@ def _model_sections(
 def _profiles(view: ResultView) -> Iterator[Block]:
     if view.parameterisation.n_classes > 1:
         yield pictures.profiles(view)
-        if isinstance(view.record, Fitted) and view.has_one_scale and view.items_differ:
+        has_locations = all(item.has_location for item in view.parameterisation.items)
+        if isinstance(view.record, Fitted) and view.has_one_scale and view.items_differ and has_locations:
             yield from comparing.differences(view, class_differences(view.record))
 
 

@@ -1,15 +1,15 @@
 """The sections that are mostly figures."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from mixirt.errors import listing
 from mixirt.report.figures import by_item, trait
-from mixirt.report.item_curves import ItemCurves
+from mixirt.report.item_curves import ItemCurves, Panel
 from mixirt.report.page.blocks import Block, Figure, Fold, Gallery, Row, Table, Text, number
-from mixirt.report.page.estimates import LONG, MOST_COLUMNS
+from mixirt.report.page.estimates import LONG, MOST_COLUMNS, correlation_matrices
 from mixirt.report.page.rendering import figure
 from mixirt.report.result_view import ResultView
 from mixirt.results.fitted import Fitted
@@ -18,29 +18,52 @@ _SOME_ITEMS = 10
 _SCATTER = "Each point is an item's value. Points on the line agree, and the farthest from it are named."
 
 
-def density(view: ResultView) -> Figure:
-    parameterisation = view.parameterisation
-    model, several, is_shaped = (
-        parameterisation.model,
-        parameterisation.n_classes > 1,
-        parameterisation.density.size > 0,
-    )
+def densities(view: ResultView) -> Iterator[Figure]:
+    """Several plain normal factors get none, as there would be nothing to see."""
+    parameterisation, model = view.parameterisation, view.record.model
+    several, is_shaped = parameterisation.n_classes > 1, parameterisation.density.size > 0
     varies = several or is_shaped
+    if len(view.factors) > 1 and not varies and len(view.record.shares) == 1:
+        return
     caption = _those_that_apply(
         {
-            "The model takes the trait to be normal.": not varies,
-            "The curves are for people with the sample's average covariates.": model.trait_on,
+            f"The model takes it to be normal{', given the covariates' * bool(model.trait_on)}.": not varies,
+            "The curves are those of the whole population, whatever its covariates.": model.trait_on,
             f"Each curve's area is its {view.class_word}'s share of the people on the trait.": several,
             "Shading is a pointwise 95% band, given those shares.": several,
             "Shading is a pointwise 95% band.": is_shaped and not several,
             "The dashed grey normal has the same mean and SD.": varies and view.has_one_scale,
             "Each class has its own scale, so their places cannot be compared.": not view.has_one_scale,
             "The bar on top divides all the people.": len(view.record.shares) > 1,
-            "The zero class gives only the lowest answers, and is not on the trait.": model.zero_inflated,
-            "The ceiling class gives only the highest answers.": model.ceiling_inflated,
+            **{
+                f"The {s.name} class {s.description}.": len(view.factors) == 1
+                for s in parameterisation.specials
+            },
         }
     )
-    return figure("The fitted trait", caption, trait.density, view)
+    for d, name in enumerate(view.factors):
+        title = f"The distribution of {name}" if model.factors else "The fitted trait"
+        yield figure(title, "As in the figure before." if d else caption, trait.density, view, d)
+
+
+def loadings(view: ResultView) -> Iterator[Block]:
+    if not view.has_several_variables or view.loadings.empty:
+        return
+    caption = _those_that_apply(
+        {
+            "Each is the slope of the standardised continuous response behind an item on a standardised factor, "
+            "as in a factor analysis of ordered answers.": True,
+            "The factors are rotated by the oblique quartimin criterion.": view.parameterisation.latent.is_exploratory,
+            "A blank is fixed at 0.": not view.parameterisation.latent.is_exploratory,
+        }
+    )
+    numbers = view.loadings["class"].unique()
+    titles = [f"Standardised loadings{f': {view.class_name(k)}' * (len(numbers) > 1)}" for k in numbers]
+    figures = [
+        figure(title, caption, by_item.loadings, view, k) for title, k in zip(titles, numbers, strict=True)
+    ]
+    row = Row([*figures, *correlation_matrices(view)])
+    yield row if len(view.item_names) <= 2 * LONG else Fold("The loadings of all items", [row])
 
 
 def sum_scores(shown: Sequence[tuple[ResultView, pd.DataFrame]]) -> Figure:
@@ -58,37 +81,41 @@ def sum_scores(shown: Sequence[tuple[ResultView, pd.DataFrame]]) -> Figure:
 
 
 def item_curves(view: ResultView) -> Iterator[Block]:
-    """A long test shows a few items, and folds the rest away."""
+    """A gallery for each kind of curve and each factor. A long test shows a few items, and folds the rest away."""
+    if not view.factors:
+        return
     curves, record = ItemCurves(view), view.record
     panels = [curves.panel(item) for item in range(len(view.item_names))]
-    keys = {tuple(curve.label for curve in panel.curves) for panel in panels}
-    key = max(keys, key=len)
-    if len(keys) > 1:
-        key = tuple(f"{k + 1} or more above the lowest answer" for k in range(len(key)))
-    if view.parameterisation.has_step.shape[1] == 1:
-        title = "The chance of the higher answer along the trait"
-    elif view.parameterisation.n_classes > 1:
-        title = "The mean answer along the trait, counted from 0"
-    else:
-        title = "The chance of each answer or a higher one along the trait"
     caption = _those_that_apply(
         {
             "Points are the data, each person spread over the trait by their posterior.": record.has_sample,
             "That draws them toward the curves, so any visible gap is worth a look.": record.has_sample,
             "A saved result holds no answers, so there are no observed points.": not record.has_sample,
-            "Curves are averaged over the second factor.": record.model.second_factor,
+            "Curves are averaged over any other latent variable.": len(view.parameterisation.latent.names)
+            > 1,
         }
     )
-    gallery = Gallery(title, caption, panels, view.labels, key)
     if len(panels) <= LONG:
-        yield gallery
+        yield from _galleries(view, panels, caption)
         return
     some, which = panels[:_SOME_ITEMS], f"These are the first {_SOME_ITEMS} items."
     if record.has_sample and isinstance(record, Fitted):
         some = [panels[k] for k in view.checks.items["rmsd"].nlargest(_SOME_ITEMS).index]
         which = f"These are the {_SOME_ITEMS} items that stray most from their curves, by RMSD."
-    yield replace(gallery, caption=f"{which} {caption}", panels=some)
-    yield Fold(f"The curves of all {len(panels)} items", [replace(gallery, caption="Every item.")])
+    yield from _galleries(view, some, f"{which} {caption}")
+    yield Fold(f"The curves of all {len(panels)} items", list(_galleries(view, panels, "Every item.")))
+
+
+def _galleries(view: ResultView, panels: Sequence[Panel], caption: str) -> Iterator[Gallery]:
+    for title, axis in dict.fromkeys((panel.title, panel.axis) for panel in panels):
+        own = [panel for panel in panels if (panel.title, panel.axis) == (title, axis)]
+        labels = sorted({(curve.look, curve.label) for panel in own for curve in panel.curves})
+        if len(key := dict(labels)) < len(labels):  # the items' codes differ
+            is_ordered = view.parameterisation.items[view.position(own[0].item)].family.has_thresholds
+            key = {k: f"{f'{k + 1} or more' if is_ordered else k} above the lowest answer" for k in key}
+        along = axis.removesuffix(" (θ)") if view.record.model.factors else "the trait"
+        yield Gallery(f"{title}, along {along}", caption, own, view.labels, key)
+        caption = ""
 
 
 def _those_that_apply(sentences: Mapping[str, object]) -> str:
@@ -103,15 +130,23 @@ def profiles(view: ResultView) -> Row:
         reading = f"Where the lines part, an item is harder for one {word} at the same level of the trait."
     else:
         reading = f"Each {word} has its own scale, so compare the profiles' shapes and not their levels."
-    mixed = f"What each {word} answers on average, which reflects both its trait and its item curves."
+    mixed = f"What each {word} answers on average, counted from 0."
+    mixed += " That reflects both its trait and its item curves." * bool(view.factors)
     means = figure(f"Mean answers by {word}", mixed, by_item.mean_answers, view)
     if not view.items_differ:
         return Row([means, Text(f"The model gives every {word} the same item parameters.")])
+    if not by_item.has_locations(view):
+        if view.parameterisation.has_step.shape[1] == 1 or len(view.item_names) > 2 * LONG:
+            return Row([means])
+        divided = f"Each bar divides a {word} by its answer to an item."
+        return Row([figure(f"Answers by {word}", divided, by_item.answer_shares, view), means])
     return Row([figure(f"Item locations by {word}", reading, by_item.profiles, view), means])
 
 
 def parameters(views: Sequence[ResultView]) -> Iterator[Block]:
     chosen = views[-1]
+    if not chosen.factors or chosen.parameterisation.latent.is_exploratory:
+        return
     if len(views) > 1:
         yield Text(_scales(chosen))
     kind = "confidence" if isinstance(chosen.record, Fitted) else "posterior"
@@ -119,17 +154,15 @@ def parameters(views: Sequence[ResultView]) -> Iterator[Block]:
     steps = "A line joins each item's thresholds." if chosen.parameterisation.has_step.shape[1] > 1 else bars
     if not by_item.has_rows(views):
         bars = steps = _SCATTER if len(views) > 1 or chosen.parameterisation.n_classes > 1 else bars
-    figures = [
-        figure(
-            "Severities",
-            f"How much of the trait an answer takes. {steps}",
-            by_item.severities,
-            views,
-        )
-    ]
-    if (chosen.items.loc[chosen.items["parameter"] == "discrimination", "se"] != 0).any():
+    figures, slopes = [], chosen.items[chosen.items["factor"].isin(chosen.factors)]
+    if (slopes["se"] != 0).any():
         caption = f"How sharply an item tells people apart. {bars}"
-        figures.insert(0, figure("Discriminations", caption, by_item.discriminations, views))
+        if slopes.duplicated(["class", "item"]).any():
+            caption = "A line joins each item's slopes: on its factors, or of its answers against the first."
+        figures.append(figure("Discriminations", caption, by_item.discriminations, views))
+    if by_item.has_locations(chosen):
+        caption = f"How much of the trait an answer takes. {steps}"
+        figures.append(figure("Severities", caption, by_item.severities, views))
     yield Row(figures)
 
 
@@ -139,32 +172,42 @@ def _scales(chosen: ResultView) -> str:
     text += " It is shown at its posterior mode." * (not isinstance(chosen.record, Fitted))
     if chosen.record.model.classes > 1:
         who = chosen.class_name(1) if chosen.has_one_scale else "each class"
-    elif chosen.parameterisation.n_special and not chosen.parameterisation.groups:
+    elif chosen.parameterisation.specials and not chosen.parameterisation.groups:
         who = "the people who have a place on the trait"
     else:
         return text
     return f"{text} Its scale is set by everyone, and the other model's by {who}."
 
 
-def information(views: Sequence[ResultView]) -> Row:
+def information(views: Sequence[ResultView]) -> Iterator[Block]:
     chosen = views[-1]
     caption = "The higher the curve, the more precisely the items measure there."
+    caption += " Only the factor's own items count." * (len(chosen.factors) > 1)
+    caption += " It allows for the specific factors." * bool(chosen.parameterisation.latent.specific)
     if trait.is_sparse(chosen):
         caption += (
             f" People answered {chosen.answered.sum():.0f} of the {len(chosen.answered)} items on average, "
             "so each item counts by the share who answered it."
         )
+    rows = [_information(views, d, caption) for d in range(len(chosen.factors))]
+    yield from rows[:2]
+    if rows[2:]:
+        yield Fold(f"The information about {listing(chosen.factors[2:], 12)}", rows[2:])
+
+
+def _information(views: Sequence[ResultView], factor: int, caption: str) -> Row:
+    chosen = views[-1]
     step = np.ceil(np.ptp(chosen.theta) / 9)
     theta = step * np.arange(np.ceil(chosen.theta[0] / step), chosen.theta[-1] / step)
-    errors = 1 / np.sqrt(trait.usual_information(chosen, theta)[: MOST_COLUMNS - 2] + 1e-12)
+    errors = 1 / np.sqrt(trait.usual_information(chosen, factor, theta)[: MOST_COLUMNS - 2] + 1e-12)
     names = [chosen.class_name(k + 1) for k in range(len(errors))] if len(errors) > 1 else ["Standard error"]
     table = Table(
         "Standard error of measurement",
-        ["Trait (θ)", *names],
+        [chosen.axis_title(factor), *names],
         [
             [number(at, 0), *(number(se) if se < 100 else "> 100" for se in row)]
             for at, row in zip(theta, errors.T, strict=True)
         ],
         "One over the square root of the information.",
     )
-    return Row([figure("Test information", caption, trait.information, views), table])
+    return Row([figure("Test information", caption, trait.information, views, factor), table])

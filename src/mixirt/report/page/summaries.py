@@ -7,6 +7,7 @@ from mixirt.analysis.verdict import Findings
 from mixirt.bayes.draws import Draws
 from mixirt.bayes.problems import unsettled
 from mixirt.errors import listing
+from mixirt.report import tables
 from mixirt.report.page.blocks import Block, Facts, Heading, Notes, Text, counted, number, percent
 from mixirt.report.result_view import ResultView
 from mixirt.results.fitted import Fitted
@@ -83,9 +84,9 @@ def _population(view: ResultView) -> Iterator[tuple[str, str]]:
     if 1 < parameterisation.n_classes <= 6:
         name = f"{view.class_word.capitalize()} shares"
         yield name, " · ".join(percent(shares[k], 0) for k in view.class_numbers)
-    for k in (ZERO_CLASS, parameterisation.n_classes + 1):
-        if k in shares:
-            yield view.class_name(k), percent(shares[k])
+    yield from ((view.class_name(k), percent(shares[k])) for k in shares if k not in view.class_numbers)
+    if len(correlations := tables.correlations(view.estimates)) == 1:
+        yield "Correlation", number(correlations["estimate"].item())
     if parameterisation.density.size and not parameterisation.model.own_shapes:
         trait = view.record.estimates.query("table == 'trait' and `class` == 1").set_index("parameter")
         skewness, kurtosis = trait["estimate"][["skewness", "kurtosis"]]
