@@ -14,7 +14,7 @@ from scipy.linalg import null_space
 from scipy.special import bdtr, bdtrc, chdtrc, fdtrc
 from threadpoolctl import threadpool_limits
 
-from mixirt.arrays import Bools, Floats
+from mixirt.arrays import Floats, Ints
 from mixirt.errors import ModelError
 from mixirt.estimation.covariance import jacobian
 from mixirt.estimation.multistart import Effort, Search
@@ -25,7 +25,7 @@ from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.parallel import cores, parallel_map
 from mixirt.results.fitted import Fitted
-from mixirt.results.simulation import draw_answers, draw_people
+from mixirt.results.simulation import as_asked, draw_answers, draw_people
 
 LEVEL = 0.05  # the bootstrap stops once it is clear on which side of this the p-value lies
 _CLEAR = 0.025
@@ -180,7 +180,7 @@ def _design_effects(inner: Fitted, outer: Fitted) -> Floats:
 
 
 def bootstrap(inner: Fitted, outer: Fitted, most: int, search: Search) -> LikelihoodRatio:
-    """Data are drawn from the fitted null, with each person's covariates and unanswered items.
+    """Data are drawn from the fitted null, with each person's covariates and unanswered items, and skip rules.
 
     They are simple random samples, so under a design the observed ratio is divided by the null model's
     mean design effect.
@@ -209,7 +209,7 @@ def _simulated_ratios(inner: Fitted, outer: Fitted, most: int, search: Search) -
     replicate = _Replicate(
         inner.solution,
         outer.solution,
-        sample.codes[rows] < 0,
+        sample.codes[rows],
         sample.covariates[rows],
         outer.sample.covariates[rows],
     )
@@ -223,7 +223,7 @@ def _simulated_ratios(inner: Fitted, outer: Fitted, most: int, search: Search) -
 class _Replicate:
     null: Solution
     alternative: Solution
-    unanswered: Bools
+    observed: Ints
     null_covariates: Covariates
     covariates: Covariates
 
@@ -236,7 +236,7 @@ class _Replicate:
         codes = draw_answers(
             parameterisation, truth, draw_people(parameterisation, truth, self.null_covariates, rng), rng
         )
-        codes[self.unanswered] = -1
+        codes = as_asked(parameterisation.schema.coding, codes, self.observed)
 
         def search(solution: Solution, covariates: Covariates) -> Search:
             schema = solution.parameterisation.schema
