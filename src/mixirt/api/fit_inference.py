@@ -1,6 +1,6 @@
 """What a `Fit` can be asked about its population: prevalence, tests, and relations to other variables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,21 +24,41 @@ class FitInference(Result[Fitted]):
     def prevalence(
         self,
         above: float | Iterable[float],
-        by: str | None = None,
+        by: Names | None = None,
         *,
         on: str = "theta",
         factor: str | None = None,
+        standardize: str | Mapping[str, Mapping[Any, float]] | None = None,
         **unknown: object,
     ) -> pd.DataFrame:
-        """The share of the population above a severity. The zero class is below every one.
+        """The share of the population above a severity, with design-based errors.
+
+        A zero class or zero state is below every severity, and the ceiling class above. Careless people have
+        none, so the share is among everyone else.
 
         Args:
             above: one severity or several.
-            by: a column of groups. It need not be in the model.
+            by: a column of groups, which need not be in the model. With two columns, the first's groups are
+                compared within each level of the second.
             on: 'theta', the scale of `items` and `score`; or 'score', the expected sum of the items, each
                 counted from 0.
+            factor: one of several factors. By default their composite, or the sum of all the items.
+            standardize: a column with the standard population's share or count at each of its levels, as in
+                {'age_group': {'18-39': 0.4, '40+': 0.6}}. A column's name alone takes this population's.
+
+        Returns:
+            `group`, `n`, `above`, `estimate`, `se`, `lower` and `upper`, for everyone and then each group.
+            With `by`, also each group's `difference` from the first with its interval, and in the overall
+            row the p-values `p_difference` and `p_trend`. A second column's levels are in `within`.
+
+        Example:
+            >>> import mixirt as mx
+            >>> fit = mx.fit("graded", mx.example())
+            >>> fit.prevalence(10, by="female", on="score")["group"].tolist()
+            ['overall', '0', '1']
         """
         from mixirt.inference import prevalence
+        from mixirt.inference.breakdown import Breakdown
         from mixirt.inference.severity import Severity
 
         refuse_unknown(self.prevalence, unknown)
@@ -46,8 +66,8 @@ class FitInference(Result[Fitted]):
             self.record.parameterisation, self.record.solution.quadrature, above, on, factor
         )
         with one_blas_thread():
-            table, notices = prevalence.of_fit(self._with_answers(), severity, by)
-        return noticed(table, notices)
+            breakdown = Breakdown.of(self.record.sample, by, standardize)
+            return noticed(*prevalence.of_fit(self._with_answers(), severity, breakdown))
 
     def wald(
         self,
@@ -62,11 +82,20 @@ class FitInference(Result[Fitted]):
         """Test that some estimates are all 0, with the design's covariance if there is one.
 
         Args:
-            what: covariates or terms by name, or rows of `items`, `classes`, `trait`, `effects` or `groups`.
-            on: for names, only their effects on 'trait', 'class' or 'zero'.
+            what: covariates or terms by name, or rows of a table such as `items` or `correlations`.
+            on: for names, only their effects on 'trait', 'class', 'zero', or one factor or zero state.
             equal: test instead that the estimates equal each other.
             value: in place of 0; one number, or one for each restriction.
             contrast: a weight for each estimate, in one row or several. Each row's weighted sum is tested.
+
+        Returns:
+            A result with `statistic`, `df`, `denominator_df` and `p_value`.
+
+        Example:
+            >>> import mixirt as mx
+            >>> fit = mx.fit(mx.Model("graded", trait_on=["age", "female"]), mx.example())
+            >>> fit.wald(["age", "female"]).df
+            2
         """
         refuse_unknown(self.wald, unknown)
         with one_blas_thread():
@@ -92,7 +121,7 @@ class FitInference(Result[Fitted]):
         allow_for_trait: bool | None = None,
         **unknown: object,
     ) -> "ThreeStep":
-        """Relate the fitted classes, the zero class among them, to other columns without changing them.
+        """Relate the fitted classes, the special ones among them, to other columns without changing them.
 
         Args:
             predictors: of class membership, all in one regression.
@@ -102,6 +131,15 @@ class FitInference(Result[Fitted]):
                 with a regression of the trait, and outcomes by an extension of BCH.
             allow_for_trait: true uses that extension for predictors too. False, with no method, uses ML for
                 predictors and BCH for outcomes.
+
+        Returns:
+            A `ThreeStep`, with the tables `effects`, `odds_ratios`, `means`, `tests` and `assignment`.
+
+        Example:
+            >>> import mixirt as mx
+            >>> fit = mx.fit(mx.Model("graded", zero_inflated=True), mx.example())
+            >>> fit.three_step(predictors="female").odds_ratios["term"].tolist()
+            ['female']
         """
         from mixirt.api.three_step import ThreeStep
         from mixirt.inference.three_step import METHODS, ThirdStep

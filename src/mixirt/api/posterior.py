@@ -119,14 +119,20 @@ class Posterior(Result[Draws]):
         return PredictiveCheck(**vars(found))
 
     def prevalence(
-        self, above: float | Iterable[float], by: str | None = None, *, on: str = "theta", draws: int = 400
+        self,
+        above: float | Iterable[float],
+        by: str | None = None,
+        *,
+        on: str = "theta",
+        factor: str | None = None,
+        draws: int = 400,
     ) -> pd.DataFrame:
         """As `Fit.prevalence`, over `draws` of the parameters."""
         from mixirt.inference import prevalence
         from mixirt.inference.severity import Severity
 
         record, count = self.record, whole_number("draws", draws, 20, 10**6)
-        severity = Severity.checked(record.parameterisation, record.quadrature, above, on)
+        severity = Severity.checked(record.parameterisation, record.quadrature, above, on, factor)
         with one_blas_thread():
             self.warn_of(record.problems)
             return noticed(*prevalence.of_draws(record.sample, record.draws(count), severity, by))

@@ -7,12 +7,21 @@ from mixirt.report import tables, text
 
 
 class ThreeStep(Related):
-    """Print it for a summary. Class 0 is the zero class."""
+    """What `Fit.three_step` returns. Print it for a summary. Classes are numbered as in `Fit.classes`.
+
+    Attributes:
+        effects: the predictors' log odds, laid out as in a fit with `class_on` and `zero_on`.
+        means: each outcome's mean in each class, or the share of each of its levels.
+        tests: for each variable, tests that it is unrelated to the classes, and to the factors within them.
+        assignment: the share of each true class that is assigned to each class.
+        problems, notices: doubtful estimates, and the people who were left out.
+    """
 
     @property
     def odds_ratios(self) -> pd.DataFrame:
+        """The predictors' `effects` as odds ratios, with 95% intervals."""
         labelled = self.effects.rename(columns={"on": "item", "term": "parameter"})
-        return tables.odds_ratios(labelled.assign(table="effects"))
+        return tables.odds_ratios(labelled.assign(table="effects", factor=""))
 
     def __repr__(self) -> str:
         tests = self.tests.drop(
@@ -20,7 +29,7 @@ class ThreeStep(Related):
         )
         means = self.means.drop(columns=["level"] * (not self.means["level"].any()))
         sections = {
-            "Log odds of the zero class against the rest, and of others against class 1": self.effects,
+            "Log odds of a special class against the rest, and of others against class 1": self.effects,
             "Odds ratios": self.odds_ratios,
             "Outcomes by class": means,
             "Wald tests of no relation to the classes, and to the trait within them": tests,

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import mixirt as mx
-from mixirt.cli.options import Texts, names, number, option
+from mixirt.cli.options import Texts, names, number, numbers_by_name, option
 from mixirt.errors import ModelError
 
 if TYPE_CHECKING:
@@ -30,7 +30,9 @@ class Questions:
     )
     above: Annotated[Texts, _after("THETAS", "The prevalence above these severities.")] = None
     above_score: Annotated[Texts, _after("SUMS", "The same, above these expected sum scores.")] = None
-    by: Annotated[str | None, _after("COLUMN", "Groups, for the prevalence.")] = None
+    factor: Annotated[str | None, _after("NAME", "One factor's prevalence, not the composite's.")] = None
+    by: Annotated[Texts, _after("COLUMNS", "Groups, for the prevalence: one column or two.")] = None
+    standardize: Annotated[Texts, _after("COLUMN,LEVEL=N", "Standardise it to these levels' shares.")] = None
     predictors: Annotated[Texts, _after("COLUMNS", "Of the fitted classes, by three steps.")] = None
     outcomes: Annotated[Texts, _after("COLUMNS", "Their means by class, by three steps.")] = None
     three_step: Annotated[str | None, _after("METHOD", "ml or bch, which do not allow for the trait.")] = None
@@ -44,8 +46,15 @@ class Questions:
 
         if self.above and self.above_score:
             raise ModelError("Give --above or --above-score, not both.")
-        if self.by and not self._severities():
-            raise ModelError("--by splits the prevalence, so it needs --above or --above-score.")
+        for flag, value in {
+            "--by": self.by,
+            "--factor": self.factor,
+            "--standardize": self.standardize,
+        }.items():
+            if value and not self._severities():
+                raise ModelError(f"{flag} is for the prevalence, so it needs --above or --above-score.")
+        if len(names(self.by)) > 2:
+            raise ModelError("--by takes one column or two.")
         if (self.three_step or self.allow_for_trait) and not (self.predictors or self.outcomes):
             flag = "--three-step" if self.three_step else "--allow-for-trait"
             raise ModelError(f"{flag} needs --predictors or --outcomes.")
@@ -53,8 +62,8 @@ class Questions:
             from mixirt.model.spec import one_of
 
             one_of("--three-step", self.three_step, ["bch"] if self.allow_for_trait else ["ml", "bch"])
-        if self.by:
-            complete_rows(data, [data.table.find(self.by, "by")])
+        complete_rows(data, [data.table.find(name, "by") for name in names(self.by)])
+        complete_rows(data, [data.table.find(name, "standardize") for name in self._standard() or ()])
         for role, listed in (("predictors", self.predictors), ("outcomes", self.outcomes)):
             complete_rows(data, covariate_columns(data, names(listed), role))
         tables = [
@@ -75,12 +84,27 @@ class Questions:
         flag = "--above" if self.above else "--above-score"
         return [number(flag, text) for text in names(self.above or self.above_score)]
 
+    def _standard(self) -> Any:
+        if not (words := names(self.standardize)):
+            return None
+        if "=" in words[0]:
+            raise ModelError("--standardize begins with the column, as in age_group,18-39=0.4,40+=0.6.")
+        return {words[0]: numbers_by_name("--standardize", words[1:]) or None}
+
     def _prevalence(self, fit: "mx.Fit") -> Answer:
         from mixirt.report.text import aligned
 
-        table = fit.prevalence(self._severities(), self.by, on="theta" if self.above else "score")
+        on, standard = "theta" if self.above else "score", self._standard()
+        table = fit.prevalence(
+            self._severities(), names(self.by), on=on, factor=self.factor, standardize=standard
+        )
         title = f"Share of the population above {'a severity' if self.above else 'an expected sum score'}"
-        return Answer(f"{title}\n{aligned(table)}", {"prevalence": table}, {})
+        title += f" of {self.factor}" * bool(self.factor) + "".join(
+            f", standardised by {c}" for c in standard or ()
+        )
+        p_values = table.filter(like="p_").map(lambda p: f"{p:.2g}", na_action="ignore")
+        shown = table.assign(**{name: p_values[name] for name in p_values.columns})
+        return Answer(f"{title}\n{aligned(shown)}", {"prevalence": table}, {})
 
     def _three_step(self, fit: "mx.Fit") -> Answer:
         found = fit.three_step(

@@ -19,7 +19,9 @@ def score(
     file: DataFile,
     data: DataOptions,
     method: Annotated[str, typer.Option(metavar="NAME", help="eap, map or wle.")] = "eap",
-    plausible_values: Annotated[int | None, option("Options", "N", "Add N draws of trait and class.")] = None,
+    plausible_values: Annotated[
+        int | None, option("Options", "N", "Add N draws of factors and class.")
+    ] = None,
     condition_on: Annotated[
         Texts, option("Options", "COLUMNS", "For those draws, or none. By default every usable column.")
     ] = None,

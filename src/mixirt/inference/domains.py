@@ -1,8 +1,8 @@
 """The share above a severity in one domain of a survey: everyone, or a group.
 
 Posteriors under the model's own prior would shrink a group towards the rest. So a group's prior is multiplied
-by exp(t · T), with t fitted to the group by maximum likelihood. T holds an indicator of each class and, within
-each, every factor and its square, so the group has its own class shares, means and spreads.
+by exp(t · T), with t fitted to the group by maximum likelihood. T holds an indicator of each class and,
+within each, every factor and its square, so the group has its own class shares, means and spreads.
 """
 
 from collections.abc import Callable
@@ -33,16 +33,14 @@ class Share:
 
 
 class Domain:
-    def __init__(
-        self, sample: EstimationData, severity: Severity, x: Floats, name: str, members: Bools | None = None
-    ) -> None:
-        self.name, self.members = name, np.ones(sample.rows.sum(), bool) if members is None else members
+    def __init__(self, sample: EstimationData, severity: Severity, x: Floats, members: Bools) -> None:
+        self.members = members  # [fitted row]
         weights = sample.weights[sample.rows][self.members]
         self.weight, self.n = float(weights.sum()), int(sample.data.counts[sample.rows][self.members].sum())
         self.patterns, parameterisation = sample.patterns, severity.parameterisation
         self._state, firsts = class_states(parameterisation)
         self._tilt: Floats = np.zeros(0)  # the model fits everyone already
-        if members is not None:
+        if not members.all():
             codes, covariates = sample.codes[members], sample.covariates[members]
             scaled = weights * self.n / self.weight
             self.patterns = Patterns.collapse(codes, sample.schema.sizes, scaled, covariates)

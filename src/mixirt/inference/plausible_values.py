@@ -1,4 +1,4 @@
-"""Plausible values: draws of each person's class and latent variables, given their answers and their background.
+"""Plausible values: draws of each person's class and latent variables, given answers and background.
 
     P(m | answers_i, x_i) ∝ π(m | x_i) · P(answers_i | m)
 

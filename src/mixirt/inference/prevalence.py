@@ -7,41 +7,98 @@ share, less the covariance of each person's influence with their score.
 """
 
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from mixirt.arrays import Bools, Floats, Ints
-from mixirt.data import group_levels
+from mixirt.arrays import Floats, Ints
 from mixirt.errors import ModelError, listing
+from mixirt.inference.breakdown import Breakdown
 from mixirt.inference.domains import Domain
-from mixirt.inference.influence import blanked, covariance_of, degrees_of_freedom, interval, share_interval
+from mixirt.inference.influence import covariance_of, degrees_of_freedom, interval, share_interval
 from mixirt.inference.severity import Severity
 from mixirt.inference.support import Features
+from mixirt.inference.wald import Wald
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Parameters
 from mixirt.results.fitted import Fitted
 from mixirt.results.linking import Linking
 
-EVERYONE = "overall"
-_FEW = 30  # people in a group
 _TINY = 1e-12
 
 
-def of_fit(fitted: Fitted, severity: Severity, by: str | None) -> tuple[pd.DataFrame, list[str]]:
+def of_fit(fitted: Fitted, severity: Severity, breakdown: Breakdown) -> tuple[pd.DataFrame, list[str]]:
     """The table, and notices."""
+    sample, count, rows = fitted.sample, len(severity.cuts), breakdown.members.any(axis=2)
+    is_complete = breakdown.members.any(axis=3).all(axis=2)  # [within, group]
+    if not is_complete.any():
+        raise ModelError("No row of the table has people at every standardised level. Merge levels.")
+    cells = breakdown.members[is_complete].reshape(-1, rows.shape[2])
+    shares, covariance = _shares(
+        fitted, severity, [Domain(sample, severity, fitted.solution.x, own) for own in cells]
+    )
+    covariance = covariance.reshape((is_complete.sum(), len(breakdown.standard), count) * 2)
+
+    estimate, freedom = np.full((*is_complete.shape, count), np.nan), np.zeros(is_complete.shape)
+    estimate[is_complete] = breakdown.standard @ shares.reshape(covariance.shape[:3]).clip(_TINY, 1 - _TINY)
+    freedom[is_complete] = [degrees_of_freedom(sample, members) for members in rows[is_complete]]
+    between = np.full((is_complete.size, is_complete.size, count), np.nan)
+    between[np.outer(is_complete, is_complete)] = np.einsum(
+        "k,gkchlc,l->ghc", breakdown.standard, covariance, breakdown.standard
+    ).reshape(-1, count)
+    between[~np.outer(freedom > 0, freedom > 0)] = np.nan
+    between = np.einsum("wgwhc->wghc", between.reshape(*is_complete.shape * 2, count))
+
+    tables, notices, sizes = [], list(breakdown.notices), rows @ sample.data.counts[sample.rows]
+    for own in zip(estimate, between, freedom, sizes, strict=True):
+        tables.append(_with_intervals(breakdown, severity, *own))
+    if (lone := np.argwhere(is_complete & (freedom == 0))).size:
+        names = [repr(", ".join([breakdown.within[w]] * bool(w) + [breakdown.groups[g]])) for w, g in lone]
+        notices.append(
+            f"The people of {listing(names)} lie in one PSU each, so there is no interval for them."
+        )
+    table = pd.concat(tables, ignore_index=True)
+    if len(tables) > 1:
+        table.insert(0, "within", np.repeat(breakdown.within, len(tables[0])))
+    return table, notices
+
+
+def _with_intervals(
+    breakdown: Breakdown, severity: Severity, estimate: Floats, between: Floats, freedom: Floats, n: Ints
+) -> pd.DataFrame:
+    """From estimate[group, cut] and its covariance between[group, group, cut]."""
+    variance = np.einsum("ggc->gc", between)
+    se = np.sqrt(variance)
+    bounds = share_interval(estimate, se, freedom[:, None], n.clip(1)[:, None])
+    table = _table(breakdown.groups, n, severity, np.array([estimate, se, *bounds]))
+    if len(estimate) == 1:
+        return table
+    gap, se = estimate - estimate[1], np.sqrt(np.maximum(variance + variance[1] - 2 * between[1], 0))
+    bounds = interval(gap, se, np.minimum(freedom, freedom[1])[:, None])
+    p_values, known = np.full((2, *estimate.shape), np.nan), 1 + np.flatnonzero(freedom[1:] > 0)
+    if len(known) > 1:
+        places = breakdown.trend[known - 1]
+        contrasts = np.diff(np.eye(len(known)), axis=0), (places - places.mean())[None]
+        for (test, contrast), cut in product(enumerate(contrasts), range(estimate.shape[1])):
+            covariance = contrast @ between[known][:, known, cut] @ contrast.T
+            p_values[test, 0, cut] = Wald.of(contrast @ estimate[known, cut], covariance, freedom[0]).p_value
+    table = _with_differences(table, np.array([gap, se, *bounds]))
+    return table.assign(p_difference=p_values[0].ravel(), p_trend=p_values[1].ravel())
+
+
+def _shares(fitted: Fitted, severity: Severity, domains: list[Domain]) -> tuple[Floats, Floats]:
+    """[domain and cut], and their covariance."""
     sample, x, linking = fitted.sample, fitted.solution.x, fitted.linking
-    domains, ungrouped = _domains(sample, severity, x, by)
     shares = [
         domain.share(x, _above(severity, linking, x, not severity.quadrature.draws)) for domain in domains
     ]
-    direct = np.zeros((len(ungrouped), len(domains), len(severity.cuts)))
+    direct = np.zeros((sample.rows.sum(), len(domains), len(severity.cuts)))
     for k, (domain, share) in enumerate(zip(domains, shares, strict=True)):
         direct[domain.members, k] = share.influence[domain.patterns.of_row] / domain.weight
-    direct, count = direct.reshape(len(direct), -1), len(severity.cuts)
+    direct = direct.reshape(len(direct), -1)
 
     points, is_exact = next(domains[0].support.priors(x)), len(fitted.parameterisation.latent.names) == 1
     bandwidths = severity.bandwidths(severity.levels(linking, x), x, points.spec, points.theta)
@@ -65,25 +122,7 @@ def of_fit(fitted: Fitted, severity: Severity, by: str | None) -> tuple[pd.DataF
         gradient = gradient - (direct.T * sample.weights[sample.rows]) @ scores
     covariance: Floats = covariance_of(fitted, direct, gradient) + delta.linking_error @ delta.linking_error.T
     covariance += np.diag(np.concatenate([share.prior_variance for share in shares]))
-    freedom = np.array([degrees_of_freedom(sample, domain.members) for domain in domains])
-    notices = _notices(sample, domains, ungrouped, by)
-    if lone := [repr(domain.name) for domain, df in zip(domains, freedom, strict=True) if not df]:
-        notices.append(
-            f"The people of {listing(lone)} lie in one PSU each, so there is no interval for them."
-        )
-    covariance = blanked(covariance, np.repeat(freedom == 0, count))
-
-    estimate = np.clip([share.estimate for share in shares], _TINY, 1 - _TINY)  # [domain, cut]
-    between = np.einsum("gchc->ghc", covariance.reshape(estimate.shape * 2))
-    variance = np.einsum("ggc->gc", between)
-    se = np.sqrt(variance)
-    bounds = share_interval(estimate, se, freedom[:, None], np.array([[domain.n] for domain in domains]))
-    table = _table(domains, severity, np.array([estimate, se, *bounds]))
-    if by is not None:
-        gap, se = estimate - estimate[1], np.sqrt(np.maximum(variance + variance[1] - 2 * between[1], 0))
-        bounds = interval(gap, se, np.minimum(freedom, freedom[1])[:, None])
-        table = _with_differences(table, np.array([gap, se, *bounds]))
-    return table, notices
+    return np.concatenate([share.estimate for share in shares]), covariance
 
 
 def of_draws(
@@ -95,25 +134,31 @@ def of_draws(
     then moved together until they average to the overall share.
     """
     first = next(draws := iter(draws))
-    domains, ungrouped = _domains(sample, severity, first[1], by)
-    groups = domains[1:] + ([Domain(sample, severity, first[1], "", ungrouped)] if ungrouped.any() else [])
+    breakdown = Breakdown.of(sample, by)
+    if len(breakdown.within) > 1:
+        raise ModelError("A posterior's prevalence takes one column in by. Make one column of the two.")
+    members = breakdown.members[0, :, 0]
+    ungrouped = [~members[1:].any(axis=0)] * (by is not None)
+    everyone, *groups = (
+        Domain(sample, severity, first[1], own) for own in [*members, *ungrouped] if own.any()
+    )
     sizes, rng, drawn = np.array([group.n for group in groups]), np.random.default_rng(0), []
     for linking, x in chain([first], draws):
         above = _above(severity, linking, x, not severity.quadrature.draws)
-        overall = domains[0].modelled(x, _above(severity, linking, x, True)).clip(_TINY, 1 - _TINY)
+        overall = everyone.modelled(x, _above(severity, linking, x, True)).clip(_TINY, 1 - _TINY)
         logits = np.reshape([_drawn_logit(group, x, above, rng) for group in groups], (-1, len(overall)))
         moved = [_averaging_to(share, own, sizes) for share, own in zip(overall, logits.T, strict=True)]
-        drawn.append(np.vstack([overall, np.transpose(moved)])[: len(domains)])
+        drawn.append(np.vstack([overall, np.transpose(moved)])[: len(members)])
 
     def summary(values: Floats) -> Floats:
         bounds = np.quantile(values, [0.025, 0.975], axis=0)
         return np.array([values.mean(axis=0), values.std(axis=0, ddof=1), *bounds])
 
     values = np.array(drawn)  # [draw, domain, cut]
-    table = _table(domains, severity, summary(values))
+    table = _table(breakdown.groups, members @ sample.data.counts[sample.rows], severity, summary(values))
     if by is not None:
         table = _with_differences(table, summary(values - values[:, 1:2]))
-    return table, _notices(sample, domains, ungrouped, by)
+    return table, breakdown.notices
 
 
 def _above(severity: Severity, linking: Linking, x: Floats, smoothed: bool) -> Features:
@@ -124,22 +169,6 @@ def _above(severity: Severity, linking: Linking, x: Floats, smoothed: bool) -> F
         return severity.above(levels(spec, theta), smoothed and severity.bandwidths(levels, x, spec, theta))
 
     return above
-
-
-def _domains(
-    sample: EstimationData, severity: Severity, x: Floats, by: str | None
-) -> tuple[list[Domain], Bools]:
-    """Everyone and then each group, and the fitted rows that are in no group."""
-    domains = [Domain(sample, severity, x, EVERYONE)]
-    if by is None:
-        return domains, np.zeros(sample.rows.sum(), bool)
-    if not isinstance(by, str):
-        raise ModelError(f"by is one column's name, not {by!r}. To cross columns, make one of them both.")
-    names, index = sample.data.table.levels(column := sample.data.table.find(by, "by"))
-    index = index[sample.rows]
-    for level in group_levels(sample.data, column, sample.rows):
-        domains.append(Domain(sample, severity, x, level, index == names.index(level)))
-    return domains, index < 0
 
 
 def _drawn_logit(group: Domain, x: Floats, above: Features, rng: np.random.Generator) -> Floats:
@@ -157,9 +186,9 @@ def _averaging_to(share: float, logits: Floats, sizes: Floats) -> Floats:
     return moved
 
 
-def _table(domains: list[Domain], severity: Severity, summary: Floats) -> pd.DataFrame:
+def _table(groups: list[str], sizes: Ints, severity: Severity, summary: Floats) -> pd.DataFrame:
     """`summary[column, domain, cut]`"""
-    labels = [(domain.name, domain.n, cut) for domain in domains for cut in severity.cuts]
+    labels = [(group, int(n), cut) for group, n in zip(groups, sizes, strict=True) for cut in severity.cuts]
     columns = zip(("estimate", "se", "lower", "upper"), summary.reshape(4, -1), strict=True)
     return pd.DataFrame(labels, columns=["group", "n", "above"]).assign(**dict(columns))
 
@@ -168,14 +197,3 @@ def _with_differences(table: pd.DataFrame, summary: Floats) -> pd.DataFrame:
     summary[:, :2] = np.nan  # everyone, and the reference group itself
     difference, _, lower, upper = summary.reshape(4, -1)
     return table.assign(difference=difference, difference_lower=lower, difference_upper=upper)
-
-
-def _notices(sample: EstimationData, domains: list[Domain], ungrouped: Bools, by: str | None) -> list[str]:
-    notices = []
-    if lacking := int(sample.data.counts[sample.rows][ungrouped].sum()):
-        notices.append(f"{lacking:,} people lack {by!r}. They count overall, but in no group.")
-    if small := [repr(domain.name) for domain in domains[1:] if domain.n < _FEW]:
-        notices.append(
-            f"Under {_FEW} people are in {listing(small)}, so those intervals are rough. Merge groups."
-        )
-    return notices

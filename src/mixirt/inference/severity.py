@@ -6,6 +6,7 @@ falls with the fourth power of the spacing.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from mixirt.likelihood.quadrature import Quadrature
 from mixirt.model import Parameters
 from mixirt.model.spec import one_of
 from mixirt.results.linking import Linking
+from mixirt.results.simulation import skipped
 
 SCALES = ("theta", "score")
 _WIDEST_SPACING = 0.12, 0.3  # with one latent variable, and with more
@@ -30,7 +32,7 @@ _MOST_CUTS = 200
 
 @dataclass(frozen=True)
 class Severity:
-    """Cuts on a factor or on the composite of all, or on the sum score that their items lead one to expect."""
+    """Cuts on a factor or on the composite of all, or on the expected sum score of their items."""
 
     parameterisation: Parameterisation
     quadrature: Quadrature
@@ -132,11 +134,37 @@ class Severity:
         return np.concatenate([ndtr(u) + u * np.exp(-(u**2) / 2) / np.sqrt(8 * np.pi), known], axis=-1)
 
     def _expected_score(self, params: Parameters, spec: Ints, theta: Floats) -> Floats:
-        """An item of a factor in its zero state adds nothing. A speeded person counts as if not guessing."""
+        """A skipped item or one in a zero state is at its lowest. Speeded people count as not guessing."""
         parameterisation, total = self.parameterisation, np.zeros(spec.shape)
         scores = np.split(parameterisation.category_scores(params), parameterisation.first_cells[1:])
-        for j in self.items:
-            prob = probabilities_of(parameterisation, params, j, parameterisation.owners[spec], theta)
+
+        def above_lowest(j: int) -> Floats:
+            """prob[category after the first, ...]"""
             has = parameterisation.has_variable[:, list(parameterisation.items[j].factors)].all(axis=1)
-            total += has[spec] * np.tensordot(scores[j], prob, 1)
+            prob: Floats = probabilities_of(parameterisation, params, j, parameterisation.owners[spec], theta)
+            return prob[1:] * has[spec]
+
+        for items, stems, closed in self._gates:
+            opens, asked = [above_lowest(j).sum(axis=0) for j in stems], np.ones(spec.shape)
+            for answers in closed:
+                asked -= np.prod([p if on else 1 - p for p, on in zip(opens, answers, strict=True)], axis=0)
+            for j in items:
+                total += scores[j][0] + asked * np.tensordot(scores[j][1:] - scores[j][0], above_lowest(j), 1)
         return total
+
+    @cached_property
+    def _gates(self) -> list[tuple[list[int], list[int], Ints]]:
+        """Sets of items, the stems on which they depend, and the answers[pattern, stem] that skip them."""
+        coding, by_rules = self.parameterisation.schema.coding, dict[tuple[int, ...], list[int]]()
+        rules, gates = coding.skip_rules, []
+        for j in self.items:
+            by_rules.setdefault(tuple(k for k, (gated, _) in enumerate(rules) if j in gated), []).append(j)
+        for items in by_rules.values():
+            reached = {items[0]}
+            for gated, own in reversed(rules):
+                reached |= set(own) if reached & set(gated) else set()
+            stems = sorted(reached - {items[0]})
+            codes = np.zeros((2 ** len(stems), len(coding.items)), np.int8)
+            codes[:, stems] = np.arange(len(codes))[:, None] >> np.arange(len(stems)) & 1
+            gates.append((items, stems, codes[skipped(coding, codes)[:, items[0]]][:, stems]))
+        return gates

@@ -90,8 +90,8 @@ class Expected:
 def class_states(parameterisation: Parameterisation) -> tuple[Ints, Ints]:
     """Each spec's state, and each state's first spec.
 
-    A state is a reported class, split by the factors that its members lack. Each class's first state comes
-    before all the others, so state k is reported class k for as long as there are classes.
+    A state is a reported class, split by the factors that its members lack. The states that lack none
+    come first, so state k is reported class k for as long as there are classes.
     """
     keys = [(spec.reported, spec.lacks) for spec in parameterisation.specs]
     states = sorted(set(keys), key=lambda key: (bool(key[1]), key))
@@ -99,7 +99,7 @@ def class_states(parameterisation: Parameterisation) -> tuple[Ints, Ints]:
 
 
 def standardised(parameterisation: Parameterisation, x: Floats) -> Features:
-    """Gives z[..., regular reported class, dimension], which is 0 in other classes and where there is no value."""
+    """Gives z[..., regular reported class, dimension], which is 0 in other classes and in a zero state."""
     params, owners = parameterisation.unpack(x), parameterisation.owners
     size, reported = params.mean.shape[1], parameterisation.classes.reported[owners]
     mask = (

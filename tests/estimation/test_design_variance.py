@@ -3,12 +3,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from mixirt.estimation.survey import degrees_of_freedom, variance_of_totals
 
 from mixirt.data import Responses
 from mixirt.errors import DataError
+from mixirt.estimation.design_variance import degrees_of_freedom, variance_of_totals
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parent / "stored" / "survey"
 NESTED = {"strata": "stratum", "psu": "psu"}
 CASES = {
     "weights": ("uneven", {}),

@@ -182,6 +182,18 @@ def test_a_posterior_conditions_too():
     assert gap(drawn / drawn.std(), frame["female"]) == pytest.approx(expected, abs=0.07)
 
 
+@pytest.mark.parametrize("answer", [0, 1])
+def test_new_rows_at_one_end_of_the_scale_rest_on_the_model(answer):
+    frame, _, found = survey()
+    ends = frame[frame.filter(like="q").eq(answer).all(axis=1)]
+    with pytest.warns(mx.DataNotice, match="rest on the model alone"):
+        drawn = traits(found.plausible_values(ends, 20)).to_numpy()
+    assert len(ends) > 100
+    assert [drawn.mean(), drawn.std()] == pytest.approx(
+        found.score(ends).iloc[0][["theta", "se"]].tolist(), abs=0.03
+    )
+
+
 def test_refusals_and_few_rows():
     frame, _, found = survey()
     with pytest.warns(mx.DataNotice, match="needs 50 people"):
