@@ -231,7 +231,7 @@ class _Runs:
             run.run(tolerance, max(self.effort.most_iterations, run.iterations + 100), self.stop)
         # Nodes that do not resolve the likelihood give it spurious local maxima.
         is_resolved = found.error < max(UNRESOLVED, _UNRESOLVED_EACH * self.patterns.weight.sum())
-        converged = run.converged and (is_resolved or bool(run.likelihood.quadrature.draws))
+        converged = bool(run.converged and (is_resolved or run.likelihood.quadrature.draws))
         x = self.parameterisation.with_positive_specific_factors(run.x)
         return Solution(
             self.parameterisation, x, run.likelihood.quadrature, found.loglik, converged, found.error
