@@ -4,7 +4,9 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import expit, softmax
+from textbook import from_logits
 
 import mixirt as mx
 
@@ -99,11 +101,7 @@ def estimates(fit, parameter):
 def textbook_curves(family, values, theta):
     """prob[category, theta] from one item's reported parameters."""
     places = np.array([value for name, value in values.items() if name.startswith(("diff", "thresh"))])
-    logit = values["discrimination"] * (theta - places[:, None])
-    if family in ("pcm", "gpcm"):
-        return softmax(np.vstack([0 * theta, np.cumsum(logit, axis=0)]), axis=0)
-    above = values.get("guessing", 0) + (1 - values.get("guessing", 0)) * expit(logit)
-    return -np.diff(np.vstack([1 + 0 * theta, above, 0 * theta]), axis=0)
+    return from_logits(family, values["discrimination"] * (theta - places[:, None]), values)
 
 
 def textbook_likelihood(fit, frame, number, theta):
@@ -116,6 +114,15 @@ def textbook_likelihood(fit, frame, number, theta):
         )
         likelihood *= np.vstack([curves, 1 + 0 * theta])[frame[item].fillna(-1).astype(int)]
     return likelihood
+
+
+def residual_density(fit, number, theta):
+    """Of a normal, or of a mixture of normals, up to a constant."""
+    trait = fit.trait[fit.trait["class"] == number].set_index("parameter")["estimate"]
+    z = (theta - trait["intercept"]) / trait["residual_sd"]
+    if "share_1" not in trait:
+        return stats.norm.pdf(z)
+    return sum(trait[f"share_{k}"] * stats.norm.pdf(z, trait[f"mean_{k}"], trait[f"sd_{k}"]) for k in (1, 2))
 
 
 def textbook_joint(fit, frame, theta):
@@ -139,7 +146,9 @@ def textbook_joint(fit, frame, theta):
         within = np.tile(shares[numbers] / shares[numbers].sum(), (len(frame), 1))
     wide = np.linspace(-14, 14, 2801)
     densities = fit.density(wide).groupby("class")["density"]
-    heights = [np.interp(theta - linear("trait", k)[:, None], wide, densities.get_group(k)) for k in numbers]
+    heights = [np.interp(theta, wide, densities.get_group(k))[None] for k in numbers]
+    if model.trait_on:  # `density` is the population's, and one person has the residual's
+        heights = [residual_density(fit, k, theta - linear("trait", k)[:, None]) for k in numbers]
     joint = np.stack([textbook_likelihood(fit, frame, number, theta) for number in numbers], axis=1)
     joint *= np.stack([height / height.sum(axis=1, keepdims=True) for height in heights], axis=1)
     answers = frame[list(fit.items["item"].unique())].astype(float)

@@ -1,8 +1,10 @@
 """The scale on which a fit is reported."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from kinds import BINARY, PLACES, SHIFT, SLOPES, estimates
+from scipy import stats
 
 import mixirt as mx
 
@@ -34,3 +36,125 @@ class TestScale:
         fixed = {f"item{k + 1}.{name}": values[k] for name, values in BINARY.items() for k in (1, 4, 8)}
         fit = mx.fit(mx.Model("2pl", fixed=fixed, scale="anchored"), data)
         assert fit.classes[["mean", "sd"]].iloc[0].tolist() == pytest.approx([0.7, 1.3], abs=0.05)
+
+
+def answers(rng, theta, items=10, slope=1.5):
+    """Of items whose difficulties run evenly from -1 to 1."""
+    logit = slope * (theta[:, None] - np.linspace(-1, 1, items))
+    return pd.DataFrame((logit > rng.logistic(size=logit.shape)).astype(int)).rename(
+        columns=lambda j: f"q{j + 1}"
+    )
+
+
+class TestCovariates:
+    @pytest.fixture
+    def frame(self):
+        rng = np.random.default_rng(0)
+        year, sex = rng.integers(2011, 2016, 1500), rng.integers(2, size=1500)
+        frame = answers(rng, 0.4 * (year - 2013) + 0.3 * sex + rng.normal(0, 0.8, 1500))
+        turned = rng.random(1500) < 0.3
+        frame.loc[turned, "q1":"q10"] = frame.loc[turned].to_numpy()[:, ::-1]
+        return frame.mul(rng.random(1500) > 0.1, axis=0).assign(year=year, sex=sex)
+
+    @pytest.mark.parametrize(
+        "options",
+        [
+            {},
+            {"family": "rasch"},
+            {"zero_inflated": True},
+            {"groups": "sex"},
+            {"family": "rasch", "classes": 2},
+            {"classes": 2, "shared": "discrimination", "scale": "sum-zero"},
+            {"factors": {"a": ["q1", "q3", "q5", "q7", "q9"], "b": ["q2", "q4", "q6", "q8", "q10"]}},
+        ],
+        ids=str,
+    )
+    def test_they_move_neither_the_origin_nor_the_unit(self, frame, options):
+        model = mx.Model(**{"family": "2pl"} | options, trait_on="year")
+        fit, recoded, without = (
+            mx.fit(own, mx.Responses(frame.assign(year=year), "q*"), starts=3)
+            for own, year in (
+                (model, frame["year"]),
+                (model, 12 * (2013 - frame["year"])),
+                (model.replace(trait_on=()), frame["year"]),
+            )
+        )
+        np.testing.assert_allclose(
+            fit.items[["estimate", "se"]], recoded.items[["estimate", "se"]], atol=0.01
+        )
+        np.testing.assert_allclose(fit.score()["theta"], recoded.score()["theta"], atol=0.01)
+        assert (np.abs(fit.items["estimate"] - without.items["estimate"]) <= 1.5 * without.items["se"]).all()
+        assert fit.score()["theta"].mean() == pytest.approx(without.score()["theta"].mean(), abs=0.08)
+
+    def test_raw_describes_the_residual(self, frame):
+        data = mx.Responses(frame.assign(year=frame["year"] - 2011), "q*")
+        linked, raw = (mx.fit(mx.Model("2pl", trait_on="year", scale=s), data) for s in ("linked", "raw"))
+        slope, year = raw.effects["estimate"].item(), data.frame["year"]
+        mean, sd = slope * year.mean(), np.sqrt(1 + slope**2 * year.var(ddof=0))
+        np.testing.assert_allclose(raw.score()["theta"], mean + sd * linked.score()["theta"], atol=1e-3)
+        assert linked.trait.set_index("parameter")["estimate"]["residual_sd"] == pytest.approx(
+            1 / sd, abs=1e-4
+        )
+
+    def test_the_density_is_the_population_s(self):
+        rng = np.random.default_rng(1)
+        patient = rng.random(1500) < 0.3
+        frame = answers(rng, 3 * patient + rng.normal(-1, 0.7, 1500)).assign(patient=patient.astype(int))
+        fit, theta = (
+            mx.fit(mx.Model("2pl", trait_on="patient"), mx.Responses(frame, "q*")),
+            np.linspace(-3, 3, 61),
+        )
+        trait, slope = fit.trait.set_index("parameter")["estimate"], fit.effects["estimate"].item()
+        people = stats.norm.pdf(theta[:, None], trait["intercept"] + slope * patient, trait["residual_sd"])
+        np.testing.assert_allclose(fit.density(theta)["density"], people.mean(axis=1), atol=0.02)
+
+
+class TestFixedValues:
+    """The people have mean 1 and SD 1.5 on the items' scale."""
+
+    PLACES = {f"q{j + 1}.difficulty": np.linspace(-1, 1, 10)[j] for j in (0, 3, 6, 9)}  # noqa: RUF012
+    SLOPES = {f"q{j + 1}.discrimination": 1.5 for j in (0, 3, 6, 9)}  # noqa: RUF012
+
+    def moments(self, family="2pl", slope=1.5, **options):
+        rng = np.random.default_rng(2)
+        frame = answers(rng, rng.normal(1, 1.5, 8000), slope=slope).assign(x=rng.integers(5, 7, 8000))
+        fit = mx.fit(mx.Model(family, **options), mx.Responses(frame, "q*"))
+        table = fit.items.set_index(fit.items["item"] + "." + fit.items["parameter"]).query("`class` == 1")
+        for key in options["fixed"].keys() & set(table.index):
+            assert table["estimate"][key] == pytest.approx(options["fixed"][key], abs=1e-9)
+        return fit.classes.set_index("class").loc[1, ["mean", "sd"]].tolist()
+
+    @pytest.mark.parametrize(
+        "options",
+        [{}, {"scale": "raw"}, {"trait_on": "x"}, {"groups": "x"}, {"zero_inflated": True}],
+        ids=str,
+    )
+    def test_anchors_set_the_scale(self, options):
+        assert self.moments(fixed=self.PLACES | self.SLOPES, **options) == pytest.approx([1, 1.5], abs=0.1)
+
+    def test_difficulties_alone_set_it(self):
+        assert self.moments(fixed=self.PLACES) == pytest.approx([1, 1.5], abs=0.1)
+
+    def test_discriminations_alone_set_the_unit(self):
+        assert self.moments(fixed=self.SLOPES) == pytest.approx([0, 1.5], abs=0.08)
+
+    def test_one_rasch_item_sets_the_origin(self):
+        assert self.moments("rasch", 1, fixed={"q10.difficulty": 1}) == pytest.approx([1, 1.5], abs=0.1)
+
+    def test_the_reference_class_can_be_held_too(self):
+        fixed = self.PLACES | self.SLOPES | {"reference.mean": 0, "reference.sd": 1}
+        assert self.moments(fixed=fixed) == pytest.approx([0, 1], abs=1e-9)
+
+
+@pytest.mark.parametrize("unasked", ["A", "C"], ids=["in the first group", "in the last"])
+@pytest.mark.parametrize(("family", "count"), [("2pl", 26), ("rasch", 16)])
+def test_an_item_has_no_parameters_in_a_group_that_never_saw_it(family, count, unasked):
+    rng, group = np.random.default_rng(3), np.repeat(list("ABC"), 400)
+    frame = answers(rng, rng.normal(size=1200)).astype(float)
+    frame.loc[group == unasked, "q1"] = np.nan
+    data = mx.Responses(frame.assign(group=group), "q*")
+    fit = mx.fit(mx.Model(family, groups="group", shared="q2:q10"), data)
+    rows = fit.items.query("item == 'q1'")
+    assert (fit.n_params, fit.problems) == (count, [])
+    assert set(rows["class"]) == {1, 2, 3} - {"ABC".index(unasked) + 1}
+    assert rows["se"].notna().all()
