@@ -142,7 +142,7 @@ def test_pairs_get_the_score_test_with_the_expected_information(case):
     )
     z = []
     for j, k in combinations(range(len(points.sizes)), 2):
-        score = (points.mass @ (given * u[:, j] * u[:, k]).T / chances).reshape(-1, 1)
+        score = (points.prior @ (given * u[:, j] * u[:, k]).T / chances).reshape(-1, 1)
         score -= slopes @ np.linalg.lstsq(root * slopes, root * score, rcond=1e-6)[0]
         z.append(every.patterns.weight @ score[observed, 0] / np.linalg.norm(root * score))
     ours = fit.check().pairs.sort_values(["item_1", "item_2"])["z"].to_numpy()
@@ -155,21 +155,24 @@ def test_pairs_get_the_score_test_with_the_expected_information(case):
 def test_person_fit_is_the_exact_test_given_the_sum(case, gaps):
     fit = fit_of(case, gaps)
     points = Points(fit.record)
-    ours = person_fit.person_fit(points)
+    ours, member = person_fit.person_fit(points), fit.record.likelihood.spec[:, None] == range(points.n_specs)
     for row in range(0, len(points.codes), 7):
         items = np.flatnonzero(points.codes[row] >= 0)
         codes = points.codes[row, items]
-        joint = points.mass[points.profile[row]] * points.prob[points.lowest[items] + codes].prod(axis=0)
-        logs = np.log(points.prob[:, (joint * points.member[:, (joint @ points.member).argmax()]).argmax()])
-        rivals = np.array(
-            [each for each in product(*map(range, points.sizes[items])) if sum(each) == codes.sum()]
+        joint = points.prior[points.profile[row]] * points.prob[points.lowest[items] + codes].prod(axis=0)
+        logs = np.log(points.prob[:, (joint * member[:, (joint @ member).argmax()]).argmax()])
+        subscales = (
+            np.column_stack([items < 3, items >= 3]) if points.n_variables > 1 else items[:, None] >= 0
         )
+        rivals = np.array(list(product(*map(range, points.sizes[items]))))
+        rivals = rivals[(rivals @ subscales == codes.astype(int) @ subscales).all(axis=1)]
         if len(rivals) == 1:
             assert np.isnan([ours["lz"][row], ours["p"][row]]).all()
             continue
         each, own = logs[points.lowest[items] + rivals].sum(axis=1), logs[points.lowest[items] + codes].sum()
         chance = np.exp(each) / np.exp(each).sum()
-        assert ours["p"][row] == pytest.approx(chance[each <= own + 1e-9].sum())
+        if points.n_variables < 2:
+            assert ours["p"][row] == pytest.approx(chance[each <= own + 1e-9].sum())
         assert ours["lz"][row] == pytest.approx(
             (own - chance @ each) / np.sqrt(np.cov(each, aweights=chance, ddof=0))
         )

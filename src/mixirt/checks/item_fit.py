@@ -6,33 +6,34 @@ going on, and the bands' residuals, less what the item's own parameters could ab
 
     residual[step, band] = Σ weight · (went on − chance) / √Σ weight · chance · (1 − chance)
 
-This is Hosmer and Lemeshow's construction, applied to the conditional probabilities.
+This is Hosmer and Lemeshow's (1980) construction, applied to the conditional probabilities.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from mixirt.arrays import Floats, Ints
-from mixirt.checks.points import Points
+from mixirt.checks.points import Points, Posteriors
 from mixirt.checks.significance import ChiSquare, adjusted, bands, chi_square, column_basis, holm, project_out
 from mixirt.errors import listing
 
 LEAST_VARIANCE = 4.0  # of a band's count, as from 16 people with even chances
 _SPARE_BANDS = 8  # per step, beyond those that the item's parameters use up
+_LEVELS = 20  # of an item's expected score, at which RMSD is taken with several latent variables
 _SLICES, _PER_LOGIT = 1000, 50  # bands are made of thin slices of the log odds, so one pass will do
 
 
-def item_table(points: Points, unselected: Points) -> tuple[pd.DataFrame, list[str]]:
-    """`unselected` omits items whose being asked betrays other answers. The rest are tested without them."""
-    kept = unselected.codes.max(axis=0) >= 0
-    tallies = [_Tally(unselected if alone else points, item) for item, alone in enumerate(kept)]
-    for source in {points, unselected}:
-        for rows, posterior in source.posteriors():
+def item_table(points: Points, sources: Sequence[Points]) -> tuple[pd.DataFrame, list[str]]:
+    """Each item is tested in its own source, which omits the items whose being asked betrays its answer."""
+    tallies = [_Tally(source, item) for item, source in enumerate(sources)]
+    for source in set(sources):
+        for run in source.posteriors():
+            rough, derivatives = run.with_derivatives()
             for tally in tallies:
                 if tally.points is source:
-                    tally.add(rows, posterior)
+                    tally.add(run, rough, derivatives)
     tests = [tally.test() for tally in tallies]
     p = np.array([test.p for test in tests])
     table = pd.DataFrame(
@@ -51,17 +52,13 @@ class _Tally:
     """One item's residual, variance and derivatives, summed by step and slice."""
 
     def __init__(self, points: Points, item: int) -> None:
-        self.points, self._item, cells = points, item, points.cells(item)
-        self._prob = points.prob[cells]
-        own = points.prob_by_own[points.own[:, item] >= 0, cells]
-        curves = np.concatenate([self._prob[None], own]).swapaxes(0, 1)
-        self._reached = np.cumsum(curves[::-1], axis=0)[::-1]  # [category, value and derivatives, point]
-        self._sums = np.zeros((len(self._prob) - 1, 2 + len(own), _SLICES))
+        self.points, self._item, self._turns = points, item, points.own[:, item] >= 0
+        self._sums = np.zeros((points.sizes[item] - 1, 2 + self._turns.sum(), _SLICES))
         # For a design: the step, and its patterns, slices and residuals.
         self._kept: list[tuple[int, Ints, Ints, Floats]] = []
 
-    def add(self, rows: slice, posterior: Floats) -> None:
-        for step, patterns, residual, chance, slopes in self._steps(rows, posterior):
+    def add(self, run: Posteriors, rough: Posteriors, derivatives: Floats) -> None:
+        for step, patterns, residual, chance, slopes in self._steps(run, rough, derivatives):
             log_odds = np.log(chance / (1 - chance))
             place = np.clip(log_odds * _PER_LOGIT + _SLICES / 2, 0, _SLICES - 1).astype(np.int16)
             weight = self.points.weight[patterns]
@@ -72,20 +69,25 @@ class _Tally:
             if self.points.has_design:
                 self._kept.append((step, patterns.astype(np.int32), place, residual))
 
-    def _steps(self, rows: slice, posterior: Floats) -> Iterator[tuple[int, Ints, Floats, Floats, Floats]]:
-        codes = self.points.codes[rows, self._item]
-        chose = [np.flatnonzero(codes == category) for category in range(len(self._prob))]
-        table = self._reached.reshape(-1, posterior.shape[1])
+    def _steps(
+        self, run: Posteriors, rough: Posteriors, derivatives: Floats
+    ) -> Iterator[tuple[int, Ints, Floats, Floats, Floats]]:
+        codes, cells = self.points.codes[run.rows, self._item], self.points.cells(self._item)
+        reached = self._reached(run, run.prob[None, cells])[:, 0]
+        changes = self._reached(rough, np.vstack([rough.prob[None, cells], derivatives[self._turns, cells]]))
+        for step in range(len(reached) - 1):
+            who = np.flatnonzero(codes >= step)
+            chance = np.clip(reached[step + 1, who] / reached[step, who], 1e-12, 1 - 1e-12)
+            here, beyond = changes[step][:, who], changes[step + 1][:, who]
+            slopes = (beyond[1:] - beyond[0] / here[0] * here[1:]) / here[0]
+            yield step, run.rows.start + who, (codes[who] > step) - chance, chance, slopes
+
+    def _reached(self, run: Posteriors, curves: Floats) -> Floats:
+        """[category, k, pattern]: curves[k, category, column] from a category up, given the other answers."""
         # Dividing by the answer's own probability leaves the posterior given the other answers, unnormalised.
-        parts = [(table / prob) @ posterior[who].T for who, prob in zip(chose, self._prob, strict=True)]
-        reached, who = np.hstack(parts).reshape(*self._reached.shape[:2], -1), np.concatenate(chose)
-        start = 0
-        for step in range(len(chose) - 1):
-            here, beyond = reached[step, :, start:], reached[step + 1, :, start:]
-            chance = np.clip(beyond[0] / here[0], 1e-12, 1 - 1e-12)
-            slopes = (beyond[1:] - chance * here[1:]) / here[0]
-            yield step, rows.start + who[start:], (codes[who[start:]] > step) - chance, chance, slopes
-            start += len(chose[step])
+        others = run.weight / run.at(curves[0], self.points.codes[run.rows, self._item, None])[:, 0]
+        sums = run.sums(others, curves.reshape(-1, curves.shape[2])).reshape(-1, *curves.shape[:2])
+        return np.cumsum(sums.T[::-1], axis=0)[::-1]
 
     def test(self) -> ChiSquare:
         steps, parameters = len(self._sums), self._sums.shape[1] - 2
@@ -111,21 +113,33 @@ class _Tally:
 
 def _sizes_of_misfit(points: Points) -> dict[str, Floats]:
     """RMSD, infit and outfit over the posteriors, but for points at which the item's answer is certain."""
-    prob, counts = points.prob, np.zeros(points.prob.shape)
-    for rows, posterior in points.posteriors():
-        counts += points.indicators(rows).T @ (points.weight[rows, None] * posterior)
-    counts *= (np.maximum.reduceat(prob, points.lowest) < 1)[points.item]
-    people = points.by_item(counts)  # [item, point]
-    residuals = counts / np.maximum(people, 1e-300)[points.item] - prob
-    score = points.category[:, None]
-    squares = (score - points.by_item(score * prob)[points.item]) ** 2
-    seen, variance, total = (
-        points.by_item(counts * squares),
-        points.by_item(prob * squares),
-        people.sum(axis=1),
-    )
+    count, n_cells, score = len(points.names), len(points.item), points.category[:, None]
+    n_bins = _LEVELS * points.n_specs if points.n_variables > 1 else points.prob.shape[1]
+    observed, expected = np.zeros((2, n_cells * n_bins))
+    squares, variances, ratios = np.zeros((3, count))
+    for run in points.posteriors():
+        prob, given = run.prob, points.indicators(run.rows).T
+        weight = points.weight[run.rows, None] * run.weight
+        is_shared = prob.shape[1] == weight.shape[1]
+        counts = given @ weight if is_shared else (given.toarray()[..., None] * weight).reshape(prob.shape)
+        mean = points.by_item(score * prob)  # [item, column]
+        variance = points.by_item(score**2 * prob) - mean**2
+        is_open = points.by_item(prob >= 1) == 0
+        total, first, second = (points.by_item(counts * score**power) * is_open for power in range(3))
+        seen = second - 2 * mean * first + mean**2 * total
+        squares += seen.sum(axis=1)
+        variances += np.vecdot(total, variance)
+        ratios += (seen / np.maximum(variance, 1e-12)).sum(axis=1)
+        bins = np.broadcast_to(np.arange(prob.shape[1]), mean.shape)
+        if points.n_variables > 1:  # no one point then has enough people
+            bins = _LEVELS * run.spec + (mean * ((_LEVELS - 1e-6) / (points.sizes[:, None] - 1))).astype(int)
+        place = (bins[points.item] + n_bins * np.arange(n_cells)[:, None]).ravel()
+        observed += np.bincount(place, (counts * is_open[points.item]).ravel(), len(observed))
+        expected += np.bincount(place, (prob * total[points.item]).ravel(), len(observed))
+    totals = points.by_item(observed.reshape(n_cells, -1))  # [item, bin]
+    gaps = points.by_item((observed - expected).reshape(n_cells, -1) ** 2) / np.maximum(totals, 1e-300)
     return {
-        "rmsd": np.sqrt((people * points.by_item(residuals**2)).sum(axis=1) / (total * points.sizes)),
-        "infit": seen.sum(axis=1) / (people * variance).sum(axis=1),
-        "outfit": (seen / variance).sum(axis=1) / total,
+        "rmsd": np.sqrt(gaps.sum(axis=1) / (totals.sum(axis=1) * points.sizes)),
+        "infit": squares / variances,
+        "outfit": ratios / totals.sum(axis=1),
     }

@@ -1,6 +1,6 @@
-"""Local dependence: what two items share beyond the trait and class.
+"""Local dependence: what two items share beyond the latent variables and class.
 
-The test is Rao's score test of δ = 0 in
+The test is Rao's score test (after Liu & Thissen, 2012) of δ = 0 in
 
     P(y_j, y_k | point) = P(y_j | point) · P(y_k | point) · (1 + δ · u_j · u_k)
     u(y, point) = P(Y < y | point) − P(Y > y | point)
@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import block_diag
 
 from mixirt.arrays import Bools, Floats
 from mixirt.checks.margins import Margins
@@ -23,6 +24,7 @@ from mixirt.checks.points import Points
 from mixirt.checks.significance import holm, two_sided
 
 LEAST_EXPECTED = 5  # people in the rarest corner of a pair's table
+_MOST_SCORES = 2**23  # patterns times pairs, held at once
 _ABSORBED = 0.01  # a pair with less of its variance left is one that the model fits by construction
 
 
@@ -31,9 +33,9 @@ def residual_correlations(groups: Sequence[Margins]) -> tuple[Floats, Floats]:
 
     It is the observed covariance less the model's, over the two items' SDs given the trait and class.
     """
-    people, surplus, unit = np.zeros((3, *groups[0].people.shape))
+    people, surplus, unit = np.zeros((3, *groups[0].answerers.shape))
     for margins in groups:
-        counted = margins.people * (margins.paired | margins.paired.T)
+        counted = margins.answerers * (margins.paired | margins.paired.T)
         people += counted
         surplus += counted * np.where(counted > 0, np.subtract(*margins.covariances), 0)
         unit += counted * np.outer(margins.within_sd, margins.within_sd)
@@ -42,7 +44,7 @@ def residual_correlations(groups: Sequence[Margins]) -> tuple[Floats, Floats]:
 
 def pair_table(groups: Sequence[Margins]) -> tuple[pd.DataFrame, list[str]]:
     points, (residual, people), notes = groups[0].points, residual_correlations(groups), []
-    rarest = np.sum([m.people * m.paired * m.rarest_corner for m in groups], axis=0)
+    rarest = np.sum([m.answerers * m.paired * m.rarest_corner for m in groups], axis=0)
     first, second = pairs = np.nonzero(np.triu(people))
     z, freedom = (values[pairs] for values in score_tests(points))
     sparse = rarest[pairs] < LEAST_EXPECTED
@@ -76,31 +78,31 @@ def score_tests(points: Points) -> tuple[Floats, Floats]:
             variance, ratio = np.diag(points.variance_of_totals(residuals)), np.maximum(ratio, 1)
         z[item, item + 1 :] = np.where(testable, total / np.sqrt(variance * ratio), np.nan)
         terms = points.squared_weight[:, None] * residuals**2
-        freedom[item, item + 1 :] = 2 * terms.sum(axis=0) ** 2 / (1 / np.maximum(points.people, 1) @ terms**2)
+        freedom[item, item + 1 :] = 2 * terms.sum(axis=0) ** 2 / (1 / np.maximum(points.count, 1) @ terms**2)
     return z, freedom
 
 
 def _scores(points: Points) -> Iterator[tuple[int, Floats, Floats, Floats]]:
     """Each item, with scores[pattern, later item] and the observed and expected totals of (u_j · u_k)²."""
-    count, each = len(points.names), np.split(points.prob, points.lowest[1:])
-    u = np.vstack([2 * np.cumsum(prob, axis=0) - prob - 1 for prob in each])  # [cell, point]
-    variance = points.by_item(points.prob * u**2)  # [item, point]
-    chunks = list(points.posteriors())
-    for item in range(count - 1):
-        scores, (seen, expected) = (
-            np.empty((len(points.codes), count - item - 1)),
-            np.zeros((2, count - item - 1)),
-        )
-        for rows, posterior in chunks:
-            codes = points.codes[rows, item:]
-            weight, own = (
-                points.squared_weight[rows] * (codes[:, 0] >= 0),
-                u[points.lowest[item] + codes[:, 0]],
-            )
-            scores[rows] = points.at_answers(rows, posterior * own, u, item + 1) * (codes[:, :1] >= 0)
-            seen += weight @ points.at_answers(rows, posterior * own**2, u**2, item + 1)
-            expected += weight @ (posterior @ (variance[item] * variance[item + 1 :]).T * (codes[:, 1:] >= 0))
-        yield item, scores, seen, expected
+    count, first = len(points.names), 0
+    to_u = block_diag([np.tri(size, k=-1) - np.tri(size, k=-1).T for size in points.sizes], "csr")
+    while first < count - 1:
+        size = min(_MOST_SCORES // (len(points.codes) * (count - first)) + 1, count - 1 - first)
+        scores = np.empty((len(points.codes), size, count - first))
+        seen, expected = np.zeros((2, size, count - first))
+        for run in points.posteriors(count):
+            codes, u = points.codes[run.rows, first:], to_u @ run.prob
+            answered = (codes >= 0)[..., None]
+            given = run.at(u, points.lowest[first:] + codes) * answered  # [pattern, item, point]
+            scores[run.rows] = run.products(given[:, :size], given)
+            variance = run.by_pattern(points.by_item(run.prob * u**2)[first:]) * answered
+            for total, squares in ((seen, given**2), (expected, variance)):
+                total += np.tensordot(
+                    points.squared_weight[run.rows], run.products(squares[:, :size], squares), 1
+                )
+        for k in range(size):
+            yield first + k, scores[:, k, k + 1 :], seen[k, k + 1 :], expected[k, k + 1 :]
+        first += size
 
 
 def _counted(pairs: Bools) -> str:

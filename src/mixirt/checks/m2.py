@@ -42,7 +42,7 @@ def overall_fit(groups: Sequence[Margins], srmsr: float) -> tuple[Overall, list[
     """Any set of margins gives a valid test, so of too many pairs a fixed sample is used."""
     points, notes = groups[0].points, []
     name = "M2" if points.sizes.max() == 2 else "C2"
-    people = np.sum([margins.people * margins.paired for margins in groups], axis=0)
+    people = np.sum([margins.answerers * margins.paired for margins in groups], axis=0)
     most = MOST_MARGINS / math.sqrt(len(groups))  # in each group
     if points.has_design:
         most = min(MOST_MARGINS, MOST_VALUES / points.n_rows) / len(groups)
@@ -72,8 +72,8 @@ def srmsr(groups: Sequence[Margins]) -> float:
     for margins in groups:
         observed, expected = map(_correlations, margins.covariances)
         counted = margins.paired & np.isfinite(observed - expected)
-        squares += float(margins.people[counted] @ (observed - expected)[counted] ** 2)
-        people += margins.people[counted].sum()
+        squares += float(margins.answerers[counted] @ (observed - expected)[counted] ** 2)
+        people += margins.answerers[counted].sum()
     return math.sqrt(squares / people) if people else math.nan
 
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import orth
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.checks.points import Points, distinct_rows, summed
@@ -27,9 +26,7 @@ class _Stratum:
 
     answered: Bools  # [form, item and the constant]
     weight: Floats  # [form]
-    mass: Floats  # [point]
-    mass_products: Floats  # [point, point], averaged over people
-    mass_by_common: Floats  # [common parameter, point]
+    share: Floats  # [profile]
 
 
 class Margins:
@@ -41,27 +38,31 @@ class Margins:
         self._forms = np.flatnonzero(inside[forms.profile])
         self._patterns = np.flatnonzero(inside[points.profile])
         weight = points.profile_weight * inside
-        mass = weight @ points.mass / weight.sum()
-        self.used = np.flatnonzero(mass > 0)
-        self.mass, self.prob = mass[self.used], points.prob[:, self.used]
-        n_cells, self._n_items = len(points.item), len(points.sizes)
+        prior = weight @ points.prior / weight.sum()
+        self.used = np.flatnonzero(prior)
+        self.prior, self.prob = prior[self.used], points.prob[:, self.used]
+        self._priors = points.prior if prior.all() else points.prior[:, self.used]
+        self._n_items = len(points.sizes)
         self._item = np.concatenate([points.item, np.arange(self._n_items + 1)])  # [feature]
-        self.center = points.by_item(points.category * (self.prob @ self.mass))
+        self.center = points.by_item(points.category * (self.prob @ self.prior))
         self._score = points.category - self.center[points.item]  # [cell]
         self._means = self._features(self.prob, 1)  # [feature, point]
-        self.score_means = self._means[n_cells:-1]
-        self.score_squares = points.by_item(self._score[:, None] ** 2 * self.prob)  # [item, point]
-        self._within = np.maximum(self.score_squares - self.score_means**2, 0)
-        self.within_sd = np.sqrt(self._within @ self.mass)  # [item], given the trait and class
-        self.people, self._expected_products, expected_counts = self._expect()
-        self.products, observed_counts = self._observe()
+        self._score_means, self._score_squares = self._moments(self.prob)
+        self._within = np.maximum(self._score_squares - self._score_means**2, 0)
+        self.within_sd = np.sqrt(np.abs(self._within @ self.prior))  # [item], given the latent variables
+        self.answerers, self._expected_products, expected_counts = self._expect()
+        self._products, observed_counts = self._observe()
         self._cell_residuals = observed_counts - expected_counts  # [cell]
-        self.paired = np.triu(self.people >= LEAST_PEOPLE, 1)
+        self._score_totals = points.by_item(self._score * observed_counts)
+        # Where one item is asked only if another is above its lowest answer, their product adds nothing.
+        lowest = self.prob[points.lowest]
+        is_free = lowest * self.prior @ (1 - lowest).T > (1e-12 if points.is_filled else -1)
+        self.paired = np.triu((self.answerers >= LEAST_PEOPLE) & is_free & is_free.T, 1)
 
     def select(self, pairs: Bools) -> tuple[Ints, Ints]:
         """The two features of each margin: every category, then the chosen pairs[item, item]."""
         points, n_cells = self.points, len(self.points.item)
-        items = np.flatnonzero(np.diag(self.people) >= LEAST_PEOPLE)
+        items = np.flatnonzero(np.diag(self.answerers) >= LEAST_PEOPLE)
         cells = np.flatnonzero(np.isin(points.item, items) & (points.category > 0))
         first, second = (n_cells + items[k] for k in np.nonzero((pairs & self.paired)[np.ix_(items, items)]))
         return np.append(cells, first), np.append(np.full(len(cells), len(self._item) - 1), second)
@@ -70,22 +71,22 @@ class Margins:
     def rarest_corner(self) -> Floats:
         """[item, item]: the least likely of four combinations, with each item split as evenly as can be."""
         splits = (np.cumsum(prob, axis=0)[:-1] for prob in np.split(self.prob, self.points.lowest[1:]))
-        low = np.array([below[np.abs(below @ self.mass - 0.5).argmin()] for below in splits])
-        corners = [one * self.mass @ other.T for one in (low, 1 - low) for other in (low, 1 - low)]
+        low = np.array([below[np.abs(below @ self.prior - 0.5).argmin()] for below in splits])
+        corners = [one * self.prior @ other.T for one in (low, 1 - low) for other in (low, 1 - low)]
         return np.asarray(np.min(corners, axis=0))
 
     @cached_property
     def covariances(self) -> tuple[Floats, Floats]:
         """The observed and the expected [item, item]. The first means nothing where nobody answered both."""
-        means, mass = self.score_means, self.mass
-        expected = _covariance(means @ mass, self.score_squares @ mass, means * mass @ means.T)
-        return _covariance(*_observed_moments(self)), expected
+        means, prior = self._score_means, self.prior
+        expected = _covariance(means @ prior, self._score_squares @ prior, means * prior @ means.T)
+        return _covariance(*self._observed_moments()), expected
 
     def residuals(self, left: Ints, right: Ints) -> Floats:
         single = left < len(self._cell_residuals)
         pair = self._item[left[~single]], self._item[right[~single]]
         return np.append(
-            self._cell_residuals[left[single]], self.products[pair] - self._expected_products[pair]
+            self._cell_residuals[left[single]], self._products[pair] - self._expected_products[pair]
         )
 
     def pattern_residuals(self, left: Ints, right: Ints) -> Floats:
@@ -104,7 +105,7 @@ class Margins:
                 ]
             )
             profiles, place = np.unique(points.profile[rows], return_inverse=True)
-            values -= (points.mass[np.ix_(profiles, self.used)] @ means.T)[place]
+            values -= (self._priors[profiles] @ means.T)[place]
             residuals[rows] = values * ((first >= 0) & (second >= 0))
         return residuals
 
@@ -112,23 +113,28 @@ class Margins:
         """The residuals' covariance at known parameters, and the expected's derivative[margin, parameter]."""
         points, count = self.points, len(left)
         first, second, means = self._item[left], self._item[right], self._means[left] * self._means[right]
-        own, (by_own, by_common) = np.pad(points.own, ((0, 0), (0, 1)), constant_values=-1), self._slopes
+        own = np.pad(points.own, ((0, 0), (0, 1)), constant_values=-1)  # padding goes to a spare last column
         covariance, derivative = np.zeros((count, count)), np.zeros((count, points.n_parameters + 1))
+        shares, counts = np.array([stratum.share for stratum in self._strata]), []
         for stratum in self._strata:
-            together = _together(stratum, first, second)
-            between = (means * stratum.mass - means @ stratum.mass_products) @ means.T
-            covariance += together * (between + self._given_points(left, right, stratum.mass))
-            people = np.diag(together)
-            derivative[:, : len(by_common)] += people[:, None] * (means @ stratum.mass_by_common.T)
-            for moved, still in ((left, right), (right, left)):
-                partner = people[:, None] * self._means[still] * stratum.mass
-                for turn, slopes in zip(own, by_own, strict=True):  # padding goes to the spare last column
-                    derivative[np.arange(count), turn[self._item[moved]]] += np.vecdot(slopes[moved], partner)
-                for parameter, slopes in enumerate(by_common):
-                    derivative[:, parameter] += np.vecdot(slopes[moved], partner)
+            together, prior = _together(stratum, first, second), stratum.share @ self._priors
+            root = self._priors[stratum.share > 0] * np.sqrt(stratum.share[stratum.share > 0, None])
+            between = means * prior @ means.T - np.linalg.multi_dot([means, root.T, root, means.T])
+            covariance += together * (between + self._given_points(left, right, prior))
+            counts.append(np.diag(together))
+        expected = np.transpose(counts) @ (shares @ self._priors)  # [margin, point]
+        sides = (left, expected * self._means[right]), (right, expected * self._means[left])
+        for turn, prob in zip(own, points.prob_by_own, strict=True):
+            change = self._features(prob[:, self.used], 0)
+            for moved, partner in sides:
+                derivative[np.arange(count), turn[self._item[moved]]] += np.vecdot(change[moved], partner)
+        for k, (prob, prior) in enumerate(points.by_common()):
+            change = self._features(prob[:, self.used], 0)
+            derivative[:, k] = np.vecdot(counts, (shares @ prior)[:, self.used] @ means.T, axis=0)
+            derivative[:, k] += sum(np.vecdot(change[moved], partner) for moved, partner in sides)
         return covariance, derivative[:, :-1]
 
-    def _given_points(self, left: Ints, right: Ints, mass: Floats) -> Floats:
+    def _given_points(self, left: Ints, right: Ints, prior: Floats) -> Floats:
         """The mean covariance given the point. Only margins that share an item have any."""
         first, second = self._item[left], self._item[right]
         covariance = np.zeros((len(left), len(left)))
@@ -141,59 +147,47 @@ class Margins:
                 own[:, None] == np.arange(cells.start, cells.stop),
                 self._score[cells],
             )  # [margin, category]
-            root = (value[..., None] - self._means[own, None]) * np.sqrt(self.prob[cells] * mass)
-            root = (root * partner[:, None]).reshape(len(sharing), -1)
-            covariance[sharing[:, None], sharing] += root @ root.T
+            terms = (value[..., None] - self._means[own, None]) * partner[:, None]
+            weighted = (terms * (self.prob[cells] * prior)).reshape(len(sharing), -1)
+            covariance[sharing[:, None], sharing] += weighted @ terms.reshape(len(sharing), -1).T
         pairs = np.flatnonzero(second < self._n_items)
-        covariance[pairs, pairs] += (self._within[first[pairs]] * self._within[second[pairs]]) @ mass
+        covariance[pairs, pairs] += (self._within[first[pairs]] * self._within[second[pairs]]) @ prior
         return covariance
 
     def _features(self, prob: Floats, constant: float) -> Floats:
         scores = self.points.by_item(self._score[:, None] * prob)
         return np.vstack([prob, scores, np.full(prob.shape[1], constant)])
 
-    @cached_property
-    def _slopes(self) -> tuple[list[Floats], list[Floats]]:
-        """The derivatives of the features' means[feature, point], by own and by common parameters."""
-        by_own, by_common = (
-            [self._features(slope[:, self.used], 0) for slope in slopes]
-            for slopes in (self.points.prob_by_own, self.points.prob_by_common)
-        )
-        return by_own, by_common
+    def _moments(self, prob: Floats) -> tuple[Floats, Floats]:
+        """[item, point]: the mean of the centred score, and of its square."""
+        first = self._score[:, None] * prob
+        return self.points.by_item(first), self.points.by_item(self._score[:, None] * first)
 
     @cached_property
     def _strata(self) -> list[_Stratum]:
-        points, forms = self.points, self.points.forms
-        answered, profile = forms.answered[self._forms], forms.profile[self._forms]
-        weight = forms.weight[self._forms]
-        mass, of_profile = points.mass[:, self.used], np.zeros(len(points.mass), np.intp)
+        answered, profile, weight = (values[self._forms] for values in self.points.forms[:3])
+        size = np.bincount(profile, weight, len(self._priors)).astype(float)
+        of_profile = np.zeros(len(size), np.intp)
         if not answered.all():
-            order = np.argsort(mass @ self.score_means.sum(axis=0), kind="stable")
-            of_profile[order] = bands(
-                np.bincount(profile, weight, len(mass)).astype(float)[order], 1, _STRATA
-            )
-        members = [of_profile[profile] == stratum for stratum in np.unique(of_profile[profile])]
-        shares = np.array([np.bincount(profile[m], weight[m], len(mass)) / weight[m].sum() for m in members])
-        slopes = np.zeros((len(shares), len(points.prob_by_common), len(self.used)))
-        for parameter, slope in enumerate(points.mass_by_common()):
-            slopes[:, parameter] = (shares @ slope)[:, self.used]
-        answered = np.pad(answered, ((0, 0), (0, 1)), constant_values=True)
-        return [
-            _Stratum(answered[m], weight[m], share @ mass, _products(mass, share), slope)
-            for m, share, slope in zip(members, shares, slopes, strict=True)
-        ]
+            order = np.argsort(self._priors @ self._score_means.sum(axis=0), kind="stable")
+            of_profile[order] = bands(size[order], 1, _STRATA)
+        answered, strata = np.pad(answered, ((0, 0), (0, 1)), constant_values=True), []
+        for stratum in np.unique(of_profile[profile]):
+            own, share = of_profile[profile] == stratum, size * (of_profile == stratum)
+            strata.append(_Stratum(answered[own], weight[own], share / share.sum()))
+        return strata
 
     def _expect(self) -> tuple[Floats, Floats, Floats]:
-        """people[item, item] who answered both, their expected products, and expected counts[cell]."""
-        forms = self.points.forms
-        answered, place = distinct_rows(forms.answered[self._forms])
-        mass = self.points.mass[np.ix_(forms.profile[self._forms], self.used)]
-        people = summed(place, forms.weight[self._forms]) @ mass  # [items answered, point]
-        return (
-            answered.T * np.bincount(place, forms.weight[self._forms]).astype(float) @ answered,
-            _mean_products(answered, people, self.score_means, 1e-14),
-            np.vecdot((answered.T @ people)[self.points.item], self.prob),
-        )
+        """The people[item, item] who answered both, their expected products, and expected counts[cell]."""
+        answered, profile, weight = (values[self._forms] for values in self.points.forms[:3])
+        answered, means = answered.astype(float), self._score_means
+        both, products, counts = *np.empty((2, len(means), len(means))), np.empty(len(self.prob))
+        for item, flags in enumerate(answered.T):
+            by_profile = summed(profile, weight * flags) @ answered
+            by_point, cells = by_profile.T @ self._priors[: len(by_profile)], self.points.cells(item)
+            both[item], products[item] = by_profile.sum(axis=0), by_point * means @ means[item]
+            counts[cells] = self.prob[cells] @ by_point[item]
+        return both, products, counts
 
     def _observe(self) -> tuple[Floats, Floats]:
         points = self.points
@@ -205,6 +199,41 @@ class Margins:
             counts += np.bincount(cells.ravel(), (weight * (codes >= 0)).ravel(), len(counts))
         return products, counts
 
+    @np.errstate(all="ignore")
+    def _observed_moments(self) -> tuple[Floats, Floats, Floats]:
+        """The scores' means, mean squares and mean products, as if everyone had answered every item.
+
+        Those who answered a pair may be unlike the rest, as under a skip rule. So a score is split into its
+        mean given the point and an error, and each term of a product is averaged, by their posteriors, over
+        everyone whose answers bear on it.
+        """
+        points, count, answerers = self.points, self._n_items, np.diag(self.answerers)
+        if points.forms.answered[self._forms].all():
+            return (
+                self._score_totals / answerers,
+                np.diag(self._products) / answerers,
+                self._products / answerers,
+            )
+        n, powers = points.weight[self._patterns].sum(), np.zeros((2, count))
+        products, mixed, errors = np.zeros((3, count, count))
+        for run in points.posteriors(count):
+            weight = points.weight[run.rows] * (points.group[points.profile[run.rows]] == self.group)
+            if not weight.any():
+                continue
+            answered, moments = (points.codes[run.rows] >= 0).astype(float), self._moments(run.prob)
+            score = (points.codes[run.rows] - self.center) * answered
+            mean, square = (run.sums(run.weight, table) for table in moments)
+            for total, seen, due in zip(powers, (score, score**2), (mean, square), strict=True):
+                total += np.nan_to_num(weight @ (seen - answered * due) / answerers) + weight @ due / n
+            by_pattern = run.products(*[run.by_pattern(moments[0])] * 2)
+            products += np.tensordot(weight, by_pattern, 1)
+            by_pattern *= answered[..., None]
+            mixed += score.T * weight @ mean - np.tensordot(weight, by_pattern, 1)
+            crossed = score.T * weight @ (mean * answered)
+            errors += np.einsum("pk,pjk->jk", weight[:, None] * answered, by_pattern) - crossed - crossed.T
+        mixed /= answerers[:, None]
+        return *powers, (self._products + errors) / self.answerers + mixed + mixed.T + products / n
+
 
 def margins_by_group(points: Points) -> list[Margins]:
     return [Margins(points, group) for group in np.unique(points.group).tolist()]
@@ -213,60 +242,6 @@ def margins_by_group(points: Points) -> list[Margins]:
 def _covariance(mean: Floats, square: Floats, product: Floats) -> Floats:
     np.fill_diagonal(product, square)
     return product - np.outer(mean, mean)
-
-
-@np.errstate(all="ignore")
-def _observed_moments(margins: Margins) -> tuple[Floats, Floats, Floats]:
-    """The scores' means, mean squares and mean products, as if everyone had answered every item.
-
-    Those who answered a pair may be unlike the rest, as under a skip rule. So a score is split into its mean
-    given the point and an error, and each term of a product is averaged, by their posteriors, over everyone
-    whose answers bear on it. With no answer missing, these are the plain moments.
-    """
-    points, means, both = margins.points, margins.score_means, margins.people
-    answerers = np.diag(both)
-    forms, form = distinct_rows(points.codes >= 0)
-    people = np.zeros((len(forms), len(margins.used)))  # [form, point]
-    powers, (with_mean, with_answerers_mean) = np.zeros((2, len(both))), np.zeros((2, *both.shape))
-    for rows, chunk in points.posteriors():
-        inside = np.flatnonzero(points.group[points.profile[rows]] == margins.group)
-        if not len(inside):
-            continue
-        codes, weight = points.codes[rows][inside], points.weight[rows][inside]
-        posterior, score = chunk[np.ix_(inside, margins.used)], (codes - margins.center) * (codes >= 0)
-        present, place = np.unique(form[rows][inside], return_inverse=True)
-        people[present] += summed(place, weight) @ posterior
-        powers += [weight @ score, weight @ score**2]
-        mean = weight[:, None] * (posterior @ means.T)
-        with_mean += score.T @ mean
-        with_answerers_mean += score.T @ (mean * (codes >= 0))
-    forms, people = forms[people.any(axis=1)], people[people.any(axis=1)]
-    by_item, everyone = forms.T @ people, people.sum(axis=0) / people.sum()
-    first, second = (
-        np.nan_to_num((total - np.vecdot(by_item, given)) / answerers) + given @ everyone
-        for total, given in zip(powers, (means, margins.score_squares), strict=True)
-    )
-    error_by_mean = (with_mean - by_item * means @ means.T) / answerers[:, None]
-    errors = margins.products - with_answerers_mean - with_answerers_mean.T
-    errors += _mean_products(forms, people, means, 1e-10)
-    return first, second, errors / both + error_by_mean + error_by_mean.T + means * everyone @ means.T
-
-
-def _mean_products(answered: Bools, people: Floats, means: Floats, tolerance: float) -> Floats:
-    """[item, item], over those who answered both, from answered[k, item] and people[k, point].
-
-    The rows of `people` differ in few ways, so a short basis stands for them.
-    """
-    mass, flags = people / people.sum(axis=1, keepdims=True), answered.astype(float)
-    products = np.zeros((len(means), len(means)))
-    for shape in orth(mass.T if len(mass) < mass.shape[1] else mass.T @ mass, rcond=tolerance).T:
-        products += (flags.T * (people @ shape) @ flags) * (means * shape @ means.T)
-    return products
-
-
-def _products(mass: Floats, share: Floats) -> Floats:
-    held = share > 0
-    return mass[held].T * share[held] @ mass[held]
 
 
 def _together(stratum: _Stratum, first: Ints, second: Ints) -> Floats:

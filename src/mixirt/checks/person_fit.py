@@ -3,9 +3,10 @@
     l = Σ over answers of log prob[cell, point]
     lz = (l − E[l | sum]) / SD[l | sum]        p = P(l as low or lower | sum)
 
-The point is the posterior mode within the person's likeliest class. Conditioning on the sum (Molenaar &
-Hoijtink 1990) removes nearly all dependence on the trait, and needs no long test, so it holds beside the
-floor. The lowest and the highest sum have one pattern each, and so no test.
+The point is the posterior's centre within the person's likeliest class. Conditioning on the sum (Molenaar &
+Hoijtink, 1990) removes nearly all dependence on the trait, and needs no long test, so it holds beside the
+floor. The lowest and the highest sum have one pattern each, and so no test. With several factors the
+condition is each subscale's sum, and a skip rule's stems are a subscale too. Their cumulants of l add up.
 """
 
 import numpy as np
@@ -21,19 +22,22 @@ _TIE = 1e-9
 
 def person_fit(points: Points) -> dict[str, Floats]:
     """`lz` and `p`, each [pattern]."""
-    modes = []
-    for _, posterior in points.posteriors():
-        likeliest = (posterior @ points.member).argmax(axis=1)
-        modes.append((posterior * points.member.T[likeliest]).argmax(axis=1))
-    mode = np.concatenate(modes)
-    key = distinct_rows(points.codes >= 0)[1] * len(points.theta) + mode
-    logs = np.log(points.prob)
-    logs -= points.by_item(points.prob * logs)[points.item]  # centred, to keep the moments' digits
-    prob, logs = np.ascontiguousarray(points.prob.T), np.ascontiguousarray(logs.T)
-    codes, edges = points.codes.astype(np.int16), np.append(points.lowest, len(points.item))
-    excess, variance, third, p = _given_sum(np.argsort(key), key, mode, codes, edges, prob, logs).T
-    sd = np.sqrt(np.where(variance > 1e-8, variance, np.nan))
-    p = np.where(np.isnan(p * sd), _lower_tail(excess / sd, third / sd**3), np.minimum(p, 1))
+    prob, point = points.person_points()
+    logs = np.log(prob)
+    logs -= points.by_item(prob * logs)[points.item]  # centred, to keep the moments' digits
+    prob, logs = np.ascontiguousarray(prob.T), np.ascontiguousarray(logs.T)
+    edges, items, parts = np.append(points.lowest, len(points.item)), np.arange(len(points.names)), []
+    labels = np.column_stack([points.subscale, *(np.isin(items, stems) for _, stems in points.rules)])
+    for label in np.unique(labels, axis=0):
+        codes = np.where((labels == label).all(axis=1), points.codes, -1).astype(np.int16)
+        key = distinct_rows(codes >= 0)[1] * len(prob) + point
+        parts.append(_given_sum(np.argsort(key), key, point, codes, edges, prob, logs).T)
+    by_subscale = np.array(parts)
+    varies = by_subscale[:, 1] > 1e-8  # [subscale, pattern]
+    excess, variance, third, p = by_subscale.sum(axis=0, where=varies[:, None])
+    sd = np.sqrt(np.where(variance > 0, variance, np.nan))
+    is_exact = (varies.sum(axis=0) == 1) & ~np.isnan(p)
+    p = np.where(is_exact, np.minimum(p, 1), _lower_tail(excess / sd, third / sd**3))
     return {"lz": excess / sd, "p": p}
 
 
@@ -46,7 +50,7 @@ def _lower_tail(z: Floats, skewness: Floats) -> Floats:
 
 @compiled
 def _given_sum(
-    order: Ints, key: Ints, mode: Ints, codes: Ints, edges: Ints, prob: Floats, logs: Floats
+    order: Ints, key: Ints, point: Ints, codes: Ints, edges: Ints, prob: Floats, logs: Floats
 ) -> Floats:
     """[pattern, 4]: l less its mean, its variance and third moment, and the exact p or NaN.
 
@@ -56,7 +60,7 @@ def _given_sum(
     result, table = np.empty((len(codes), 4)), np.empty((n_items + 1, most + 1, 7))
     items, stack, last, count = np.empty(n_items, np.int64), np.empty((edges[-1] + 1, 4)), -1, 0
     for row in order:
-        chance, log = prob[mode[row]], logs[mode[row]]
+        chance, log = prob[point[row]], logs[point[row]]
         count, total, seen = 0, 0, 0.0
         for item in range(n_items):
             if codes[row, item] >= 0:
@@ -65,7 +69,8 @@ def _given_sum(
                 seen += log[edges[item] + codes[row, item]]
         if key[row] != last:
             last = key[row]
-            _recurse(table, items, count, edges, chance, log)
+            highest = (edges[items[:count] + 1] - edges[items[:count]] - 1).sum()
+            _recurse(table[:, : highest + 1], items, count, edges, chance, log)
         whole = table[count, total]
         mean, square, cube = whole[1] / whole[0], whole[2] / whole[0], whole[3] / whole[0]
         result[row, 0], result[row, 1] = seen - mean, (square - mean**2) * (whole[4] > 1)

@@ -1,16 +1,18 @@
 """A fit in the form that every check reads. No other module of this package touches the engine.
 
-    P(pattern) = Σ over points of mass[profile, point] · Π over answers of prob[cell, point]
+    P(pattern) = Σ over points of prior[profile, point] · Π over answers of prob[cell, point]
 
 A cell is one category of one item, and a profile is one combination of covariates and known group. A support
-point belongs to one class and has a trait value or none. The checks know nothing else of the model.
+point belongs to one class, and has values of its latent variables (Bock & Aitkin, 1981). With several of
+those the points are quasi-random. They then serve for margins, but too few lie near any one person, so each
+pattern's posterior comes from its own importance draws.
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,31 +20,37 @@ from scipy.sparse import csr_array
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.checks.significance import bands
+from mixirt.checks.skip_rules import signed_terms, with_skips_lowest
 from mixirt.estimation import design_variance as survey
-from mixirt.estimation.design_variance import design_variance
-from mixirt.likelihood.integration import choose_quadrature, integrator
+from mixirt.likelihood.integration import Quadrature, choose_quadrature, integrator
 from mixirt.likelihood.integration.dense import DenseIntegrator
+from mixirt.likelihood.item_probabilities import ItemProbabilities
+from mixirt.likelihood.marginal import Integrator
+from mixirt.likelihood.quadrature import Axis
+from mixirt.model.items import SLOPE
 from mixirt.results.fitted import Fitted
+from mixirt.results.rotation import standardised
 from mixirt.results.scores import Rows, class_probabilities
 
 MOST_CATEGORIES = 11
 _FLOOR = 1e-80  # no answer is quite impossible, so that one can be divided out of a posterior again
 _STEP = 1e-5
-_VALUES_AT_ONCE = 2**19
+_VALUES_AT_ONCE = 2**20
+_MOST_VALUES = 2**24  # patterns or profiles, times points
+_MOST_POINTS = 2**16
+_FEW_DRAWS = 16
 
 
-@dataclass(frozen=True)
-class Support:
-    """The support points, with masses averaged over the sample's profiles."""
+class Support(NamedTuple):
+    """The support points, with prior weights averaged over the sample's profiles."""
 
     prob: Floats  # [cell, point]
-    mass: Floats  # [point]
-    member: Bools  # [point, class]
+    prior: Floats  # [point]
+    member: Bools  # [point, spec]
     theta: Floats  # [point], on the reported scale; NaN in a class without a trait
 
 
-@dataclass(frozen=True)
-class Forms:
+class Forms(NamedTuple):
     """The distinct combinations of items answered and profile, sorted by the items answered."""
 
     answered: Bools  # [form, item]
@@ -51,62 +59,100 @@ class Forms:
     of_pattern: Ints
 
 
+@dataclass(frozen=True)
+class Posteriors:
+    """Of a run of patterns. The columns of a table are shared points, or else each pattern's own in turn."""
+
+    rows: slice
+    weight: Floats  # [pattern, point]
+    prob: Floats  # [cell, column]
+    spec: Ints  # [column]
+    # A rougher version, with the derivatives[turn, cell, column] of its `prob` by the items' own parameters.
+    with_derivatives: Callable[[], tuple["Posteriors", Floats]]
+
+    def by_pattern(self, table: Floats) -> Floats:
+        """[pattern or 1, k, point], from table[k, column]."""
+        return table.reshape(len(table), -1, self.weight.shape[1]).swapaxes(0, 1)
+
+    def sums(self, weights: Floats, table: Floats) -> Floats:
+        """[pattern, k]: table[k, column] summed under weights[pattern, point]."""
+        own = self.by_pattern(table)
+        return weights @ table.T if len(own) == 1 else np.vecdot(own, weights[:, None])
+
+    def at(self, table: Floats, cells: Ints) -> Floats:
+        """[pattern, k, point]: the rows cells[pattern, k] of table[cell, column]."""
+        own = self.by_pattern(table)
+        return np.asarray(own[np.arange(len(own))[:, None], cells])
+
+    def products(self, left: Floats, right: Floats) -> Floats:
+        """[pattern, j, k]: the posterior mean of left[pattern or 1, j, point] · right[…, k, point]."""
+        return left * self.weight[:, None] @ right.swapaxes(1, 2)
+
+
 class Points:
     """The patterns, the support points, and the derivatives by each item's own and by common parameters.
 
-    With `merge`, neighbouring categories are merged until no item has more than `MOST_CATEGORIES`.
-    Answers to the items in `omit` count as missing.
+    Categories are in the order of their scores. With `merge`, neighbours are merged until no item has more
+    than `MOST_CATEGORIES`. Answers to the items in `omit` count as missing. With `fill`, skipped items count
+    as their lowest answer, if the rules are few enough; such points give margins, and no posteriors.
     """
 
-    def __init__(self, fitted: Fitted, merge: bool = True, omit: Bools | None = None) -> None:
-        self._fitted, self._x = fitted, fitted.solution.x
-        self._likelihood = fitted.likelihood.on_support_points(self._x)
-        sample, patterns = fitted.sample, fitted.sample.patterns
-        self.n, self.has_design = fitted.n, fitted.has_design
+    def __init__(
+        self, fitted: Fitted, merge: bool = True, omit: Bools | bool = False, fill: bool = False
+    ) -> None:
+        self._fitted, self._x, self._parameterisation = fitted, fitted.solution.x, fitted.parameterisation
+        sample, patterns, first = fitted.sample, fitted.sample.patterns, fitted.parameterisation.first_cells
+        self.n, self.n_rows, self.has_design = fitted.n, len(sample.rows), fitted.has_design
         self.names = np.array([item.name for item in fitted.parameterisation.items], object)
-        self.n_rows = len(sample.rows)
+        self.n_variables, self.n_specs = (
+            len(self._parameterisation.latent.names),
+            len(self._parameterisation.specs),
+        )
+        self._n_factors = self._parameterisation.n_factors
         self.weight, self.profile = patterns.weight, patterns.profile  # [pattern], sorted by profile
         counts = sample.data.counts[sample.rows]
-        self.people = np.bincount(patterns.of_row, counts)  # [pattern], unweighted
-        self.squared_weight = np.bincount(
-            patterns.of_row, sample.weights[sample.rows] ** 2 / np.maximum(counts, 1)
-        )
+        self.count = np.bincount(patterns.of_row, counts)  # [pattern], unweighted
+        squares = sample.weights[sample.rows] ** 2 / np.maximum(counts, 1)
+        self.squared_weight = np.bincount(patterns.of_row, squares)
         self.group, self.profile_weight = patterns.profiles.group, patterns.profile_weight  # [profile]
 
-        support, first = self._support(self._likelihood), fitted.parameterisation.first_cells
-        self.member, self.theta = support.member, support.theta
-        shares = np.split(support.prob @ support.mass, first[1:])
-        merged = [_merged_categories(share) if merge else np.arange(len(share)) for share in shares]
-        self.sizes = np.array([each[-1] + 1 for each in merged])  # [item]
+        self._shared = self._shared_points()
+        self.rules = fitted.parameterisation.schema.coding.skip_rules
+        self._terms = signed_terms(self.rules, _MOST_POINTS // len(self._shared.spec)) if fill else []
+        self.is_filled = len(self._terms) > 1
+        self._answers = np.where(omit, -1, patterns.codes).astype(patterns.codes.dtype)
+        if self.is_filled:
+            self._answers = np.where(omit, -1, with_skips_lowest(self._answers, self.rules))
+
+        scores = np.split(fitted.parameterisation.category_scores(fitted.reported), first[1:])
+        self.item_score = np.concatenate([np.sort(own) for own in scores])  # [unmerged cell]
+        merged = [np.argsort(np.argsort(own)) for own in scores]
+        if merge and patterns.sizes.max() > MOST_CATEGORIES:
+            support = self._support(self._shared)
+            shares = np.split(support.prob @ support.prior, first[1:])
+            merged = list(map(_merged_categories, merged, shares))
+        self.sizes = np.array([own.max() + 1 for own in merged])  # [item]
         self.lowest = np.cumsum(self.sizes) - self.sizes  # [item]: its first cell
         self.item = np.repeat(np.arange(len(self.sizes)), self.sizes)  # [cell]
         self.category = np.arange(len(self.item)) - self.lowest[self.item]  # [cell]
         self.n_merged = patterns.sizes - self.sizes  # [item]: the categories that it lost
         category = np.concatenate(merged).astype(patterns.codes.dtype)
         self._merge = summed(np.repeat(self.lowest, patterns.sizes) + category, np.ones(len(category)))
-        answered = patterns.codes >= 0 if omit is None else (patterns.codes >= 0) & ~omit
-        self.codes = np.where(answered, category[first + patterns.codes], -1)  # [pattern, item]
-        self.prob = np.maximum(self._prob_at(self._x), _FLOOR)  # [cell, point]
-        self.mass = self._mass_at(self._x)  # [profile, point]
+        self._by_item = summed(self.item, np.ones(len(self.item)))
+        self.codes = np.where(self._answers >= 0, category[first + self._answers], -1)  # [pattern, item]
+        self.prob, self.prior = self._tables(self._x)  # [cell, point] and [profile, point]
 
     def cells(self, item: int) -> slice:
         return slice(self.lowest[item], self.lowest[item] + self.sizes[item])
 
     def by_item(self, by_cell: Floats) -> Floats:
         """Sums over each item's cells, along the first axis."""
-        return np.add.reduceat(by_cell, self.lowest)
-
-    @cached_property
-    def item_score(self) -> Ints:
-        """[unmerged cell]: what it adds to a sum score, its distance from the lowest code of its scale."""
-        coding = self._fitted.parameterisation.schema.coding
-        pairs = zip(coding.categories, coding.steps, strict=True)
-        return np.concatenate([[steps[0] - abs(codes[1] - codes[0]), *steps] for codes, steps in pairs])
+        return np.asarray(self._by_item @ by_cell)
 
     @cached_property
     def forms(self) -> Forms:
         answered = self.codes >= 0
-        key = distinct_rows(answered)[1] * len(self.mass) + self.profile
+        key = distinct_rows(answered)[1] * len(self.prior) + self.profile
         _, example, of_pattern = np.unique(key, return_index=True, return_inverse=True)
         weight = np.bincount(of_pattern, self.weight).astype(float)
         return Forms(answered[example], self.profile[example], weight, of_pattern)
@@ -117,43 +163,68 @@ class Points:
         cells, ends = (self.lowest + codes)[codes >= 0], np.cumsum(np.count_nonzero(codes >= 0, axis=1))
         return csr_array((np.ones(len(cells)), cells, np.append(0, ends)), (len(codes), len(self.item)))
 
-    def posteriors(self) -> Iterator[tuple[slice, Floats]]:
-        """In chunks: the patterns, and posterior[pattern, point]."""
-        logs, most = np.log(self.prob), max(_VALUES_AT_ONCE // max(self.prob.shape), 1024)
-        for start in range(0, len(self.codes), most):
-            rows = slice(start, min(start + most, len(self.codes)))
-            mass = self.mass[self.profile[rows]]
-            joint = np.where(mass > 0, self.indicators(rows) @ logs, -np.inf)
-            # The bound keeps subnormal numbers, which are slow, out of later products.
-            joint = mass * np.exp(np.maximum(joint - joint.max(axis=1, keepdims=True), -400))
-            yield rows, joint / joint.sum(axis=1, keepdims=True)
+    def posteriors(self, width: int = 1) -> Iterator[Posteriors]:
+        """In runs short enough to hold `width` values for each pattern and point, or item."""
+        if self._sampler is None:
+            return self._shared_posteriors(width)
+        return (self._own_posteriors(*run) for run in self._draws(width))
 
-    def at_answers(self, rows: slice, weights: Floats, table: Floats, first: int = 0) -> Floats:
-        """[pattern, item from `first` on]: weights[pattern] · table[the answer's cell], or 0 if missing."""
-        codes, lowest = self.codes[rows, first:], self.lowest[first:] - self.lowest[first]
-        by_cell = weights @ table[self.lowest[first] :].T
-        return np.asarray(np.take_along_axis(by_cell, lowest + codes, axis=1) * (codes >= 0))
+    def person_points(self) -> tuple[Floats, Ints]:
+        """prob[cell, point], and each pattern's point: its posterior's centre within its likeliest class."""
+        specs, found = np.arange(self.n_specs), []
+        if self._sampler is None:
+            member = self._shared.spec == specs[:, None]
+            for run in self.posteriors():
+                found.append((run.weight * member[(run.weight @ member.T).argmax(axis=1)]).argmax(axis=1))
+            return self.prob, np.concatenate(found)
+        for _, weight, spec, theta in self._draws(1):
+            likeliest = np.argmax([(weight * (spec == k)).sum(axis=1) for k in specs], axis=0)[:, None]
+            weight = weight * (spec == likeliest)
+            mean = weight[:, None] @ theta / weight.sum(axis=1)[:, None, None]
+            found.append(self._prob_of(likeliest, mean, self._x))
+        return np.hstack(found), np.arange(len(self.codes))
+
+    @cached_property
+    def loadings(self) -> tuple[Floats, dict[str, tuple[list[int], Floats]]]:
+        """Class 1's standardised loadings[item, k] on its factors made uncorrelated; and by specific factor,
+        its items and the loadings[item] on it.
+        """
+        params, latent, count = self._fitted.reported, self._parameterisation.latent, self._n_factors
+        values, vectors = np.linalg.eigh(self._fitted.linking.covariances(params)[0, :count, :count])
+        slopes = np.hstack(
+            [params.slope[0, :, :count] @ vectors * np.abs(values) ** 0.5, params.specific_slope]
+        )
+        size = np.abs(params.scoring[0]).mean(axis=1, where=self._parameterisation.has_step)
+        loadings = standardised(size[:, None] * slopes)
+        specific = zip(latent.specific.items(), loadings.T[count:], strict=True)
+        return loadings[:, :count], {
+            name: ([latent.items.index(item) for item in items], own) for (name, items), own in specific
+        }
+
+    @cached_property
+    def subscale(self) -> Ints:
+        """[item]: the specific factor that it has most of, or else the factor."""
+        params, count = self._fitted.reported, self._n_factors
+        sds = self._fitted.linking.population.sds(params)[0, :count]
+        sizes = [np.zeros(len(self.names)), params.slope[0, :, :count] * sds, 1e6 * params.specific_slope]
+        return np.asarray(np.abs(np.column_stack(sizes)).argmax(axis=1))
+
+    def score_moments(self) -> dict[str, Floats]:
+        """By score, the posterior sums[power 0 to 2, pattern]. The first is `theta`, if there is one."""
+        count, names = self._n_factors, self._parameterisation.latent.names
+        outputs = self._fitted.linking.outputs(self._fitted.solution.params)
+        sums = self._fitted.likelihood.posterior_moments(self._x, *outputs)[1].transpose(2, 0, 1)
+        return dict(zip(["composite"] * (count > 1) + [*names], sums[count < 2 :], strict=True))
 
     @cached_property
     def prob_by_own(self) -> Floats:
-        """[turn, cell, point]: derivatives by each item's first own parameter, its second, and so on.
-
-        Merging hides most of an item's parameters, so it keeps only the combinations that move its cells.
-        """
-        lists = [np.flatnonzero(self._owners == name) for name in self.names]
-        turns = range(max(map(len, lists)))
-        slopes = self._prob_by([np.array([own[turn] for own in lists if turn < len(own)]) for turn in turns])
-        for item in np.flatnonzero(self.n_merged).tolist():
-            own = slopes[:, self.cells(item)]
-            root = own * np.sqrt(self.mass.mean(axis=0) / np.maximum(self.prob[self.cells(item)], 1e-8))
-            values, vectors = np.linalg.eigh(np.tensordot(root, root, ([1, 2], [1, 2])))
-            own[:] = np.tensordot((vectors * (values > 1e-6 * values.max(initial=0))).T[::-1], own, 1)
-        return slopes[slopes.any(axis=(1, 2))]
+        """[turn, cell, point]: derivatives by each item's first own parameter, its second, and so on."""
+        return self._prob_by(self._turns)
 
     @cached_property
     def own(self) -> Ints:
         """[turn, item]: the numbers of the own parameters, which follow the common ones; -1 for none."""
-        used = self.by_item(np.count_nonzero(self.prob_by_own, axis=2).T).T > 0
+        used = np.array([self._turns[:, self._owners == name].any(axis=1) for name in self.names]).T
         return np.where(used, len(self._common) + np.cumsum(used).reshape(used.shape) - 1, -1)
 
     @property
@@ -161,81 +232,52 @@ class Points:
         return len(self._common) + int(np.count_nonzero(self.own >= 0))
 
     @cached_property
-    def parameters_in_one_class(self) -> Ints:
-        """[item]"""
-        counts = Counter(
-            each.item for each in self._fitted.parameterisation.constraints.parameters if not each.owner
-        )
+    def parameters_on_the_sum(self) -> Ints:
+        """[item]: those that shape its curves against the sum score: one class's, with one slope."""
+        own = [each for each in self._parameterisation.constraints.parameters if not each.owner]
+        counts = Counter(each.item for each in own if not each.name.startswith(SLOPE))
+        counts.update({each.item for each in own if each.name.startswith(SLOPE)})
         return np.asarray(np.maximum([counts[name] for name in self.names] - self.n_merged, 0))
 
-    @cached_property
-    def prob_by_common(self) -> Floats:
-        """[common parameter, cell, point]"""
-        return self._prob_by(list(self._common[:, None]))
-
-    def mass_by_common(self, profiles: slice = slice(None)) -> Iterator[Floats]:
-        """[profile, point], for each common parameter in turn."""
-        for which in self._common[:, None]:
-            up, down = (self._mass_at(x, profiles) for x in self._nudged(which))
-            yield (up - down) / (2 * _STEP)
-
-    @cached_property
-    def score_basis(self) -> Floats:
-        """[pattern, k]: the gradients of the patterns' log-likelihoods, orthonormal under the weights."""
-        gradients = np.zeros((len(self.codes), self.n_parameters))
-        inverse = np.where(self.prob > _FLOOR, 1 / self.prob, 0)
-        for rows, posterior in self.posteriors():
-            profile, given = self.profile[rows], self.indicators(rows)
-            likelihood = posterior / np.maximum(self.mass[profile], 1e-300)
-            for k, slope in enumerate(self.mass_by_common(slice(profile[0], profile[-1] + 1))):
-                gradients[rows, k] = np.vecdot(likelihood, slope[profile - profile[0]])
-                if self.prob_by_common[k].any():
-                    gradients[rows, k] += np.vecdot(posterior, given @ (self.prob_by_common[k] * inverse))
-            for own, slope in zip(self.own, self.prob_by_own, strict=True):
-                gradients[rows, own[own >= 0]] = self.at_answers(rows, posterior, slope * inverse)[
-                    :, own >= 0
-                ]
-        values, vectors = np.linalg.eigh(gradients.T * self.weight @ gradients)
-        kept = values > 1e-10 * values[-1]
-        # A regression needs two people a predictor. Leaving out the weakest makes a test conservative.
-        kept[: -int(np.minimum(self.people, 2).sum() // 2)] = False
-        return np.asarray(gradients @ (vectors[:, kept] / np.sqrt(values[kept])))
+    def by_common(self, profiles: slice = slice(None)) -> Iterator[tuple[Floats, Floats]]:
+        """The derivatives of `prob` and of these profiles' `prior`, by each common parameter in turn."""
+        for k in self._common:
+            step = _STEP * (np.arange(len(self._x)) == k)
+            up, down = self._tables(self._x + step, profiles), self._tables(self._x - step, profiles)
+            yield (up[0] - down[0]) / (2 * _STEP), (up[1] - down[1]) / (2 * _STEP)
 
     def net_of_fitting(self, values: Floats) -> tuple[Floats, Floats]:
-        """Neyman's C(α) adjustment: values[pattern, k] less their regression on the gradients.
+        """Neyman's C(α) adjustment: values[pattern, k] less their regression on the patterns' scores.
 
         Returns the weighted totals[k], and residuals[pattern, k] for their variance, corrected for leverage.
         """
-        basis = self.score_basis
+        basis = self._score_basis
         residuals = values - basis @ (basis.T @ (self.weight[:, None] * values))
-        leverage = self.weight / np.maximum(self.people, 1) * np.vecdot(basis, basis)
+        leverage = self.weight / np.maximum(self.count, 1) * np.vecdot(basis, basis)
         return self.weight @ residuals, residuals / np.sqrt(np.maximum(1 - leverage, 0.05))[:, None]
 
     @cached_property
     def design_freedom(self) -> float:
-        sample = self._fitted.sample
-        design = sample.data.design
-        return np.inf if design is None else survey.degrees_of_freedom(design, sample.rows)
+        design, rows = self._fitted.sample.data.design, self._fitted.sample.rows
+        return np.inf if design is None else survey.degrees_of_freedom(design, rows)
 
     def variance_of_totals(self, values: Floats) -> Floats:
         """The covariance of the weighted totals of values[pattern, k], by the design if there is one."""
         if self.has_design:
-            return design_variance(self._fitted.sample, values[self._fitted.sample.patterns.of_row])
+            return survey.design_variance(self._fitted.sample, values[self._fitted.sample.patterns.of_row])
         return values.T * self.weight @ values
 
     def refined(self) -> Support:
-        """Unmerged, on a quadrature fine enough for someone who answers every item."""
-        parameterisation, patterns, quadrature = (
-            self._fitted.parameterisation,
-            self._fitted.sample.patterns,
-            self._likelihood.quadrature,
-        )
-        spacing = min(
-            choose_quadrature(parameterisation, patterns, self._x, len(self.names)).spacing,
-            quadrature.spacing,
-        )
-        rule = quadrature.respaced(spacing).finer()
-        return self._support(integrator(parameterisation, patterns, self._x, rule).on_support_points(self._x))
+        """Fine enough for someone who answers every item."""
+        if self.n_variables > 1:
+            count = max(_MOST_POINTS // 2 >> self.n_specs.bit_length(), 1024)
+            fine = DenseIntegrator.standing_in(self._shared, self._x, count)
+        else:
+            model = self._parameterisation, self._shared.patterns, self._x
+            rule, wanted = self._shared.quadrature, choose_quadrature(*model, len(self.names))
+            fine = DenseIntegrator(*model[:2], rule.respaced(min(rule.spacing, wanted.spacing)).finer())
+        support = self._support(fine)
+        return support._replace(prob=self._merge @ support.prob)
 
     def class_columns(self, probability: Floats) -> dict[str, Floats]:
         """The columns of `fit.score()` for probability[row, spec]."""
@@ -250,51 +292,172 @@ class Points:
         table = Rows(sample.data, sample.rows, answered, sample.patterns).table(columns)
         return table[[*table.columns.drop(list(columns)), *columns]]
 
-    def _support(self, likelihood: DenseIntegrator) -> Support:
-        points = likelihood.support_points(self._x)
+    def _shared_points(self) -> DenseIntegrator:
+        """The fit's own quadrature if that is small. Otherwise more people call for more points."""
+        likelihood = self._fitted.likelihood
+        if isinstance(likelihood, DenseIntegrator) and (
+            self.n_variables < 2 or len(self.weight) * likelihood.width <= _MOST_VALUES
+        ):
+            return likelihood
+        room = min(_MOST_POINTS // 2, _MOST_VALUES / len(self.group)) / self.n_specs
+        count = np.clip(min(room, max(self.n * self.n_variables / 2, 4096)), 1024, 16_384)
+        return DenseIntegrator.standing_in(likelihood, self._x, 2 ** round(np.log2(count)))
+
+    @cached_property
+    def _sampler(self) -> Integrator | None:
+        """A pattern's error counts as often as it occurs, so the fewer the patterns, the more draws."""
+        likelihood, rule = self._fitted.likelihood, self._fitted.solution.quadrature
+        if self._shared is likelihood:
+            return None
+        style = [Axis.spanning(0.35, -5.5, 5.5)] * self._parameterisation.model.style
+        axes = rule.axes if rule.draws else (Axis.spanning(0.1, -7, 7), *style)
+        draws = 2 ** int(np.clip(np.log2(2**19 / len(self.weight)), 7, 11))
+        patterns = replace(likelihood.patterns, codes=self._answers)
+        return integrator(self._parameterisation, patterns, self._x, Quadrature(axes, draws=draws))
+
+    def _shared_posteriors(self, width: int) -> Iterator[Posteriors]:
+        logs = np.log(self.prob)
+        most = _VALUES_AT_ONCE // (width * max(logs.shape[1], width)) + 1
+        for rows in runs(len(self.codes), most):
+            prior = self.prior[self.profile[rows]]
+            joint = np.where(prior > 0, self.indicators(rows) @ logs, -np.inf)
+            # The bound keeps subnormal numbers, which are slow, out of later products.
+            joint = prior * np.exp(np.maximum(joint - joint.max(axis=1, keepdims=True), -400))
+            yield self._on_shared(rows, joint / joint.sum(axis=1, keepdims=True))
+
+    def _on_shared(self, rows: slice, weight: Floats) -> Posteriors:
+        run = Posteriors(rows, weight, self.prob, self._shared.spec, lambda: (run, self.prob_by_own))
+        return run
+
+    def _draws(self, width: int) -> Iterator[tuple[slice, Floats, Ints, Floats]]:
+        assert self._sampler
+        for rows, weight, spec, theta, _ in self._sampler.posterior_points(self._x):
+            most = 2 * _VALUES_AT_ONCE // max(len(self.item) * weight.shape[1], width**2) + 1
+            for own in runs(len(weight), most):
+                yield slice(rows.start + own.start, rows.start + own.stop), weight[own], spec[own], theta[own]
+
+    def _own_posteriors(self, rows: slice, weight: Floats, spec: Ints, theta: Floats) -> Posteriors:
+        def with_derivatives() -> tuple[Posteriors, Floats]:
+            assert self._sampler
+            few = np.arange(weight.shape[1]) % self._sampler.quadrature.draws < _FEW_DRAWS
+            rough = self._own_posteriors(rows, weight[:, few], spec[:, few], theta[:, few])
+            moved = map(partial(self._prob_of, spec[:, few], theta[:, few]), self._x + _STEP * self._turns)
+            return rough, np.reshape([(prob - rough.prob) / _STEP for prob in moved], (-1, *rough.prob.shape))
+
+        return Posteriors(rows, weight, self._prob_of(spec, theta, self._x), spec.ravel(), with_derivatives)
+
+    def _prob_of(self, spec: Ints, theta: Floats, x: Floats) -> Floats:
+        """[cell, column], at spec[pattern, point] and theta[pattern, point, latent variable]."""
+        spec, classes, node = spec.ravel(), len(self._parameterisation.classes), np.arange(spec.size)
+        special = spec >= classes
+        regular = np.indices((classes, len(node))).reshape(2, -1)
+        items = ItemProbabilities(
+            self._parameterisation, *np.hstack([regular, [spec[special], node[special]]])
+        )
+        theta = np.repeat(theta.reshape(len(node), -1).T[None], classes, axis=0)
+        with np.errstate(all="ignore"):
+            prob = items.forward(self._parameterisation.constraints.slots(x), theta).prob
+        if self.n_specs > 1:
+            column = np.where(special, classes * len(node) + special.cumsum() - 1, spec * len(node) + node)
+            prob = prob.take(column, axis=1)
+        return np.asarray(np.maximum(self._merge @ prob, _FLOOR))
+
+    def _support(self, shared: DenseIntegrator) -> Support:
+        with np.errstate(all="ignore"):
+            at = shared.evaluate(self._parameterisation.constraints.slots(self._x))
+        weight, spec = self.profile_weight / self.profile_weight.sum(), shared.spec
+        parts = runs(len(weight), _VALUES_AT_ONCE // len(spec) + 1)
+        prior = np.sum([weight[own] @ shared.weights.weights(at.priors, own, len(spec)) for own in parts], 0)
         maps, has = self._fitted.linking.outputs(self._fitted.solution.params)
-        theta = np.vecdot(maps[points.spec, 0, :-1], points.theta) + maps[points.spec, 0, -1]
-        mass = self.profile_weight @ points.weight / self.profile_weight.sum()
-        member = points.spec[:, None] == np.arange(len(maps))
-        return Support(points.prob, mass, member, np.where(has[points.spec, 0], theta, np.nan))
+        theta = np.vecdot(maps[spec, 0, :-1], shared.theta(at.priors.latent, shared.z)) + maps[spec, 0, -1]
+        member = spec[:, None] == np.arange(len(maps))
+        return Support(at.tables.prob[:, : len(spec)], prior, member, np.where(has[spec, 0], theta, np.nan))
 
-    def _prob_at(self, x: Floats) -> Floats:
-        at = self._likelihood.evaluate(self._fitted.parameterisation.constraints.slots(x))
-        return np.asarray(self._merge @ at.tables.prob)[:, : len(self.theta)]
-
-    def _mass_at(self, x: Floats, profiles: slice = slice(None)) -> Floats:
-        at = self._likelihood.evaluate(self._fitted.parameterisation.constraints.slots(x))
-        return self._likelihood.weights.weights(at.priors, profiles, len(self.theta))
+    @np.errstate(all="ignore")
+    def _tables(self, x: Floats, profiles: slice = slice(None)) -> tuple[Floats, Floats]:
+        """`prob`, and these profiles' `prior`, at the parameters x."""
+        at, count = self._shared.evaluate(self._parameterisation.constraints.slots(x)), len(self._shared.spec)
+        prob, prior = at.tables.prob[:, :count], self._shared.weights.weights(at.priors, profiles, count)
+        if self.is_filled:
+            first, sizes = self._parameterisation.first_cells, self._parameterisation.sizes
+            item, is_first = np.repeat(np.arange(len(sizes)), sizes), np.isin(np.arange(len(prob)), first)
+            prior = np.hstack([k * prior * prob[first[chosen]].prod(axis=0) for k, chosen, _ in self._terms])
+            prob = np.vstack([np.where(np.isin(item, low), is_first, prob.T) for *_, low in self._terms]).T
+        return np.maximum(self._merge @ prob, _FLOOR), prior
 
     @cached_property
     def _owners(self) -> Any:
-        return np.array(
-            [parameter.item for parameter in self._fitted.parameterisation.constraints.parameters], object
-        )
+        """[parameter]: its item. A stem's parameters move the signed weights, and so count as common."""
+        stems = {self.names[j] for _, chosen, _ in self._terms for j in chosen}
+        parameters = self._parameterisation.constraints.parameters
+        return np.array([None if each.item in stems else each.item for each in parameters], object)
 
     @cached_property
     def _common(self) -> Ints:
-        names = set(self.names)
-        return np.flatnonzero([owner not in names for owner in self._owners])
+        return np.flatnonzero(pd.isna(self._owners))
 
-    def _nudged(self, which: Ints) -> tuple[Floats, Floats]:
-        nudge = np.zeros(len(self._x))
-        nudge[which] = _STEP
-        return self._x + nudge, self._x - nudge
+    @cached_property
+    def _turns(self) -> Floats:
+        """[turn, parameter]: directions that move one own parameter of every item at once.
 
-    def _prob_by(self, sets: list[Ints]) -> Floats:
-        slopes = np.zeros((len(sets), *self.prob.shape))
-        for slope, which in zip(slopes, sets, strict=True):
-            up, down = map(self._prob_at, self._nudged(which))
-            slope[:] = (up - down) / (2 * _STEP)
-        return slopes
+        Merging hides most of an item's parameters, so it keeps only the combinations that move its cells.
+        """
+        lists = [np.flatnonzero(self._owners == name) for name in self.names]
+        turns = np.zeros((max(map(len, lists)), len(self._x)))
+        for own in lists:
+            turns[np.arange(len(own)), own] = 1
+        if self.n_merged.any():
+            roots = self._prob_by(turns)
+            roots *= np.sqrt(np.abs(self.prior).mean(axis=0) / np.maximum(self.prob, 1e-8))
+            for item in np.flatnonzero(self.n_merged).tolist():
+                root = roots[: len(lists[item]), self.cells(item)]
+                values, vectors = np.linalg.eigh(np.tensordot(root, root, ([1, 2], [1, 2])))
+                turns[: len(root), lists[item]] = (vectors * (values > 1e-6 * values.max(initial=0))).T[::-1]
+        return turns[turns.any(axis=1)]
+
+    def _prob_by(self, directions: Floats) -> Floats:
+        derivatives = np.empty((len(directions), *self.prob.shape))
+        for derivative, direction in zip(derivatives, directions, strict=True):
+            up, down = (self._tables(self._x + step * direction, slice(1))[0] for step in (_STEP, -_STEP))
+            derivative[:] = (up - down) / (2 * _STEP)
+        return derivatives
+
+    @cached_property
+    def _score_basis(self) -> Floats:
+        """[pattern, k]: the gradients of the patterns' log-likelihoods, orthonormal under the weights."""
+        is_merged = self.n_merged.any()
+        scores = self._merged_scores() if is_merged else self._fitted.likelihood.pattern_scores(self._x)
+        values, vectors = np.linalg.eigh(scores.T * self.weight @ scores)
+        kept = values > 1e-10 * values[-1]
+        # A regression needs two people a predictor. Leaving out the weakest makes a test conservative.
+        kept[: -int(np.minimum(self.count, 2).sum() // 2)] = False
+        return np.asarray(scores @ (vectors[:, kept] / np.sqrt(values[kept])))
+
+    def _merged_scores(self) -> Floats:
+        """[pattern, parameter], by Fisher's identity on the shared points."""
+        scores = np.zeros((len(self.codes), self.n_parameters))
+        inverse = np.where(self.prob > _FLOOR, 1 / self.prob, 0)
+        for run in self._shared_posteriors(1):
+            rows, profile, given = run.rows, self.profile[run.rows], self.indicators(run.rows)
+            likelihood = run.weight / np.maximum(self.prior[profile], 1e-300)
+            for k, (prob, prior) in enumerate(self.by_common(slice(profile[0], profile[-1] + 1))):
+                scores[rows, k] = np.vecdot(likelihood, prior[profile - profile[0]])
+                scores[rows, k] += np.vecdot(run.weight, given @ (prob * inverse))
+            for own, prob in zip(self.own, self.prob_by_own, strict=True):
+                by_item = self.by_item(given.toarray().T * (prob * inverse @ run.weight.T))
+                scores[rows, own[own >= 0]] = by_item[own >= 0].T
+        return scores
 
 
-def _merged_categories(share: Floats) -> Ints:
+def _merged_categories(rank: Ints, share: Floats) -> Ints:
     """[category]: its merged category. They are about equally common, but for heaps such as the floor."""
     if len(share) <= MOST_CATEGORIES:
-        return np.arange(len(share))
-    return bands(np.minimum(share, 1 / MOST_CATEGORIES), 1e-9, MOST_CATEGORIES)
+        return rank
+    return bands(np.minimum(share[np.argsort(rank)], 1 / MOST_CATEGORIES), 1e-9, MOST_CATEGORIES)[rank]
+
+
+def runs(count: int, most: int) -> Iterator[slice]:
+    return (slice(start, min(start + most, count)) for start in range(0, count, most))
 
 
 def summed(place: Ints, weight: Floats) -> Any:

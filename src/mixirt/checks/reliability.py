@@ -2,16 +2,21 @@
 
     reliability = Var(E[value | data]) / (Var(E[value | data]) + E[Var(value | data)])
 
-The value is the trait, among people who have one, or the sum score given the point.
+The value is a latent variable, among people who have it, or the sum score given the point. With specific
+factors there are also McDonald's omegas and the explained common variance, from the standardised loadings λ
+(Rodriguez, Reise & Haviland, 2016). A factor's part of the variance of a sum of latent responses is (Σ λ)².
 """
 
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from mixirt.arrays import Floats, Ints
-from mixirt.checks.points import Points
+from mixirt.checks.points import Points, runs
+from mixirt.checks.skip_rules import Rules, with_skips_lowest
 from mixirt.compiled import compiled
 
 
@@ -27,44 +32,70 @@ def with_item(chances: Floats, scores: Ints, prob: Floats) -> Floats:
     return longer
 
 
+def sum_distribution(scores: list[Ints], prob: list[Floats], rules: Rules) -> Floats:
+    """chances[score, point], from each item's scores and prob[category, point], with skips counted lowest.
+
+    The recursion is kept apart for each set of the rules in hand that some stem's answer has opened.
+    """
+    last_rule = {item: k for k, (gated, _) in enumerate(rules) for item in gated}
+    in_turn = [j for k, rule in enumerate(rules) for j in rule[1] + rule[0] if last_rule.get(j, k) <= k]
+    left = list(dict.fromkeys([*in_turn, *range(len(scores))]))
+    states = {frozenset[int](): np.ones((1, prob[0].shape[1]))}
+    while left:
+        item, later = left.pop(0), defaultdict[frozenset[int], Floats](lambda: np.zeros(()))
+        gating, opening = ({k for k, rule in enumerate(rules) if item in rule[side]} for side in (0, 1))
+        done = {k for k in gating if not set(left).intersection(rules[k][0])}
+        is_lowest = (np.arange(len(scores[item])) == 0)[:, None]
+        for opened, chances in states.items():
+            own = prob[item] if gating <= opened else np.ones_like(prob[item]) * is_lowest
+            parts = (
+                [(opened, own * is_lowest), (opened | opening, own * ~is_lowest)]
+                if opening
+                else [(opened, own)]
+            )
+            for state, part in parts:
+                longer = with_item(chances, scores[item], np.ascontiguousarray(part))
+                later[state - done] = later[state - done] + longer * (longer > 1e-280)  # subnormals are slow
+        states = dict(later)
+    return np.asarray(sum(states.values()))
+
+
 class Reliability:
-    """Whatever concerns sum scores is for someone who answers every item, drawn from the whole sample."""
+    """Sum scores are those of someone from the whole sample who answers all that is asked."""
 
     def __init__(self, points: Points) -> None:
         self._points, self._support = points, points.refined()
 
     @cached_property
     def _by_score(self) -> tuple[Ints, Floats]:
-        """The possible scores, and joint[score, point]."""
-        points, support, stride = self._points, self._support, np.gcd.reduce(self._points.item_score)
-        joint, prob = support.mass[None], np.ascontiguousarray(support.prob)
-        for cells in map(points.cells, range(len(points.names))):
-            joint = with_item(joint, points.item_score[cells] // stride, prob[cells])
-            joint[joint < 1e-280] = 0  # subnormal numbers are slow
-        possible = np.flatnonzero(joint.any(axis=1))
-        return stride * possible, joint[possible]
+        """The possible scores, and their chances[score, point]."""
+        points, stride = self._points, np.gcd.reduce(self._points.item_score)
+        scores, prob = (
+            np.split(own, points.lowest[1:]) for own in (points.item_score // stride, self._support.prob)
+        )
+        chances = sum_distribution(scores, prob, points.rules)
+        possible = np.flatnonzero(chances @ self._support.prior)
+        return stride * possible, chances[possible]
 
     @cached_property
     def score_table(self) -> pd.DataFrame:
-        score, joint = self._by_score
-        theta, variance, _ = _moments(joint, self._support.theta)
+        score, joint = self._by_score[0], self._by_score[1] * self._support.prior
+        theta, variance, _ = _moments(self._sums_by_score)
         share = joint.sum(axis=1)
         columns = self._points.class_columns(joint @ self._support.member / share[:, None])
         return pd.DataFrame({"score": score, "theta": theta, "se": variance**0.5, "share": share, **columns})
 
     def table(self) -> pd.DataFrame:
-        points, support = self._points, self._support
-        means = points.by_item(points.item_score[:, None] * support.prob)  # [item, point]
-        noise = points.by_item(points.item_score[:, None] ** 2 * support.prob) - means**2
-        parts = [
-            _moments(points.weight[rows, None] * each, points.theta) for rows, each in points.posteriors()
-        ]
-        values = {
-            "trait score (EAP)": _signal_share(*map(np.concatenate, zip(*parts, strict=True))),
-            "trait score from the sum": _signal_share(*_moments(self._by_score[1], support.theta)),
-            "sum score, by the model": _signal_share(means.sum(axis=0), noise.sum(axis=0), support.mass),
-            "sum score, Cronbach's alpha": self._alpha,
-        }
+        points, (score, chances) = self._points, self._by_score
+        by_pattern = {name: points.weight * sums for name, sums in points.score_moments().items()}
+        rows = [(f"{name} score (EAP)", sums) for name, sums in by_pattern.items()]
+        if rows:
+            rows.insert(1, (f"{next(iter(by_pattern))} score from the sum", self._sums_by_score))
+        rows.append(
+            ("sum score, by the model", score ** np.arange(3)[:, None] @ chances * self._support.prior)
+        )
+        values = {name: _signal_share(*_moments(own)) for name, own in rows}
+        values |= {"sum score, Cronbach's alpha": self._alpha, **dict(self._omegas())}
         return pd.DataFrame({"measure": list(values), "value": list(values.values())})
 
     @property
@@ -72,17 +103,45 @@ class Reliability:
         notes = []
         if np.isnan(self._alpha):
             notes.append("There is no Cronbach's alpha: some pairs of items were never answered together.")
-        if not self._points.forms.answered.all():
+        if self._points.rules:
+            notes.append(
+                "The score table and the sum's reliability count a skipped item as its lowest answer."
+            )
+        elif not self._points.forms.answered.all():
             notes.append("The score table and the sum's reliability are for someone who answers every item.")
         return notes
+
+    @cached_property
+    def _sums_by_score(self) -> Floats:
+        """[power 0 to 2, score], of the trait where there is one."""
+        theta = self._support.theta
+        powers = np.where(np.isnan(theta), 0, theta ** np.arange(3)[:, None])
+        return np.asarray(powers * self._support.prior @ self._by_score[1].T)
+
+    def _omegas(self) -> Iterator[tuple[str, float]]:
+        general, specific = self._points.loadings
+        if not specific:
+            return
+        loadings = np.column_stack([general, *(own for _, own in specific.values())])
+
+        def shares(items: list[int] | slice) -> Floats:
+            common = loadings[items].sum(axis=0) ** 2
+            return np.asarray(common / (common.sum() + (1 - (loadings[items] ** 2).sum(axis=1)).sum()))
+
+        yield "omega total", shares(slice(None)).sum()
+        yield "omega hierarchical", shares(slice(None))[: general.shape[1]].sum()
+        yield "explained common variance", (general**2).sum() / (loadings**2).sum()
+        for k, (name, (items, _)) in enumerate(specific.items(), general.shape[1]):
+            yield f"omega, {name} subscale", shares(items).sum()
+            yield f"omega hierarchical, {name} subscale", shares(items)[k]
 
     @cached_property
     def _alpha(self) -> float:
         """From pairwise covariances."""
         points, count = self._points, len(self._points.names)
         people, sums, products = np.zeros((3, count, count))
-        for start in range(0, len(points.codes), 8192):
-            codes, weight = points.codes[start : start + 8192], points.weight[start : start + 8192, None]
+        for rows in runs(len(points.codes), 8192):
+            codes, weight = with_skips_lowest(points.codes[rows], points.rules), points.weight[rows, None]
             answered = (codes >= 0).astype(float)
             scores = points.item_score[points.lowest + codes] * answered
             people += (weight * answered).T @ answered
@@ -95,9 +154,9 @@ class Reliability:
 
 
 @np.errstate(invalid="ignore")
-def _moments(joint: Floats, theta: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each [row] of joint[row, point]: the trait's mean and variance, and the mass of the points with one."""
-    total, first, second = (joint @ np.where(np.isnan(theta), 0, theta**power) for power in range(3))
+def _moments(sums: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean, the variance and the weight, from sums[power 0 to 2, row]."""
+    total, first, second = sums
     return first / total, np.maximum(second / total - (first / total) ** 2, 0), total
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property, wraps
+from functools import cache, cached_property, wraps
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from mixirt.checks.points import MOST_CATEGORIES, Points
 from mixirt.checks.reliability import Reliability
 from mixirt.checks.s_x2 import s_x2_notes, s_x2_table
 from mixirt.checks.significance import ChiSquare
+from mixirt.checks.skip_rules import gates
 from mixirt.checks.sum_scores import AllZero, SumScores
 from mixirt.errors import listing
 from mixirt.results.fitted import Fitted
@@ -121,7 +122,7 @@ class Checks:
     def notes(self) -> dict[str, list[str]]:
         """By part: what could not be given, and why."""
         points = self._points
-        untested, merged = points.people @ np.isnan(self._persons["p"]), points.names[points.n_merged > 0]
+        untested, merged = points.count @ np.isnan(self._persons["p"]), points.names[points.n_merged > 0]
         notes = {
             "overall": self._overall[1],
             "sum_scores": self._sum_scores.notes,
@@ -159,8 +160,12 @@ class Checks:
         return Points(self.fitted)
 
     @cached_property
+    def _filled(self) -> Points:
+        return Points(self.fitted, fill=True) if self._points.rules else self._points
+
+    @cached_property
     def _selective(self) -> Bools:
-        return selectively_missing(self._points)
+        return selectively_missing(self._points, self._filled.forms)
 
     @property
     def _testable(self) -> bool:
@@ -171,7 +176,7 @@ class Checks:
     def _unselected(self) -> Points:
         """Without the items whose missingness goes with the trait, if that leaves any to test."""
         omitting = self._selective.any() and self._testable
-        return Points(self.fitted, omit=self._selective) if omitting else self._points
+        return Points(self.fitted, omit=self._selective, fill=True) if omitting else self._filled
 
     @cached_property
     def _margins(self) -> list[Margins]:
@@ -180,8 +185,8 @@ class Checks:
     @cached_property
     def _overall(self) -> tuple[Overall, list[str]]:
         tested = self._margins
-        if self._selective.any():
-            tested = margins_by_group(Points(self.fitted, omit=self._selective))
+        if self._selective.any() or self._filled.is_filled:
+            tested = margins_by_group(Points(self.fitted, omit=self._selective, fill=True))
         overall, notes = overall_fit(tested, srmsr(self._margins))
         return overall, notes if self._testable else []
 
@@ -191,14 +196,17 @@ class Checks:
 
     @cached_property
     def _items(self) -> tuple[pd.DataFrame, list[str]]:
-        table, notes = item_table(self._points, self._unselected)
+        points, selective = self._points, self._selective & self._testable
+        omitted = gates(points.rules, len(selective)) | (~selective[:, None] & selective)
+        source = cache(lambda omit: Points(self.fitted, omit=np.array(omit)) if any(omit) else points)
+        table, notes = item_table(points, [source(tuple(omit)) for omit in omitted])
         untested = dict.fromkeys(["chi2", "df", "p", "p_holm"], np.nan)
         return (table, notes) if self._testable else (table.assign(**untested), [])
 
     @cached_property
     def _sum_scores(self) -> SumScores:
         return SumScores(
-            Points(self.fitted, merge=False, omit=self._selective & self._testable), self._points
+            Points(self.fitted, merge=False, omit=self._selective & self._testable, fill=True), self._points
         )
 
     @cached_property

@@ -23,13 +23,14 @@ def s_x2_table(points: Points) -> pd.DataFrame:
     rows = np.full((len(points.names), 3), np.nan)
     if _enough(points):
         codes, weight = points.codes[complete], points.weight[complete]
-        mass = np.bincount(points.profile[complete], weight, len(points.mass)) @ points.mass
-        # Sum scores hardly tell classes apart, so the table absorbs only about one class's parameters.
-        spent = points.parameters_in_one_class
+        prior = np.bincount(points.profile[complete], weight, len(points.prior)) @ points.prior
+        spent = points.parameters_on_the_sum
         total = codes[:, asked].sum(axis=1, dtype=np.intp)
-        for item, rest in _without_each(points, mass[None], asked):
+        for item, rest in _without_each(points, prior[None], asked):
             prob = points.prob[points.cells(item)]
-            joint = np.column_stack([np.pad(rest @ p, (k, len(prob) - 1 - k)) for k, p in enumerate(prob)])
+            joint = np.column_stack(
+                [np.pad((rest @ p).clip(0), (k, len(prob) - 1 - k)) for k, p in enumerate(prob)]
+            )
             observed = np.bincount(total * len(prob) + codes[:, item], weight, joint.size).reshape(
                 joint.shape
             )

@@ -1,6 +1,6 @@
 """Observed against expected sum scores, each person's being the sum of the items that they answered.
 
-    E[exp(−iω · sum)] = Σ over points of mass · Π over answered items of E[exp(−iω · score) | point]
+    E[exp(−iω · sum)] = Σ over points of prior · Π over answered items of E[exp(−iω · score) | point]
 
 Inverting that transform gives the expected counts. The test is Pearson's on bands of scores, adjusted in mean
 and variance for the fitted parameters (after Li & Cai 2018).
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc
 
 from mixirt.arrays import Bools, Floats, Ints
-from mixirt.checks.points import Points, distinct_rows
+from mixirt.checks.points import Points, distinct_rows, runs
 from mixirt.checks.significance import ChiSquare, adjusted, bands, two_sided
 from mixirt.compiled import compiled
 
@@ -39,7 +39,7 @@ class AllZero:
 
 
 class SumScores:
-    """`merged` holds the same patterns as `points`, and supplies the gradients."""
+    """`merged` holds the same patterns as `points`, and supplies their scores."""
 
     def __init__(self, points: Points, merged: Points) -> None:
         self._points, self._merged, self._forms = points, merged, points.forms
@@ -92,7 +92,7 @@ class SumScores:
 
     @property
     def notes(self) -> list[str]:
-        notes = []
+        notes = ["A skipped item counts as its lowest answer."] * self._points.is_filled
         if not self._forms.answered.all():
             notes.append(
                 "Each person's sum score, observed and expected, is over the items that they answered."
@@ -114,15 +114,15 @@ class SumScores:
     def _transforms(self) -> Iterator[tuple[Ints, Complexes]]:
         """In chunks: frequencies, and the transform[form, frequency] of the sum's distribution."""
         points, forms, every = self._points, self._forms, np.arange(self._length // 2 + 1)
-        used = np.flatnonzero(points.mass.any(axis=0))
-        mass, answered = np.ascontiguousarray(points.mass[:, used]), np.ascontiguousarray(forms.answered)
+        used = np.flatnonzero(points.prior.any(axis=0))
+        prior, answered = np.ascontiguousarray(points.prior[:, used]), np.ascontiguousarray(forms.answered)
         size = len(every) * max(len(used) * len(points.names), len(answered))
         for frequencies in np.array_split(every, min(size // _VALUES_AT_ONCE + 1, len(every))):
             waves = np.exp(-2j * np.pi / self._length * np.outer(self._item_score, frequencies))
             cells = map(points.cells, range(len(points.sizes)))
             factors = np.array([points.prob[own][:, used].T @ waves[own] for own in cells])
             factors[np.abs(factors) < 1e-12] = 1e-12
-            yield frequencies, _spectra(answered, forms.profile, mass, factors)
+            yield frequencies, _spectra(answered, forms.profile, prior, factors)
 
     def _chances_of(self, member: Bools) -> Floats:
         """[form, band] from member[score, band], by Parseval's theorem."""
@@ -138,10 +138,9 @@ class SumScores:
         """[form]"""
         points, forms = self._points, self._forms
         chance, logs = np.empty(len(forms.weight)), np.log(points.prob[points.lowest])
-        for start in range(0, len(chance), 8192):
-            rows = slice(start, start + 8192)
+        for rows in runs(len(chance), _VALUES_AT_ONCE // logs.shape[1] + 1):
             answered, place = distinct_rows(forms.answered[rows])
-            chance[rows] = np.vecdot(np.exp(answered @ logs)[place], points.mass[forms.profile[rows]])
+            chance[rows] = np.vecdot(np.exp(answered @ logs)[place], points.prior[forms.profile[rows]])
         return chance
 
     @cached_property
@@ -161,7 +160,7 @@ class SumScores:
 
 
 @compiled
-def _spectra(answered: Bools, profile: Ints, mass: Floats, factors: Complexes) -> Complexes:
+def _spectra(answered: Bools, profile: Ints, prior: Floats, factors: Complexes) -> Complexes:
     """[form, frequency] from factors[item, point, frequency]. Few missing items are divided out."""
     n_items, n_points, n_waves = factors.shape
     flat, size = factors.reshape(n_items, -1), n_points * n_waves
@@ -185,5 +184,5 @@ def _spectra(answered: Bools, profile: Ints, mass: Floats, factors: Complexes) -
                         product[at] *= table[item, at]
         for point in range(n_points):
             for wave in range(n_waves):
-                spectra[form, wave] += mass[profile[form], point] * product[point * n_waves + wave]
+                spectra[form, wave] += prior[profile[form], point] * product[point * n_waves + wave]
     return spectra
