@@ -95,7 +95,7 @@ def test_a_second_factor_and_covariates_act_on_the_answers():
     }
     data = drawn(model=model, params=params, covariates={"age": "normal"}, trait="uniform:-1,1").data
     assert np.polyfit(data.frame["age"], data.truth["theta"], 1)[0] == pytest.approx(0.5, abs=0.02)
-    links = data.frame[["item1", "item3"]].corrwith(data.truth["theta_2"])
+    links = data.frame[["item1", "item3"]].corrwith(data.truth["theta_second"])
     assert abs(links["item1"]) < 0.02 and links["item3"] > 0.5
 
 
@@ -103,7 +103,7 @@ def test_drawn_items_are_drawn_once_unless_asked_otherwise():
     ordinal = {"model": "graded", "n": 50, "categories": 4}
     ordinal["params"] = {"thresholds": "normal", "discrimination": "lognormal:0,0.3"}
     first, longer = drawn(**ordinal).params, drawn(2, **ordinal, items=6).params
-    assert np.array_equal(first.cut, longer.cut[:, :3]) and (np.diff(longer.cut) > 0).all()
+    assert np.array_equal(first.intercept, longer.intercept[:, :3]) and (np.diff(longer.intercept) < 0).all()
     one, two = (drawn(number, **ordinal, redraw_params=True).params.slope for number in (1, 2))
     assert not np.allclose(one, two)
 

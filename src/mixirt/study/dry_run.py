@@ -23,7 +23,7 @@ def dry_run(condition: Condition) -> None:
             if lacking := set(covariates_of(model)) - set(condition.data.covariates):
                 raise ModelError(f"The data have no {listing(sorted(lacking))}. Add it to their covariates.")
             if not model.groups or schema.groups:
-                Parameterisation(model.replace(trait_on=(), class_on=(), zero_on=()), schema)
+                Parameterisation(model.replace(**dict.fromkeys(model.covariates, ())), schema)
             # Each method checks its options before it looks at the data.
             with suppress(DataError):
                 fitted(condition, 1, name, pd.DataFrame())

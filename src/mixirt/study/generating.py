@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,19 @@ import pandas as pd
 from mixirt.analysis.dimensionality import DOMINANT_SHARE
 from mixirt.analysis.polychoric import polychoric
 from mixirt.api.comparing import dimensionality
-from mixirt.api.simulated import as_people
-from mixirt.arrays import Floats
+from mixirt.api.simulated import as_people, truth_table
+from mixirt.arrays import Floats, Ints
 from mixirt.data import Responses, group_levels
 from mixirt.errors import MixirtError, ModelError, listing
 from mixirt.likelihood.estimation_data import EstimationData, covariates_of
-from mixirt.likelihood.membership import Membership
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.model import Model, Parameters
+from mixirt.results.estimates import EstimateTable
 from mixirt.results.given_parameters import given_params
 from mixirt.results.linking import Linking
-from mixirt.results.simulation import draw_answers, draw_people
+from mixirt.results.population import Population
+from mixirt.results.simulation import People, draw_answers, draw_people
 from mixirt.study.item_values import with_item_values
 from mixirt.study.plan import Condition
 from mixirt.study.seeds import stream
@@ -37,8 +40,35 @@ class Drawn:
     data: Responses
     parameterisation: Parameterisation
     params: Parameters
-    shares: dict[int, float]  # by class number, averaged over the covariates
+    covariates: Covariates
+    owner: Ints  # [row]: the regular class whose parameters it follows, or -1
     redraws: int = 0
+
+    @cached_property
+    def table(self) -> EstimateTable:
+        return EstimateTable(self.parameterisation, self._profiles)
+
+    @cached_property
+    def linking(self) -> Linking:
+        order = list(range(self.parameterisation.n_classes))
+        return Linking(self.parameterisation, tuple(order), self.population(order))
+
+    @cached_property
+    def shares(self) -> dict[int, float]:
+        """By class number, averaged over the covariates."""
+        return self.table.shares(self.linking, self.parameterisation.pack(self.params))
+
+    def population(self, order: list[int], residual: bool = False) -> Population:
+        """That of the drawn covariates; or, with `residual`, of people whose covariates are 0."""
+        true = self.parameterisation
+        found = Population.of(true, self._profiles, true.pack(self.params), true.classes.ordered(order))
+        return Population.at_zero(true, found.share) if residual else found
+
+    @cached_property
+    def _profiles(self) -> Patterns:
+        """The covariates, without the answers."""
+        n = len(self.owner)
+        return Patterns.collapse(np.zeros((n, 1), np.int8), np.array([2]), np.ones(n), self.covariates)
 
     @property
     def checksum(self) -> int:
@@ -65,11 +95,12 @@ def draw(condition: Condition, replication: int, attempt: int = 0) -> Drawn:
     parameterisation, params = given_params(model, with_item_values(spec, item_seed), groups)
     trait, terms = _own_trait(spec, parameterisation), parameterisation.schema.covariates(people)
     if trait and not spec.standardise:
-        params = replace(params, mean=params.mean + params.sd * trait.mean, sd=params.sd * trait.sd)
-    drawn = draw_people(parameterisation, replace(params, sd=0 * params.sd) if trait else params, terms, rng)
+        params.mean[:, 0] += params.sd[:, 0] * trait.mean
+        params.sd[:, 0] *= trait.sd
+    drawn = draw_people(parameterisation, params, terms, rng)
     if trait:
-        sd = np.append(params.sd, np.zeros(parameterisation.n_special))[drawn.member]
-        drawn = replace(drawn, theta=drawn.theta + sd * (trait.draw(spec.n, rng) - trait.mean) / trait.sd)
+        z = (trait.draw(spec.n, rng) - trait.mean) / trait.sd
+        drawn = _with_first_variable(parameterisation, params, terms, drawn, z)
     items = list(parameterisation.schema.coding.items)
     if both := set(items) & set(spec.covariates):
         raise ModelError(f"{listing(both)} cannot name both an item and a covariate.")
@@ -78,11 +109,20 @@ def draw(condition: Condition, replication: int, attempt: int = 0) -> Drawn:
         answers = answers.mask(rng.random(answers.shape) < spec.missing)
     frame = answers.join(people.frame[list(spec.covariates)])
     data = Responses(frame, items, codes=range(int(parameterisation.schema.sizes.max())))
-    numbers = class_numbers(Linking.unsorted(parameterisation))
-    second = {"theta_2": drawn.second} if model.second_factor else {}
-    data.truth = pd.DataFrame({"theta": drawn.theta, **second, "class": numbers[drawn.member]})
-    shares = Membership(parameterisation, terms).forward(params.flat)[0].mean(axis=0)
-    return Drawn(data, parameterisation, params, dict(zip(numbers.tolist(), shares.tolist(), strict=True)))
+    data.truth = truth_table(Linking.plain(parameterisation), params, drawn, as_reported=False)
+    return Drawn(data, parameterisation, params, terms, parameterisation.owners[drawn.spec])
+
+
+def _with_first_variable(
+    parameterisation: Parameterisation, params: Parameters, covariates: Covariates, people: People, z: Floats
+) -> People:
+    """With z[row] as the first factor's standard residual. Other factors follow by their correlations."""
+    owner, theta = parameterisation.owners[people.spec], people.theta.copy()
+    loadings = parameterisation.latent.root(params)[owner, :, 0]  # [row, dimension]
+    effect = (covariates.of(parameterisation.model, "trait_on") * params.trait_slope[owner, 0]).sum(axis=1)
+    normal = (theta[:, 0] - params.mean[owner, 0] - effect) / loadings[:, 0]
+    theta[:, : loadings.shape[1]] += loadings * (z - normal)[:, None]
+    return replace(people, theta=theta)
 
 
 def _covariates(spec: DataSpec, model: Model, rng: np.random.Generator) -> Responses:
@@ -99,6 +139,8 @@ def _covariates(spec: DataSpec, model: Model, rng: np.random.Generator) -> Respo
 def _own_trait(spec: DataSpec, parameterisation: Parameterisation) -> Trait | None:
     if spec.trait is None:
         return None
+    if not parameterisation.n_factors:
+        raise ModelError("The model has trait='none', so the data take no trait. Remove one of the two.")
     if parameterisation.density.size:
         raise ModelError(
             f"The trait is given twice: as trait, and as the model's {parameterisation.density}. Keep one."

@@ -6,26 +6,40 @@ import numpy as np
 
 from mixirt.arrays import Floats
 from mixirt.errors import ModelError
+from mixirt.model.families import FAMILIES
+from mixirt.model.latent_structure import TRAIT
 from mixirt.study.seeds import stream
 from mixirt.study.spec import DataSpec
 from mixirt.study.traits import parse_trait
 
-_BY_ITEM = ("difficulty", "thresholds", "discrimination", "discrimination_2", "guessing")
+_BY_STEP = ("thresholds", "intercepts", "category_slopes", "probabilities")
+_SECOND = "discrimination_2"  # goes with a model's `second_factor`, in specs of release 0.1.0
 
 
 def with_item_values(spec: DataSpec, seed: int) -> dict[str, Any]:
-    """As `simulate` takes them. A text stands for every item's value, a list of texts has one per class."""
-    params = dict(spec.params)
-    for kind in _BY_ITEM:
-        given = params.get(kind)
+    """As `simulate` takes them. A text stands for every item's value, and a list of texts has one per class.
+
+    A table has either of those for each factor.
+    """
+
+    def written_out(given: Any, kind: str, *factor: str) -> Any:
+        if isinstance(given, dict):
+            return {name: written_out(own, kind, name) for name, own in given.items()}
         if isinstance(given, str):
-            params[kind] = _values(given, kind, spec, stream(seed, kind, 0)).tolist()
-        elif isinstance(given, list) and given and all(isinstance(text, str) for text in given):
-            params[kind] = [
-                _values(text, kind, spec, stream(seed, kind, c)).tolist() for c, text in enumerate(given)
+            return _values(given, kind, spec, stream(seed, kind, 0, *factor)).tolist()
+        if isinstance(given, list) and given and all(isinstance(text, str) for text in given):
+            return [
+                _values(t, kind, spec, stream(seed, kind, c, *factor)).tolist() for c, t in enumerate(given)
             ]
-        elif spec.items and kind in _BY_ITEM[:2] and given is not None and _count(given, kind) != spec.items:
+        if spec.items and kind in ("difficulty", *_BY_STEP) and _count(given, kind) != spec.items:
             raise ModelError(f"items is {spec.items}, but {kind} does not hold that many. Remove items.")
+        return given
+
+    extras = [extra.name for family in FAMILIES.values() for extra in family.extras]
+    by_item = {"difficulty", "discrimination", _SECOND, *_BY_STEP, *extras}
+    params = {kind: written_out(own, kind) if kind in by_item else own for kind, own in spec.params.items()}
+    if _SECOND in params:
+        params["discrimination"] = {TRAIT: params.get("discrimination", 1.0), "second": params.pop(_SECOND)}
     return params
 
 
@@ -35,22 +49,26 @@ def _count(given: Any, kind: str) -> int:
     while isinstance(given, list) and given:
         lengths.append(len(given))
         given = given[0]
-    return ([0, 0, *lengths])[-2 if kind == "thresholds" else -1]
+    return ([0, 0, *lengths])[-2 if kind in _BY_STEP else -1]
 
 
 def _values(text: str, kind: str, spec: DataSpec, rng: np.random.Generator) -> Floats:
     if spec.items is None:
         raise ModelError(f"{kind} = {text!r} needs the test's length. Add items = 10, say.")
-    if kind != "thresholds":
+    if kind == "probabilities":
+        raise ModelError("Write probabilities out, as a list for each item that sums to 1.")
+    if kind not in _BY_STEP:
         return (
             _spaced(text, spec.items) if text.startswith("even") else parse_trait(text).draw(spec.items, rng)
         )
     if spec.categories is None:
-        raise ModelError(f"thresholds = {text!r} needs the number of answers. Add categories = 4, say.")
+        raise ModelError(f"{kind} = {text!r} needs the number of answers. Add categories = 4, say.")
     steps = spec.categories - 1
     if text.startswith("even"):
-        return np.sort(_spaced(text, spec.items * steps).reshape(steps, -1).T)
-    return np.sort(parse_trait(text).draw(spec.items * steps, rng).reshape(-1, steps))
+        values = _spaced(text, spec.items * steps).reshape(steps, -1).T
+    else:
+        values = parse_trait(text).draw(spec.items * steps, rng).reshape(-1, steps)
+    return -np.sort(-values) if kind == "intercepts" else np.sort(values)
 
 
 def _spaced(text: str, count: int) -> Floats:

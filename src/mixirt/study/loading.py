@@ -19,7 +19,13 @@ Source = str | PathLike[str] | Mapping[str, Any] | Spec
 
 
 def shipped() -> dict[str, str]:
-    """The text of each spec that comes with the package, by name."""
+    """The text of each spec that comes with the package, by name.
+
+    Example:
+        >>> import mixirt as mx
+        >>> "wall2015" in mx.study.shipped()
+        True
+    """
     found = sorted(files("mixirt.study").joinpath("specs").iterdir(), key=lambda file: file.name)
     return {file.name.removesuffix(".toml"): file.read_text("utf-8") for file in found if file.is_file()}
 

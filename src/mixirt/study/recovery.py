@@ -1,6 +1,12 @@
-"""Setting a fit beside the truth: classes matched, and estimates put on the generating scale."""
+"""Setting a fit beside the truth: classes and factors matched, and estimates put on the generating scale.
 
-from collections.abc import Iterator
+The truth goes through the same `EstimateTable` as a fit, so every reported number has a true value. Where the
+fit reports unit · θ + origin, each number g changes by a straight line, and the estimate is carried back as
+
+    g(truth) + (estimate - g(truth on the reported scale)) / that line's slope.
+"""
+
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,131 +16,211 @@ from scipy.optimize import linear_sum_assignment
 
 from mixirt.arrays import Floats
 from mixirt.likelihood.parameterisation import Parameterisation
-from mixirt.results.linking import Linking
+from mixirt.model import Parameters
+from mixirt.model.items import LOCATION, SLOPE
+from mixirt.results.estimates import LABELS
+from mixirt.results.linking import Linking, special_names
 from mixirt.study.generating import Drawn
 
 COLUMNS = ["class", "item", "parameter", "truth", "estimate", "lower", "upper", "reported"]
 
+_PREFIXES = {"groups": "group_", "zero_patterns": "zero_pattern_", "zero_odds": "zero_"}  # by table
+_SYNONYMS = {LOCATION: "threshold_1", "intercept": "intercept_1"}  # between binary and ordinal families
+
+Key = tuple[str, int, frozenset[str], str]  # table, class, item and factor in either order, parameter
+
 
 @dataclass(frozen=True)
 class Match:
-    """Each [reported class]. The reported trait is unit · θ + origin, where θ is the generating one."""
+    """The fit reports unit · θ + origin, each [true class, dimension], where θ is the generating one."""
 
-    true_class: list[int]  # from 0
+    true_class: list[int]  # [reported class], from 0
+    true_factor: dict[str, str] | None  # by the fit's name; None if it has another number of factors
     unit: Floats
     origin: Floats
 
 
 def kind_of(parameter: str) -> str:
-    return "threshold" if parameter.startswith("threshold") else parameter
+    """Without its step or its factor. Measures are averaged over the parameters of one kind."""
+    return re.sub(r"^(threshold|intercept|probability)_\d+", r"\1", parameter.partition(" (")[0])
 
 
-def matched(
-    drawn: Drawn, parameterisation: Parameterisation, estimates: pd.DataFrame, scores: Any, link: str
-) -> Match:
-    """The fit has as many classes as the truth. They are paired so that most people are in their own."""
-    count, true_class = parameterisation.n_classes, list(range(parameterisation.n_classes))
-    if count > 1 and not parameterisation.groups:
+def is_comparable(drawn: Drawn, fitted: Parameterisation) -> bool:
+    true = drawn.parameterisation
+    return fitted.n_classes == true.n_classes and fitted.classes.are_groups <= true.classes.are_groups
+
+
+def matched(drawn: Drawn, fitted: Parameterisation, estimates: pd.DataFrame, scores: Any, link: str) -> Match:
+    """Classes are paired so that most people are in their own, and factors by name or by their slopes."""
+    true, true_class = drawn.parameterisation, list(range(fitted.n_classes))
+    if fitted.model.classes > 1:
         assert drawn.data.truth is not None
-        member = drawn.data.truth["class"].to_numpy()[:, None] == np.arange(1, count + 1)
-        posterior = scores[[f"p_class_{k + 1}" for k in range(count)]].fillna(0).to_numpy()
+        member = drawn.data.truth["class"].to_numpy()[:, None] == np.add(true_class, 1)
+        posterior = scores[[f"p_class_{k + 1}" for k in true_class]].fillna(0).to_numpy()
         true_class = linear_sum_assignment(posterior.T @ member, maximize=True)[1].tolist()
-    if link == "mean-mean":
-        return Match(
-            true_class, *np.transpose([_mean_mean(drawn, estimates, *pair) for pair in enumerate(true_class)])
+    match = Match(true_class, None, np.ones(drawn.params.sd.shape), np.zeros(drawn.params.sd.shape))
+    if fitted.n_factors != true.n_factors:
+        return match
+    match = Match(true_class, _true_factors(drawn, fitted, estimates), match.unit, match.origin)
+    if true.n_factors:
+        own = (
+            _mean_mean(drawn, estimates, match) if link == "mean-mean" else _convention(drawn, fitted, match)
         )
-    # What a perfect fit would report: only the model's convention for its scale is undone.
-    plain = parameterisation.model.replace(trait_on=(), class_on=(), zero_on=())
-    scale = Linking(Parameterisation(plain, drawn.parameterisation.schema), tuple(true_class))
-    return Match(true_class, *scale.link(drawn.params))
+        match.unit[:, : true.n_factors], match.origin[:, : true.n_factors] = own
+    return match
 
 
-def recovered(drawn: Drawn, estimates: pd.DataFrame, match: Match | None) -> list[list[Any]]:
+def recovered(
+    drawn: Drawn, fitted: Parameterisation, estimates: pd.DataFrame, match: Match | None
+) -> list[list[Any]]:
     """A row of `COLUMNS` for each estimate with a true value: without a match, just the special shares."""
-    rows = []
-    count = estimates.loc[estimates["table"] == "items", "class"].max()
-    labelled = estimates[["table", "class", "item", "parameter", "estimate", "lower", "upper"]]
-    for table, number, item, parameter, *values in labelled.itertuples(index=False):
-        if table == "classes" and not 1 <= number <= count:
-            true_number = number and drawn.parameterisation.n_classes + 1
-            name = "zero_share" if number == ZERO_CLASS else "ceiling_share"
-            rows.append([true_number, "", name, drawn.shares.get(true_number, 0.0), *values, values[0]])
-        elif match:
-            for true_number, name, truth, times, plus in _truth(drawn, match, table, number, item, parameter):
-                estimate, *ends = (times * value + plus for value in values)
-                term = parameter if table == "effects" else item
-                ends = ends if times > 0 else ends[::-1]
-                rows.append([true_number, term, name, truth, estimate, *ends, values[0]])
+    true, specials, rows = drawn.parameterisation, special_names(fitted), []
+    true_numbers = {name: number for number, name in special_names(true).items()}
+    numbers = {
+        k: true_numbers.get(name, k and k - fitted.n_classes + true.n_classes) for k, name in specials.items()
+    }
+    lines = _lines(drawn, match) if match else {}
+    numbers |= {k + 1: c + 1 for k, c in enumerate(match.true_class if match else ())}
+    factors = (match and match.true_factor) or {}
+    labelled = estimates[[*LABELS, "estimate", "lower", "upper"]]
+    for table, number, item, parameter, factor, *values in labelled.itertuples(index=False):
+        if number in specials and (table == "classes" or specials[number] not in true_numbers):
+            if table == "classes":
+                share = drawn.shares[numbers[number]] if specials[number] in true_numbers else 0.0
+                rows.append([numbers[number], "", f"{specials[number]}_share", share, *values, values[0]])
+            continue
+        if not (match and _has_true_value(fitted, match, table, item, parameter, factor)):
+            continue
+        number, sign, factor = numbers[number], 1, factors.get(factor, factor)
+        item = item if table == "items" else factors.get(item, item)
+        if (table, item) == ("effects", "class") and (first := match.true_class[0] + 1) > 1:
+            # The fit's log odds are against its largest class, and the truth's against the spec's first.
+            number, sign = first if number == 1 else -1, -1
+        if line := lines.get(_key(table, number, item, parameter, factor)):
+            truth, reported, times = line
+            estimate, *ends = (truth + times * (sign * value - reported) for value in values)
+            names = _names(true, table, item, parameter, factor)
+            rows.append([number, *names, truth, estimate, *ends[:: 1 if times * sign > 0 else -1], values[0]])
     return rows
 
 
 def score_correlation(drawn: Drawn, scores: pd.DataFrame, match: Match | None) -> float:
     """Among the people who have a trait. With several classes, their true values go on the reported scale."""
     assert drawn.data.truth is not None
-    theta = drawn.data.truth["theta"].to_numpy().copy()
-    for true_class, unit, origin in (
-        zip(match.true_class, match.unit, match.origin, strict=True) if match else ()
-    ):
-        rows = drawn.data.truth["class"].to_numpy() == true_class + 1
-        theta[rows] = unit * theta[rows] + origin
+    theta = drawn.data.truth["theta"].to_numpy()
+    if match and drawn.parameterisation.n_factors == 1:
+        theta = match.unit[drawn.owner, 0] * theta + match.origin[drawn.owner, 0]
     return float(pd.Series(theta).corr(pd.Series(scores["theta"].to_numpy())))
 
 
-def _truth(
-    drawn: Drawn, match: Match, table: str, number: int, item: str, parameter: str
-) -> Iterator[tuple[int, str, float, float, float]]:
-    """At most one: the true class, the name, the true value, and the line that rescales the estimate."""
-    params, schema = drawn.params, drawn.parameterisation.schema
-    if table == "effects" and item == "zero" and parameter in schema.zero_terms.names:
-        yield ZERO_CLASS, "zero_on", params.zero_logit[1 + schema.zero_terms.names.index(parameter)], 1, 0
-    if not 1 <= number <= len(match.true_class):
-        return
-    c, unit, origin = match.true_class[number - 1], match.unit[number - 1], match.origin[number - 1]
-    if table == "items" and (truth := _item_truth(drawn, c, item, parameter)) is not None:
-        lines: dict[str, tuple[float, float]]
-        lines = {"discrimination": (unit, 0), "guessing": (1, 0), "discrimination_2": (1, 0)}
-        times, plus = lines.get(parameter, (1 / unit, -origin / unit))
-        yield c + 1, parameter, truth, times, plus
-    elif table == "classes" and len(match.true_class) > 1 and not drawn.parameterisation.groups:
-        yield c + 1, "share", drawn.shares[c + 1], 1, 0
-    elif table == "trait" and parameter == "mean":
-        yield c + 1, "mean", params.mean[c], 1 / unit, -origin / unit
-    elif table == "trait" and parameter == "sd":
-        yield c + 1, "sd", params.sd[c], 1 / abs(unit), 0
-    elif table == "effects" and item == "trait" and parameter in schema.trait_terms.names:
-        yield c + 1, "trait_on", params.trait_slope[c, schema.trait_terms.names.index(parameter)], 1 / unit, 0
-    elif table == "effects" and item == "class" and parameter in schema.class_terms.names:
-        # The fit's log odds are against its largest class, and the truth's against the spec's first.
-        logits, first = (
-            params.class_logit[:, 1 + schema.class_terms.names.index(parameter)],
-            match.true_class[0],
-        )
-        if first == 0 or c == 0:
-            yield max(c, first) + 1, "class_on", logits[max(c, first)], 1 if first == 0 else -1, 0
+def _has_true_value(
+    fitted: Parameterisation, match: Match, table: str, item: str, parameter: str, factor: str
+) -> bool:
+    if table == "classes":
+        return fitted.model.classes > 1
+    if table == "effects" and not factor:
+        return parameter != "Intercept"
+    if match.true_factor is None:
+        return table == "special"
+    if table in ("trait", "factors"):  # a spec's own distribution has none of the fitted density's parameters
+        return parameter in ("mean", "sd") or parameter.endswith("_share")
+    if table == "zero_patterns":  # whose labels follow the order of the factors
+        return list(match.true_factor) == list(fitted.latent.factors)
+    return parameter != "Intercept"
 
 
-def _item_truth(drawn: Drawn, c: int, item: str, parameter: str) -> float | None:
-    j, params = drawn.parameterisation.schema.coding.items.index(item), drawn.params
-    planned = drawn.parameterisation.items[j]
-    values = {"discrimination": params.slope[c, j], "discrimination_2": params.loading[j]}
-    values |= dict(zip(planned.family.extras, params.extra[c, j], strict=False))
-    cuts = params.cut[c, j, : len(planned.locations)]
-    values |= {
-        f"threshold_{k + 1}": cut / params.slope[c, j] for k, cut in enumerate(cuts) if params.slope[c, j]
-    }
-    return values.get("threshold_1" if parameter == "difficulty" else parameter)
+def _key(table: str, number: int, item: str, parameter: str, factor: str) -> Key:
+    return table, number, frozenset([item, factor]), _SYNONYMS.get(parameter, parameter)
 
 
-def _mean_mean(drawn: Drawn, estimates: pd.DataFrame, reported: int, c: int) -> tuple[float, float]:
+def _names(true: Parameterisation, table: str, item: str, parameter: str, factor: str) -> tuple[str, str]:
+    """The `item` and `parameter` in a study's tables."""
+    of_factor = f" ({factor})" * (bool(factor) and (true.n_factors > 1 or factor not in true.latent.factors))
+    if table == "items":
+        return item, "specific_" * (factor in true.latent.specific) + parameter + of_factor
+    if table == "effects":
+        return parameter, f"trait_on{of_factor}" if factor else f"{item}_on"
+    prefix = "factor_" if table == "factors" and parameter.endswith("_share") else _PREFIXES.get(table, "")
+    return ", ".join(sorted(filter(None, [factor, item]))), prefix + parameter
+
+
+def _lines(drawn: Drawn, match: Match) -> dict[Key, tuple[float, float, float]]:
+    """For each number: its truth, what a perfect fit would report, and the first's slope on the second."""
+    true, params, count = drawn.parameterisation, drawn.params, drawn.parameterisation.n_factors
+    # A style is reported as the logarithm of the stretch, and a specific factor with slopes that sum above 0.
+    style, turn = np.ones(params.sd.shape), np.where(params.specific_slope.sum(axis=0) < 0, -1, 1)
+    style[:, count:] = np.maximum(params.style_slope, 1e-12)
+    params, x = params.rescaled(style, 0 * style), true.pack(params)
+
+    def values(own: Parameters) -> Floats:
+        return drawn.table.values(drawn.linking, x, own)
+
+    def as_reported(own: Parameters, origin: Floats) -> Floats:
+        return values(own.rescaled(match.unit, origin).replace(specific_slope=own.specific_slope * turn))
+
+    # The slope is a ratio at any parameters that give no zeros.
+    rng = np.random.default_rng(0)
+    generic = params.replace(
+        **{k: params[k] + rng.uniform(0.01, 0.02, b.shape) for k, b in true.blocks.items()}
+    )
+    generic.slope[:] *= [
+        [d in item.factors for d in range(len(true.latent.dimensions))] for item in true.items
+    ]
+    with np.errstate(all="ignore"):
+        times = np.nan_to_num(values(generic) / as_reported(generic, 0 * match.origin), nan=1.0)
+    labels = drawn.table.labels(drawn.linking, x)[LABELS].itertuples(index=False)
+    lines = zip(
+        values(params).tolist(), as_reported(params, match.origin).tolist(), times.tolist(), strict=True
+    )
+    # An item with no slope has no threshold.
+    return {_key(*label): line for label, line in zip(labels, lines, strict=True) if abs(line[0]) < 1e9}
+
+
+def _true_factors(drawn: Drawn, fitted: Parameterisation, estimates: pd.DataFrame) -> dict[str, str]:
+    """In the truth's order."""
+    own, true = fitted.latent.factors, drawn.parameterisation.latent.factors
+    if set(own) == set(true) and not fitted.latent.is_exploratory:
+        return {name: name for name in true}
+    rows = estimates[(estimates["class"] == 1) & estimates["parameter"].str.startswith(SLOPE)]
+    slopes = rows.pivot_table("estimate", "item", "factor").reindex(
+        index=list(drawn.parameterisation.schema.coding.items), columns=list(own)
+    )
+    agreement = drawn.params.slope[0, :, : len(true)].T @ slopes.fillna(0).to_numpy()
+    return {own[k]: name for name, k in zip(true, linear_sum_assignment(agreement, True)[1], strict=True)}
+
+
+def _convention(drawn: Drawn, fitted: Parameterisation, match: Match) -> tuple[Floats, Floats]:
+    """The unit and origin of a perfect fit: only the model's convention for its scale is undone."""
+    true, count = drawn.parameterisation, fitted.n_factors
+    structure = {option: true.model.to_dict().get(option) for option in ("factors", "specific")}
+    model = fitted.model.replace(
+        **structure | dict.fromkeys(fitted.model.covariates, ()),
+        style=true.model.style,
+        groups=fitted.model.groups if true.classes.are_groups else true.model.groups,
+    )
+    population = drawn.population(match.true_class, residual=model.scale == "raw")
+    maps = Linking(Parameterisation(model, true.schema), tuple(match.true_class), population).maps(
+        drawn.params
+    )
+    return np.einsum("cdd->cd", maps[:, :count, :count]), maps[:, :count, -1]
+
+
+def _mean_mean(drawn: Drawn, estimates: pd.DataFrame, match: Match) -> tuple[Floats, Floats]:
     """The unit and origin that give the estimates the truth's mean discrimination and mean location."""
-    rows = estimates[(estimates["table"] == "items") & (estimates["class"] == reported + 1)]
-    truth = [_item_truth(drawn, c, *label) for label in zip(rows["item"], rows["parameter"], strict=True)]
-    pairs = (
-        rows[["estimate"]].assign(truth=np.array(truth, float), kind=rows["parameter"].map(kind_of)).dropna()
+    true, lines, names = drawn.parameterisation, _lines(drawn, match), match.true_factor or {}
+    rows = estimates[estimates["table"] == "items"]
+    rows = rows.assign(
+        **{"class": np.add(match.true_class, 1)[rows["class"] - 1], "factor": rows["factor"].replace(names)}
     )
-    slope, location = (
-        pairs.loc[pairs["kind"].isin(kinds), ["estimate", "truth"]].mean()
-        for kinds in (["discrimination"], ["difficulty", "threshold"])
-    )
-    unit = slope["truth"] / slope["estimate"]
-    return unit, location["estimate"] - unit * location["truth"]
+    rows["truth"] = [lines.get(_key(*label), [np.nan])[0] for label in rows[LABELS].itertuples(index=False)]
+    rows = rows.assign(kind=rows["parameter"].map(kind_of)).dropna(subset="truth")
+    unit, origin = np.zeros((2, true.n_classes, true.n_factors))
+    for c, d in np.ndindex(unit.shape):
+        own = rows[(rows["class"] == c + 1) & rows["item"].isin([item.name for item in true.items_on(d)])]
+        slope, location = (
+            own.loc[chosen, ["estimate", "truth"]].mean()
+            for chosen in (own["factor"] == true.latent.factors[d], own["kind"].isin([LOCATION, "threshold"]))
+        )
+        unit[c, d] = np.nan_to_num(slope["truth"] / slope["estimate"], nan=1.0)
+        origin[c, d] = np.nan_to_num(location["estimate"] - unit[c, d] * location["truth"])
+    return unit[true.classes.reported], origin[true.classes.reported]

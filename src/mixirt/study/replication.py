@@ -160,14 +160,14 @@ def _beside_truth(
     link: str,
     brief: bool,
 ) -> Record:
-    comparable = parameterisation.n_classes == drawn.parameterisation.n_classes
-    scores = score() if not brief or (comparable and parameterisation.n_classes > 1) else None
+    comparable = recovery.is_comparable(drawn, parameterisation)
+    scores = score() if not brief or (comparable and parameterisation.model.classes > 1) else None
     match = recovery.matched(drawn, parameterisation, estimates, scores, link) if comparable else None
-    if scores is not None:
+    if scores is not None and parameterisation.n_factors and drawn.parameterisation.n_factors:
         record["values"]["score_correlation"] = recovery.score_correlation(drawn, scores, match)
     if (least := _least_share(estimates)) < 1:
         record["values"]["least_share"] = least
-    return record | {"estimates": recovery.recovered(drawn, estimates, match)}
+    return record | {"estimates": recovery.recovered(drawn, parameterisation, estimates, match)}
 
 
 def _least_share(estimates: pd.DataFrame) -> float:

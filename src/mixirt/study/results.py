@@ -115,7 +115,15 @@ class Results:
 
 
 def load(out: str | PathLike[str], replications: int | None = None) -> Results:
-    """What a study's folder holds so far, even while it runs; or only its first `replications`."""
+    """What a study's folder holds so far, even while it runs.
+
+    Args:
+        out: the folder that `run` was given.
+        replications: use only the first so many.
+
+    Returns:
+        `Results`, as from `run`, whose example shows them.
+    """
     last = MOST_REPLICATIONS if replications is None else replications
     return Results(Store(Path(out).expanduser()), whole_number("replications", last, 1, MOST_REPLICATIONS))
 

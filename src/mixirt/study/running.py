@@ -50,6 +50,19 @@ def run(
         scheduler: a Dask scheduler's address, a cluster or a client, to use in place of this machine.
         plots: write them beside the tables.
         force: let the tables and plots overwrite files that mixirt did not write.
+
+    Returns:
+        `Results`, with the `summary` and the other tables.
+
+    Example:
+        >>> import tempfile
+        >>> import mixirt as mx
+        >>> data = {"model": "rasch", "n": 200, "params": {"difficulty": [-1, 0, 0, 1]}}
+        >>> spec = {"data": data, "fits": {"rasch": {}}, "replications": 3}
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     results = mx.study.run(spec, folder, workers=1, plots=False)
+        ...     len(results.replications)
+        3
     """
     refuse_unknown(run, unknown)
     study, functions = read_spec(spec, variant), _checked(functions or {})
@@ -105,7 +118,16 @@ def replay(
     """One replication's data, with `.truth`; or, given a fit's name, its `Fit`, `Posterior` or `Analysis`.
 
     Args:
+        spec, variant: as for `run`.
         condition: a level of each factor, as in {"n": 600, "trait": "skewed"}.
+        replication: its number, from 1.
+        fit: the name of one of the spec's fits.
+
+    Example:
+        >>> import mixirt as mx
+        >>> spec = {"data": {"model": "rasch", "n": 100, "params": {"difficulty": [-1, 0, 1]}}}
+        >>> mx.study.replay(spec, replication=7).truth.shape
+        (100, 2)
     """
     conditions, selection = conditions_of(read_spec(spec, variant)), dict(condition or {})
     check_selection(selection, _levels(conditions))

@@ -4,7 +4,8 @@ import pandas as pd
 
 from mixirt.report.text import aligned, paragraph, printable
 
-_ITEM_KINDS = ["discrimination", "difficulty", "threshold", "guessing", "zero_share", "share"]
+_MAIN_KINDS = ["discrimination", "difficulty", "threshold", "intercept", "probability", "guessing"]
+_MAIN_KINDS += ["correlation", "zero_share", "share"]
 _MOST_ROWS = 40
 
 
@@ -23,8 +24,8 @@ def overview(name: str, summary: pd.DataFrame, factors: list[str]) -> str:
     sections = {
         "Times chosen": (measure == "chosen", "count"),
         "Verdicts": ((measure == "share") & of.str.startswith("finding="), "count"),
-        "Bias (absolute, averaged over items)": ((measure == "bias") & of.isin(_ITEM_KINDS), "value"),
-        "RMSE": ((measure == "rmse") & of.isin(_ITEM_KINDS), "value"),
+        "Bias (absolute, averaged over items)": ((measure == "bias") & of.isin(_MAIN_KINDS), "value"),
+        "RMSE": ((measure == "rmse") & of.isin(_MAIN_KINDS), "value"),
         "Means and shares": (measure.isin(["mean", "share"]) & ~built_in, "value"),
     }
     parts = [paragraph(head)]
