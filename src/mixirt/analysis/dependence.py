@@ -12,7 +12,7 @@ from mixirt.results.fitted import Fitted
 
 _STRONG = 0.2
 _CLEAR_Z = 4.0
-_LARGEST = 3  # more items than this are a dimension or a class profile, and are weighed as such
+_LARGEST = 3  # more items than this are a dimension or a class profile, and are compared as such
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Cluster:
 
 def dependent_items(fitted: Fitted, design_effect: float) -> list[Cluster]:
     """Sets whose residual correlations are strong, and stand well above their ties to other items."""
-    residual, people = residual_correlations(margins_by_group(Points(fitted)))
-    clear = np.abs(residual) * np.sqrt(people / design_effect) > _CLEAR_Z
+    residual, count = residual_correlations(margins_by_group(Points(fitted)))
+    clear = np.abs(residual) * np.sqrt(count / design_effect) > _CLEAR_Z
     size = np.where(clear, np.abs(residual), 0)
     # An edge must also be half as strong as the strongest at either end.
     strongest = size.max(axis=1)

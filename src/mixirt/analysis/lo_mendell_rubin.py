@@ -95,8 +95,9 @@ def weighted_chi_square_tail(value: float, weights: Floats) -> float:
     curvature = 2 * ((weights / (1 - 2 * saddle * weights)) ** 2).sum() + saddle**-2
     step = np.exp(0.4j * np.pi) / math.sqrt(curvature)
 
-    def integrand(t: float) -> float:
-        s = saddle + t * step
-        return float((np.exp(-np.log(1 - 2 * s * weights).sum() / 2 - s * value) / s * step).imag)
+    def integrand(u: float) -> float:
+        s = saddle + math.expm1(u) * step  # on a logarithmic scale, as the decay is slow with few weights
+        return float((np.exp(u - np.log(1 - 2 * s * weights).sum() / 2 - s * value) / s * step).imag)
 
-    return float(np.clip(quad(integrand, 0, np.inf, epsabs=0, epsrel=1e-6, limit=200)[0] / np.pi, 0, 1))
+    area = quad(integrand, 0, 50, epsabs=0, epsrel=1e-7, limit=200, points=[1, 3])[0]
+    return float(np.clip(area / np.pi, 0, 1))

@@ -180,7 +180,7 @@ def _design_effects(inner: Fitted, outer: Fitted) -> Floats:
 
 
 def bootstrap(inner: Fitted, outer: Fitted, most: int, search: Search) -> LikelihoodRatio:
-    """Data are drawn from the fitted null, with each person's covariates and unanswered items, and skip rules.
+    """Data are drawn from the fitted null, with its skip rules and each person's covariates and blanks.
 
     They are simple random samples, so under a design the observed ratio is divided by the null model's
     mean design effect.

@@ -104,9 +104,7 @@ class OneClassSearch:
     def _explore(self, normal: Fitted) -> None:
         """Each shape without a zero class and with one, since a long low tail can pass for it."""
         candidates = self.candidates
-        zero = (
-            self._add(normal, TWICE, zero_inflated=True) if candidates.compatible_share(Zero) else None
-        )
+        zero = self._add(normal, TWICE, zero_inflated=True) if candidates.compatible_share(Zero) else None
         for trait, effort in _SHAPES.items():
             shaped = self._add(normal, effort, trait=trait)
             if zero and shaped and zero.loglik > normal.loglik + 1:

@@ -13,6 +13,8 @@ Finding = Literal["one population", "latent classes", "second dimension", "undec
 
 @dataclass(frozen=True)
 class Verdict:
+    """The conclusion of `mx.analyze`. Print it for the text."""
+
     finding: Finding
     classes: int  # 1 unless the finding is latent classes
     zero_inflated: bool

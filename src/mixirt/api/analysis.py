@@ -21,7 +21,16 @@ from mixirt.report import text
 
 
 class Analysis(AnalysisViews):
-    """Print it for the verdict and the comparison."""
+    """What `mx.analyze` returns. Print it for the verdict and the comparison.
+
+    `fits` holds every model that was tried, by its name in `table`.
+
+    Example:
+        >>> import mixirt as mx
+        >>> analysis = mx.analyze(mx.example("classes"), family="rasch", max_classes=1)
+        >>> analysis.table.query("best")["model"].item() in analysis.fits
+        True
+    """
 
     def __init__(self, record: Findings) -> None:
         self.record = record
@@ -29,11 +38,12 @@ class Analysis(AnalysisViews):
 
     @property
     def verdict(self) -> Verdict:
+        """`finding`, `classes`, `zero_inflated` and `non_normal`, and the `text` that explains them."""
         return self.record.verdict
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per model tried, lowest BIC first."""
+        """A row per model tried, lowest BIC first: its size, log-likelihood, criteria and problems."""
         table = self.record.table
         return table.assign(best=table["model"] == self.record.best)
 
@@ -54,6 +64,7 @@ class Analysis(AnalysisViews):
 
     @property
     def dependent_items(self) -> tuple[tuple[str, ...], ...]:
+        """Sets of two or three items that depend on each other beyond the trait."""
         return self.record.dependent_items
 
     @property
@@ -87,11 +98,22 @@ def analyze(
     """Are there latent classes, or is the trait just not normal? Fit the candidate models and compare them.
 
     Args:
+        data: `Responses`, or a table of answers.
         family: try this family alone. By default those that suit the codes are compared.
         max_classes: stop at this many classes, even if more would fit better.
         trait_on, class_on, zero_on: covariates, added once the structure is chosen if it has the part.
         bootstrap: add bootstrap tests for the number of classes; a number caps their draws.
+        seed: for the random starts and the bootstrap.
         workers: by default one per core. The result does not depend on it.
+
+    Returns:
+        An `Analysis`, with the `verdict`, the `best` fit and the `table` of every model tried.
+
+    Example:
+        >>> import mixirt as mx
+        >>> verdict = mx.analyze(mx.example("classes"), max_classes=3).verdict
+        >>> verdict.finding, verdict.classes
+        ('latent classes', 2)
     """
     refuse_unknown(analyze, unknown)
     most, draws = whole_number("max_classes", max_classes, 1, MAX_CLASSES), bootstrap_draws(bootstrap)

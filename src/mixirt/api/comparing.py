@@ -124,14 +124,13 @@ def lrt(
         raise ModelError("lrt takes two results of mx.fit: the smaller model's, then the larger one's.")
     inner, outer = sorted((null.record, alternative.record), key=lambda fitted: fitted.n_params)
     second = outer.sample
-    codings = inner.sample.schema.coding, second.schema.coding
-    if inner.sample.data is second.data and np.array_equal(inner.sample.rows, second.rows):
-        first, other = (dict(zip(c.items, map(len, c.categories), strict=True)) for c in codings)
-        if unlike := [item for item in first if first[item] != other.get(item)]:
-            raise ModelError(
-                f"Only one of the models keeps the categories of {listing(unlike)} that nobody chose, so "
-                "they are not nested. Merge those categories, or compare the models by BIC with mx.compare."
-            )
+    keeping = {coding_needs(f.sample.data, f.model)[0] for f in (inner, outer)}
+    sizes = [dict(zip(s.coding.items, s.sizes, strict=True)) for s in (inner.sample.schema, second.schema)]
+    if len(keeping) > 1 and (unlike := [i for i, size in sizes[0].items() if size != sizes[1].get(i, size)]):
+        raise ModelError(
+            f"Only one of the models keeps the categories of {listing(unlike)} that nobody chose, so they "
+            "are not nested. Merge those categories, or compare the models by BIC with mx.compare."
+        )
     if not inner.sample.same_people(second):
         raise ModelError(
             f"The two fits are not of the same people, items and design ({inner.n:,} and {outer.n:,} "

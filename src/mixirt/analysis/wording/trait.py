@@ -25,7 +25,7 @@ def _handful(fitted: Fitted, name: str) -> str:
 
 class TraitWriter(Writer):
     def zero_class(self) -> Iterator[str]:
-        best = self.w.final
+        best = self.selection.final
         if best.model.zero_inflated:
             yield from self._zero_class_found()
         elif self.best.model.zero_inflated:
@@ -37,18 +37,18 @@ class TraitWriter(Writer):
             yield f"A ceiling class, who give only the highest answers, holds {size}."
 
     def _zero_class_found(self) -> Iterator[str]:
-        best, near = self.w.final, self._near(self.best)
+        best, near = self.selection.final, self._near(self.best)
         opening = "A zero class, who give only the lowest answers, holds"
         if handful := _handful(best, "zero"):
             yield f"{opening} {handful}."
             return
-        plausible = [best, self.best, *near, *self._near(self.w.single)]
+        plausible = [best, self.best, *near, *self._near(self.selection.single)]
         shares = [fit.special_share("zero") for fit in plausible if fit.model.zero_inflated]
         low, high = f"{min(shares):.0%}", f"{max(shares):.0%}"
         moves = f"moves between {low} and {high}" if low != high else f"stays at {low}"
         yield f"{opening} {_zero_share(best)}; across the plausible models that have one, its share {moves}."
         if others := [fit for fit in near if not fit.model.zero_inflated]:
-            other = self.w.candidates.best(others)
+            other = self.selection.candidates.best(others)
             tail = (
                 f"A long low tail ({other.model.trait})"
                 if other.parameterisation.density.size
@@ -57,18 +57,18 @@ class TraitWriter(Writer):
             yield f"{tail} with no zero class {self._as_well(other)}"
 
     def _no_zero_class(self) -> Iterator[str]:
-        w = self.w
+        selection = self.selection
         rivals = [f for f in self._near(self.best) if f.special_share("zero") > 0.02 and self._zero_helps(f)]
-        if w.single.model.zero_inflated:
-            yield f"With one class there would be a zero class of {_zero_share(w.single)}."
+        if selection.single.model.zero_inflated:
+            yield f"With one class there would be a zero class of {_zero_share(selection.single)}."
         if rivals:
-            other = w.candidates.best(rivals)
+            other = selection.candidates.best(rivals)
             share = other.special_share("zero")
             where = " beside the latent classes" * (self.best.model.classes > 1)
             yield f"No zero class is established{where}, but one of {share:.0%} {self._as_well(other)}"
-        elif w.single.model.zero_inflated:
+        elif selection.single.model.zero_inflated:
             yield "Beside the latent classes none is needed."
-        elif w.candidates.compatible_share(Zero) > 0.05:
+        elif selection.candidates.compatible_share(Zero) > 0.05:
             yield "No zero class is needed."
 
     def _as_well(self, other: Fitted) -> str:
@@ -80,15 +80,15 @@ class TraitWriter(Writer):
 
     def _zero_helps(self, fit: Fitted) -> bool:
         """By AIC, against the same model without it."""
-        plain = self.w.candidates.fits.get(fit.model.replace(zero_inflated=False))
-        return plain is not None and fit.loglik - plain.loglik > self.w.design_effect
+        plain = self.selection.candidates.fits.get(fit.model.replace(zero_inflated=False))
+        return plain is not None and fit.loglik - plain.loglik > self.selection.design_effect
 
     def _near(self, anchor: Fitted) -> list[Fitted]:
-        peers = self.w.candidates.with_classes(anchor.model.classes)
+        peers = self.selection.candidates.with_classes(anchor.model.classes)
         return [fit for fit in peers if abs(self.margin(anchor, fit)) < PLAUSIBLE and is_sound(fit)]
 
     def shape(self) -> Iterator[str]:
-        best = self.w.final
+        best = self.selection.final
         where = " within classes" * (best.model.classes > 1) + " outside the zero class" * (
             best.model.zero_inflated and best.model.classes == 1
         )
@@ -97,7 +97,7 @@ class TraitWriter(Writer):
             yield f"A normal trait is adequate{where}."
             return
         skewness, kurtosis = best.parameterisation.density.skewness_kurtosis(best.reported.shape[0])
-        fits = self.w.candidates.fits | {fit.model: fit for fit in self.w.adjusted}
+        fits = self.selection.candidates.fits | {fit.model: fit for fit in self.selection.adjusted}
         shaped = best.model.replace(class_on=(), zero_on=())
         normal = fits.get(shaped.replace(trait="normal"))
         gain = self.margin(fits[shaped], normal) if normal else np.inf
@@ -108,18 +108,18 @@ class TraitWriter(Writer):
         )
 
     def usual_analysis(self) -> Iterator[str]:
-        w, count = self.w, self.w.usual.model.classes
-        if w.most > 1:
+        selection, count = self.selection, self.selection.usual.model.classes
+        if selection.most > 1:
             opening = "The usual analysis, with a normal trait and no zero class, would"
             if count == 1:
                 missed = self.best.model.classes > 1
                 yield f"{opening} {'have missed the classes' if missed else 'also choose one class'}."
-            elif w.finding == "latent classes":
+            elif selection.finding == "latent classes":
                 yield f"{opening} also find classes."
             else:
-                exact = w.finding == "one population" and count < w.most
+                exact = selection.finding == "one population" and count < selection.most
                 yield f"{opening} have claimed {'' if exact else 'at least '}{counted(count, 'class')}."
-        normal, better = w.one.normal, w.counterpart
+        normal, better = selection.one.normal, selection.counterpart
         if better and better is not normal and is_sound(better) and is_sound(normal):
             first, second = (fit.reported.slope[0, :, 0] * fit.reported.sd[0, 0] for fit in (normal, better))
             clear = np.abs(second) > 0.2 * np.abs(second).max()  # a ratio of two flat slopes is noise
@@ -130,7 +130,7 @@ class TraitWriter(Writer):
             )
 
     def covariates(self, template: Model) -> Iterator[str]:
-        final = self.w.final
+        final = self.selection.final
         if final is not self.best:
             gain = self.margin(final, self.best)
             yield (
@@ -142,17 +142,17 @@ class TraitWriter(Writer):
                 yield f"The model has no {part} to relate to {listing(columns)}."
 
     def caveats(self) -> Iterator[str]:
-        w = self.w
-        if self.margin(w.leader, w.single) > PLAUSIBLE:
-            kinds = listing(dict.fromkeys(p.kind for p in w.leader.problems if p.is_degenerate))
+        selection = self.selection
+        if self.margin(selection.leader, selection.single) > PLAUSIBLE:
+            kinds = listing(dict.fromkeys(p.kind for p in selection.leader.problems if p.is_degenerate))
             yield f"The one-class model with the lowest {self.bic} was passed over as degenerate ({kinds})."
         if self.best.has_design:
             yield (
                 "The comparisons allow for the survey design, with a mean design effect of "
-                f"{w.design_effect:.1f}."
+                f"{selection.design_effect:.1f}."
             )
-        if not w.families.others and w.finding != "one population":
+        if not selection.families.others and selection.finding != "one population":
             yield "Only the given item family was tried, and a richer one might explain as much."
-        if w.most == 1:
+        if selection.most == 1:
             yield "Latent classes were not tried."
-        yield f"Estimates and scores come from this model: {self.names[w.final.model]}."
+        yield f"Estimates and scores come from this model: {self.names[selection.final.model]}."

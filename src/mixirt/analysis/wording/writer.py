@@ -16,5 +16,5 @@ def counted(number: int, noun: str = "") -> str:
 class Writer:
     def __init__(self, selection: ModelSelection, names: Mapping[Model, str]) -> None:
         self.names = names
-        self.w, self.best, self.margin = selection, selection.best, selection.candidates.margin
+        self.selection, self.best, self.margin = selection, selection.best, selection.candidates.margin
         self.bic = "design-adjusted BIC" if self.best.has_design else "BIC"
