@@ -114,7 +114,7 @@ def _onsets(fit, count):
 
 
 def _components(fit, people, items, sizes):
-    """Each as its class, share, fixed probabilities by item, and the factors that it lacks; or None for all."""
+    """Each as its class, share, fixed probabilities by item, and the factors it lacks (None for all)."""
     model, shares = fit.model, fit.classes.set_index("class")["share"]
     regular = list(fit.items["class"].unique())
     if model.groups and model.classes > 1:

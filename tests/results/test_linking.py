@@ -106,7 +106,7 @@ class TestCovariates:
         )
         trait, slope = fit.trait.set_index("parameter")["estimate"], fit.effects["estimate"].item()
         people = stats.norm.pdf(theta[:, None], trait["intercept"] + slope * patient, trait["residual_sd"])
-        np.testing.assert_allclose(fit.density(theta)["density"], people.mean(axis=1), atol=0.02)
+        np.testing.assert_allclose(fit.density(theta)["density"], people.mean(axis=1), atol=1e-4)
 
 
 class TestFixedValues:

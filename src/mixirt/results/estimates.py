@@ -282,22 +282,22 @@ def density_at(
     first = reported.sd if len(parameterisation.latent.dimensions) == 1 else _first_column(linking, params)
     heights = np.zeros((count, parameterisation.n_factors, len(theta)))
     for c, d in np.ndindex(len(means), parameterisation.n_factors):
-        shifts = means[c, d] + np.sqrt(explained[c, d, d]) * population.shifts[c, d]
+        standardised, share = population.shifts[c, d]
+        shifts = means[c, d] + np.sqrt(explained[c, d, d]) * standardised
         apart, rest = (
             theta[:, None] - shifts,
             np.sqrt(np.maximum(reported.sd[c, d] ** 2 - first[c, d] ** 2, 0)),
         )
         if rest < 0.05 * abs(first[c, d]):
-            height = parameterisation.density.at(reported.shape[c], apart / first[c, d]).mean(axis=1) / abs(
-                first[c, d]
-            )
+            height = parameterisation.density.at(reported.shape[c], apart / first[c, d])
+            height = height @ share / abs(first[c, d])
         else:
             nodes = np.linspace(-7, 7, 281)
             mass = parameterisation.density.masses(reported.shape[c], nodes)[0]
             normal = np.exp(-0.5 * ((apart[..., None] - first[c, d] * nodes) / rest) ** 2) / (
                 rest * np.sqrt(2 * np.pi)
             )
-            height = normal.mean(axis=1) @ mass
+            height = normal @ mass @ share
         heights[c % count, d] += (
             height * (population.share[c] + 1e-300) / (population.share[c % count :: count] + 1e-300).sum()
         )

@@ -24,7 +24,7 @@ class Population:
     share: Floats  # [class]
     mean: Floats  # [class, term]
     covariance: Floats  # [class, term, term]
-    shifts: Floats  # [class, factor, k]: equally likely values of the covariates' standardised effect
+    shifts: Floats  # [class, factor, value and share, bin]: of the covariates' standardised effect
 
     @classmethod
     def of(cls, parameterisation: Parameterisation, patterns: Patterns, x: Floats, order: list[int]) -> Self:
@@ -59,7 +59,7 @@ class Population:
             share,
             mean,
             np.zeros((*mean.shape, mean.shape[1])),
-            np.zeros((count, parameterisation.n_factors, 1)),
+            np.tile([[0.0], [1.0]], (count, parameterisation.n_factors, 1, 1)),
         )
 
     def means(self, params: Parameters) -> Floats:
@@ -78,9 +78,13 @@ class Population:
 
 
 def _standardised_bins(values: Floats, weight: Floats) -> Floats:
-    """The mean in each of some equally likely bins, rescaled to mean 0 and variance 1."""
-    order = np.argsort(values)
-    below, total = (np.append(0, np.cumsum(own[order])) for own in (weight, weight * values))
-    means = np.diff(np.interp(np.linspace(0, 1, _SHIFTS + 1), below, total))
-    standardised: Floats = (means - means.mean()) / (means.std() + 1e-300)
-    return standardised
+    """The means, rescaled to mean 0 and variance 1, and the shares of some bins of about equal share.
+
+    Equal values stay in one bin, so the effect of a categorical covariate is kept exactly.
+    """
+    values, which = np.unique(values, return_inverse=True)
+    weight = np.bincount(which, weight)
+    bins = np.minimum(_SHIFTS * (weight.cumsum() - weight / 2), _SHIFTS - 1).astype(int)
+    share, total = (np.bincount(bins, own, _SHIFTS) for own in (weight, weight * (values - weight @ values)))
+    means = total / (share + 1e-300)
+    return np.array([means / (np.sqrt(share @ means**2) + 1e-300), share])

@@ -110,7 +110,7 @@ class Stored(BaseModel):
         if self.population is None:
             return plain
         shapes = {name: values.shape for name, values in vars(plain).items()}
-        shapes["shifts"] = (*plain.shifts.shape[:2], np.shape(self.population["shifts"])[-1] or 1)
+        shapes["shifts"] = (*plain.shifts.shape[:3], np.shape(self.population["shifts"])[-1] or 1)
         values = {
             name: np.array(self.population[name], float).reshape(shape) for name, shape in shapes.items()
         }
