@@ -130,7 +130,7 @@ class Model:
             if isinstance(priors, Mapping)
             else one_of("priors", priors, PRESETS),
             scale=one_of("scale", scale, SCALES),
-            groups=None if groups is None else str(groups),
+            groups=None if groups is None else str(groups) or None,
             covariates=MappingProxyType({option: names for option, names in covariates.items() if names}),
         )
         self._check_combination()
