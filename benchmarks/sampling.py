@@ -38,7 +38,7 @@ def clocks():
 def paper_parameters(parameterisation, x):
     params = parameterisation.unpack(x)
     share = expit(params.class_logit[1, 0])
-    return {"a": params.slope, "b": params.location[..., 0], "mu": params.mean, "share": share}
+    return {"a": params.slope[..., 0], "b": params.location[..., 0], "mu": params.mean[:, 0], "share": share}
 
 
 def columns(parameterisation, xs):
@@ -78,7 +78,7 @@ def by_nutpie(frame, mode, whitened=False):
     start = clocks()
     trace = nutpie.sample(model, draws=2000, tune=400, chains=1, cores=1, seed=1, progress_bar=False)
     seconds = clocks() - start
-    xs = [target(centre + root @ white).by_product[0] for white in trace.posterior["white"].to_numpy()[0]]
+    xs = [target(centre + root @ white).state.x for white in trace.posterior["white"].to_numpy()[0]]
     return columns(mode.likelihood.parameterisation, xs), seconds
 
 
@@ -130,11 +130,11 @@ SAMPLERS = {
 
 def mean_loglik(mode, draws):
     """The marginal one, whatever the sampler saw."""
-    likelihood, logliks = mode.likelihood.refined(), []
-    params = likelihood.parameterisation.blank()
+    likelihood, logliks = mode.likelihood.refined(mode.x), []
+    params = likelihood.parameterisation.neutral()
     for draw in draws[:: max(len(draws) // 200, 1)]:
-        params.slope[:], difficulty = draw[:-3].reshape(2, 2, -1)
-        params.cut[..., 0], params.mean[:] = params.slope * difficulty, draw[-3:-1]
+        params.slope[..., 0], difficulty = draw[:-3].reshape(2, 2, -1)
+        params.intercept[..., 0], params.mean[:, 0] = -params.slope[..., 0] * difficulty, draw[-3:-1]
         params.class_logit[1] = logit(draw[-1])
         logliks.append(likelihood.loglik(likelihood.parameterisation.pack(params)))
     return np.mean(logliks)
@@ -144,9 +144,8 @@ def main(name, file):
     frame = pd.read_csv(file)
     sample = EstimationData.prepare(mx.Responses(frame), MODEL)
     mode = ModeSearch(Search(sample.schema, sample.patterns, workers=1)).of(MODEL)[0]
-    mx.sample(
-        MODEL, frame[:100], chains=1, draws=20, warmup=20, starts=1, workers=1
-    )  # loads the compiled code
+    # This loads the compiled code.
+    mx.sample(MODEL, frame[:100], chains=1, draws=20, warmup=20, starts=1, workers=1)
     if name == "JAGS" and not shutil.which("jags"):
         sys.exit(ABSENT)
     try:

@@ -59,7 +59,8 @@ def _smoothed_weights(loglik: Floats, efficiency: float) -> tuple[Floats, Floats
             log_weight, k = array_stats().psislw(loglik, r_eff=efficiency)
     except ValueError:  # too few distinct draws to fit a tail to
         return -loglik, np.full(len(loglik), np.inf)
-    return log_weight, k
+    failed = np.isnan(log_weight).any(axis=1)
+    return np.where(failed[:, None], -loglik, log_weight), np.where(failed, np.inf, k)
 
 
 def marginal_criteria(pointwise: Pointwise, weight: Floats, loglik: Floats) -> dict[str, float]:

@@ -177,6 +177,8 @@ class Draws(Record):
                 item, parameter = "", f"{parameter} of {factor} and {item}"
             elif factor and (factor,) != factors:
                 parameter += f" ({factor})"
+            if table == "groups" and item:
+                item = f"group {item}"
             owner = f"{special[number]} class" if number in special else f"class {number}"
             return ": ".join(filter(None, [owner, item, parameter]))
 

@@ -25,7 +25,7 @@ class _File(Stored):
 
     run: Run
     quadrature_error: float
-    criteria: dict[str, int | float]
+    criteria: dict[str, int | float | None]
     parameters: list[str]  # the labels of x
     class_order: list[int]
     shape: tuple[PositiveInt, PositiveInt]  # chains, draws
@@ -95,7 +95,8 @@ def _restore(file: _File) -> Draws:
         array("divergent", kind=bool),
     )
     record = Draws(parameterisation, trace, run, None)
-    record.quadrature_error, record.criteria = file.quadrature_error, file.criteria
+    record.quadrature_error = file.quadrature_error
+    record.criteria = {name: np.nan if value is None else value for name, value in file.criteria.items()}
     record.class_order, record.population = file.class_order, file.population_of(parameterisation)
     record.averages = array("averages", record.labels["is_average"].sum())
     return record
