@@ -38,6 +38,10 @@ class Cell:
     zero: float = 0.0
     class_shift: float = 0.0  # of two items in three, for 40% of people
     covariate: float = 0.0  # its effect on the trait
+    factors: int = 1  # correlated by 0.5, each with a run of the items
+    specific: int = 0  # factors beside the trait, likewise
+    style: float = 0.0  # the SD of the logarithm of the stretch
+    asked_if: dict | None = None
     missing: float = 0.0
     booklets: bool = False
     design: str = ""
@@ -66,6 +70,11 @@ class Cell:
         place = self.severity + np.linspace(-self.spread, self.spread, items)
         place = place + np.outer(rng.random(n) < 0.4, self.class_shift * np.resize([1, -1, 0], items))
         logit = slope * (theta[:, None] - place)
+        if count := self.specific or self.factors * (self.factors > 1):
+            own = rng.standard_normal((n, count)).repeat(items // count, axis=1)
+            logit += slope * (
+                0.7 * own if self.specific else 0.5**0.5 * (theta[:, None] + own) - theta[:, None]
+            )
         if self.design == "psu":  # PSUs differ in level, and in how they take each item
             logit += slope * rng.normal(0, 0.3, (30, 1))[psu] + rng.normal(0, 0.15, (30, items))[psu]
         if self.fault == "pair":
@@ -74,7 +83,9 @@ class Cell:
         if self.fault == "item":
             guessing[-3] = 0.25
         gaps = min(0.9, 4 / self.steps) * (np.arange(self.steps) - (self.steps - 1) / 2)
-        above = guessing[:, None] + (1 - guessing[:, None]) * expit(logit[..., None] - np.outer(slope, gaps))
+        if self.style:
+            gaps = gaps[0] + (gaps - gaps[0]) * np.exp(self.style * rng.standard_normal((n, 1, 1)))
+        above = guessing[:, None] + (1 - guessing[:, None]) * expit(logit[..., None] - slope[:, None] * gaps)
         answers = (rng.random((n, items, 1)) < above).sum(axis=2).astype(float)
         answers[rng.random(n) < self.zero] = 0
         if self.copies:
@@ -85,12 +96,16 @@ class Cell:
         answers[rng.random((n, items)) < self.missing] = np.nan
         if self.fault == "skips":
             answers[answers[:, :2].sum(axis=1) == 0, 5:] = np.nan
+        for gated, stems in (self.asked_if or {}).items():  # coded as the lowest answer
+            gated, stems = (range(int(own[1]), int(own[-1]) + 1) for own in (gated, stems))
+            answers[np.ix_(answers[:, stems].sum(axis=1) == 0, gated)] = 0
         if self.booklets:  # three blocks of six each; with a covariate, the booklet follows it
             first = np.digitize(age, [-1, -0.4, 0, 0.4, 1]) if self.covariate else rng.integers(6, size=n)
             answers[~np.isin((np.arange(items) % 6 - first[:, None]) % 6, [0, 1, 3])] = np.nan
         frame = pd.DataFrame(answers).add_prefix("q")
         frame = frame.assign(woman=woman, age=age, weight=weight, psu=psu, stratum=psu // 2)
-        return mx.Responses(frame, "q*", codes=range(self.steps + 1), **keywords)
+        asked_if = {} if self.fault == "skips" else self.asked_if
+        return mx.Responses(frame, "q*", codes=range(self.steps + 1), asked_if=asked_if, **keywords)
 
     def run(self, replication):
         rng = np.random.default_rng([zlib.crc32(self.name.encode()), replication])
@@ -194,6 +209,21 @@ TRUE = [
     Cell("30 PSUs in 15 strata", n=3000, design="psu"),
     Cell("30 PSUs, alike within", n=3000, design="psu", copies=0.15, share=0.5),
 ]
+
+
+def _scales(count, size):
+    return {f"S{k}": f"q{k * size}:q{(k + 1) * size - 1}" for k in range(count)}
+
+
+SEVERAL = [
+    Cell("three factors", "graded", {"factors": _scales(3, 5)}, items=15, steps=3, factors=3, share=0.2),
+    Cell("eight factors", model={"factors": _scales(8, 4)}, items=32, factors=8, steepness=1.5, share=0.1),
+    Cell("two exploratory factors", model={"factors": 2}, items=12, factors=2, share=0.3),
+    Cell("bifactor", model={"specific": _scales(3, 6)}, items=18, specific=3, spread=0.8, share=0.2),
+    Cell("response style", "graded", {"style": True}, steps=4, style=0.5, share=0.3),
+    Cell("careless class", "graded", {"careless": True}, steps=3, careless=80, share=0.3),
+    Cell("nested skip rules", n=2000, asked_if={"q3:q9": "q0:q2", "q7:q9": "q6"}, severity=0.8),
+]
 FALSE = [
     Cell(
         "alike within PSUs, design ignored", n=3000, design="psu", copies=0.15, fault="no design", share=0.25
@@ -226,14 +256,14 @@ def main():
     )
     done = {(result["cell"], result["replication"]) for result in results}
     with options.out.open("a") as out:
-        for cell in (cell for cell in FLOOR + TRUE + FALSE if options.only in cell.name):
+        for cell in (cell for cell in FLOOR + TRUE + SEVERAL + FALSE if options.only in cell.name):
             for replication in range(round(options.replications * cell.share)):
                 if (cell.name, replication) not in done:
                     results.append({"cell": cell.name, "replication": replication} | cell.run(replication))
                     print(json.dumps(results[-1]), file=out, flush=True)
     by_cell = pd.DataFrame(results).drop(columns="replication").groupby("cell")
     rates = (100 * by_cell.mean()).assign(sets=by_cell.size())
-    for cells in (FLOOR, TRUE, FALSE):
+    for cells in (FLOOR, TRUE, SEVERAL, FALSE):
         table = rates.reindex([cell.name for cell in cells]).dropna(how="all").dropna(how="all", axis=1)
         print(table.to_string(float_format="{:.1f}".format, na_rep=""), end="\n\n")
 

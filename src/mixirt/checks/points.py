@@ -36,7 +36,8 @@ MOST_CATEGORIES = 11
 _FLOOR = 1e-80  # no answer is quite impossible, so that one can be divided out of a posterior again
 _STEP = 1e-5
 _VALUES_AT_ONCE = 2**20
-_MOST_VALUES = 2**24  # patterns or profiles, times points
+_MOST_PRODUCTS = 2**24  # patterns times points, past which each pattern's own draws are quicker
+_MOST_PRIORS = 2**24  # profiles times points
 _MOST_POINTS = 2**16
 _FEW_DRAWS = 16
 
@@ -296,10 +297,10 @@ class Points:
         """The fit's own quadrature if that is small. Otherwise more people call for more points."""
         likelihood = self._fitted.likelihood
         if isinstance(likelihood, DenseIntegrator) and (
-            self.n_variables < 2 or len(self.weight) * likelihood.width <= _MOST_VALUES
+            self.n_variables < 2 or len(self.weight) * likelihood.width <= _MOST_PRODUCTS
         ):
             return likelihood
-        room = min(_MOST_POINTS // 2, _MOST_VALUES / len(self.group)) / self.n_specs
+        room = min(_MOST_POINTS // 2, _MOST_PRIORS / len(self.group)) / self.n_specs
         count = np.clip(min(room, max(self.n * self.n_variables / 2, 4096)), 1024, 16_384)
         return DenseIntegrator.standing_in(likelihood, self._x, 2 ** round(np.log2(count)))
 
@@ -311,7 +312,7 @@ class Points:
             return None
         style = [Axis.spanning(0.35, -5.5, 5.5)] * self._parameterisation.model.style
         axes = rule.axes if rule.draws else (Axis.spanning(0.1, -7, 7), *style)
-        draws = 2 ** int(np.clip(np.log2(2**19 / len(self.weight)), 7, 11))
+        draws = 2 ** int(np.clip(np.log2(2**18 / len(self.weight)), 7, 11))
         patterns = replace(likelihood.patterns, codes=self._answers)
         return integrator(self._parameterisation, patterns, self._x, Quadrature(axes, draws=draws))
 

@@ -50,22 +50,50 @@ class Checks:
 
     @_part
     def overall(self) -> Overall:
-        """M2, or C2 if any item is ordinal: `name`, `statistic`, `df`, `p`, `rmsea` and `srmsr`."""
+        """M2, or C2 if any item is ordinal: `name`, `statistic`, `df`, `p`, `rmsea` and `srmsr`.
+
+        Example:
+            >>> import mixirt as mx
+            >>> check = mx.fit("graded", mx.example()).check()
+            >>> check.overall.name
+            'C2'
+        """
         return self._overall[0]
 
     @_part
     def sum_scores(self) -> pd.DataFrame:
-        """The people `observed` and `expected` at each `score`, the sum of the items that they answered."""
+        """The people `observed` and `expected` at each `score`, the sum of the items that they answered.
+
+        Example:
+            >>> import mixirt as mx
+            >>> check = mx.fit("graded", mx.example()).check()
+            >>> list(check.sum_scores)
+            ['score', 'observed', 'expected']
+        """
         return self._sum_scores.table
 
     @_part
     def sum_score_test(self) -> ChiSquare:
-        """The test of `sum_scores`: `statistic`, `df` and `p`. It is sensitive to the trait's shape."""
+        """The test of `sum_scores`: `statistic`, `df` and `p`. It is sensitive to the trait's shape.
+
+        Example:
+            >>> import mixirt as mx
+            >>> check = mx.fit("graded", mx.example()).check()
+            >>> check.sum_score_test.p < 0.05  # the example has a zero class
+            True
+        """
         return self._sum_scores.test if self._testable else ChiSquare()
 
     @_part
     def all_zero(self) -> AllZero:
-        """The `observed` and `expected` share who gave the lowest answer to every item, and `p`."""
+        """The `observed` and `expected` share who gave the lowest answer to every item, and `p`.
+
+        Example:
+            >>> import mixirt as mx
+            >>> check = mx.fit("graded", mx.example()).check()
+            >>> check.all_zero.observed > check.all_zero.expected
+            True
+        """
         share = self._sum_scores.all_zero
         return share if self._testable else AllZero(share.observed, share.expected, math.nan)
 
@@ -75,12 +103,25 @@ class Checks:
 
         `chi2`, `df` and `p` test its curves, and `p_holm` allows for the number of items. `rmsd`, `infit` and
         `outfit` give the size of its misfit, and are near 0, 1 and 1 if it fits.
+
+        Example:
+            >>> import mixirt as mx
+            >>> check = mx.fit("graded", mx.example()).check()
+            >>> list(check.items)
+            ['item', 'people', 'chi2', 'df', 'p', 'p_holm', 'rmsd', 'infit', 'outfit']
         """
         return self._items[0]
 
     @_part
     def s_x2(self) -> pd.DataFrame:
-        """The customary item test, among the people who answered every item: `item`, `s_x2`, `df`, `p`."""
+        """The customary item test, among the people who answered every item: `item`, `s_x2`, `df`, `p`.
+
+        Example:
+            >>> import mixirt as mx
+            >>> check = mx.fit("graded", mx.example()).check()
+            >>> list(check.s_x2)
+            ['item', 's_x2', 'df', 'p']
+        """
         return s_x2_table(self._unselected)
 
     @_part
@@ -89,6 +130,12 @@ class Checks:
 
         The largest `residual` correlation comes first. `z` is the score test of local dependence, and z²
         approximates the likelihood ratio. `p_holm` is its `p`, allowing for the number of pairs.
+
+        Example:
+            >>> import mixirt as mx
+            >>> check = mx.fit("graded", mx.example()).check()
+            >>> list(check.pairs)
+            ['item_1', 'item_2', 'people', 'residual', 'z', 'p', 'p_holm']
         """
         return self._pairs[0]
 
@@ -98,29 +145,64 @@ class Checks:
 
         A low `lz`, with a small `p`, marks a pattern that is unlikely given its sum. Both are NaN if there is
         nothing to compare it with, as for someone who gave the lowest answer to every item.
+
+        Example:
+            >>> import mixirt as mx
+            >>> check = mx.fit("graded", mx.example()).check()
+            >>> list(check.persons)[-3:]
+            ['answered', 'lz', 'p']
         """
         return self._points.person_table(self._persons)
 
     @_part
     def person_misfit(self) -> float:
-        """The share with `p` below 0.05, among the people who have a `p`. Up to 0.05 is expected."""
+        """The share with `p` below 0.05, among the people who have a `p`. Up to 0.05 is expected.
+
+        Example:
+            >>> import mixirt as mx
+            >>> check = mx.fit("graded", mx.example()).check()
+            >>> check.person_misfit < 0.06
+            True
+        """
         p = self._persons["p"]
         weight = self._points.weight * ~np.isnan(p)
         return float(np.average(p < LEVEL, weights=weight)) if weight.any() else math.nan
 
     @_part
     def reliability(self) -> pd.DataFrame:
-        """The `value` of each `measure`: two for trait scores, and two for the sum score."""
+        """The `value` of each `measure`: for the trait or composite, each latent variable, and the sum score.
+
+        With specific factors there are also the omegas and the explained common variance.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.fit("graded", mx.example()).check().reliability["measure"].tolist()[:2]
+            ['trait score (EAP)', 'trait score from the sum']
+        """
         return self._reliability.table()
 
     @_part
     def score_table(self) -> pd.DataFrame:
-        """For each sum `score` of all the items: `theta`, `se`, its `share`, and each class's probability."""
+        """For each sum `score` of all the items: `theta`, `se`, its `share`, and each class's probability.
+
+        Example:
+            >>> import mixirt as mx
+            >>> check = mx.fit("graded", mx.example()).check()
+            >>> list(check.score_table)[:4]
+            ['score', 'theta', 'se', 'share']
+        """
         return self._reliability.score_table
 
     @_part
     def notes(self) -> dict[str, list[str]]:
-        """By part: what could not be given, and why."""
+        """By part: what could not be given, and why.
+
+        Example:
+            >>> import mixirt as mx
+            >>> check = mx.fit("graded", mx.example()).check()
+            >>> check.notes["persons"][0].startswith("No person fit for")
+            True
+        """
         points = self._points
         untested, merged = points.count @ np.isnan(self._persons["p"]), points.names[points.n_merged > 0]
         notes = {

@@ -9,6 +9,7 @@ from mixirt.report import check_text
 from mixirt.report.page.blocks import Block, Cell, Fold, Notes, Row, Table, Text, number, p_value, percent
 from mixirt.report.page.estimates import LONG, MOST_COLUMNS, folded, item_cell
 from mixirt.report.result_view import ResultView
+from mixirt.results.scores import class_names
 
 _WORST_ITEMS, _WORST_PAIRS = 10, 6
 
@@ -36,9 +37,13 @@ def methods_sentence(checks: Checks) -> str:
     sources = {"M2": "Maydeu-Olivares & Joe, 2006", "C2": "Cai & Monroe, 2014"}
     name = checks.overall.name
     overall = f"{name} ({sources[name]}) with RMSEA and SRMSR, by " * math.isfinite(checks.overall.p)
+    omega = (
+        " Omega and the explained common variance are from the standardised loadings (Rodriguez, Reise & "
+        "Haviland, 2016)."
+    ) * bool(checks.fitted.model.specific)
     return (
         f"We checked the fit by {overall}the sum scores, by tests of items and score tests of pairs with "
-        "Holm's correction, and by person fit given the sum score (Molenaar & Hoijtink, 1990)."
+        f"Holm's correction, and by person fit given the sum score (Molenaar & Hoijtink, 1990).{omega}"
     )
 
 
@@ -92,22 +97,23 @@ def _reliability(checks: Checks) -> Table:
 
 
 def _score_table(view: ResultView, checks: Checks) -> Fold:
-    columns = {0: "p_zero", view.parameterisation.n_classes + 1: "p_ceiling"}
+    names, has_trait = class_names(view.parameterisation), bool(view.parameterisation.n_factors)
     numbers = sorted(view.record.shares)[: MOST_COLUMNS - 1] if len(view.record.shares) > 1 else []
     rows = [
         [
             str(row["score"]),
-            number(row["theta"]),
-            number(row["se"]),
+            *(number(row[column]) for column in ("theta", "se") if has_trait),
             percent(row["share"]),
-            *(number(row[columns.get(k, f"p_class_{k}")]) for k in numbers),
+            *(number(row[f"p_{names[k]}"]) for k in numbers),
         ]
         for row in checks.score_table.to_dict("records")
     ]
-    head = ["Sum score", "Trait (θ)", "SE", "Expected share", *map(view.class_name, numbers)]
+    scored = "composite" if view.parameterisation.n_factors > 1 else "trait"
+    theta = [f"{scored.capitalize()} (θ)", "SE"] * has_trait
+    head = ["Sum score", *theta, "Expected share", *map(view.class_name, numbers)]
     note = "For someone of whom only the sum of all the items is known."
     note += " The last columns are the chances of being in each class." * bool(numbers)
-    caption = "From the sum score to the trait"
+    caption = f"From the sum score to the {scored if has_trait else 'class'}"
     return Fold(f"{caption} ({len(rows)} rows)", [Table(caption, head, rows, note)])
 
 

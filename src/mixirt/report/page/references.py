@@ -32,6 +32,8 @@ REFERENCES = {
     "149–174.",
     "Maydeu-Olivares & Joe, 2006": "Maydeu-Olivares, A., & Joe, H. (2006). Limited information "
     "goodness-of-fit testing in multidimensional contingency tables. Psychometrika, 71, 713–732.",
+    "Molenaar & Hoijtink, 1990": "Molenaar, I. W., & Hoijtink, H. (1990). The many null distributions of "
+    "person fit indices. Psychometrika, 55, 75–106.",
     "Muraki, 1990": "Muraki, E. (1990). Fitting a polytomous item response model to Likert-type data. "
     "Applied Psychological Measurement, 14, 59–71.",
     "Muraki, 1992": "Muraki, E. (1992). A generalized partial credit model: Application of an EM algorithm. "
@@ -40,6 +42,8 @@ REFERENCES = {
     "425–441.",
     "Rasch, 1960": "Rasch, G. (1960). Probabilistic models for some intelligence and attainment tests. "
     "Danish Institute for Educational Research.",
+    "Rodriguez, Reise & Haviland, 2016": "Rodriguez, A., Reise, S. P., & Haviland, M. G. (2016). Evaluating "
+    "bifactor models: Calculating and interpreting statistical indices. Psychological Methods, 21, 137–150.",
     "Rost, 1990": "Rost, J. (1990). Rasch models in latent classes: An integration of two approaches to item "
     "analysis. Applied Psychological Measurement, 14, 271–282.",
     "Samejima, 1969": "Samejima, F. (1969). Estimation of latent ability using a response pattern of graded "
