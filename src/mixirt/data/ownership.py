@@ -28,7 +28,7 @@ _UNRECORDED = {
         "check_pairs.csv": rb"item_1,item_2,(people,residual,z,p,p_holm|observed,expected,lower,upper,p)\n",
         "check_persons.csv": rb"(.+,)?answered,lz,p\n",
         "check_reliability.csv": rb"measure,value\n",
-        "check_score_table.csv": rb"score,theta,se,share,p_zero,p_ceiling(,p_[a-z]+)*(,p_class_\d+)+(,"?p_zero_[^\n]+)?\n",
+        "check_score_table.csv": rb"score,theta,se,share,p_zero,p_ceiling(,\x22?p_[^\n]+)\n",
         "check_sum_scores.csv": rb"score,observed,expected(,lower,upper,p)?\n",
         "three_step_effects.csv": rb"on,class,term,%b,p_value\n" % _ESTIMATES,
         "three_step_means.csv": rb"outcome,level,class,%b\n" % _ESTIMATES,
