@@ -1,6 +1,5 @@
 """Each command gives what the library gives."""
 
-from dataclasses import fields
 from inspect import signature
 from pathlib import Path
 
@@ -20,14 +19,15 @@ def assert_same(rows, table):
     pd.testing.assert_frame_equal(shown, table.reset_index(drop=True), check_dtype=False)
 
 
-def test_the_main_job_prints_the_verdict_and_writes_five_files(mixirt, people):
+def test_the_main_job_prints_the_verdict_and_writes_its_files(mixirt, people):
     line = f"analyze {DATA} --id id --max-classes 2 --family graded --out results"
     printed = mixirt(line).words
     analysis = mx.analyze(mx.Responses(people, ITEMS, id="id"), max_classes=2, family="graded")
     assert " ".join(analysis.verdict.text.split()[:40]) in printed
     assert "400 rows; 400 people used" in printed and "appetite (5 in all) Codes: 0 to 3" in printed
     written = {path.name for path in Path("results").glob("[!.]*")}
-    assert written == {"report.html", "model.json", "items.csv", "scores.csv", "comparison.csv"}
+    tables = ("items", "scores", "comparison", "classes", "trait", "factors")
+    assert written == {"report.html", "model.json", *(f"{name}.csv" for name in tables)}
     assert_same(pd.read_csv("results/scores.csv"), analysis.best.score())
     assert_same(pd.read_csv("results/items.csv"), analysis.best.items)
     assert_same(pd.read_csv("results/comparison.csv"), analysis.table[["model", "bic", "best"]])
@@ -84,7 +84,7 @@ def test_options_are_the_librarys_keywords(mixirt, people, options, model, keywo
     result = mixirt(f"fit {DATA} {options} --starts 2 --seed 5 --json").json
     data = mx.Responses(people, ITEMS, **keywords)
     fit = mx.fit(mx.Model(**{"family": "graded"} | model), data, starts=2, seed=5)
-    assert (result["format"], result["version"]) == ("mixirt-result", 1)
+    assert (result["format"], result["version"]) == ("mixirt-result", 2)
     assert (result["loglik"], result["n"]) == (fit.loglik, fit.n)
     assert_same(result["items"], fit.items)
 
@@ -95,10 +95,10 @@ def test_every_keyword_is_an_option():
 
     def keywords(*functions):
         names = {name for function in functions for name in signature(function).parameters}
-        return names - {"frame", "path", "data", "keywords", "unknown"}
+        return names - {"frame", "path", "data", "keywords", "unknown", "more"}
 
     assert keywords(mx.read, mx.Responses, mx.analyze) <= options("analyze")
-    assert keywords(mx.read, mx.Responses, mx.fit) | {f.name for f in fields(mx.Model)} <= options("fit")
+    assert keywords(mx.read, mx.Responses, mx.fit, mx.Model) <= options("fit")
 
 
 def test_typed_options_override_a_model_file(mixirt):

@@ -14,6 +14,7 @@ from mixirt.report.page.command import without_folders
 
 DATA = "people.csv --items interest:appetite"
 FIT = f"fit {DATA} --out results"
+FILES = {"report.html", "model.json", "items.csv", "scores.csv", "classes.csv", "trait.csv", "factors.csv"}
 MINE = "my codebook\n"
 
 quick = pytest.mark.usefixtures("plain_report")
@@ -68,7 +69,7 @@ def test_a_rerun_removes_what_is_stale_and_keeps_the_rest(mixirt):
     mode = Path("results/scores.csv").stat().st_mode
     assert "still holds check_items.csv from an earlier run" in mixirt(f"{FIT} --family pcm").err
     kept = {"data.csv", "dif.csv", "check_items.csv", RECORD}
-    assert contents().keys() == {"report.html", "model.json", "items.csv", "scores.csv", *kept}
+    assert contents().keys() == {*FILES, *kept}
     assert Path("results/scores.csv").stat().st_mode == mode
 
 
@@ -124,7 +125,7 @@ def test_a_folder_from_release_0_1_0_is_ours_unless_in_doubt(mixirt, change):
         assert "items.csv" in mixirt(FIT).refusal
     else:
         assert mixirt(FIT).status == 0
-        assert contents().keys() == {"report.html", "model.json", "items.csv", "scores.csv", RECORD}
+        assert contents().keys() == {*FILES, RECORD}
 
 
 @pytest.mark.parametrize("writer", ["save", "report"])

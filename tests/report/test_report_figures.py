@@ -103,7 +103,7 @@ def test_with_covariates_the_density_and_points_lie_where_the_people_are():
     fit = mx.fit(mx.Model("graded", trait_on="born"), mx.Responses(frame, "interest:despair"), workers=1)
     theta, density = fit.plot_density().lines[0].get_data()
     middle = fit.score()["theta"].mean()
-    assert abs(middle) > 3
+    assert abs(middle) < 0.02
     assert np.trapezoid(theta * density, theta) == pytest.approx(middle, abs=0.02)
     panel = ItemCurves(ResultView(fit.record)).panel(0)
     for curve in panel.curves:

@@ -138,6 +138,7 @@ def test_notebooks_get_a_fragment_whose_styles_stay_inside(analysis, classes, po
         )
 
 
+_FACTORS = {"body": "interest:appetite", "mind": "guilt:despair"}
 _MODELS = {
     "mixed families": mx.Model({"interest:energy": "gpcm", "appetite:despair": "graded"}, trait="davidian:3"),
     "everything": mx.Model(
@@ -146,6 +147,12 @@ _MODELS = {
     ),
     "groups": mx.Model("pcm", groups="region", zero_inflated=True, trait="histogram"),
     "second factor": mx.Model("graded", specific={"body": ["sleep", "energy", "appetite"]}),
+    "zero states": mx.Model("graded", factors=_FACTORS, zero_inflated="each", zero_on="female"),
+    "exploratory": mx.Model("gpcm", factors=2),
+    "nominal classes": mx.Model("nominal", classes=2),
+    "crossed": mx.Model("rsm", classes=2, groups="female", factors=_FACTORS),
+    "guessers": mx.Model("grsm", careless=True, speeded=True),
+    "style": mx.Model("monotone", style=True),
     "sum-zero": mx.Model("pcm", classes=2, scale="sum-zero"),
     "raw": mx.Model("gpcm", classes=3, scale="raw"),
     "anchored": mx.Model(
@@ -160,7 +167,8 @@ _MODELS = {
 )
 def test_every_kind_of_model_gets_a_whole_report(name, write):
     report = write(mx.fit(_MODELS[name], mx.example(), starts=1, workers=1))
-    assert {"trait", "curves", "parameters", "information", "estimates", "checks"} <= set(report.sections)
+    assert {"trait", "curves", "information", "estimates", "checks"} <= set(report.sections)
+    assert ("parameters" in report.sections) == (name != "exploratory")
     assert not re.search(
         r"\b(nan|inf|None(?! of)|True|False)\b", report.text.partition("Data and settings")[0]
     )

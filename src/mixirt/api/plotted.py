@@ -124,7 +124,7 @@ class Plotted(ABC):
         return by_item.loadings(own, number, ax, own.chosen(items))
 
     def plot_profiles(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
-        """Each class's difficulties or mean thresholds; or, if the items have none, its share of each answer."""
+        """Each class's difficulties or mean thresholds; for items with none, its share of each answer."""
         from mixirt.report.figures import by_item
 
         return by_item.profiles(self._view, ax, self._view.chosen(items))

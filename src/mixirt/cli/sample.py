@@ -10,14 +10,13 @@ from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Content, Outputs
 from mixirt.cli.model_options import ModelOptions
 from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Workers, names, option
-from mixirt.cli.results import FIT_FILES, data_text, data_used, fit_files, marked_items, problems_of
+from mixirt.cli.results import data_text, data_used, estimates_of, file_names, fit_files
 from mixirt.errors import ModelError
 
 Found = tuple[str, dict[str, Any], dict[str, Content]]  # the text, the JSON, and the files
 
 _chains = partial(option, "Sampling", "N")
-_STATISTICS = ("priors", "n", "n_params", "converged", "stopped", "diagnostics", "criteria", "zero_share")
-_TABLES = ("classes", "trait", "effects", "chains")
+_STATISTICS = ("priors", "n", "n_params", "converged", "stopped", "diagnostics", "criteria", "chains")
 _CHECKS = ("sum_scores", "pairs")
 _TABLE_HELP = "Criteria for each --family with 1 to --classes classes: by default, Sen et al.'s Table 3."
 
@@ -47,7 +46,7 @@ def sample(
 ) -> None:
     """Sample a model's posterior by MCMC.
 
-    With --out it writes report.html, model.json, items.csv and scores.csv; with --table, criteria.csv.
+    With --out it writes the files that fit does; with --table, criteria.csv.
     """
     answers = data.read(file)
     given = {name: value for name, value in asdict(sampling).items() if value is not None}
@@ -58,8 +57,9 @@ def sample(
         outputs = Outputs(out, ["criteria.csv"], "criteria")
         text, result, contents = _criteria(answers, model, settings)
     else:
-        outputs = Outputs(out, [*FIT_FILES, *[f"check_{part}.csv" for part in _CHECKS] * check])
-        text, result, contents = _posterior(model.build(answers), answers, settings, check)
+        wanted = model.build(answers)
+        outputs = Outputs(out, [*file_names(wanted), *[f"check_{part}.csv" for part in _CHECKS] * check])
+        text, result, contents = _posterior(wanted, answers, settings, check)
     written = []
     try:
         written = outputs.write(contents)
@@ -71,12 +71,8 @@ def _posterior(model: "mx.Model", answers: "mx.Responses", settings: dict[str, A
     posterior = mx.sample(model, answers, **settings)
     result = {
         "data": data_used(answers, posterior.record.parameterisation.schema.coding, posterior.n),
-        "model": posterior.model.to_dict(),
-        **{name: getattr(posterior, name) for name in (*_STATISTICS, "ceiling_share", *_TABLES)},
-        "items": marked_items(posterior),
-        **({"groups": posterior.groups} if model.groups else {}),
-        "problems": problems_of(posterior),
-        "notices": posterior.notices,
+        **{name: getattr(posterior, name) for name in _STATISTICS},
+        **estimates_of(posterior),
     }
     text, contents = str(posterior), fit_files(posterior, posterior.report)
     if check:

@@ -98,7 +98,7 @@ class ItemCurves:
 
     @cached_property
     def category_shares(self) -> list[Floats]:
-        """By item, [class, category]: over the class's population. NaN for a group that never saw the item."""
+        """By item, [class, category]: in the population. NaN for a group that never saw the item."""
         parameterisation, first, found = self.parameterisation, self._draws[0], []
         if parameterisation.n_factors:
             theta = usual_range(first.linking, first.params)
@@ -123,7 +123,7 @@ class ItemCurves:
         return np.array([shares @ self._ranks[j] for j, shares in enumerate(self.category_shares)])
 
     def panel(self, item: int, factor: int | None = None) -> Panel:
-        """With several classes, each one's mean answer. With one, the chance of each answer, or of a higher."""
+        """Each class's mean answer; or with one class, the chance of each answer, or of a higher one."""
         view, spec = self.view, self.parameterisation.items[item]
         factor = self.main_factor(item) if factor is None else factor
         prob, ranks = self.probabilities(item, factor, view.theta), self._ranks[item]

@@ -24,7 +24,7 @@ from mixirt.report.tables import items_differ
 _TALLEST = 7.6  # inches of rows
 _NAMED = 3  # points in a scatter
 _MOST_SPECIFIC = 6  # columns of loadings
-_DIVERGING = LinearSegmentedColormap.from_list("", [look(1).colour, "#f7f8fa", look(0).colour])
+_DIVERGING = LinearSegmentedColormap.from_list("", ["#ec9a5c", "#f7f8fa", "#62aede"])
 _BOUNDS = ["estimate", "lower", "upper"]
 
 Items = list[str] | None
@@ -131,7 +131,7 @@ def answer_shares(view: ResultView, target: Target = None, items: Items = None) 
 
 
 def loadings(view: ResultView, number: int = 1, target: Target = None, items: Items = None) -> Axes:
-    """A shaded cell for each loading of one class. Many specific factors that share no item get one column."""
+    """A shaded cell for each loading of a class. Many specific factors that share no item get one column."""
     table, specific = view.loadings[view.loadings["class"] == number], view.parameterisation.latent.specific
     if items:
         table = table[table["item"].isin(items)]
@@ -148,8 +148,8 @@ def loadings(view: ResultView, number: int = 1, target: Target = None, items: It
     ax.pcolormesh(*edges, values, cmap=_DIVERGING, vmin=-1, vmax=1, edgecolor="white", linewidth=1)
     for (row, column), value in np.ndenumerate(values.to_numpy()):
         if np.isfinite(value):
-            text, colour = f"{value:z.2f}".replace("-", "−"), "white" if abs(value) > 0.78 else INK
-            ax.text(column, row, text, ha="center", va="center_baseline", fontsize="small", color=colour)
+            text = f"{value:z.2f}".replace("-", "−")
+            ax.text(column, row, text, ha="center", va="center_baseline", fontsize="small", color=INK)
     return ax
 
 

@@ -194,8 +194,8 @@ def _effects(view: ResultView) -> Iterator[Block]:
         rows.append([Cell(term), Cell(target), *_spread(row, _precise), *odds])
     if rows:
         note = (
-            "Effects are per unit of the covariate. On a trait or factor they are slopes. On a latent class they "
-            "are log odds against class 1, and on any other class or a zero state, against not being in it."
+            "Effects are per unit of the covariate. On a trait or factor they are slopes. On a latent class "
+            "they are log odds against class 1, and on any other class or state, against not being in it."
         )
         note += " A zero state's are given the other states." * (view.record.model.zero_inflated == "each")
         head = ["Term", "Effect on", *_spread_head("Estimate"), *(["Odds ratio"] if has_odds else [])]

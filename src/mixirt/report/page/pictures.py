@@ -49,12 +49,12 @@ def densities(view: ResultView) -> Iterator[Figure]:
 def loadings(view: ResultView) -> Iterator[Block]:
     if not view.has_several_variables or view.loadings.empty:
         return
+    is_rotated = view.parameterisation.latent.is_exploratory
     caption = _those_that_apply(
         {
-            "Each is the slope of the standardised continuous response behind an item on a standardised factor, "
-            "as in a factor analysis of ordered answers.": True,
-            "The factors are rotated by the oblique quartimin criterion.": view.parameterisation.latent.is_exploratory,
-            "A blank is fixed at 0.": not view.parameterisation.latent.is_exploratory,
+            "They are those of a factor analysis of the continuous responses behind the answers.": True,
+            "The factors are rotated by the oblique quartimin criterion.": is_rotated,
+            "A blank is fixed at 0.": not is_rotated,
         }
     )
     numbers = view.loadings["class"].unique()
@@ -62,8 +62,9 @@ def loadings(view: ResultView) -> Iterator[Block]:
     figures = [
         figure(title, caption, by_item.loadings, view, k) for title, k in zip(titles, numbers, strict=True)
     ]
-    row = Row([*figures, *correlation_matrices(view)])
-    yield row if len(view.item_names) <= 2 * LONG else Fold("The loadings of all items", [row])
+    blocks: list[Block] = [*figures, *correlation_matrices(view)]
+    rows = [Row(blocks[k : k + 2]) for k in range(0, len(blocks), 2)]
+    yield from rows if len(view.item_names) <= 2 * LONG else [Fold("The loadings of all items", rows)]
 
 
 def sum_scores(shown: Sequence[tuple[ResultView, pd.DataFrame]]) -> Figure:
@@ -81,7 +82,7 @@ def sum_scores(shown: Sequence[tuple[ResultView, pd.DataFrame]]) -> Figure:
 
 
 def item_curves(view: ResultView) -> Iterator[Block]:
-    """A gallery for each kind of curve and each factor. A long test shows a few items, and folds the rest away."""
+    """A gallery for each kind of curve and factor. A long test shows a few items, and folds the rest."""
     if not view.factors:
         return
     curves, record = ItemCurves(view), view.record

@@ -85,6 +85,9 @@ def _population(view: ResultView) -> Iterator[tuple[str, str]]:
         name = f"{view.class_word.capitalize()} shares"
         yield name, " · ".join(percent(shares[k], 0) for k in view.class_numbers)
     yield from ((view.class_name(k), percent(shares[k])) for k in shares if k not in view.class_numbers)
+    if len(patterns := tables.zero_patterns(view.estimates, parameterisation)) == 4:
+        for present, share, *_ in tables.patterns_in_words(patterns, view.factors).to_numpy()[:3]:
+            yield present.replace("both", "Both factors"), percent(share)
     if len(correlations := tables.correlations(view.estimates)) == 1:
         yield "Correlation", number(correlations["estimate"].item())
     if parameterisation.density.size and not parameterisation.model.own_shapes:
