@@ -1,7 +1,8 @@
 """`analyze`: the main job."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -10,20 +11,36 @@ from mixirt.analysis.lrt import LikelihoodRatio
 from mixirt.analysis.model_selection import ModelSelection
 from mixirt.analysis.one_class import Families
 from mixirt.analysis.verdict import Findings, Verdict
-from mixirt.api.analysis_views import AnalysisViews
 from mixirt.api.fit import Fit
-from mixirt.api.session import DEFAULT_SEED, as_responses, bootstrap_draws, refuse_unknown, searching
-from mixirt.errors import ModelError
+from mixirt.api.plotted import Plotted
+from mixirt.api.session import (
+    DEFAULT_SEED,
+    as_responses,
+    bootstrap_draws,
+    one_blas_thread,
+    refuse_unknown,
+    searching,
+)
+from mixirt.errors import ModelError, suggestion
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
 from mixirt.model.spec import MAX_CLASSES, Names, whole_number
 from mixirt.report import text
+from mixirt.report.explanations import normal_counterpart
+from mixirt.report.result_view import ResultView
+from mixirt.results.fitted import Fitted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from mixirt.report.page.blocks import Page
 
 
-class Analysis(AnalysisViews):
+class Analysis(Plotted):
     """What `mx.analyze` returns. Print it for the verdict and the comparison.
 
-    `fits` holds every model that was tried, by its name in `table`.
+    `fits` holds every model that was tried, by its name in `table`. The figures are those of the chosen
+    model. Their `against` also takes those names, or 'papers' for the three models of Wall et al. (2015).
 
     Example:
         >>> import mixirt as mx
@@ -71,6 +88,44 @@ class Analysis(AnalysisViews):
     def bootstrap(self) -> tuple[LikelihoodRatio, ...]:
         """Two classes against one, three against two and so on, if they were asked for."""
         return self.record.bootstrap
+
+    def plot_comparison(self, ax: "Axes | None" = None) -> "Axes":
+        """The BIC of the best model of each kind."""
+        from mixirt.report.figures.comparison import comparison
+
+        return comparison(self.record, ax)
+
+    @cached_property
+    def _view(self) -> ResultView:
+        return ResultView(self.record.fits[self.record.best], "Chosen model")
+
+    def _normal_model(self) -> Fitted | None:
+        return normal_counterpart(self.record)
+
+    def _beside(self, against: Any = None) -> list[ResultView]:
+        return super()._beside(
+            self.record.papers if isinstance(against, str) and against == "papers" else against
+        )
+
+    def _other(self, other: object) -> ResultView:
+        if not isinstance(other, str):
+            return super()._other(other)
+        if other not in self.record.fits:
+            raise ModelError(
+                f"The analysis tried no model {other!r}. {suggestion(other, ['papers', *self.record.fits])}"
+            )
+        return ResultView(self.record.fits[other], other)
+
+    def _page(self, command: str | None) -> "Page":
+        from mixirt.report.page.pages import analysis_page
+
+        return analysis_page(self.record, self._beside(), command)
+
+    def _repr_html_(self) -> str:
+        from mixirt.report.page.notebook import analysis_html
+
+        with one_blas_thread():
+            return analysis_html(self.record)
 
     def __str__(self) -> str:
         best = self.best.record
