@@ -317,10 +317,15 @@ def _chain(
                 for node in range(n_nodes):
                     value = by_logit[step, item, c, node]
                     by_level, by_rise = by_level + value, by_rise + value * predictor[node]
-                    by_predictor[node] = rise * value + (by_predictor[node] if step else 0.0)
+                # A loop that both sums and stores is vectorised or not by where its arrays lie in memory,
+                # which would change the last digit from run to run.
+                for node in range(n_nodes):
+                    value = rise * by_logit[step, item, c, node]
+                    by_predictor[node] = value + (by_predictor[node] if step else 0.0)
                 if len(stretch):
                     for node in range(n_nodes):
                         by_gap += by_logit[step, item, c, node] * (stretch[c, node] - 1)
+                    for node in range(n_nodes):
                         by_stretch[c, node] += (
                             by_logit[step, item, c, node] * unit * (slots[own] - slots[first])
                         )
@@ -333,6 +338,7 @@ def _chain(
                 if own_row[item] < 0:
                     for node in range(n_nodes):
                         by_slope += by_predictor[node] * theta[c, row, node]
+                    for node in range(n_nodes):
                         by_theta[c, row, node] += a * by_predictor[node]
                 by_slot[slope[k, item, c]] += by_slope
 
