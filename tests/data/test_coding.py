@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import log_softmax, logsumexp
 
+import mixirt as mx
 from mixirt.data import Coding, Responses
 from mixirt.errors import DataError, DataNotice
 
@@ -86,3 +88,48 @@ def test_new_rows(answers):
         coding.encode(Responses(row | {"q1": 4}))
     with pytest.raises(DataError, match="'q5', which these data lack"):
         coding.encode(Responses(row, "q4:q1"))
+
+
+def test_rating_scale_items_keep_the_categories_that_other_items_have(answers):
+    frame = answers.assign(q1=answers.q1.clip(upper=2), q2=3 - answers.q2.clip(upper=2))
+    data = Responses(frame, reverse="q2", codes="0:3")
+    assert "Nobody chose 3 in q1; 0 in q2" in Coding.learn(data, data.answered).notices[0]
+    coding = Coding.learn(data, data.answered, rated=data.items)
+    assert coding.categories[:2] == ((0, 1, 2, 3), (3, 2, 1, 0))
+    assert coding.notices == ()
+    keyed = Responses(frame.assign(q2=3 - frame.q2), codes="0:3")
+    assert mx.fit("rsm", data).loglik == pytest.approx(mx.fit("rsm", keyed).loglik, abs=1e-6)
+
+
+def test_a_rating_that_nobody_chose_is_named_by_each_item_s_own_code(answers):
+    data = Responses(answers.assign(q2=4 - answers.q2), reverse="q2", codes="0:4")
+    (notice,) = Coding.learn(data, data.answered, rated=data.items).notices
+    assert notice.startswith("Nobody chose 4 in q1, q3, q4 and q5; 0 in q2.")
+
+
+def test_lettered_options_fit_as_nominal_items_and_no_others(answers):
+    letters = answers.replace({0: "c", 1: "A", 2: "D", 3: "B"})
+    fit = mx.fit("nominal", letters)
+    assert fit.loglik == pytest.approx(mx.fit("nominal", answers).loglik, abs=1e-3)
+    assert fit.score(letters.head(1)).theta.item() == pytest.approx(fit.score().theta[0])
+    with pytest.raises(DataError, match=r"letters, which have no order.*`key`.*'nominal'.*`order`"):
+        mx.fit("graded", letters)
+    assert learned(letters, order=list("CADB"))[0].categories == learned(answers)[0].categories
+
+
+@pytest.mark.parametrize("name", ["sat12", "icar16"])
+def test_raw_options_are_oriented_by_the_right_answers(shared, name):
+    data = mx.read(shared / "data" / f"{name}_raw.csv")
+    key = pd.read_csv(shared / "data" / f"{name}_key.csv").set_index("item").key
+    fit = mx.fit("nominal", data)
+    assert fit.score().theta.corr((data.frame == key).sum(axis=1)) > 0.9
+    nodes = np.linspace(-8, 8, 321)
+    log_joint = np.tile(log_softmax(-(nodes**2) / 2), (len(data.frame), 1))  # [person, node]
+    for item, own in fit.items.groupby("item"):
+        slopes, intercepts = (
+            np.append(0, own.estimate[own.parameter.str.startswith(kind)]) for kind in ("disc", "intercept")
+        )
+        chosen = pd.factorize(data.frame[item], sort=True)[0]
+        log_p = log_softmax(np.outer(slopes, nodes) + intercepts[:, None], axis=0)
+        log_joint[chosen >= 0] += log_p[chosen[chosen >= 0]]
+    assert fit.loglik == pytest.approx(logsumexp(log_joint, axis=1).sum(), abs=0.05)

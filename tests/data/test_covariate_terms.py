@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import mixirt as mx
 from mixirt.data import Responses, Terms, complete_rows, group_index, group_levels
 from mixirt.errors import DataError
 
@@ -77,7 +78,7 @@ def test_groups_sort_as_numbers_after_the_reference(people):
     assert group_index(data, "g", levels)[:4].tolist() == [2, 1, -1, 0]
 
 
-@pytest.mark.parametrize("columns", [["age*"], ["age:age2"], ["age,age2"], ["AGE", "a*"]])
+@pytest.mark.parametrize("columns", [["age*"], ["age to age2"], ["age-age2"], ["age,age2"], ["AGE", "a*"]])
 def test_patterns_and_ranges(people, columns):
     frame = people.drop(columns="age").assign(age=people.age, age2=people.age**2)
     assert learned(frame, columns)[0].columns == ("age", "age2")
@@ -88,3 +89,29 @@ def test_a_pattern_omits_the_items_and_the_design(people):
     assert learned(people, ["*"], **design)[0].columns == ("age", "region")
     with pytest.raises(DataError, match="selects no column but items"):
         learned(people, ["q*"])
+
+
+def test_interactions_are_products_of_terms(people):
+    columns = ["age", "region", "AGE:region", "psu:region, age:psu"]
+    terms, data = learned(people, columns, categorical={"region": "nord", "psu": 0})
+    assert terms.names[3:6] == ("age:region[Côte d'Azur]", "age:region[Süd]", "psu:region[1:Côte d'Azur]")
+    south = people.region == "Süd"
+    expected = np.column_stack([people.age * south, people.psu * south, people.age * people.psu])
+    reopened = Terms.model_validate_json(terms.model_dump_json())
+    np.testing.assert_array_equal(reopened.matrix(data)[:, [4, 6, 7]], expected)
+    assert (terms.sources, terms.positions("psu:region")) == (["age", "region", "psu"], [5, 6])
+
+
+def test_a_column_whose_name_holds_a_colon_is_no_interaction(people):
+    terms = learned(people.assign(**{"age:psu": people.weight}), ["age:psu"])[0]
+    assert terms.sources == ["age:psu"]
+    with pytest.raises(DataError, match="no column 'sex'"):
+        learned(people, ["age:sex"])
+
+
+def test_a_fit_with_an_interaction_equals_one_with_the_product(people):
+    data = Responses(people.assign(both=people.age * people.psu), "q*")
+    fit, by_hand = (mx.fit(mx.Model("graded", trait_on=["age", "psu", t]), data) for t in ("age:psu", "both"))
+    assert fit.loglik == pytest.approx(by_hand.loglik, abs=1e-6)
+    np.testing.assert_allclose(fit.score(people).theta, by_hand.score().theta, atol=1e-5)
+    assert {"age", "psu"} < set(fit.simulate(20).frame)

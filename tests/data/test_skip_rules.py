@@ -66,6 +66,12 @@ def test_chains_are_applied_in_order_and_a_missing_stem_loses_no_symptom():
     assert blanks(data) == [[0, 1, 1], [0, 0, 1], [0, 0, 0], [1, 0, 0], [1, 1, 1], [0, 1, 0]]
 
 
+def test_answers_after_a_missing_stem_stand_if_skips_are_blank():
+    frame = interview()
+    frame.loc[::7, "q1"] = np.nan
+    assert blanks(Responses(frame, asked_if=RULE)) == blanks(Responses(frame))
+
+
 def test_a_few_contradictions_get_a_notice():
     frame = interview(fill=0)
     frame.loc[frame.index[frame.q1 + frame.q2 == 0][:3], "q5"] = 1

@@ -64,6 +64,14 @@ class Coding(BaseModel):
         Items that are `rated` on one scale each keep every category that any of them has. The direction of
         those that are `unordered` is not checked.
         """
+        if lettered := [
+            item for item in data.recipe.lettered if item in data.items and item not in unordered
+        ]:
+            raise DataError(
+                f"The answers to {listing(lettered)} are letters, which have no order. To score them "
+                "right or wrong, give the `key`; to model each option, use the family 'nominal'; or list "
+                "them from lowest to highest in `order`."
+            )
         fitted = slice(None) if rows.all() else rows
         tallies = {item: tally(typed[fitted]) for item, typed in zip(data.items, data.values.T, strict=True)}
         seen = {item: sorted(counts) for item, counts in tallies.items()}
@@ -103,7 +111,11 @@ class Coding(BaseModel):
         sample = _subsample(rows, len(used))
         columns = zip(data.items, data.values.T, strict=True)
         values = np.array([typed[sample] for item, typed in columns if item in used]).T  # [row, item]
-        notices = _unchosen_notices(used, scales)
+        notices = _unchosen_notices({item: used[item] for item in used if item not in unordered}, scales)
+        if keyed := [item for item in used if item in unordered and item in data.recipe.key]:
+            notices.append(
+                f"`key` scores {listing(keyed)} right or wrong. To model each option, leave it out."
+            )
         if not used.keys() & unordered:
             notices += coding._check_directions(data, values, data.counts[sample])
         level, _, has_end = coding._end_use(values)

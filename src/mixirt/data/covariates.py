@@ -1,6 +1,7 @@
 """Covariates as a design matrix, and known groups."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -18,24 +19,42 @@ MAX_LEVELS = 100
 
 
 class Terms(BaseModel):
-    """Covariate columns expanded to terms such as `age` and `region[north]`, without an intercept."""
+    """Covariates as terms such as `age`, `region[north]` and `age:region[north]`, without an intercept."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    columns: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()  # and interactions
     names: tuple[str, ...] = ()
     center: tuple[float, ...] = ()  # [term], weighted mean
     spread: tuple[float, ...] = ()  # [term], weighted SD
     levels: dict[str, tuple[str, ...]] = {}  # of the categorical columns, the reference first
+    interactions: dict[str, tuple[str, ...]] = {}  # the columns that each multiplies
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        count = sum(len(self.levels[column]) - 1 if column in self.levels else 1 for column in self.columns)
+        count = sum(len(self._names(column)) for column in self.columns)
         if any(part and len(part) != count for part in (self.names, self.center, self.spread)) or not (
             len(self.names) == len(self.center) == len(self.spread)
         ):
             raise ValueError("each term needs a name, a centre and a spread")
         return self
+
+    @property
+    def sources(self) -> list[str]:
+        """The columns of the data that the terms are made from."""
+        return list(dict.fromkeys(part for column in self.columns for part in self._parts(column)))
+
+    def positions(self, column: str) -> list[int]:
+        """Those of a column's terms, or of an interaction's."""
+        owners = [owner for owner in self.columns for _ in self._names(owner)]
+        return [position for position, owner in enumerate(owners) if owner == column]
+
+    def _parts(self, column: str) -> tuple[str, ...]:
+        return self.interactions.get(column, (column,))
+
+    def _names(self, column: str) -> list[str]:
+        levels = [self.levels[part][1:] for part in self._parts(column) if part in self.levels]
+        return [f"{column}[{':'.join(own)}]" for own in product(*levels)] if levels else [column]
 
     @classmethod
     def learn(cls, data: Responses, columns: Iterable[str], rows: Bools, weights: Floats) -> Self:
@@ -51,30 +70,26 @@ class Terms(BaseModel):
             raise DataError(
                 f"No row to fit has a value for {listing(map(repr, empty or columns))}. Leave it out."
             )
-        levels = {
-            column: group_levels(data, column, rows) for column in columns if _is_categorical(data, column)
-        }
-        names = [
-            name
-            for column in columns
-            for name in (
-                [f"{column}[{level}]" for level in levels[column][1:]] if column in levels else [column]
-            )
-        ]
-        matrix = cls(columns=columns, levels=levels)._expand(data, rows)[rows]
+        sources = _sources(data, columns)
+        terms = cls(
+            columns=columns,
+            levels={name: group_levels(data, name, rows) for name in sources if _is_categorical(data, name)},
+            interactions={column: parts for column in columns if (parts := _interacting(data, column))},
+        )
+        names = [name for column in columns for name in terms._names(column)]
+        matrix = terms._expand(data, rows)[rows]
         center = np.average(matrix, axis=0, weights=weights)
         spread = np.sqrt(np.average((matrix - center) ** 2, axis=0, weights=weights))
         for name, constant in zip(names, spread <= 1e-12 * np.abs(center), strict=True):
             if constant:
                 raise DataError(f"Covariate {name!r} is constant in the rows to fit. Leave it out.")
         _refuse_collinear((matrix - center) / spread * np.sqrt(weights / weights.sum())[:, None], names)
-        return cls(
-            columns=columns, names=tuple(names), center=center.tolist(), spread=spread.tolist(), levels=levels
-        )
+        learnt = {"names": tuple(names), "center": tuple(center.tolist()), "spread": tuple(spread.tolist())}
+        return terms.model_copy(update=learnt)
 
     def matrix(self, data: Responses, within: Bools | bool = True) -> Floats:
         """`[row, term]` in the user's units, NaN where missing. An unknown level is refused only `within`."""
-        matrix = self._expand(data, _fittable(data) & complete_rows(data, self.columns) & within)
+        matrix = self._expand(data, _fittable(data) & complete_rows(data, self.sources) & within)
         if len(matrix) < ENOUGH and data.truth is None:
             self._refuse_far_codes(data, matrix)
         return matrix
@@ -82,37 +97,62 @@ class Terms(BaseModel):
     def _refuse_far_codes(self, data: Responses, matrix: Floats) -> None:
         """A few new rows are too few to show a gap, so they are judged by the fitted mean and SD."""
         for term, center, spread, numbers in zip(self.names, self.center, self.spread, matrix.T, strict=True):
-            is_learned = term in self.columns and (center, spread) != (0, 1)
+            is_learned = term in self.sources and (center, spread) != (0, 1)
             if is_learned and (name := data.table.find(term, "covariate")) not in data.table.valid:
                 far = np.unique(numbers[np.abs(numbers - center) > 6 * spread]).tolist()
                 if codes := list(filter(is_customary_code, far)):
                     refuse_codes(data.table, name, numbers, ~np.isnan(numbers), codes)
 
     def _expand(self, data: Responses, checked: Bools) -> Floats:
-        blocks: list[Floats] = [np.empty((len(data.frame), 0))]
-        for column in self.columns:
+        own: dict[str, Floats] = {}  # [term, row]
+        for column in self.sources:
             if levels := self.levels.get(column):
-                index = _level_index(data, column, levels, checked)[:, None]
-                blocks.append(np.where(index < 0, np.nan, index == np.arange(1, len(levels))))
+                index = _level_index(data, column, levels, checked)
+                own[column] = np.where(index < 0, np.nan, index == np.arange(1, len(levels))[:, None])
             else:
-                blocks.append(_finite_numbers(data, column)[:, None])
-        return np.hstack(blocks)
+                own[column] = _finite_numbers(data, column)[None]
+        terms = [
+            np.prod(factors, axis=0)
+            for column in self.columns
+            for factors in product(*(own[part] for part in self._parts(column)))
+        ]
+        return np.column_stack([np.empty((len(data.frame), 0)), *terms])
 
 
 def covariate_columns(data: Responses, columns: Iterable[str], role: str = "covariate") -> list[str]:
-    """The columns that names, ranges and patterns select. The last two omit the items, id and design."""
+    """A list's columns and interactions "a:b". Ranges "a to z" and patterns omit items, id and design."""
     found: list[str] = []
-    for selection in columns:
-        if not (names := data.table.select(str(selection), role, skip=data.reserved)):
-            raise DataError(f"{selection!r} ({role}) selects no column but items, the id or the design.")
-        found += names
+    for selection in map(str, columns):
+        for part in [selection] if data.table.match(selection) else filter(str.strip, selection.split(",")):
+            if parts := _interacting(data, part, role):
+                found.append(":".join(parts))
+            elif names := data.table.select(part, role, skip=data.reserved):
+                found += names
+            else:
+                raise DataError(f"{part!r} ({role}) selects no column but items, the id or the design.")
     return list(dict.fromkeys(found))
+
+
+def _interacting(data: Responses, entry: str, role: str = "covariate") -> tuple[str, ...]:
+    """The columns that "a:b" multiplies, and none for any other entry. A column's name may hold a colon."""
+    if ":" not in entry or data.table.match(entry):
+        return ()
+    if role == "outcomes":
+        raise DataError(
+            f"An outcome cannot be an interaction. For a range, write {entry.replace(':', ' to ')!r}."
+        )
+    return tuple(data.table.find(part.strip(), role) for part in entry.split(":"))
+
+
+def _sources(data: Responses, columns: Iterable[str]) -> list[str]:
+    entries = covariate_columns(data, columns)
+    return list(dict.fromkeys(name for entry in entries for name in _interacting(data, entry) or [entry]))
 
 
 def complete_rows(data: Responses, columns: Iterable[str]) -> Bools:
     """`[row]`: whether none of these covariates is missing. An undeclared missing code is refused."""
     complete = np.ones(len(data.frame), bool)
-    for name in covariate_columns(data, columns):
+    for name in _sources(data, columns):
         _refuse_undeclared(data, name)
         if pd.api.types.is_numeric_dtype(data.frame[name]):
             complete &= ~np.isnan(data.table.numbers(name))
@@ -124,7 +164,7 @@ def complete_rows(data: Responses, columns: Iterable[str]) -> Bools:
 def non_answer_notices(data: Responses, columns: Iterable[str]) -> list[str]:
     """For each covariate, the words or labels that were read as no answer without being declared."""
     notices = []
-    for name in covariate_columns(data, columns):
+    for name in _sources(data, columns):
         if name in data.table.source.value_labels or not pd.api.types.is_numeric_dtype(data.frame[name]):
             cells = distinct(data.frame[name])[0]
             dropped = data.table.missing_cells(name, cells)

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from mixirt.data.cells import CodeList, distinct, shown
 from mixirt.data.labels import truth
+from mixirt.data.options import OPTION_LETTERS
 from mixirt.data.table import Table
 from mixirt.errors import DataError, listing
 
@@ -50,4 +51,5 @@ def _looks_like_item(table: Table, name: str, missing: CodeList, worded: bool) -
     if numbers:  # an odd word or a missing code among small numbers is reported later, with its row
         small = sum(number.is_integer() and abs(number) <= MOST_ANSWERS for number in numbers)
         return 2 * small >= len(numbers)
-    return worded or all(truth(word) is not None for word in words)
+    are_options = words <= set(map(str.casefold, OPTION_LETTERS))
+    return worded or are_options or all(truth(word) is not None for word in words)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 
 import numpy as np
+from scipy.special import bdtr
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.data.cells import CodeList, first, shown
@@ -89,9 +90,25 @@ def _are_negative_codes(values: Floats, counts: Ints, negatives: int) -> bool:
         return False  # a centred variable
     if values.tolist() == [-1, 0, 1]:
         return bool(counts[0] < 0.05 * counts.sum())  # too rare for effect coding
+    if _runs_through_zero(values, counts, negatives):
+        return False
     if values[negatives] > 0:
         return bool(values[0] != -values[-1])  # unless it is a contrast, such as -3, -1, 1, 3
     return bool(values[-1] >= -4 * values[0])
+
+
+def _runs_through_zero(values: Floats, counts: Ints, negatives: int) -> bool:
+    """Whether whole numbers go on below 0 with no jump in their counts, as a centred or signed variable's do.
+
+    A lone -1 is the commonest of missing codes, so it passes only as the last few of a thin tail.
+    """
+    below, zero, above = (counts[values == value].sum() for value in (-1, 0, 1))
+    if values[negatives - 1] < -2 or values[negatives] > 2 or (values % 1).any():
+        return False
+    if negatives == 1 and (below > 3 or 2 * max(below, zero) > counts.max()):
+        return False
+    neighbours = [(below, zero), (zero, below), (zero, zero + (zero == 0) * above)]
+    return all(bdtr(fewer, fewer + more, 1 / 3) > 0.01 for fewer, more in neighbours)  # at least half as many
 
 
 def _is_gap(values: Floats, counts: Ints, edge: int) -> bool:
@@ -105,7 +122,8 @@ def _is_gap(values: Floats, counts: Ints, edge: int) -> bool:
     top = np.repeat(values[: edge + 1][-ENOUGH:], counts[: edge + 1][-ENOUGH:].clip(max=ENOUGH))
     top = top[-min(ENOUGH, max(len(top) // 2, 2)) :]
     mean_excess = (top - top[0]).mean() + step / (1 + np.log(counts[edge]))
-    return bool(gap >= step and counts[edge + 1 :].sum() * gap > 6 * mean_excess)
+    is_empty_by_chance = gap / step * counts[: edge + 1][-3:].mean() < 5  # so few were expected in it
+    return bool(gap >= step and not is_empty_by_chance and counts[edge + 1 :].sum() * gap > 6 * mean_excess)
 
 
 def item_codes_apart(tallies: Mapping[str, Counter[int]]) -> Iterator[tuple[str, list[int], list[int]]]:

@@ -12,6 +12,7 @@ from mixirt.data.recipe import ALL_ITEMS
 from mixirt.data.table import Table
 from mixirt.errors import DataError
 
+OPTION_LETTERS = tuple("ABCDEFGHIJ")
 _CODES = r"(-?\d{1,4})(?::(-?\d{1,4}))?"  # one, or a range
 
 
@@ -104,6 +105,21 @@ def categorical_orders(table: Table, items: list[str]) -> dict[str, tuple[str, .
             if _has_text(answers):
                 orders[item] = as_texts(answers)
     return orders
+
+
+def lettered_options(table: Table, items: list[str]) -> dict[str, tuple[str, ...]]:
+    """The options from A on, of the items whose answers are single letters."""
+    dtypes = dict(zip(table.names, table.frame.dtypes.tolist(), strict=True))
+    given = {
+        item: {shown(cell).upper() for cell in table.cells(item)[0] if cell is not None}
+        for item in items
+        if dtypes[item].kind not in "iufb"
+    }
+    return {
+        item: OPTION_LETTERS[: OPTION_LETTERS.index(max(letters)) + 1]
+        for item, letters in given.items()
+        if letters and letters <= set(OPTION_LETTERS)
+    }
 
 
 def answer_orders(table: Table, items: list[str], order: Any) -> dict[str, tuple[str, ...]]:

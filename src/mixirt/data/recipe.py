@@ -24,6 +24,7 @@ class Recipe(BaseModel):
     column_codes: dict[str, tuple[str, ...]] = {}
     key: dict[str, tuple[str, ...]] = {}
     order: dict[str, tuple[str, ...]] = {}
+    lettered: tuple[str, ...] = ()  # the items whose `order` is only the alphabet
     id: str | None = None
     long: tuple[str, ...] = ()
     categorical: dict[str, str | None] = {}
@@ -46,7 +47,8 @@ class Recipe(BaseModel):
     def keywords(self, columns: Iterable[object]) -> dict[str, Any]:
         """The keywords for a table with these columns, which may lack the id, a covariate or an item."""
         names = dict.fromkeys(str(column).strip() for column in columns)
-        keywords = self.model_dump()
+        keywords = self.model_dump(exclude={"lettered": True, "order": set(self.lettered)})
+        keywords["asked_if"] = {tuple(rule.items): tuple(rule.stems) for rule in self.asked_if} or None
         for keyword in ("key", "order", "categorical", "column_missing", "column_codes"):
             rules = keywords[keyword].items()
             keywords[keyword] = {found: rule for name, rule in rules if (found := match(name, names))}

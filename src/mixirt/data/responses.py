@@ -1,6 +1,8 @@
 """People's answers, checked and ready to fit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from functools import cached_property
 from inspect import signature
 from typing import Any
 
@@ -17,7 +19,16 @@ from mixirt.data.labels import rank
 from mixirt.data.long_form import long_columns, widened
 from mixirt.data.recipe import ALL_ITEMS, Recipe
 from mixirt.data.scales import lowest_answers, one_two_notice, reversed_items
-from mixirt.data.skip_rules import SkipRule, contradiction_notices, declared_rules, in_order, without_skips
+from mixirt.data.skip_recognition import SkipSearch, recognition_notice
+from mixirt.data.skip_rules import (
+    SkipRule,
+    contradiction_notices,
+    declared_rules,
+    in_order,
+    needs,
+    rule_of,
+    without_skips,
+)
 from mixirt.data.table import PrivateNotice, Selection, Table
 from mixirt.data.totals import refuse_totals_row
 from mixirt.data.whole_numbers import NO_ANSWER, tally
@@ -46,7 +57,7 @@ class Responses:
             items to lists.
         asked_if: Skip rules, such as `{"q3:q9": "q1,q2"}`: these items were asked only if one of those is
             above its lowest answer. Their skips count as no answer, however they were coded. A fit also
-            applies any rule that the data plainly show, unless `asked_if={}` says that there is none.
+            applies any rule that the data plainly show, unless `asked_if="none"` says that there is none.
         freq: The column that counts the people who gave each row's answers.
         weight: The column of sampling weights.
         strata: The column of strata.
@@ -91,7 +102,7 @@ class Responses:
         reverse: Selection | None = None,
         key: Iterable[Code] | Mapping[str, Any] | pd.DataFrame | None = None,
         order: Iterable[Code] | Mapping[str, Iterable[Code]] | None = None,
-        asked_if: Mapping[Any, Selection | None] | None = None,
+        asked_if: Mapping[Any, Selection | None] | str | None = None,
         freq: str | None = None,
         weight: str | None = None,
         strata: str | None = None,
@@ -159,14 +170,18 @@ class Responses:
         right = options.right_answers(table, self.items, saved["key"] if key is None else key)
         unkeyed = [item for item in self.items if item not in right]
         own_orders = options.categorical_orders(table, unkeyed)
+        orders = own_orders | options.answer_orders(
+            table, unkeyed, saved["order"] if order is None else order
+        )
+        letters = options.lettered_options(table, [item for item in unkeyed if item not in orders])
         self.recipe = Recipe(
             missing=missing,
             codes=codes,
             column_missing=column_missing,
             column_codes=column_codes,
             key=right,
-            order=own_orders
-            | options.answer_orders(table, unkeyed, saved["order"] if order is None else order),
+            order=orders | letters,
+            lettered=tuple(letters),
             id=id,
             long=tuple(long),
             categorical=references,
@@ -176,12 +191,10 @@ class Responses:
         self.notices = [*table.source.notices, *notices]
         self._set_directions(_reversed_items(table, self.items, reverse), own_orders if order is None else {})
         self.counts = np.ones(len(self.frame)) if freq is None else pattern_counts(table, self.roles["freq"])
-        declared = [] if asked_if is None else declared_rules(table, self.items, asked_if)
-        # The items for which no skip rule is sought.
-        self.always_asked = {i for gated, stems in declared if not stems for i in gated}
-        if asked_if is not None and not declared:
-            self.always_asked = set(self.items)
-        self._skip(recipe.asked_if if asked_if is None else (), [rule for rule in declared if rule[1]])
+        declared = declared_rules(table, self.items, asked_if)
+        self._always_asked = {item for gated, stems in declared if not stems for item in gated}
+        rules = [rule_of(gated, stems, self._lowest, self.typed) for gated, stems in declared if stems]
+        self.notices += self._skip(rules if declared else recipe.asked_if)
         if len(self.items) < len(table.names) and not self.answered.all():
             self.counts = self.counts * ~table.empty_rows  # beside other columns, such a row is spacing
         self.design = read_design(
@@ -222,19 +235,43 @@ class Responses:
         self._direction_notices = notices + one_two_notice(self.items, self.values, stated)
         self.notices += self._direction_notices
 
-    def _skip(self, rules: Iterable[SkipRule], more: Iterable[tuple[list[str], list[str]]]) -> None:
-        """Apply these rules, and more that are given as their gated items and stems."""
-        if more := list(more):
-            lowest = lowest_answers(self.table, self.recipe, self.items, self.typed, self.reverse)
-            new = [
-                SkipRule(items={i: lowest[i] for i in g}, stems={i: lowest[i] for i in s}) for g, s in more
-            ]
-            rules = [*rules, *new]
-        if rules := in_order(list(rules)):
+    def _skip(self, rules: Sequence[SkipRule]) -> list[str]:
+        """Apply these rules, and give their notices."""
+        notices = []
+        if rules := in_order(rules):
             self.recipe = self.recipe.model_copy(update={"asked_if": rules})
             self.values = without_skips(self.typed, self.items, rules)[0]
-            self.notices += contradiction_notices(self.table, self.typed, self.items, self.counts, rules)
+            notices = contradiction_notices(self.table, self.typed, self.items, self.counts, rules)
         self.answered: Bools = self.values.max(axis=1) != NO_ANSWER  # [row]
+        return notices
+
+    @cached_property
+    def _lowest(self) -> dict[str, int]:
+        return lowest_answers(self.table, self.recipe, self.items, self.typed, self.reverse)
+
+    def with_evident_skips(self) -> "Responses":
+        """These answers under any further skip rules that they plainly show, which a notice names."""
+        if self.truth is not None:
+            return self
+        data, found, notices = self, [], []
+        while rule := data._evident_rule():
+            found.append(rule)
+            data = copy(data)
+            notices = data._skip([*data.recipe.asked_if, rule])
+        if found:
+            named = recognition_notice(found, data.recipe.asked_if, self.items)
+            data.notices = list(dict.fromkeys([named, *self.notices, *notices]))
+        return data
+
+    def _evident_rule(self) -> SkipRule | None:
+        known = self.recipe.asked_if
+        search = SkipSearch.of(self.values, list(self._lowest.values()), self.counts)
+        for positions in search.rules([j for j, item in enumerate(self.items) if item in self._always_asked]):
+            gated, stems = ([self.items[j] for j in own] for own in positions)
+            settled = needs(known, stems).union(*(r.items for r in known if r.stems.keys() <= set(stems)))
+            if gated := [item for item in gated if item not in settled]:
+                return rule_of(gated, stems, self._lowest, self.typed)
+        return None
 
     def follow(self, reverse: Iterable[str]) -> None:
         """Take a saved model's reversed items, whatever the labels of these rows say."""

@@ -30,13 +30,16 @@ class SkipRule(BaseModel):
 
     items: dict[str, int]
     stems: dict[str, int]
+    filled: bool = False  # whether the skips hold a code, and so look like answers
 
     def __str__(self) -> str:
         return f"{listing(self.items, 12)} only if {_any_of(self.stems)} is above its lowest answer"
 
 
 def declared_rules(table: Table, items: list[str], asked_if: Any) -> list[tuple[list[str], list[str]]]:
-    """The gated items and the stems of each entry of `asked_if`."""
+    """The gated items and the stems of each entry of `asked_if`. Items with no stems were always asked."""
+    if asked_if is None or (isinstance(asked_if, str) and asked_if.casefold() == "none"):
+        return [(items, [])] if asked_if else []
     if not isinstance(asked_if, Mapping):
         raise DataError('`asked_if` maps items to their stems, as in asked_if={"q3:q9": "q1,q2"}.')
     rules, others = [], set(table.names) - set(items)
@@ -50,7 +53,27 @@ def declared_rules(table: Table, items: list[str], asked_if: Any) -> list[tuple[
         if not (gated := [item for item in gated if item not in stems]):
             raise DataError(f"`asked_if` needs items other than the stems themselves ({listing(stems)}).")
         rules.append((gated, stems))
-    return rules
+    return rules or [(items, [])]
+
+
+def rule_of(gated: list[str], stems: list[str], lowest: Mapping[str, int], typed: Ints) -> SkipRule:
+    """`typed[row, item]` has the items in the order of `lowest`."""
+    items = list(lowest)
+    own, of_stems = (typed[:, [items.index(name) for name in names]] for names in (gated, stems))
+    skips = own[(of_stems == [lowest[stem] for stem in stems]).all(axis=1)]
+    return SkipRule(
+        items={item: lowest[item] for item in gated},
+        stems={stem: lowest[stem] for stem in stems},
+        filled=bool(2 * (skips != NO_ANSWER).any(axis=1).sum() > len(skips)),
+    )
+
+
+def needs(rules: Sequence[SkipRule], items: Iterable[str]) -> set[str]:
+    """These items, their stems, the stems of those, and so on. The rules are in order."""
+    found = set(items)
+    for rule in reversed(rules):
+        found |= rule.stems.keys() if rule.items.keys() & found else set()
+    return found
 
 
 def in_order(rules: Sequence[SkipRule]) -> tuple[SkipRule, ...]:
@@ -72,14 +95,16 @@ def without_skips(values: Ints, items: Sequence[str], rules: Iterable[SkipRule])
     """`values[row, item]` with no answer where an item was skipped, and the rows that each rule skips.
 
     A stem that was itself skipped counts as lowest. If a stem is unanswered and none is above its lowest
-    answer, the person counts as asked if any gated answer is above the lowest.
+    answer, the gated answers stand, unless they are all the lowest and skips are filled with that.
     """
     values, skipped, rows = values.copy(order="F"), np.zeros(values.shape, bool, order="F"), []
     for rule in rules:
         stems, gated = (_positions(part, items) for part in (rule.stems, rule.items))
         is_unknown = ((values[:, list(stems)] == NO_ANSWER) & ~skipped[:, list(stems)]).any(axis=1)
         is_unknown |= len(stems) < len(rule.stems)
-        rows.append(~_any_above(values, stems) & ~(is_unknown & _any_above(values, gated)))
+        own = values[:, list(gated)]
+        has_answer = _any_above(values, gated) if rule.filled else (own != NO_ANSWER).any(axis=1)
+        rows.append(~_any_above(values, stems) & ~(is_unknown & has_answer))
         for column in gated:
             values[rows[-1], column] = NO_ANSWER
             skipped[:, column] |= rows[-1]

@@ -62,9 +62,7 @@ class _Variables:
         return (self.values - self.terms.center) / self.terms.spread
 
     def positions(self, column: str) -> list[int]:
-        levels = self.terms.levels
-        owners = [c for c in self.terms.columns for _ in range(len(levels[c]) - 1 if c in levels else 1)]
-        return [position for position, owner in enumerate(owners) if owner == column]
+        return self.terms.positions(column)
 
 
 class ThirdStep:

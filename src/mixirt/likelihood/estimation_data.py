@@ -48,7 +48,7 @@ class Schema(BaseModel):
 
     @property
     def covariate_columns(self) -> list[str]:
-        columns = [column for part in self.terms.values() for column in part.columns]
+        columns = [column for part in self.terms.values() for column in part.sources]
         return list(dict.fromkeys(filter(None, [*columns, self.group_column])))
 
     def read(self, data: Any) -> Responses:
@@ -83,7 +83,7 @@ class EstimationData:
         cls, data: Responses, model: Model, within: Bools | None = None, workers: int | None = 1
     ) -> Self:
         """For `model`, and for any model with the same covariates and groups or fewer."""
-        columns = covariates_of(model)
+        data, columns = data.with_evident_skips(), covariates_of(model)
         weights = data.counts * data.design.weights * data.design.inside if data.design else data.counts
         answered = data.answered & (weights > 0)
         rows = answered & complete_rows(data, columns) & (True if within is None else within)

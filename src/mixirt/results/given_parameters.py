@@ -151,7 +151,11 @@ def _schema(model: Model, given: Mapping[str, Any], steps: Any, groups: tuple[st
     )
     terms = {
         option: Terms(
-            columns=columns, names=columns, center=(0.0,) * len(columns), spread=(1.0,) * len(columns)
+            columns=columns,
+            names=columns,
+            center=(0.0,) * len(columns),
+            spread=(1.0,) * len(columns),
+            interactions={column: tuple(column.split(":")) for column in columns if ":" in column},
         )
         for option, columns in model.covariates.items()
     }
