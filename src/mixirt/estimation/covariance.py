@@ -63,7 +63,7 @@ def _curvatures(likelihood: Integrator, x: Floats) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh(np.nan_to_num(likelihood.observed_information(x)))
     if (weak := values < max(_WEAK, 1e-5 * likelihood.patterns.weight.sum())).any():
         firm, loose, fine = vectors[:, ~weak], vectors[:, weak], likelihood.refined(x)
-        fine = fine.refined(x) if len(likelihood.parameterisation.latent.names) < 2 else fine
+        fine = fine.refined(x) if len(likelihood.parameterisation.latent.names) <= 2 else fine
         step = np.nan_to_num(firm @ (fine.e_step(x).gradient @ firm / values[~weak]))
         if np.abs(step).max() < 0.05:
             again = jacobian(lambda t: fine.e_step(x + step + loose @ t).gradient, np.zeros(weak.sum()))
