@@ -26,7 +26,7 @@ def class_differences(fitted: Fitted) -> pd.DataFrame:
         span = location[:, items, steps - 1] - location[..., 0]
         mean = location.sum(axis=2, where=parameterisation.has_step) / steps
         by_class = np.dstack([mean, span / np.maximum(steps - 1, 1), params.slope.sum(axis=2)])
-        return np.ravel(by_class[1:] - by_class[0])
+        return np.ravel(by_class[1 : parameterisation.n_classes] - by_class[0])
 
     found = fitted.delta.of(differences)
     axes = [

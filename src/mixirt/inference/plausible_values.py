@@ -202,4 +202,6 @@ def _support(scorer: Scorer, spacing: float = np.inf) -> Support:
         rule = replace(rule, draws=_POINTS[1])
     elif len(parameterisation.latent.names) == 1:
         rule = rule.respaced(min(spacing, rule.spacing))
+    elif len(parameterisation.latent.names) == 2 and spacing < rule.spacing:
+        rule = rule.finer()  # drawing within a node's cell adds spacing² / 12 to the variance
     return Support(parameterisation, scorer.rows.patterns, scorer.x, rule)
