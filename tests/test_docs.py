@@ -1,4 +1,4 @@
-"""The examples in the README and under docs/ run as written.
+"""The examples in the README, under docs/ and in the docstrings run as written.
 
 A page's ```python blocks share one namespace, and run in order with the `mixirt` lines of its ```sh blocks,
 in an empty folder. A comment on the line before a block changes that:
@@ -8,6 +8,8 @@ in an empty folder. A comment on the line before a block changes that:
     <!-- file: study.toml -->   it is saved under that name, for later blocks to read
 """
 
+import doctest
+import importlib
 import os
 import re
 import shlex
@@ -52,6 +54,24 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         elif block["language"] == "sh":
             for line in re.findall(r"^mixirt .*", code.replace("\\\n", " "), re.MULTILINE):
                 assert status_of(line) == 0, line
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+        for path in sorted((ROOT / "src").rglob("*.py"))
+        if ">>> " in path.read_text("utf-8")
+    ],
+)
+@pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
+def test_the_docstrings_examples_run(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    failed, attempted = doctest.testmod(importlib.import_module(module), verbose=False, optionflags=flags)
+    assert attempted
+    assert not failed
 
 
 def status_of(line):

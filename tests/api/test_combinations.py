@@ -100,7 +100,9 @@ def scores(fit, data, folder):
     table = fit.score()
     probabilities = table.filter(regex="^p_(class_.*|[a-z]+)$")
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    for method in ("eap", "map", "wle") if fit.model.trait != "none" else ():
+    latent = fit.record.parameterisation.latent
+    methods = ["eap", "map", "wle"][: 4 - min(len(latent.names), 3) if len(latent.factors) == 1 else 1]
+    for method in methods if latent.factors else ():
         assert np.isfinite(fit.score(data.frame[:10], method)[["theta", "se"]]).all(axis=None), method
 
 

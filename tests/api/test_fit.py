@@ -105,7 +105,7 @@ def test_new_rows_score_as_fitted_rows_do(kind):
 def test_plausible_values_draw_the_class_and_the_trait(kind):
     fit, frame = fit_for(kind), data_for(kind).frame.iloc[:30]
     draws, scores = fit.plausible_values(frame, 1500), fit.score(frame)
-    theta, member = draws.filter(like="theta_"), draws.filter(like="class_")
+    theta, member = draws.filter(regex=r"^theta_\d+$"), draws.filter(like="class_")
     np.testing.assert_allclose((member == 0).mean(axis=1), scores["p_zero"], atol=0.05)
     np.testing.assert_allclose((member == 1).mean(axis=1), scores["p_class_1"], atol=0.05)
     assert (theta.isna().to_numpy() == ~member.isin(fit.items["class"].unique()).to_numpy()).all()
@@ -160,6 +160,8 @@ def test_a_saved_fit_opens_whole_and_restarts_at_its_maximum(kind, tmp_path):
 @pytest.mark.parametrize("kind", [kind for kind, (_, params) in KINDS.items() if isinstance(params, dict)])
 def test_the_truth_is_recovered(kind):
     (model, params), fit = KINDS[kind], fit_for(kind)
+    if model.trait_on and model.classes == 1:  # the truth is given on the scale of the residual
+        fit = mx.fit(model.replace(scale="raw"), data_for(kind), start=fit, starts=1)
     first = fit.items[fit.items["class"] == 1]
     places = first[first["parameter"].str.startswith(("diff", "thresh")) & (first["se"] > 0)]
     truth = (

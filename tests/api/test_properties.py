@@ -25,6 +25,7 @@ def table_of(fit):
     return fit.items.set_index(["item", "parameter"]).sort_index()[["estimate", "se"]]
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=12)
 @given(MODELS, st.integers(0, 999), st.integers(1, 3), st.integers(1, 5))
 def test_order_coding_counts_and_saving_change_nothing(tmp_path_factory, model, seed, top, lowest):

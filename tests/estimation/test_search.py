@@ -45,6 +45,7 @@ def test_the_grid_resolves_a_long_sharp_test():
     assert finer.loglik(fit.solution.x) == pytest.approx(fit.loglik, abs=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_covariate_never_lowers_the_maximum_of_spare_classes(seed):
     data = mx.Responses(plain(200, seed, items=6).assign(age=np.arange(200) % 5), "item*")

@@ -130,7 +130,7 @@ def symptoms(correlation, seed, n=1500):
     return model, mx.simulate(model, truth | {"correlations": correlation}, n, seed)
 
 
-@pytest.mark.parametrize("correlation", [0.8, 0.9])
+@pytest.mark.parametrize("correlation", [pytest.param(0.8, marks=pytest.mark.slow), 0.9])
 def test_skewed_symptoms_are_integrated_well_enough_to_compare_models(correlation):
     fit = mx.fit(*symptoms(correlation, seed=1, n=4000))
     ours, solution = fit.record.likelihood, fit.record.solution

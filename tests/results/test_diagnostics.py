@@ -1,8 +1,9 @@
 """What is said when a fit goes wrong."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from kinds import frame_of, plain
+from kinds import plain
 
 import mixirt as mx
 from mixirt.estimation import multistart
@@ -40,11 +41,17 @@ class TestProblems:
         assert fit.items.query("`class` == 2 and parameter == 'difficulty'")["se"].isna().all()
 
     def test_unidentified_and_singular(self):
-        # Free to rotate, but for a shape that these data do not have.
-        model = mx.Model("2pl", specific={"second": "item*"})
-        fit = self.fit(model, frame_of("classes"), "unidentified model", mx.UnidentifiedWarning, starts=2)
-        self.fit(model, frame_of("classes"), "singular information", mx.SingularInformationWarning, starts=2)
-        assert fit.items.query("parameter == 'discrimination_2'")["se"].isna().all()
+        """Goodman's (1974) example: four items leave room for three classes' parameters, but not the rank."""
+        model, frame = mx.Model(trait="none", classes=3), plain(3000, items=4)
+        self.fit(model, frame, "unidentified model", mx.UnidentifiedWarning, starts=2)
+        fit = self.fit(model, frame, "singular information", mx.SingularInformationWarning, starts=2)
+        assert fit.items["se"].isna().any()
+
+    def test_factors_that_nobody_answered_together(self):
+        model, frame = mx.Model("2pl", factors={"a": "item1:item5", "b": "item6:item9"}), plain(2000)
+        apart = pd.concat([frame.iloc[:1000, :5], frame.iloc[1000:, 5:]])  # so nothing tells the correlation
+        fit = self.fit(model, apart, "singular information", mx.SingularInformationWarning)
+        assert fit.correlations["se"].isna().all()
 
     def test_non_convergence(self, monkeypatch):
         monkeypatch.setattr(

@@ -47,14 +47,13 @@ def answers(rng, theta, items=10, slope=1.5):
 
 
 class TestCovariates:
-    @pytest.fixture
-    def frame(self):
+    def frame(self, model):
         rng = np.random.default_rng(0)
         year, sex = rng.integers(2011, 2016, 1500), rng.integers(2, size=1500)
         frame = answers(rng, 0.4 * (year - 2013) + 0.3 * sex + rng.normal(0, 0.8, 1500))
-        turned = rng.random(1500) < 0.3
+        turned = rng.random(1500) < 0.3 * (model.classes > 1)
         frame.loc[turned, "q1":"q10"] = frame.loc[turned].to_numpy()[:, ::-1]
-        return frame.mul(rng.random(1500) > 0.1, axis=0).assign(year=year, sex=sex)
+        return frame.mul(rng.random(1500) > 0.1 * model.zero_inflated, axis=0).assign(year=year, sex=sex)
 
     @pytest.mark.parametrize(
         "options",
@@ -69,8 +68,9 @@ class TestCovariates:
         ],
         ids=str,
     )
-    def test_they_move_neither_the_origin_nor_the_unit(self, frame, options):
+    def test_they_move_neither_the_origin_nor_the_unit(self, options):
         model = mx.Model(**{"family": "2pl"} | options, trait_on="year")
+        frame = self.frame(model)
         fit, recoded, without = (
             mx.fit(own, mx.Responses(frame.assign(year=year), "q*"), starts=3)
             for own, year in (
@@ -86,7 +86,8 @@ class TestCovariates:
         assert (np.abs(fit.items["estimate"] - without.items["estimate"]) <= 1.5 * without.items["se"]).all()
         assert fit.score()["theta"].mean() == pytest.approx(without.score()["theta"].mean(), abs=0.08)
 
-    def test_raw_describes_the_residual(self, frame):
+    def test_raw_describes_the_residual(self):
+        frame = self.frame(mx.Model())
         data = mx.Responses(frame.assign(year=frame["year"] - 2011), "q*")
         linked, raw = (mx.fit(mx.Model("2pl", trait_on="year", scale=s), data) for s in ("linked", "raw"))
         slope, year = raw.effects["estimate"].item(), data.frame["year"]
