@@ -87,6 +87,36 @@ def prevalence(rng, number):
     yield {"name": "theta above 1.5, by counting scores", "error": counted - cases["theta"][1].mean()}
 
 
+def two_factors(rng, number):
+    """Two scales whose factors correlate, with a group higher on the first alone. There is no design."""
+    n, places = 1500, np.linspace(-1, 1, 6)
+    group, wave = rng.integers(2, size=n), rng.integers(4, size=n)
+    theta = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], n) + np.outer(group - 0.5, [0.8, 0])
+    answers = rng.random((n, 2, 6)) < special.expit(1.8 * (theta[..., None] - places))
+    frame = pd.DataFrame(answers.reshape(n, -1).astype(int)).add_prefix("q").assign(group=group, wave=wave)
+    model = mx.Model("2pl", factors={"a": "q0:q5", "b": "q6:q11"})
+    found = mx.fit(model, mx.Responses(frame, "q*"), workers=1, starts=1)
+    cut = special.expit(1.8 * (0.8 - places)).sum()
+    table = found.prevalence(cut, by="group", on="score", factor="a")
+    truth = special.ndtr(np.array([-1.2, -0.4]))
+    yield judged("prevalence overall", table[:1], truth.mean())
+    yield judged("prevalence by group", table[1:], truth)
+    tests = found.prevalence(1, by="wave").iloc[0]
+    yield from ({"name": name, "rejected": tests[name] < 0.05} for name in ("p_difference", "p_trend"))
+    theta /= theta.std(axis=0)
+    drawn = found.plausible_values()
+    sets = np.stack([drawn.filter(like=f"theta_{name}_").T for name in "ab"], axis=2)
+
+    def measures(values):
+        return *(values[group == 1].mean(axis=0) - values[group == 0].mean(axis=0)), np.corrcoef(values.T)[
+            0, 1
+        ]
+
+    errors = np.mean([measures(values) for values in sets], axis=0) - measures(theta)
+    for name, error in zip(("gap on a", "gap on b", "correlation"), errors, strict=True):
+        yield {"name": f"plausible values: {name}", "error": error}
+
+
 def three_step(rng, number):
     for case, (population, model, marked) in RELATED.items():
         frame = population.sample(rng)
@@ -213,6 +243,7 @@ REPLICATIONS = {
     three_step: 50,
     plausible_values: 40,
     prevalence: 150,
+    two_factors: 60,
     tests: 400,
     dif: 80,
     bootstrap: 60,
