@@ -57,12 +57,16 @@ class Coding(BaseModel):
 
     @classmethod
     def learn(
-        cls, data: Responses, rows: Bools, rated: Collection[str] = (), unordered: Collection[str] = ()
+        cls,
+        data: Responses,
+        rows: Bools,
+        rated: Collection[Collection[str]] = (),
+        unordered: Collection[str] = (),
     ) -> Self:
         """The coding of the rows that enter a fit.
 
-        Items that are `rated` on one scale each keep every category that any of them has. The direction of
-        those that are `unordered` is not checked.
+        In each set of `rated`, the items on one scale keep every category that any of them has. The direction
+        of those that are `unordered` is not checked.
         """
         if lettered := [
             item for item in data.recipe.lettered if item in data.items and item not in unordered
@@ -83,8 +87,8 @@ class Coding(BaseModel):
                 "Check `items`, `missing` and `key`."
             )
         scales = item_scales(data.table, data.recipe, {item: tallies[item] for item in used}, data.reverse)
-        for item in used.keys() & rated:
-            alike = [other for other in used.keys() & rated if scales[other] == scales[item]]
+        for item, together in [(item, own) for own in rated for item in used.keys() & own]:
+            alike = [other for other in used.keys() & together if scales[other] == scales[item]]
             mirror = scales[item][0] + scales[item][-1]
             used[item] = sorted(
                 {

@@ -24,6 +24,7 @@ from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.likelihood.start_statistics import StartStatistics
 from mixirt.model import Model
 from mixirt.model.items import item_families
+from mixirt.model.occasions import columns_by_occasion, repeats
 
 _DOMINANT_WEIGHT = 0.1
 
@@ -160,12 +161,12 @@ class EstimationData:
         return self.patterns.profiles[self.patterns.profile[self.patterns.of_row]]
 
 
-def coding_needs(data: Responses, model: Model) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The items whose family needs every category of the scale, and those whose categories have no order."""
+def coding_needs(data: Responses, model: Model) -> tuple[tuple[tuple[str, ...], ...], tuple[str, ...]]:
+    """The sets of items that need the same categories, and the items whose categories have no order."""
     families = item_families(model, data.items).items()
-    return tuple(i for i, f in families if f.common_steps), tuple(
-        i for i, f in families if not f.has_thresholds
-    )
+    rated = tuple(item for item, family in families if family.common_steps)
+    alike = (*repeats(columns_by_occasion(model, data.items)), *[rated] * bool(rated))
+    return alike, tuple(item for item, family in families if not family.has_thresholds)
 
 
 def covariates_of(model: Model) -> list[str]:

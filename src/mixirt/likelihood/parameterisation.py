@@ -45,6 +45,9 @@ class Parameterisation:
         self.first_cells = self.sizes.cumsum() - self.sizes
         self.has_step = np.arange(1, self.sizes.max()) < self.sizes[:, None]  # [item, step]
         self.identifications = [Identification.of(model, self.items_on(d)) for d in range(self.n_factors)]
+        for d, first in enumerate(self.latent.first_occasion):
+            if d != first:
+                self.identifications[d] = self.identifications[d].following(first, self.items_on(d))
         self.specials = [
             kind(model.special[kind.option], self.items, self.latent.factors)
             for kind in model.special_classes
@@ -194,6 +197,8 @@ class Parameterisation:
             ]
             by_anchors = max(float(np.median(ratios)), 0.1) if ratios else 1.0
             unit[:, d] = following(offset[sd] / params.sd[:, d], ~is_free[sd], by_anchors)
+            if (ties := self.identifications[d]).unit_from is not None:
+                unit[:, d] = unit[:, ties.unit_from]
             gaps = [
                 item.fixed[name] - unit[0, d] * params.location[0, j, step]
                 for j, item in enumerate(self.items if is_free[mean[0]] else ())
@@ -205,6 +210,8 @@ class Parameterisation:
             origin[:, d] = following(
                 offset[mean] - unit[:, d] * params.mean[:, d], ~is_free[mean], by_anchors
             )
+            if ties.origin_from is not None:
+                origin[:, d] = origin[:, ties.origin_from]
         return unit, origin
 
     def check_identifiable(self) -> None:

@@ -46,6 +46,7 @@ class ConstraintBuilder:
         self.slots: dict[str, Ints] = {}
         self.parameters: list[FreeParameter] = []
         self._size = 0
+        self._named: dict[tuple[str, int | None], int] = {}
         self._entries: list[tuple[Ints, Any]] = []  # per free parameter, its slots and their weights
         self._constants: list[tuple[Ints, Any]] = []
 
@@ -60,6 +61,15 @@ class ConstraintBuilder:
         """Add `weight` times a new free parameter to each of `slots`."""
         self._entries.append((slots, weight))
         self.parameters.append(FreeParameter(kind.name, name, kind.transform, kind.bound, **details))
+
+    def free_once(
+        self, slots: Ints, kind: ParameterKind, name: str, weight: float, owner: int | None
+    ) -> None:
+        """As `free`, but later calls with the same name and owner add their slots to the same parameter."""
+        if (known := self._named.setdefault((name, owner), len(self.parameters))) == len(self.parameters):
+            self.free(slots, kind, name, weight, owner=owner)
+        else:
+            self._entries[known] = np.append(self._entries[known][0], slots), weight
 
     def fix(self, slots: Any, value: Any) -> None:
         """Hold `slots` at `value`, or add it to those that a free parameter fills."""

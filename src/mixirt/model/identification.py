@@ -1,7 +1,7 @@
 """What fixes the unit and the origin of each factor, and what puts the classes on one scale."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from mixirt.errors import ModelError, listing
@@ -22,6 +22,8 @@ class Identification:
     free_reference_sd: bool
     free_reference_mean: bool
     by_priors: bool  # every mean is free, so only the priors place the origin (Sen, Cohen & Kim, 2016)
+    unit_from: int | None = None  # at a later occasion, the factor whose unit the repeated items pass on
+    origin_from: int | None = None
 
     @classmethod
     def of(cls, model: "Model", items: Sequence[ItemSpec]) -> Self:
@@ -48,10 +50,22 @@ class Identification:
             by_priors=by_priors,
         )
 
+    def following(self, first: int, items: Sequence[ItemSpec]) -> Self:
+        """For the same factor at a later occasion than `first`."""
+        unit = any(SLOPE in item.repeated and SLOPE not in item.fixed for item in items)
+        origin = any(LOCATION in item.repeated and not item.fixed_locations for item in items)
+        return replace(
+            self,
+            free_reference_sd=self.free_reference_sd or unit,
+            free_reference_mean=self.free_reference_mean or origin,
+            unit_from=first if unit else None,
+            origin_from=first if origin else None,
+        )
+
     @property
     def free_means(self) -> bool:
         """Of the later classes."""
-        return self.common_origin or self.by_priors
+        return self.common_origin or self.by_priors or self.origin_from is not None
 
     @property
     def free_sds(self) -> bool:

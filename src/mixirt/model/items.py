@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from mixirt.arrays import Floats, Ints
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 SLOPE, LOCATION = "discrimination", "difficulty"
 TRAIT_KINDS = ("mean", "sd", "correlation")
+NOTHING = "none"  # in `shared`
 REFERENCE_KEYS = ("reference.mean", "reference.sd")
 SLOPE_BOUND = 6.0
 
@@ -44,6 +45,8 @@ class ItemSpec:
     shared: frozenset[str]  # kinds
     fixed: Mapping[str, float]  # by parameter name
     unasked: tuple[int, ...] = ()  # the groups in which nobody answered it
+    first: str | None = None  # the column of the same item at its first occasion, if this is a later one
+    repeated: frozenset[str] = frozenset()  # the kinds that are equal over its occasions
 
     @property
     def steps(self) -> tuple[int, ...]:
@@ -93,8 +96,14 @@ def item_specs(
     families = item_families(model, known)
     if lacking := [item for item in scores if item not in families]:
         raise ModelError(f"family gives no family for {listing(lacking)}. Name them, or add a '*' entry.")
-    shared = [_address(entry, known, "shared") for entry in model.shared if entry not in TRAIT_KINDS]
-    if model.groups and model.classes == 1 and not shared:
+    entries = [entry for entry in model.shared if entry not in (*TRAIT_KINDS, NOTHING)]
+    shared = [_address(entry, known, "shared") for entry in entries]
+    if (
+        (model.groups or model.occasions)
+        and model.classes == 1
+        and not shared
+        and NOTHING not in model.shared
+    ):
         shared = [(known, None)]
     if any(kind and kind.startswith(("threshold_", "intercept_")) for _, kind in shared):
         raise ModelError("An item's thresholds are shared together. Write 'threshold' in shared.")
@@ -116,7 +125,8 @@ def item_specs(
         extras = {extra.name: [extra.name] for extra in family.extras}
         extras |= {e.kind.name: [x.name for x in family.extras if x.kind == e.kind] for e in family.extras}
         every = (SLOPE, LOCATION, *(extra.name for extra in family.extras))
-        named = [kind for names, kind in shared if item in names]
+        columns = latent.repeats.get(item, (item,))
+        named = [kind for names, kind in shared if any(column in names for column in columns)]
         kinds = frozenset(each for kind in named for each in (extras.get(kind, [kind]) if kind else every))
         values = {} if family.free_slope else {SLOPE: 1.0}
         spec = ItemSpec(
@@ -132,7 +142,9 @@ def item_specs(
         )
         for key, (names, kind) in sorted(fixed.items(), key=lambda entry: -len(entry[1][0])):
             name = spec.step_names[0] if kind == LOCATION and len(own) == 2 else str(kind)
-            if item in names and (name in extras or name in (*[SLOPE] * bool(factors), *spec.step_names)):
+            if any(column in names for column in columns) and (
+                name in extras or name in (*[SLOPE] * bool(factors), *spec.step_names)
+            ):
                 values.update(dict.fromkeys(extras.get(name, [name]), model.fixed[key]))
                 unused.discard(key)
         specs.append(_checked(spec))
@@ -141,7 +153,30 @@ def item_specs(
         raise ModelError(
             f"fixed names {key!r}, which is no parameter of this model. Write it as {example!r}."
         )
-    return tuple(specs)
+    return _with_repeats(specs, model, latent) if latent.repeats else tuple(specs)
+
+
+def _with_repeats(specs: list[ItemSpec], model: "Model", latent: "LatentStructure") -> tuple[ItemSpec, ...]:
+    by_name, changed = {spec.name: spec for spec in specs}, []
+    for spec in specs:
+        if columns := latent.repeats.get(spec.name):
+            first, every = (
+                by_name[columns[0]],
+                (SLOPE, LOCATION, *(extra.name for extra in spec.family.extras)),
+            )
+            if (first.family, first.scores, len(first.factors)) != (
+                spec.family,
+                spec.scores,
+                len(spec.factors),
+            ):
+                raise ModelError(
+                    f"{first.name!r} and {spec.name!r} are one item at two occasions, but differ in their codes, "
+                    "family or factors. Make them alike."
+                )
+            repeated = spec.shared if model.shares_over_occasions else frozenset(every)
+            spec = replace(spec, first=None if spec is first else first.name, repeated=repeated)
+        changed.append(spec)
+    return tuple(changed)
 
 
 def _address(entry: str, items: Sequence[str], option: str) -> tuple[list[str], str | None]:
@@ -235,6 +270,7 @@ class ItemDeclaration:
         """
         spec = self.spec
         shared_alone = self.classes.n_reported > 1 and LOCATION in spec.shared and not spec.alike(SLOPE)
+        shared_alone |= LOCATION in spec.repeated and SLOPE not in (*spec.repeated, *spec.fixed)
         self.by_location = spec.has_location and (
             shared_alone or spec.fixed_locations or LOCATION in self.priors
         )
@@ -249,7 +285,16 @@ class ItemDeclaration:
     def free(self, kind: ParameterKind, name: str, slots: Ints, shared_as: str, weight: float = 1.0) -> None:
         """Free `slots[class, ...]`: once if the model shares `shared_as` for this item, or else by class."""
         for owner, classes in self.classes.copies(shared_as in self.spec.shared, self.spec.unasked):
-            self.builder.free(slots[classes], kind, name, weight, item=self.spec.name, owner=owner)
+            self._free(slots[classes], kind, name, weight, shared_as, owner)
+
+    def _free(
+        self, slots: Ints, kind: ParameterKind, name: str, weight: float, shared_as: str, owner: int | None
+    ) -> None:
+        spec = self.spec
+        if shared_as not in spec.repeated:
+            self.builder.free(slots, kind, name, weight, item=spec.name, owner=owner)
+        else:
+            self.builder.free_once(slots, kind, f"{spec.first or spec.name} {name}", weight, owner)
 
     def free_slopes(self, first: int = 0) -> None:
         spec, prior = self.spec, self.priors.get(SLOPE)
@@ -257,11 +302,12 @@ class ItemDeclaration:
         if kind is DISCRIMINATION and prior and prior.support == "positive":
             kind = kind._replace(transform=Transform.POSITIVE, bound=float("inf"))
         for factor in self.latent.free_factors(spec)[first:]:
+            named_for = self.latent.first_occasion[factor] if SLOPE in spec.repeated else factor
             slots = self.slots("slope")[:, factor]
             if SLOPE in spec.fixed:
                 self.builder.fix(slots, spec.fixed[SLOPE])
             else:
-                self.free(kind, self.latent.named(SLOPE, factor), slots, SLOPE)
+                self.free(kind, self.latent.named(SLOPE, named_for), slots, SLOPE)
 
     def free_thresholds(self) -> None:
         spec, slots, kind = self.spec, self.slots("intercept"), self.threshold_kind
@@ -277,7 +323,7 @@ class ItemDeclaration:
                     self.builder.fix(slots[:, step], spec.fixed[name] * (-1 if spec.has_location else 1))
                 else:
                     own = gap if step else kind
-                    self.builder.free(slots[classes, step], own, name, -1.0, item=spec.name, owner=owner)
+                    self._free(slots[classes, step], own, name, -1.0, LOCATION, owner)
 
     def free_extras(self) -> None:
         for extra in self.spec.family.extras:

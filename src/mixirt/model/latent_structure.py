@@ -28,6 +28,7 @@ from mixirt.model.classes.base import EFFECT
 from mixirt.model.constraints import ConstraintBuilder
 from mixirt.model.identification import Identification
 from mixirt.model.items import LOADING, SLOPE, ItemSpec
+from mixirt.model.occasions import columns_by_occasion, repeats
 from mixirt.model.parameters import ParameterBlock, ParameterKind, Parameters, Transform
 from mixirt.model.selectors import required
 
@@ -61,16 +62,27 @@ class LatentStructure:
                 name: [item for selector in selectors for item in required(selector, known, "factors")]
                 for name, selectors in model.factors.items()
             }
+        columns, count = columns_by_occasion(model, known), len(members)
+        if columns:
+            members = {
+                f"{name}_{occasion}" if model.factors else occasion: [item for item in own if item in asked]
+                for occasion, asked in columns.items()
+                for name, own in members.items()
+            }
         self.factors = tuple(members)
+        self.first_occasion = [d % count for d in range(len(members))]  # [factor]: the same one at that time
+        kept = [tuple(item for item in own if item in items) for own in repeats(columns)]
+        self.repeats = {item: own for own in kept if own[1:] for item in own}  # each item's columns
         self.dimensions = (*self.factors, *[STYLE] * model.style)
+        option = "occasions" if columns and not model.factors else "factors"
         sets = [set(own) for own in members.values()]
         self.factors_of_items = [tuple(d for d, own in enumerate(sets) if item in own) for item in items]
         if members and (idle := [i for i, own in zip(items, self.factors_of_items, strict=True) if not own]):
             raise ModelError(
-                f"factors gives no factor for {listing(idle)}. Add them, or leave them out of items."
+                f"{option} gives no factor for {listing(idle)}. Add them, or leave them out of items."
             )
         for name, own in zip(members, sets, strict=True):
-            if model.factors and len(own.intersection(items)) < 2:
+            if model.has_named_factors and len(own.intersection(items)) < 2:
                 raise ModelError(
                     f"The factor {name!r} has fewer than two items that vary, so it is not identified."
                 )
@@ -84,6 +96,9 @@ class LatentStructure:
             }
             for name, selectors in model.specific.items()
         }
+        # An item's repeats correlate through a specific factor of their own.
+        self.nuisance = {f"repeats of {own[0]}": own for own in self.repeats.values()}
+        self.specific |= {name: dict.fromkeys(own, 1.0) for name, own in self.nuisance.items()}
         self.pairs = [(d, e) for d in range(len(self.dimensions)) for e in range(d)]
         self.n_directions = max(len(self.factors) - 1, 0) * bool(self.density.size)
 
@@ -216,7 +231,7 @@ class LatentStructure:
     ) -> None:  # fmt: skip
         """Known groups share their items within a latent class, so their means and SDs are free."""
         slots, fixed = builder.slots[kind.name][:, d], self.model.fixed
-        if kind.name in fixed:
+        if kind.name in fixed and (d == self.first_occasion[d] or not reference):
             builder.fix(slots, fixed[kind.name])
             return
         for owner, own in classes.each(kind.name in self.model.shared):

@@ -43,21 +43,26 @@ class Model:
         specific: the items of each independent specific factor, for bifactor, testlet and two-tier models.
             A pair of items shares one loading, and so do Rasch-type items. To choose otherwise, map the
             items to 'free', or to their loadings up to one free multiplier.
+        occasions: the columns of each occasion at which the same items were asked, as in
+            {'before': '*_t1', 'after': '*_t2'}. An occasion is a factor with its own mean and SD, an item
+            has the same parameters at each, and its repeats are correlated.
         style: add a continuous response style, which stretches the gaps between thresholds.
         zero_inflated: add a class that gives the lowest answer to every item; or, with 'each', a zero state
             for each factor.
         ceiling_inflated: add a class that gives the highest answer to every item.
         careless: add a class that answers at random.
         speeded: add classes that guess from some item on.
-        shared: what is equal across classes: kinds of parameter, items, or 'item.kind'.
+        shared: what is equal across classes: kinds of parameter, items, or 'item.kind'. Without latent
+            classes it applies to the groups, or else to the occasions. Those share every item by default,
+            and nothing with [] or 'none'.
         fixed: values by kind or by 'item.kind', as in {'guessing': 0.25}. Fixed discriminations and
             locations set the scale, and the trait's mean and SD are then estimated.
         priors: 'default', 'none' (plain maximum likelihood), 'weak' (the default in sampling), 'sen2016',
             or by kind: {'guessing': 'beta:5,17'}, where a 'preset' entry supplies the other kinds.
         scale: how estimates are reported: 'linked', 'sum-zero' or 'raw'. 'anchored' is 'linked', but
             insists on fixed values.
-        groups: a column of known groups. They share every item unless `shared` names some. With latent
-            classes, each group has its own class shares, means and SDs, and `shared` applies to the classes.
+        groups: a column of known groups. With latent classes, each group has its own class shares, means
+            and SDs.
         trait_on, class_on, zero_on: covariates of each factor, of class membership and of the zero class.
 
     Example:
@@ -73,6 +78,7 @@ class Model:
     own_shapes: bool
     factors: int | Mapping[str, tuple[str, ...]]
     specific: Mapping[str, tuple[str, ...] | Mapping[str, float | str]]
+    occasions: Mapping[str, tuple[str, ...]]
     style: bool
     special: Mapping[str, bool | str]  # by option, the special classes that it has
     shared: tuple[str, ...]
@@ -91,12 +97,13 @@ class Model:
         own_shapes: bool = False,
         factors: int | Mapping[str, Names] | None = None,
         specific: Mapping[str, Names | Mapping[str, float | str]] | None = None,
+        occasions: Mapping[str, Names] | None = None,
         style: bool = False,
         zero_inflated: bool | str = False,
         ceiling_inflated: bool = False,
         careless: bool = False,
         speeded: bool = False,
-        shared: Names = (),
+        shared: Names | None = None,
         fixed: Mapping[str, float] | None = None,
         priors: str | Mapping[str, str] = "default",
         scale: str = "linked",
@@ -122,9 +129,10 @@ class Model:
             own_shapes=_flag("own_shapes", own_shapes),
             factors=_factors(factors),
             specific=_mapping("specific", specific or {}, _specific),
+            occasions=_mapping("occasions", occasions or {}, lambda k, own: _names(f"occasions[{k!r}]", own)),
             style=_flag("style", style),
             special=MappingProxyType({option: value for option, value in special.items() if value}),
-            shared=_names("shared", shared),
+            shared=_shared(shared, has_default=bool(groups or occasions) and classes == 1),
             fixed=_mapping("fixed", fixed or {}, _number),
             priors=_mapping("priors", priors, _prior)
             if isinstance(priors, Mapping)
@@ -156,17 +164,40 @@ class Model:
         shares = "" if isinstance(self.priors, str) else self.priors.get("shares", "")
         if self.classes > MOST_STICKS and "stick" in shares.lower():
             raise ModelError(f"Stick-breaking shares allow {MOST_STICKS} classes. Use 'dirichlet:WEIGHT'.")
-        needing = [name for name in ("factors", "specific", "style", "trait_on") if getattr(self, name)]
+        needing = [
+            name for name in ("factors", "specific", "occasions", "style", "trait_on") if getattr(self, name)
+        ]
         if self.trait == "none" and needing:
             raise ModelError(f"With trait='none' there is no trait, so leave out {listing(needing)}.")
+        if self.occasions and (len(self.occasions) < 2 or isinstance(self.factors, int)):
+            raise ModelError("occasions needs two or more of them, and any factors by their items.")
+        if (
+            len(self.occasions) * max(0 if isinstance(self.factors, int) else len(self.factors), 1)
+            > MAX_FACTORS
+        ):
+            raise ModelError(f"A model may have {MAX_FACTORS} correlated factors, counting each occasion's.")
         count = self.factors if isinstance(self.factors, int) else 0
         factors = [f"F{k + 1}" for k in range(count)] if isinstance(self.factors, int) else [*self.factors]
-        names = [*(factors or [latent_structure.TRAIT]), latent_structure.STYLE, *self.specific]
+        names = [
+            *self.occasions,
+            *(factors or [latent_structure.TRAIT]),
+            latent_structure.STYLE,
+            *self.specific,
+        ]
         for name in names:
             if names.count(name) > 1 or not name.strip():
                 raise ModelError(
                     f"The name {name!r} cannot be given to a factor: it is empty, or already in use."
                 )
+
+    @property
+    def shares_over_occasions(self) -> bool:
+        """Whether `shared` applies to the occasions. Otherwise they share every item."""
+        return bool(self.occasions) and self.classes == 1 and not self.groups
+
+    @property
+    def has_named_factors(self) -> bool:
+        return bool(self.factors or self.occasions)
 
     @property
     def special_classes(self) -> list[type[SpecialClass]]:
@@ -208,6 +239,7 @@ class Model:
         parts = {
             "no trait" if self.trait == "none" else family: True,
             f"{count} {'exploratory ' * is_exploratory}factors": count > 1,
+            f"{len(self.occasions)} occasions{shared * self.shares_over_occasions}": self.occasions,
             f"{self.classes} classes{shared}": self.classes > 1,
             f"groups by {self.groups}{shared * (self.classes == 1)}": self.groups,
             **{special.label(self.special[special.option]): True for special in self.special_classes},
@@ -232,7 +264,7 @@ class Model:
         """A copy with some options changed. What belongs to a part that the change removes goes with it."""
         options = self.to_dict()
         if changes.get("classes") == 1 and self.classes > 1:
-            options.update(class_on=(), shared=(), own_shapes=False)
+            options.update(class_on=(), shared=None, own_shapes=False)
         for special in self.special_classes:
             if changes.get(special.option) is False:
                 options.pop(special.covariates or "", None)
@@ -332,6 +364,13 @@ def _flag(option: str, value: object, words: tuple[str, ...] = ()) -> bool | str
         allowed = " or ".join(["true", "false", *map(repr, words)])
         raise ModelError(f"{option} must be {allowed}, not {value!r}.")
     return value if isinstance(value, str) else bool(value)
+
+
+def _shared(value: object, has_default: bool) -> tuple[str, ...]:
+    """Where every item is shared by default, an empty list is kept as 'none'."""
+    names = tuple(name for name in _names("shared", value) if name != items.NOTHING)
+    is_empty = value is not None and (not names or items.NOTHING in _names("shared", value))
+    return (*names, *[items.NOTHING] * (is_empty and has_default))
 
 
 def _factors(value: object) -> object:

@@ -210,6 +210,13 @@ class Linking:
         )
         for d, ties in enumerate(parameterisation.identifications):
             unit, origin, (slopes, steps) = units[:, d], origins[:, d], self._evidence[d]
+            if ties.unit_from is not None:  # a later occasion is on the first one's scale
+                unit[:] = units[:, ties.unit_from]
+                origin[:] = -unit * means[0, d] if ties.origin_from is None else origins[:, ties.origin_from]
+                continue
+            if ties.origin_from is not None:
+                unit[:], origin[:] = units[:, ties.origin_from], origins[:, ties.origin_from]
+                continue
             if model.scale == "raw":
                 unit[:] = 1 if ties.unit_is_fixed else 1 / sds[first, d]
                 by_anchors = ties.free_reference_mean and not ties.by_priors and not model.trait_on

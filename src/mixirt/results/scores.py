@@ -165,7 +165,7 @@ def output_suffixes(parameterisation: Parameterisation) -> dict[int, str]:
     return {0: ""} | {
         k: f"_{name}"
         for k, name in enumerate(parameterisation.latent.names, 1)
-        if name != TRAIT or parameterisation.n_factors > 1
+        if (name != TRAIT or parameterisation.n_factors > 1) and name not in parameterisation.latent.nuisance
     }
 
 
@@ -182,7 +182,7 @@ def class_probabilities(linking: Linking, by_spec: Floats) -> dict[str, Floats]:
     by_number = dict(zip(linking.numbers.tolist(), (by_spec @ parameterisation.to_reported).T, strict=True))
     columns: dict[str, Floats] = dict.fromkeys(("p_zero", "p_ceiling"), np.zeros(len(by_spec)))
     columns |= {f"p_{name}": by_number[number] for number, name in class_names(parameterisation).items()}
-    for special in parameterisation.specials if parameterisation.model.factors else ():
+    for special in parameterisation.specials if parameterisation.model.has_named_factors else ():
         is_own = np.array([spec.answers == f"{special.name}_answers" for spec in parameterisation.specs])
         for d, factor in enumerate(parameterisation.latent.factors if "each" in special.values else ()):
             columns[f"p_{special.name}_{factor}"] = by_spec @ (is_own & ~parameterisation.has_variable[:, d])
