@@ -77,3 +77,14 @@ def test_of_the_real_files_only_food_security_has_rules(shared):
             found[path.name] = [stems for _, stems in rules]
     stages = [["balanced", "not_last", "worried"], ["cut_meals"], ["whole_day"]]
     assert found == {"nhanes2017_food_security.csv": stages}
+
+
+@pytest.mark.filterwarnings("ignore::mixirt.errors.DataNotice")
+@pytest.mark.parametrize("fill", [np.nan, 0])
+def test_a_rule_is_no_finding(fill):
+    rng = np.random.default_rng(0)
+    difficulty = np.array([0.5, 0.7, 0, 0.3, 0.6, 0.9, 1.2, 1.4, 1.6])
+    frame = answers(rng, rng.standard_normal(2000), np.linspace(2, 1.2, 9), difficulty)
+    frame.loc[frame.q1 + frame.q2 == 0, "q3":] = fill
+    verdict = mx.analyze(frame, workers=1).verdict
+    assert (verdict.finding, verdict.zero_inflated, verdict.non_normal) == ("one population", False, False)

@@ -41,7 +41,10 @@ class Families:
             return kinds.pop() if len(kinds) == 1 else by_item
 
         usual = choice("2pl", "graded")
-        others = [choice("rasch", "pcm"), choice("2pl", "gpcm"), choice("3pl", "graded")]
+        others = [choice("2pl", "gpcm"), choice("3pl", "graded")]
+        # Under a skip rule only the stems see the low end, where wrongly equal slopes pass for a zero class.
+        if not schema.coding.asked_if:
+            others.insert(0, choice("rasch", "pcm"))
         return cls(usual, tuple(other for other in others if other != usual))
 
 
