@@ -15,7 +15,7 @@ ITEMS = ["interest", "mood", "sleep", "energy", "appetite"]
 
 
 def assert_same(rows, table):
-    shown = pd.DataFrame(rows)[table.columns]
+    shown = pd.DataFrame(rows)[table.columns].astype(dict.fromkeys(table.select_dtypes(float), float))
     pd.testing.assert_frame_equal(shown, table.reset_index(drop=True), check_dtype=False)
 
 

@@ -52,7 +52,16 @@ class Plotted(ABC):
     def report(self, path: str | PathLike[str], command: str | None = None, *, force: bool = False) -> None:
         """Write one self-contained HTML file, which replaces an earlier report, or with `force` any file.
 
-        `command`, if given, is recorded under Methods, without the names of folders.
+        Args:
+            path: the file to write.
+            command: recorded under Methods, without the names of folders.
+            force: overwrite a file that is not a report.
+
+        Example:
+            >>> import mixirt as mx
+            >>> from tempfile import TemporaryDirectory
+            >>> with TemporaryDirectory() as folder:
+            ...     mx.fit("rasch", mx.example("classes")).report(f"{folder}/report.html")
         """
         from mixirt.report.page import rendering
         from mixirt.report.page.command import without_folders
@@ -81,7 +90,13 @@ class Plotted(ABC):
         return trait.density(self._view, self._view.factor(factor), ax)
 
     def plot_sum_scores(self, ax: "Axes | None" = None) -> "Axes":
-        """Observed and expected sum scores."""
+        """Observed and expected sum scores.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.fit("graded", mx.example()).plot_sum_scores().get_xlabel()
+            'Sum score'
+        """
         from mixirt.report.figures import trait
 
         return trait.sum_scores(self._sum_scores(), ax)
@@ -93,6 +108,11 @@ class Plotted(ABC):
             item: its name.
             ax: the axes to draw on; by default a new figure.
             factor: the one to draw it along, averaging over the others; by default the item's main factor.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.fit("graded", mx.example()).plot_item("mood").get_ylabel()
+            'mood: probability'
         """
         from mixirt.report.figures import by_item, trait
 
@@ -124,13 +144,25 @@ class Plotted(ABC):
         return by_item.loadings(own, number, ax, own.chosen(items))
 
     def plot_profiles(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
-        """Each class's difficulties or mean thresholds; for items with none, its share of each answer."""
+        """Each class's difficulties or mean thresholds; for items with none, its share of each answer.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.fit("graded", mx.example()).plot_profiles(items="mood:energy").get_xlabel()
+            'Mean threshold'
+        """
         from mixirt.report.figures import by_item
 
         return by_item.profiles(self._view, ax, self._view.chosen(items))
 
     def plot_mean_answers(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
-        """Each class's expected answer to each item, counted from 0."""
+        """Each class's expected answer to each item, counted from 0.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.fit("graded", mx.example()).plot_mean_answers().get_xlabel()
+            'Mean answer'
+        """
         from mixirt.report.figures import by_item
 
         return by_item.mean_answers(self._view, ax, self._view.chosen(items))
@@ -138,7 +170,13 @@ class Plotted(ABC):
     def plot_discriminations(
         self, ax: "Axes | None" = None, *, against: Any = None, items: Names | None = None
     ) -> "Axes":
-        """The discriminations with their 95% intervals, beside those of other models."""
+        """The discriminations with their 95% intervals, beside those of other models.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.fit("graded", mx.example()).plot_discriminations().get_xlabel()
+            'Discrimination'
+        """
         from mixirt.report.figures import by_item
 
         return by_item.discriminations(self._beside(against), ax, self._view.chosen(items))
@@ -146,7 +184,13 @@ class Plotted(ABC):
     def plot_severities(
         self, ax: "Axes | None" = None, *, against: Any = None, items: Names | None = None
     ) -> "Axes":
-        """The difficulties or thresholds, beside those of other models."""
+        """The difficulties or thresholds, beside those of other models.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.fit("2pl", mx.example("classes")).plot_severities().get_xlabel()
+            'Severity (difficulty)'
+        """
         from mixirt.report.figures import by_item
 
         return by_item.severities(self._beside(against), ax, self._view.chosen(items))
@@ -154,7 +198,14 @@ class Plotted(ABC):
     def plot_parameters(
         self, ax: Any = None, *, against: Any = None, items: Names | None = None
     ) -> "tuple[Axes, Axes]":
-        """Discriminations and severities in two panels, so `ax` is a pair of axes."""
+        """Discriminations and severities in two panels, so `ax` is a pair of axes.
+
+        Example:
+            >>> import mixirt as mx
+            >>> left, right = mx.fit("graded", mx.example()).plot_parameters(against=mx.fit("gpcm", mx.example()))
+            >>> left.get_xlabel()
+            'Discrimination'
+        """
         from mixirt.report.figures import by_item
 
         return by_item.parameters(self._beside(against), ax, self._view.chosen(items))
@@ -162,7 +213,13 @@ class Plotted(ABC):
     def plot_information(
         self, ax: "Axes | None" = None, *, against: Any = None, factor: str | None = None
     ) -> "Axes":
-        """Each class's test information about a factor, by default the first, from that factor's items."""
+        """Each class's test information about a factor, by default the first, from that factor's items.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.fit("graded", mx.example()).plot_information().get_ylabel()
+            'Test information'
+        """
         from mixirt.report.figures import trait
 
         return trait.information(self._beside(against), self._view.factor(factor), ax)

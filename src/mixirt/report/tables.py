@@ -57,6 +57,18 @@ def item_columns(items: pd.DataFrame) -> tuple[pd.DataFrame, list[list[str]]]:
     return table, [run.tolist() for run in np.array_split(columns, -(-len(columns) // MOST_COLUMNS))]
 
 
+def numbering_note(parameterisation: Parameterisation) -> str:
+    """Parameters of single answers are numbered from 0, which could be mistaken for the codes."""
+    pairs = zip(parameterisation.items, parameterisation.schema.coding.categories, strict=True)
+    for item, codes in pairs:
+        if not item.family.has_thresholds and tuple(codes) != item.scores:
+            return (
+                f"Answers are numbered from the lowest: a parameter of {item.name} that ends in "
+                f"{item.scores[1]} belongs to its answer {codes[1]}."
+            )
+    return ""
+
+
 def items_differ(items: pd.DataFrame) -> bool:
     """Whether any item parameter differs between classes."""
     values = items.groupby(["item", "parameter", "factor"], dropna=False)["estimate"]

@@ -133,6 +133,8 @@ def estimate_sections(parameterisation: Parameterisation, estimates: pd.DataFram
             sections.append(
                 f"Standardised loadings{owner * (parameterisation.n_classes > 1)}\n{aligned(table, 2)}"
             )
+    if note := tables.numbering_note(parameterisation):
+        sections.append(paragraph(note))
     if estimates["se"].isna().any():
         sections.append("A (!) or a blank error marks an estimate that a problem above makes unreliable.")
     return sections

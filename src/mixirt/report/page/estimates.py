@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from mixirt.report import tables
@@ -103,17 +104,17 @@ def _title(parameter: str) -> str:
 def correlation_matrices(view: ResultView) -> Iterator[Table]:
     table, names = tables.correlations(view.estimates), view.parameterisation.latent.dimensions
     for k, own in table.groupby("class"):
-        found = {row[1:3]: row for row in own.itertuples(index=False)}
-        rows = [
-            [second, *(_stacked(found.get((first, second)))[0].text for first in names[:-1])]
-            for second in names[1:]
-        ]
+        cells = {row[1:3]: _spread(row) for row in own.itertuples(index=False)}
+        found = {
+            pair: replace(value, detail=se.text and f"({se.text})") for pair, (value, se, _) in cells.items()
+        }
+        rows = [[second, *(found.get((first, second), "") for first in names[:-1])] for second in names[1:]]
         caption = "Correlations (SE)" + f": {view.class_name(k)}" * (len(view.shares) > 1)  # type: ignore[arg-type]
         yield Table(caption, ["Factor", *names[:-1]], rows)
 
 
 def _items(view: ResultView) -> Iterator[Block]:
-    items = view.items
+    items, note = view.items, tables.numbering_note(view.parameterisation)
     if not view.items_differ:
         items = items.drop_duplicates(["item", "parameter", "factor"]).assign(**{"class": 0})
     for k, own in items.groupby("class"):
@@ -124,7 +125,7 @@ def _items(view: ResultView) -> Iterator[Block]:
             cell = Cell(item, " · ".join(filter(None, [*factors, view.labels.get(item)])))
             rows.append((cell, [found.get((item, column)) for column in columns]))
         caption = f"Item parameters: {view.class_name(k)}" if k else "Item parameters"  # type: ignore[arg-type]
-        yield from crossed(caption, "Item", [*map(_title, columns)], rows)
+        yield from crossed(caption, "Item", [*map(_title, columns)], rows, note)
 
 
 def _shares(view: ResultView) -> Iterator[Block]:

@@ -85,6 +85,8 @@ def _bracketed(*parts: str) -> str:
 
 
 def _missing(view: ResultView) -> Iterator[str]:
+    for rule in view.parameterisation.schema.coding.asked_if:
+        yield f"A skip rule applied, and skipped items counted as unanswered: {rule}."
     if (missing := 1 - view.answered.mean()) > 1e-9:
         share = percent(missing) if missing >= 0.001 else "under 0.1%"
         yield f"Unanswered items ({share} of the cells) were treated as missing at random."

@@ -63,7 +63,8 @@ def loadings(view: ResultView) -> Iterator[Block]:
         figure(title, caption, by_item.loadings, view, k) for title, k in zip(titles, numbers, strict=True)
     ]
     blocks: list[Block] = [*figures, *correlation_matrices(view)]
-    rows = [Row(blocks[k : k + 2]) for k in range(0, len(blocks), 2)]
+    across = 2 if len(view.factors) <= MOST_COLUMNS else 1
+    rows = [Row(blocks[k : k + across]) for k in range(0, len(blocks), across)]
     yield from rows if len(view.item_names) <= 2 * LONG else [Fold("The loadings of all items", rows)]
 
 
@@ -73,6 +74,9 @@ def sum_scores(shown: Sequence[tuple[ResultView, pd.DataFrame]]) -> Figure:
     caption = _those_that_apply(
         {
             "Bars are the data, and lines are what a model expects. Each item counts from 0.": True,
+            "A nominal item's answers are ranked by their slopes.": any(
+                item.factors and not item.family.has_thresholds for item in view.parameterisation.items
+            ),
             "A person's sum is over the items that they answered.": view.answered.min() < 1 - 1e-9,
             f"Each bar holds {width} scores.": width > 1,
             "Shading holds 95% of simulated data sets.": width == 1 and "lower" in table,

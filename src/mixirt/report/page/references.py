@@ -51,8 +51,6 @@ REFERENCES = {
     "Sen, Cohen & Kim, 2016": "Sen, S., Cohen, A. S., & Kim, S.-H. (2016). The impact of non-normality on "
     "extraction of spurious latent classes in mixture IRT models. Applied Psychological Measurement, 40, "
     "98–113.",
-    "Snijders, 2001": "Snijders, T. A. B. (2001). Asymptotic null distribution of person fit statistics with "
-    "estimated person parameter. Psychometrika, 66, 331–342.",
     "Tutz, 1990": "Tutz, G. (1990). Sequential item response models with an ordered response. British "
     "Journal of Mathematical and Statistical Psychology, 43, 39–55.",
     "Vehtari et al., 2021": "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. (2021). "
