@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import structures
 from arviz_stats.base import array_stats
 from posterior_cases import NODES, STORED, at_nodes, two_classes
 from scipy.special import entr, logsumexp
@@ -50,6 +51,49 @@ def test_a_zero_inflated_graded_model_agrees_with_maximum_likelihood(share):
         assert posterior.zero_share == pytest.approx(fit.zero_share, abs=QUARTILE * zero["se"])
     else:
         assert zero["upper"] < 0.04
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(k, marks=pytest.mark.slow) for k in structures.STRUCTURES if k not in ("4pl", "monotone")],
+)
+def test_in_a_large_sample_every_structure_agrees_with_maximum_likelihood(name):
+    """The 4PL and the monotone curve are left out, as their priors still matter with this many people."""
+    model, data = structures.STRUCTURES[name][0], structures.data_for(name, 3000)
+    posterior = mx.sample(model, data, chains=2, warmup=100, draws=150, starts=3, workers=1)
+    ours, theirs = posterior.record.estimates, mx.fit(model, data, starts=3, workers=1).record.estimates
+    free = (ours["se"] > 0) & (theirs["se"] > 0)
+    assert ((ours["estimate"] - theirs["estimate"]) / ours["se"])[free].abs().max() < QUARTILE
+    assert (ours["se"] / theirs["se"])[free].median() == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "truth"),
+    [
+        ("zero states", "class 1: correlation of a and b", 0.5),
+        ("careless", "careless class: share", 0.15),
+        ("groups by classes", "class 1: group 0: share", 0.8),
+        ("style", "class 1: sd (style)", 0.5),
+    ],
+)
+def test_the_truth_is_recovered_and_scores_agree_with_the_fits(name, column, truth):
+    model, data = structures.STRUCTURES[name][0], structures.data_for(name)
+    posterior = mx.sample(model, data, chains=1, warmup=60, draws=100, starts=2, workers=1)
+    assert abs(posterior.draws[column].mean() - truth) < 3 * posterior.draws[column].std() < 0.35 * truth
+    ours, theirs = posterior.score(draws=25), structures.fit_for(name).score()
+    assert list(ours) == list(theirs)
+    assert (ours - theirs).drop(columns="class").abs().mean().max() < 0.05
+
+
+def test_replicates_follow_the_skip_rules():
+    """A replicate that kept the observed gaps, whatever its own stem, would have too few zeros."""
+    frame = mx.simulate("2pl", {"discrimination": 1.5, "difficulty": np.linspace(0, 1, 6)}, 800).frame.copy()
+    frame.loc[frame["item1"] == 0, "item3":"item6"] = np.nan
+    data = mx.Responses(frame, asked_if={"item3:item6": "item1"})
+    check = mx.sample("2pl", data, chains=1, warmup=60, draws=100).check(100)
+    assert min(check.sum_score_p, check.pairs_p) > 0.05
+    zeros = check.sum_scores.iloc[0]
+    assert zeros["lower"] < zeros["observed"] < zeros["upper"]
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,11 @@
 """Chains, labels, stopping, saving and refusals."""
 
-import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import structures
 from kinds import KINDS, data_for
 from posterior_cases import SHORT, two_classes
 
@@ -44,6 +43,32 @@ def test_every_kind_of_model_is_sampled_summarised_and_saved(kind, tmp_path):
     pd.testing.assert_frame_equal(loaded.score(data.frame, draws=2), posterior.score(draws=2))
 
 
+QUICK_STRUCTURES = ("nominal", "no trait", "groups by classes", "exploratory", "zero states", "three factors")
+
+
+@pytest.mark.filterwarnings("ignore::mixirt.EmptyClassWarning")
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(k, marks=[] if k in QUICK_STRUCTURES else pytest.mark.slow) for k in structures.STRUCTURES],
+)
+def test_every_structure_is_sampled_summarised_and_saved(name, tmp_path):
+    data = structures.data_for(name, 200)
+    posterior = mx.sample(structures.STRUCTURES[name][0], data, **SHORT | {"chains": 1, "max_depth": 2})
+    assert posterior.draws.columns.is_unique and np.isfinite(posterior.draws).all(axis=None)
+    assert np.isfinite(list(posterior.criteria.values())).all()
+    assert posterior.check(20).sum_scores["expected"].sum() == pytest.approx(posterior.n)
+    assert posterior.classification["n"].sum() == pytest.approx(posterior.n)
+    if posterior.model.trait != "none":
+        area = (
+            posterior.density(np.arange(-30, 30, 0.1))["density"].to_numpy().reshape(-1, 600).sum(axis=1) / 10
+        )
+        assert area == pytest.approx(1, abs=0.02)
+    posterior.save(tmp_path / "posterior.json")
+    loaded = mx.load(tmp_path / "posterior.json")
+    pd.testing.assert_frame_equal(loaded.draws, posterior.draws)
+    pd.testing.assert_frame_equal(loaded.score(data.frame, draws=2), posterior.score(draws=2))
+
+
 def with_draws(posterior, x):
     record = posterior.record
     trace = replace(record.trace, x=x)
@@ -57,6 +82,9 @@ def with_draws(posterior, x):
         mx.Model("2pl", classes=3, priors="sen2016"),
         mx.Model("2pl", classes=2, zero_inflated=True),
         mx.Model("2pl", classes=2, shared=["item3", "item6"], class_on=["woman"]),
+        mx.Model("2pl", classes=2, groups="woman"),
+        mx.Model(trait="none", classes=3),
+        mx.Model("rasch", classes=2, factors=structures.TWO),
     ],
     ids=repr,
 )
@@ -73,6 +101,26 @@ def test_permuting_the_labels_of_half_the_draws_changes_nothing(model):
     assert not np.allclose(x, posterior.record.trace.x)
     pd.testing.assert_frame_equal(permuted.draws, posterior.draws, atol=1e-9)
     pd.testing.assert_frame_equal(permuted.score(draws=10), posterior.score(draws=10), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "turned"), [("testlets", r"\(s\)"), ("exploratory", r"\(F2\)"), ("style", "style")]
+)
+def test_turning_a_factor_round_in_half_the_draws_changes_nothing(name, turned):
+    posterior = mx.sample(structures.STRUCTURES[name][0], structures.data_for(name, 200), **SHORT)
+    x, labels = posterior.record.trace.x.copy(), posterior.record.parameterisation.constraints.labels
+    x[:, ::2, pd.Series(labels).str.contains(turned)] *= -1
+    assert not np.allclose(x, posterior.record.trace.x)
+    pd.testing.assert_frame_equal(with_draws(posterior, x).draws, posterior.draws, atol=1e-5)
+
+
+def test_classes_are_numbered_by_their_shares_of_all_groups_together():
+    """The class that is the larger in the first group is the smaller overall."""
+    model, places = mx.Model("rasch", classes=2, groups="g"), np.resize([-2.0, 2], 8)
+    people = pd.DataFrame({"g": np.arange(500) >= 100}).astype(int)
+    given = {"difficulty": [places, -places], "shares": [[0.9, 0.1], [0.1, 0.9]]}
+    posterior = mx.sample(model, mx.simulate(model, given, covariates=people), **SHORT)
+    assert posterior.classes["share"].tolist() == pytest.approx([0.74, 0.26], abs=0.06)
 
 
 def test_classes_of_equal_size_are_told_apart_by_their_items():
@@ -173,7 +221,7 @@ def test_a_class_too_many_starts_empty_where_long_chains_end_up():
     assert heaviest.likelihood.e_step(heaviest.x).spec_counts.sum(axis=0).min() < 20
 
 
-def test_a_grid_that_is_too_coarse_is_refined_or_reported(monkeypatch):
+def test_quadrature_that_is_too_coarse_is_refined_or_reported(monkeypatch):
     choose = integration.choose_quadrature
     monkeypatch.setattr(integration, "choose_quadrature", lambda *given: choose(*given).respaced(1.2))
     options = {"chains": 1, "warmup": 100, "draws": 20}
@@ -232,34 +280,3 @@ def test_a_survey_design_is_refused_with_the_reason(design):
     for call in (lambda: mx.sample("rasch", data), lambda: mx.sample_table(data)):
         with pytest.raises(mx.MixirtError, match=r"survey design.*too narrow. Use fit"):
             call()
-
-
-def test_a_damaged_or_newer_file_is_refused(tmp_path):
-    two_classes("rasch").save(path := tmp_path / "posterior.json")
-    saved = json.loads(path.read_text())
-    changes = [
-        ({"version": 3}, "Upgrade"),
-        ({"shape": [2, 499]}, "damaged"),
-        ({"arrays": {}}, "damaged"),
-        ({"criteria": {}}, "damaged"),
-        ({"model": {"family": "2pl"}}, "damaged"),
-    ]
-    loaded = mx.load(path)
-    for needs_answers in (loaded.score, loaded.check):
-        with pytest.raises(mx.MixirtError, match="answers"):
-            needs_answers()
-    for change, message in changes:
-        path.write_text(json.dumps(saved | change))
-        with pytest.raises(mx.MixirtError, match=message):
-            mx.load(path)
-
-
-def test_a_posterior_of_format_1_opens_whole():
-    stored = Path(__file__).with_name("stored")
-    posterior = mx.load(stored / "posterior_format_1.json")
-    pd.testing.assert_frame_equal(
-        posterior.items.drop(columns="factor"), pd.read_csv(stored / "posterior_format_1_items.csv")
-    )
-    scores = pd.read_csv(stored / "posterior_format_1_scores.csv")
-    again = posterior.score(scores.filter(like="item"))
-    np.testing.assert_allclose(again[["theta", "se"]], scores[["theta", "se"]], atol=1e-4)

@@ -1,7 +1,10 @@
 """The parts of the sampler, each against something known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import structures
 from arviz_stats.base import array_stats
 from kinds import KINDS, data_for
 from scipy import special, stats
@@ -115,9 +118,13 @@ def likelihood_of(model, data):
 
 
 @pytest.mark.parametrize("priors", ["weak", "sen2016"])
-@pytest.mark.parametrize("kind", ["3pl", "zero and ceiling", "shared slopes", "anchor items", "groups"])
+@pytest.mark.parametrize(
+    "kind",
+    ["3pl", "zero and ceiling", "shared slopes", "anchor items", "groups", "grsm", "zero states", "style"],
+)
 def test_the_samplers_coordinates_have_the_right_jacobian_and_gradient(kind, priors):
-    likelihood = likelihood_of(KINDS[kind][0].replace(priors=priors), data_for(kind, 300))
+    models, data = (KINDS, data_for) if kind in KINDS else (structures.STRUCTURES, structures.data_for)
+    likelihood = likelihood_of(models[kind][0].replace(priors=priors), data(kind, 300))
     target = Target(likelihood)
     position = np.random.default_rng(2).normal(0, 0.6, len(likelihood.parameterisation))
     point = target(position)
@@ -198,6 +205,31 @@ def test_the_prior_is_the_stated_one(priors, laws, weight, zero):
         return density + np.linalg.slogdet(jacobian(stated, x))[1] - prior(x, table.expand(x)[1])[0]
 
     assert np.ptp([gap(x) for x in np.random.default_rng(3).normal(0, 0.7, (3, len(table)))]) < 1e-6
+
+
+@pytest.mark.parametrize("shape", [1, 2])
+def test_under_the_prior_alone_each_correlation_has_its_lkj_margin(shape):
+    """Among K factors, (r + 1) / 2 is Beta(a, a) with a = shape - 1 + K / 2 (Lewandowski et al., 2009)."""
+    factors = {"a": "item1:item2", "b": "item3:item4", "c": "item5:item6", "d": "item7:item9"}
+    model = mx.Model("2pl", factors=factors, priors={"preset": "weak", "correlation": f"lkj:{shape}"})
+    likelihood = likelihood_of(model, data_for("rasch", 300))
+    parameterisation, rng = likelihood.parameterisation, np.random.default_rng(1)
+
+    def prior_alone(x):
+        value, by_natural, by_x = parameterisation.prior(x, parameterisation.constraints.expand(x)[1])
+        return SimpleNamespace(x=x, objective=value, gradient=by_natural + by_x)
+
+    likelihood.e_step, target = prior_alone, Target(likelihood)
+    root = np.diag(parameterisation.constraints.of_kind("correlation") * 0.5)  # the rest stay where they are
+    point, correlations = target(np.zeros(len(root))), []
+    for _ in range(6000):
+        point = transition(target, point, root, 0.6, 2, rng).point
+        lower = parameterisation.latent.root(parameterisation.unpack(point.state.x))[0]
+        correlations.append((lower @ lower.T)[np.triu_indices(4, 1)])
+    law = stats.beta(shape + 1, shape + 1, loc=-1, scale=2)
+    for r in np.transpose(correlations):
+        for series, truth in ((r**2, law.var()), (1.0 * (r > 0.5), law.sf(0.5))):
+            assert abs(series.mean() - truth) < 4 * array_stats.mcse(series[None]) < 0.3 * truth
 
 
 def test_stick_breaking_shares_are_those_of_broken_sticks_in_any_order():

@@ -41,6 +41,22 @@ class Posterior(Result[Draws]):
 
     In its tables `estimate` is the posterior mean, `se` the posterior SD, and `lower` and `upper` the central
     95% interval. Labels are aligned before anything is summarised.
+
+    Example:
+        >>> import mixirt as mx
+        >>> posterior = mx.sample("rasch", mx.example("classes"), chains=2, warmup=20, draws=20)
+        >>> posterior
+        <Posterior rasch: 2 × 20 draws, fixed length>
+        >>> posterior.priors["sd"]
+        'lognormal:0,0.75'
+        >>> len(posterior.draws), len(posterior.of_chains([2]).draws)
+        (40, 20)
+        >>> list(posterior.score(draws=5))[:3]
+        ['theta', 'se', 'class']
+        >>> list(posterior.check(replicates=20).sum_scores)
+        ['score', 'observed', 'expected', 'lower', 'upper', 'p']
+        >>> posterior.simulate(100).n
+        100
     """
 
     _WARNINGS = WARNINGS
@@ -52,7 +68,7 @@ class Posterior(Result[Draws]):
 
     @property
     def converged(self) -> bool:
-        """Whether R-hat, the effective sample sizes, the divergences and the grid are all good."""
+        """Whether R-hat, the effective sample sizes, the divergences and the integration are all good."""
         return not unsettled(self.record.problems)
 
     @property
@@ -94,7 +110,11 @@ class Posterior(Result[Draws]):
         return dict(self.record.conditional)
 
     def of_chains(self, chains: Iterable[int]) -> "Posterior":
-        """The posterior by some chains alone, such as those of one mode. They are numbered from 1."""
+        """The posterior by some chains alone, such as those of one mode.
+
+        Args:
+            chains: their numbers, from 1, as in the table `chains`.
+        """
         count = len(self.record.trace.x)
         if not isinstance(chains, Iterable) or not (chains := list(chains)):
             raise ModelError("of_chains takes a list of chain numbers, such as [1, 3].")
@@ -102,7 +122,13 @@ class Posterior(Result[Draws]):
         return Posterior(self.record.of_chains(sorted(which)))
 
     def score(self, data: Any = None, method: str = "eap", draws: int | None = None) -> pd.DataFrame:
-        """As `Fit.score`, averaged over `draws` of the parameters. `class` is the posterior mode."""
+        """The table of `Fit.score`, averaged over draws of the parameters. `class` is the posterior mode.
+
+        Args:
+            data: the rows to score; by default the sampled data.
+            method: only 'eap'.
+            draws: 400 by default, or 100 with more than two latent variables.
+        """
         if one_of("method", method, METHODS) != "eap":
             raise ModelError(
                 f"method cannot be {method!r} for a posterior, whose scores are means. Use 'eap'."
@@ -112,7 +138,14 @@ class Posterior(Result[Draws]):
             return scores.scores(self.record, self._rows(data), count)
 
     def check(self, replicates: int = 400, seed: int = DEFAULT_SEED) -> PredictiveCheck:
-        """Posterior predictive checks of the sum scores and of every pair of items."""
+        """Posterior predictive checks of the sum scores and of every pair of items.
+
+        Args:
+            replicates: the number of data sets simulated, each from its own draw.
+
+        Returns:
+            The tables `sum_scores` and `pairs`, with a p-value for each: `sum_score_p` and `pairs_p`.
+        """
         rng = np.random.default_rng(checked_seed(seed))
         with one_blas_thread():
             found = predictive_check(self.record, whole_number("replicates", replicates, 20, 10**6), rng)
@@ -162,6 +195,7 @@ class Posterior(Result[Draws]):
             write_file(path, saving.dumps(self.record), force)
 
     def summary(self) -> str:
+        """The text that printing shows: the run, the criteria, any problems and the estimates."""
         with one_blas_thread():
             return posterior_text.summary(self.record)
 

@@ -36,9 +36,12 @@ def sample(
     workers: int | None = None,
     **unknown: object,
 ) -> Posterior:
-    """Sample the posterior by NUTS, with everyone's trait and class summed out.
+    """Sample the posterior by NUTS, with everyone's latent variables and class summed out.
 
     Args:
+        model: a `Model`, or the name of a family. Its priors are 'weak' unless it names others.
+        data: `Responses`, or a table of answers.
+        chains: each has its own random numbers, which `seed` decides.
         draws: kept per chain. By default 1,000, doubled until the diagnostics are good or `max_draws` is met.
             If given without `max_draws`, exactly that many, and diagnostics wait until they are asked for.
         warmup: iterations per chain that tune the sampler and are then set aside.
@@ -46,6 +49,11 @@ def sample(
         max_depth: a draw takes fewer than 2 ** max_depth steps. A low value costs efficiency, not accuracy.
         starts: starting values in the search for the modes that the chains start around.
         workers: processes; by default one per core. The result does not depend on it.
+
+    Example:
+        >>> import mixirt as mx
+        >>> mx.sample("2pl", mx.example("classes"), chains=2, warmup=20, draws=20)
+        <Posterior 2pl: 2 × 20 draws, fixed length>
     """
     refuse_unknown(sample, unknown)
     model, length = with_every_prior(as_model(model)), _length(chains, warmup, draws, max_draws, max_depth)
@@ -75,8 +83,17 @@ def sample_table(
 ) -> pd.DataFrame:
     """Criteria for each family with 1 to `classes` classes: by default, Sen, Cohen and Kim's Table 3.
 
-    A row holds `Posterior.criteria`, the smallest class's share, and what bears on the criteria: the larger
-    R-hat of the marginal and the conditional deviance, the chains' modes, and the divergences.
+    The other arguments are those of `Model` and `sample`.
+
+    Returns:
+        A row a model, with `Posterior.criteria`, the smallest class's share, and what bears on the criteria:
+        the larger R-hat of the marginal and the conditional deviance, the chains' modes, and the divergences.
+
+    Example:
+        >>> import mixirt as mx
+        >>> table = mx.sample_table(mx.example("classes"), "rasch", 2, chains=1, warmup=40, draws=100)
+        >>> int(table.set_index("classes")["loo"].idxmin())
+        2
     """
     refuse_unknown(sample_table, unknown)
     counts = range(1, whole_number("classes", classes, 1, MAX_CLASSES) + 1)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixirt.arrays import Floats
+from mixirt.compiled import compiled
 
 DIVERGENT = 1000.0  # an energy error beyond this means that the integrator has broken down
 
@@ -64,11 +65,11 @@ def transition(
 
     def leapfrog(edge: _Edge, step: float) -> _Tree | None:
         nonlocal steps, accepted, divergent
-        half = edge.momentum + 0.5 * step * edge.force
-        point = evaluate(edge.position + root.dot(step * half))
+        momentum = edge.momentum.copy()
+        _kick(momentum, edge.force, step)
+        point = evaluate(edge.position + root.dot(step * momentum))
         force = point.gradient.dot(root)
-        momentum = half + 0.5 * step * force
-        energy = 0.5 * float(momentum.dot(momentum)) - point.log_density
+        energy = _kick(momentum, force, step) - point.log_density
         steps += 1
         if not abs(energy - start_energy) < DIVERGENT:
             divergent = True
@@ -106,18 +107,33 @@ def _join(old: _Tree, new: _Tree, favour_new: bool, rng: np.random.Generator) ->
     log_odds = new.log_weight - (old.log_weight if favour_new else log_weight)
     source = new if rng.random() < math.exp(min(log_odds, 0)) else old
     total = old.momentum_sum + new.momentum_sum
-    turned = _turns(total, old.near, new.far) or (
-        old.near is not old.far
-        and (
-            _turns(old.momentum_sum + new.near.momentum, old.near, new.near)
-            or _turns(new.momentum_sum + old.far.momentum, old.far, new.far)
-        )
-    )
+    ends = old.near.momentum, old.far.momentum, new.near.momentum, new.far.momentum
+    turned = _turns(old.momentum_sum, new.momentum_sum, *ends)
     return _Tree(old.near, new.far, total, log_weight, source.chosen, source.energy), turned
 
 
-def _turns(momentum_sum: Floats, one: _Edge, other: _Edge) -> bool:
-    return bool(momentum_sum.dot(one.momentum) <= 0 or momentum_sum.dot(other.momentum) <= 0)
+@compiled
+def _kick(momentum: Floats, force: Floats, step: float) -> float:
+    """Half a step of the momentum, in place. Returns the kinetic energy."""
+    for k in range(len(momentum)):
+        momentum[k] += 0.5 * step * force[k]
+    return _along(momentum, momentum, momentum) / 4
+
+
+@compiled
+def _turns(old: Floats, new: Floats, first: Floats, before: Floats, after: Floats, last: Floats) -> bool:
+    """From two trees' sums of momenta, and the momenta at their four ends in order."""
+    overall = min(_along(old, new, first), _along(old, new, last))
+    early = min(_along(old, after, first), _along(old, after, after))
+    return min(overall, early, _along(new, before, before), _along(new, before, last)) <= 0
+
+
+@compiled
+def _along(one: Floats, other: Floats, direction: Floats) -> float:
+    total = 0.0
+    for k in range(len(one)):
+        total += (one[k] + other[k]) * direction[k]
+    return total
 
 
 @dataclass

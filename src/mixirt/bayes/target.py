@@ -86,9 +86,10 @@ def _to_x(
     x, derivative, gradient = position.copy(), np.ones(len(position)), np.zeros(len(position))
     log_jacobian = 0.0
     for k in positive:
-        value, rise = np.logaddexp(0.0, position[k]), 1 / (1 + np.exp(-position[k]))
+        tail = np.exp(-abs(position[k]))
+        value, rise = max(position[k], 0.0) + np.log1p(tail), (1.0 if position[k] > 0 else tail) / (1 + tail)
         x[k], derivative[k], gradient[k] = np.log(value), rise / value, 1 - rise - rise / value
-        log_jacobian += np.log(derivative[k])
+        log_jacobian += position[k] - value - x[k]
     for k in odds:
         scaled = position[k] / _LINEAR_ODDS
         x[k], derivative[k] = _LINEAR_ODDS * np.sinh(scaled), np.cosh(scaled)
