@@ -62,7 +62,7 @@ def test_it_is_vuong_s_matrix_from_numerical_derivatives_of_a_plain_likelihood()
     assert test.statistic == pytest.approx(2 * (fits[1].loglik - fits[0].loglik))
     assert test.adjusted_statistic == pytest.approx(test.statistic / (1 + 1 / (8 * np.log(800))))
     assert test.p_value < test.adjusted_p_value < 0.001
-    assert "adjusted" in str(test)
+    assert "Adjusted" in str(test)
 
 
 def test_copies_of_each_person_in_one_psu_add_no_evidence():

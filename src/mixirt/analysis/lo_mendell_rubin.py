@@ -4,6 +4,8 @@ Where two models fit equally well, G² = 2 · (log L₁ - log L₀) tends to Σ 
 The λ are the eigenvalues of B · diag(H₁⁻¹, -H₀⁻¹), where H is each model's observed information and B is the
 covariance of their total scores, side by side. Under a survey design B is design-based. The adjusted form
 refers G² / (1 + 1 / (added parameters · log n)) to the same distribution.
+
+Vuong's conditions fail when a class is added, and p is not uniform under the null (Vermunt, 2024).
 """
 
 import math
@@ -31,7 +33,8 @@ class LoMendellRubin(LikelihoodRatio):
     def __str__(self) -> str:
         return (
             f"{super().__str__()}\n"
-            f"Lo-Mendell-Rubin adjusted ratio {self.adjusted_statistic:.2f}, p = {self.adjusted_p_value:.3g}"
+            f"Adjusted (Lo-Mendell-Rubin) {self.adjusted_statistic:.2f}, p = {self.adjusted_p_value:.3g}\n"
+            "This test often finds a class too many. Confirm a small p-value by the bootstrap."
         )
 
 

@@ -102,7 +102,7 @@ def lrt(
         null, alternative: results of `mx.fit`.
         method: 'auto' uses the chi-square distribution where it holds, and the bootstrap elsewhere (added
             classes, components, guessing, specific or exploratory factors, a style). 'lmr' is the
-            Lo-Mendell-Rubin test of K classes against K - 1, which is quick but less reliable.
+            Lo-Mendell-Rubin test of K classes against K - 1, which is quick but often finds a class too many.
         bootstrap: true or false overrules the choice of 'auto'. A number caps the draws.
         seed: for the bootstrap.
         workers: by default one per core. The result does not depend on it.
