@@ -124,7 +124,7 @@ def _sizes_of_misfit(points: Points) -> dict[str, Floats]:
         counts = given @ weight if is_shared else (given.toarray()[..., None] * weight).reshape(prob.shape)
         mean = points.by_item(score * prob)  # [item, column]
         variance = points.by_item(score**2 * prob) - mean**2
-        is_open = points.by_item(prob >= 1) == 0
+        is_open = points.by_item(np.floor(prob)) == 0
         total, first, second = (points.by_item(counts * score**power) * is_open for power in range(3))
         seen = second - 2 * mean * first + mean**2 * total
         squares += seen.sum(axis=1)

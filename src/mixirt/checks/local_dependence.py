@@ -13,10 +13,11 @@ to absorb a dependence that the likelihood does not let them absorb.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import block_diag
+from scipy.sparse import block_diag, csr_array
 
 from mixirt.arrays import Bools, Floats
 from mixirt.checks.margins import Margins
@@ -85,7 +86,8 @@ def score_tests(points: Points) -> tuple[Floats, Floats]:
 def _scores(points: Points) -> Iterator[tuple[int, Floats, Floats, Floats]]:
     """Each item, with scores[pattern, later item] and the observed and expected totals of (u_j · u_k)²."""
     count, first = len(points.names), 0
-    to_u = block_diag([np.tri(size, k=-1) - np.tri(size, k=-1).T for size in points.sizes], "csr")
+    signs = (np.tri(size, k=-1) - np.tri(size, k=-1).T for size in points.sizes)
+    to_u: Any = block_diag([*map(csr_array, signs)], "csr")
     while first < count - 1:
         size = min(_MOST_SCORES // (len(points.codes) * (count - first)) + 1, count - 1 - first)
         scores = np.empty((len(points.codes), size, count - first))

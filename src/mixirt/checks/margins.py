@@ -35,7 +35,8 @@ class Margins:
     def __init__(self, points: Points, group: int) -> None:
         self.points, self.group, forms = points, group, points.forms
         inside = points.group == group
-        self._forms = np.flatnonzero(inside[forms.profile])
+        own = inside[forms.profile]
+        self._forms = forms.answered[own], forms.profile[own], forms.weight[own]
         self._patterns = np.flatnonzero(inside[points.profile])
         weight = points.profile_weight * inside
         prior = weight @ points.prior / weight.sum()
@@ -128,9 +129,9 @@ class Margins:
             change = self._features(prob[:, self.used], 0)
             for moved, partner in sides:
                 derivative[np.arange(count), turn[self._item[moved]]] += np.vecdot(change[moved], partner)
-        for k, (prob, prior) in enumerate(points.by_common()):
+        for k, (prob, shift) in enumerate(points.by_common()):
             change = self._features(prob[:, self.used], 0)
-            derivative[:, k] = np.vecdot(counts, (shares @ prior)[:, self.used] @ means.T, axis=0)
+            derivative[:, k] = np.vecdot(np.transpose(counts), means @ (shares @ shift)[:, self.used].T)
             derivative[:, k] += sum(np.vecdot(change[moved], partner) for moved, partner in sides)
         return covariance, derivative[:, :-1]
 
@@ -165,7 +166,7 @@ class Margins:
 
     @cached_property
     def _strata(self) -> list[_Stratum]:
-        answered, profile, weight = (values[self._forms] for values in self.points.forms[:3])
+        answered, profile, weight = self._forms
         size = np.bincount(profile, weight, len(self._priors)).astype(float)
         of_profile = np.zeros(len(size), np.intp)
         if not answered.all():
@@ -179,11 +180,11 @@ class Margins:
 
     def _expect(self) -> tuple[Floats, Floats, Floats]:
         """The people[item, item] who answered both, their expected products, and expected counts[cell]."""
-        answered, profile, weight = (values[self._forms] for values in self.points.forms[:3])
-        answered, means = answered.astype(float), self._score_means
+        answered, profile, weight = self._forms
+        given, means = answered.astype(float), self._score_means
         both, products, counts = *np.empty((2, len(means), len(means))), np.empty(len(self.prob))
-        for item, flags in enumerate(answered.T):
-            by_profile = summed(profile, weight * flags) @ answered
+        for item, flags in enumerate(given.T):
+            by_profile = summed(profile, weight * flags) @ given
             by_point, cells = by_profile.T @ self._priors[: len(by_profile)], self.points.cells(item)
             both[item], products[item] = by_profile.sum(axis=0), by_point * means @ means[item]
             counts[cells] = self.prob[cells] @ by_point[item]
@@ -208,7 +209,7 @@ class Margins:
         everyone whose answers bear on it.
         """
         points, count, answerers = self.points, self._n_items, np.diag(self.answerers)
-        if points.forms.answered[self._forms].all():
+        if self._forms[0].all():
             return (
                 self._score_totals / answerers,
                 np.diag(self._products) / answerers,

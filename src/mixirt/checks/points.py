@@ -127,7 +127,7 @@ class Points:
 
         scores = np.split(fitted.parameterisation.category_scores(fitted.reported), first[1:])
         self.item_score = np.concatenate([np.sort(own) for own in scores])  # [unmerged cell]
-        merged = [np.argsort(np.argsort(own)) for own in scores]
+        merged: list[Ints] = [np.argsort(np.argsort(own)) for own in scores]
         if merge and patterns.sizes.max() > MOST_CATEGORIES:
             support = self._support(self._shared)
             shares = np.split(support.prob @ support.prior, first[1:])

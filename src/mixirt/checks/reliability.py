@@ -40,7 +40,7 @@ def sum_distribution(scores: list[Ints], prob: list[Floats], rules: Rules) -> Fl
     last_rule = {item: k for k, (gated, _) in enumerate(rules) for item in gated}
     in_turn = [j for k, rule in enumerate(rules) for j in rule[1] + rule[0] if last_rule.get(j, k) <= k]
     left = list(dict.fromkeys([*in_turn, *range(len(scores))]))
-    states = {frozenset[int](): np.ones((1, prob[0].shape[1]))}
+    states: dict[frozenset[int], Floats] = {frozenset[int](): np.ones((1, prob[0].shape[1]))}
     while left:
         item, later = left.pop(0), defaultdict[frozenset[int], Floats](lambda: np.zeros(()))
         gating, opening = ({k for k, rule in enumerate(rules) if item in rule[side]} for side in (0, 1))
@@ -88,7 +88,7 @@ class Reliability:
     def table(self) -> pd.DataFrame:
         points, (score, chances) = self._points, self._by_score
         by_pattern = {name: points.weight * sums for name, sums in points.score_moments().items()}
-        rows = [(f"{name} score (EAP)", sums) for name, sums in by_pattern.items()]
+        rows: list[tuple[str, Floats]] = [(f"{name} score (EAP)", sums) for name, sums in by_pattern.items()]
         if rows:
             rows.insert(1, (f"{next(iter(by_pattern))} score from the sum", self._sums_by_score))
         rows.append(

@@ -37,8 +37,8 @@ def with_skips_lowest(codes: Ints, rules: Rules) -> Ints:
     """codes[pattern, item]. Behind an unanswered stem all is missing, as having an answer would betray it."""
     codes = codes.copy()
     for gated, stems in rules:
-        codes[np.ix_((codes[:, stems] == 0).all(axis=1), gated)] = 0
-        codes[np.ix_((codes[:, stems] < 0).any(axis=1), gated)] = -1
+        codes[np.flatnonzero((codes[:, stems] == 0).all(axis=1))[:, None], gated] = 0
+        codes[np.flatnonzero((codes[:, stems] < 0).any(axis=1))[:, None], gated] = -1
     return codes
 
 

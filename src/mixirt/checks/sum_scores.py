@@ -120,7 +120,7 @@ class SumScores:
         for frequencies in np.array_split(every, min(size // _VALUES_AT_ONCE + 1, len(every))):
             waves = np.exp(-2j * np.pi / self._length * np.outer(self._item_score, frequencies))
             cells = map(points.cells, range(len(points.sizes)))
-            factors = np.array([points.prob[own][:, used].T @ waves[own] for own in cells])
+            factors = np.array([points.prob[own][:, used].T @ waves[own] for own in cells], complex)
             factors[np.abs(factors) < 1e-12] = 1e-12
             yield frequencies, _spectra(answered, forms.profile, prior, factors)
 
