@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, logsumexp
 
 import mixirt as mx
+from mixirt.cli.data_options import DataOptions
 from mixirt.data import NO_ANSWER, Responses
 from mixirt.errors import DataError
 from mixirt.results.simulation import as_asked
@@ -120,3 +121,14 @@ def test_a_replicate_keeps_the_blanks_that_have_other_reasons(fit):
     observed = np.array([[0, 0] + [-1] * 7, [1, 0, -1] + [0] * 6, [1, 0] + [1] * 7])
     drawn = np.array([[1] * 9, [1] * 9, [0, 0] + [1] * 7])
     assert as_asked(coding, drawn, observed).tolist() == [[1] * 9, [1, 1, -1] + [1] * 6, [0, 0] + [-1] * 7]
+
+
+@pytest.mark.parametrize(
+    "options", [["q3:q9=q1,q2", "q9=q8"], ["q3:q9=q1,q2,q9=q8"], ["q3,q4:q9=q1,q2", "q9=q8"]]
+)
+def test_the_command_line_takes_several_rules(options):
+    frame = interview(fill=0).assign(q9=lambda f: f.q9 * f.q8)
+    data = Responses(frame, **DataOptions(asked_if=options)._keywords())
+    assert blanks(data) == blanks(Responses(frame, asked_if=RULE | {"q9": "q8"}))
+    with pytest.raises(DataError, match="ITEMS=STEMS"):
+        DataOptions(asked_if=["q1,q2"])._keywords()

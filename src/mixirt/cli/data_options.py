@@ -105,11 +105,15 @@ def _by_column(values: list[str]) -> dict[str, list[str]]:
 
 
 def _skip_rules(values: list[str]) -> dict[str, str]:
-    """From 'q3:q9=q1,q2', one to an option, for both sides may hold commas."""
-    rules = [value.split("=") for value in values if value.casefold() != "none"]
-    if any(len(rule) != 2 for rule in rules):
+    """From 'q3,q4=q1,q2'. Where one option holds several rules, their items are a name or a range each."""
+    rules: dict[str, str] = {}
+    for value in values:
+        gated, _, stems = value.partition("=")
+        if value.casefold() != "none":
+            rules |= {gated: stems} if value.count("=") == 1 else pairs([value])
+    if "" in rules:
         raise DataError("--asked-if takes ITEMS=STEMS, such as q3:q9=q1,q2. Repeat it for each rule.")
-    return dict(rules)
+    return rules
 
 
 def _order(values: list[str]) -> str | list[str] | dict[str, str]:

@@ -69,8 +69,8 @@ class SkipSearch:
         }
         found = []
         for stems in map(list, sorted(candidates)):
-            asked = self.above[:, stems].any(axis=1)
-            skipped = self.at_lowest[:, stems].all(axis=1)
+            asked = np.asarray(self.above[:, stems].any(axis=1))
+            skipped = np.asarray(self.at_lowest[:, stems].all(axis=1))
             gated = self._gated(stems, asked, skipped, always_asked)
             if gated:
                 found.append((gated, stems))
@@ -129,7 +129,7 @@ class SkipSearch:
     def _are_filled(self, stems: list[int], gated: Bools, asked: Bools, skipped: Bools) -> bool:
         """Whether these items' lowest answers, where the stems are at theirs, stand for skips."""
         counts, endorses = self.counts, self.above[:, gated].any(axis=1)
-        against = counts @ (skipped & endorses)
+        against = float(counts @ (skipped & endorses))
         is_derived = (
             gated.sum() < 4 and counts @ (asked & ~endorses) < 5 + _MARGIN * against
         )  # a copy or a total
@@ -172,8 +172,8 @@ class SkipSearch:
                 for rows in (asked & self.above[:, j], asked & ~self.above[:, j], skipped)
             )  # [rest score]
             others[0] = min(others[0], counts @ asked)  # the rest may be a zero class
-            expected += others @ (yes / (yes + ratio * (no + 1)))
-            found += yes @ (others > 0)
+            expected += float(others @ (yes / (yes + ratio * (no + 1))))
+            found += float(yes @ (others > 0))
         return expected, found
 
     def _usual_odds_ratio(self, skips: Bools) -> float:
@@ -201,7 +201,11 @@ def _too_few(n00: float, n01: float, n10: float, n11: float) -> float:
 
 def recognition_notice(rules: Sequence[SkipRule], every: Sequence[SkipRule], items: Sequence[str]) -> str:
     """It names the recognised `rules`, and the keyword that declares `every` rule."""
-    typed = ", ".join(f'"{_ranges(rule.items, items)}": "{_ranges(rule.stems, items)}"' for rule in every)
+    typed = ", ".join(
+        f'"{gated}": "{",".join(_ranges(rule.stems, items, 3))}"'
+        for rule in every
+        for gated in _ranges(rule.items, items, 2)
+    )
     return (
         f"The data show {'skip rules' if rules[1:] else 'a skip rule'}: people were asked "
         f"{'; '.join(map(str, rules))}. The skipped answers count as missing, as with asked_if={{{typed}}}. "
@@ -209,6 +213,6 @@ def recognition_notice(rules: Sequence[SkipRule], every: Sequence[SkipRule], ite
     )
 
 
-def _ranges(chosen: Mapping[str, int], items: Sequence[str]) -> str:
+def _ranges(chosen: Mapping[str, int], items: Sequence[str], shortest: int) -> list[str]:
     runs = [list(run) for is_chosen, run in groupby(items, chosen.__contains__) if is_chosen]
-    return ",".join(f"{run[0]}:{run[-1]}" if run[2:] else ",".join(run) for run in runs)
+    return [f"{run[0]}:{run[-1]}" if len(run) >= shortest else ",".join(run) for run in runs]

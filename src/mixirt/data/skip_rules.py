@@ -120,13 +120,13 @@ def contradiction_notices(
         gated = _positions(rule.items, items)
         fillers = {j: _filler(typed[:, j], skipped, lowest) for j, lowest in gated.items()}
         has_answer = _any_above(typed, fillers)
-        if not (against := counts @ (skipped & has_answer)):
+        if not (against := counts[skipped & has_answer].sum()):
             continue
         found = (
             f"{against:,.0f} of the {counts @ skipped:,.0f} people at the lowest answer of "
             f"{listing(rule.stems)} answered above the lowest in {_any_of(rule.items)}"
         )
-        if against > max(_FEW_PEOPLE, _SMALL_SHARE * min(counts @ skipped, counts @ has_answer)):
+        if against > max(_FEW_PEOPLE, _SMALL_SHARE * min(counts[skipped].sum(), counts[has_answer].sum())):
             lowest = listing(f"{code} in {stem}" for stem, code in rule.stems.items())
             raise DataError(
                 f"The data contradict `asked_if`: {found}, first in "
