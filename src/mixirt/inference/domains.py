@@ -6,7 +6,8 @@ within each, every factor and its square, so the group has its own class shares,
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -20,6 +21,7 @@ from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.patterns import Patterns
 
 _TILT_PRECISION = 1 / 3**2  # of a weak normal prior, which keeps a small group's tilt finite
+_FEW_PATTERNS, _FEW_DRAWS = 256, 32  # for derivatives, with several latent variables
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Share:
     estimate: Floats  # [cut]
     influence: Floats  # [pattern, cut]: the error is its weighted mean
     prior_variance: Floats  # [cut]: what the tilt's prior adds, in a group that says little
+    chance: Floats  # [pattern, cut]: the posterior probability of lying above
     linear: Floats  # [feature, cut]: its derivative by the mean of each of T and `Severity.above`
 
 
@@ -63,8 +66,32 @@ class Domain:
             estimate.clip(0, 1),
             values - self.patterns.weight @ values / self.n,
             _TILT_PRECISION * (response**2).sum(axis=0) / self.n**2,
+            after.means[:, size:-1].clip(0, 1),
             linear,
         )
+
+    def thinned(self, share: Share) -> "Domain":
+        """A weighted systematic sample of the patterns, on which a pass for each parameter is quick.
+
+        Those near a cut matter most to the derivative, and are the likeliest to be taken.
+        """
+        patterns, support, thin = self.patterns, self.support, copy(self)
+        if len(support.parameterisation.latent.names) == 1:
+            return self
+        order = np.argsort(share.chance.sum(axis=1), kind="stable")
+        doubt = np.sqrt(share.chance * (1 - share.chance)).mean(axis=1)
+        size = patterns.weight * (doubt / (patterns.weight @ doubt + 1e-300) + 0.5 / self.n)
+        inclusion = np.minimum(_FEW_PATTERNS * size / size.sum(), 1)
+        kept = order[np.diff(np.floor(inclusion[order].cumsum() + 0.5), prepend=0) > 0]
+        weight, covariates = (
+            patterns.weight[kept] / inclusion[kept],
+            patterns.profiles[patterns.profile[kept]],
+        )
+        thin.patterns = Patterns.collapse(patterns.codes[kept], patterns.sizes, weight, covariates)
+        rule = support.integrator.quadrature
+        rule = replace(rule, draws=min(rule.draws, _FEW_DRAWS))
+        thin.support = Support(support.parameterisation, thin.patterns, support.x, rule)
+        return thin
 
     def nearby(self, x: Floats, above: Features, share: Share) -> Floats:
         """To first order and up to a constant, what `share` would become at other parameters."""

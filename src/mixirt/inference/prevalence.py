@@ -1,13 +1,11 @@
 """The share of the population above a severity t, overall and by group.
 
 It is Σ w_i · P(θ > t | answers_i) / Σ w_i · P(has a severity | answers_i), with errors by linearisation (see
-`influence`). With several latent variables, a pass over the data for each parameter would be slow. There the
-derivative by the parameters comes from the information equality (Pierce, 1982): it is that of the model's own
-share, less the covariance of each person's influence with their score.
+`influence`).
 """
 
-from collections.abc import Iterable
-from itertools import chain, product
+from collections.abc import Iterable, Iterator
+from itertools import chain, cycle, product
 
 import numpy as np
 import pandas as pd
@@ -100,28 +98,28 @@ def _shares(fitted: Fitted, severity: Severity, domains: list[Domain]) -> tuple[
         direct[domain.members, k] = share.influence[domain.patterns.of_row] / domain.weight
     direct = direct.reshape(len(direct), -1)
 
-    points, is_exact = next(domains[0].support.priors(x)), len(fitted.parameterisation.latent.names) == 1
-    bandwidths = severity.bandwidths(severity.levels(linking, x), x, points.spec, points.theta)
+    thinned, levels = (
+        [d.thinned(share) for d, share in zip(domains, shares, strict=True)],
+        severity.levels(linking, x),
+    )
+    # The bandwidths are held as the parameters move. They come round again with each pass over the runs.
+    bandwidths = [
+        cycle([severity.bandwidths(levels, x, run.spec, run.theta) for run in d.support.posteriors(x)])
+        for d in thinned
+    ]
 
     def nearby(at: Floats, reported: Parameters) -> Floats:
-        theta = next(domains[0].support.priors(at)).theta
-        above = severity.above(severity.levels(linking, at, reported)(points.spec, theta), bandwidths)
-        return np.concatenate(
-            [
-                domain.nearby(at, lambda *_: above, share)
-                if is_exact
-                else domain.modelled(at, lambda *_: above)
-                for domain, share in zip(domains, shares, strict=True)
-            ]
-        )
+        levels, parts = severity.levels(linking, at, reported), []
+        for domain, share, widths in zip(thinned, shares, bandwidths, strict=True):
+
+            def above(spec: Ints, theta: Floats, widths: Iterator[Floats] = widths) -> Floats:
+                return severity.above(levels(spec, theta), next(widths))
+
+            parts.append(domain.nearby(at, above, share))
+        return np.concatenate(parts)
 
     delta = fitted.delta.of(nearby)
-    gradient = delta.gradient
-    if not is_exact:
-        scores = fitted.likelihood.pattern_scores(x)[sample.patterns.of_row]
-        gradient = gradient - (direct.T * sample.weights[sample.rows]) @ scores
-    covariance: Floats = covariance_of(fitted, direct, gradient) + delta.linking_error @ delta.linking_error.T
-    covariance += np.diag(np.concatenate([share.prior_variance for share in shares]))
+    covariance = covariance_of(fitted, direct, delta.gradient) + delta.linking_error @ delta.linking_error.T
     return np.concatenate([share.estimate for share in shares]), covariance
 
 

@@ -114,7 +114,11 @@ class Severity:
     @np.errstate(invalid="ignore")
     def bandwidths(self, levels: Features, x: Floats, spec: Ints, theta: Floats) -> Floats:
         """[...], from how much the severity changes between a point and its neighbours."""
-        parameterisation, rule = self.parameterisation, self.quadrature
+        parameterisation, rule, spec = (
+            self.parameterisation,
+            self.quadrature,
+            np.broadcast_to(spec, theta.shape[:2]),
+        )
         root, here = parameterisation.latent.root(parameterisation.unpack(x)), levels(spec, theta)
         size, count = root.shape[1], theta.shape[-1]
         steps = np.tile(rule.specific_spacing * np.eye(count), (len(root), 1, 1))  # [class, variable, axis]
