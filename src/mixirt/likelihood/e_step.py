@@ -29,9 +29,10 @@ class EStepKernel:
     def __init__(self, trie: PatternTrie, prob: Floats, counting: bool) -> None:
         self._trie, self._prob, self._logs = trie, prob, _NONE
         nodes, width = len(trie.parent), prob.shape[1]
-        memory = _scratch((2 * nodes + 1) * width) if counting else np.empty((nodes + 1) * width)
+        memory = _scratch((2 * nodes + 3) * width) if counting else np.empty((nodes + 3) * width)
         rows = memory.reshape(-1, width)
-        self._joint, self._products, self._sums = rows[0], rows[1 : nodes + 1], rows[nodes + 1 :]
+        self._joint, self._products, self._sums = rows[0], rows[3 : nodes + 3], rows[nodes + 3 :]
+        self._aligned = rows[1:2], rows[2:3]  # for a lone profile's prior and counts, which every row touches
         _multiply_down(trie.parent, trie.cell, prob, self._products, self._sums)
 
     def run(
@@ -44,13 +45,16 @@ class EStepKernel:
         trie, size, done = self._trie, len(profile), 0
         bounds, kept = trie.bounds[rows.start : rows.stop + 1], _NONE if posterior is None else posterior
         likelihood, log_scale, expected = np.empty(size), np.zeros(size), np.zeros(prior.shape)
+        if len(prior) == 1:
+            self._aligned[0][:], self._aligned[1][:] = prior, 0
+            prior, expected = self._aligned
         while True:
             done = _visit(
                 trie.leaves, bounds, self._products, self._logs, self._sums, profile, prior, weight, done,
                 self._joint, likelihood, log_scale, expected, kept,
             )  # fmt: skip
             if done == size:
-                return np.log(likelihood) + log_scale, expected
+                return np.log(likelihood) + log_scale, expected.copy()
             with np.errstate(divide="ignore"):
                 self._logs = _add_down(trie.parent, trie.cell, np.log(self._prob))
 
