@@ -8,8 +8,8 @@ in an empty folder. A comment on the line before a block changes that:
     <!-- file: study.toml -->   it is saved under that name, for later blocks to read
 """
 
+import ast
 import doctest
-import importlib
 import os
 import re
 import shlex
@@ -58,20 +58,23 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "module",
-    [
-        ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
-        for path in sorted((ROOT / "src").rglob("*.py"))
-        if ">>> " in path.read_text("utf-8")
-    ],
+    [path for path in sorted((ROOT / "src").rglob("*.py")) if ">>> " in path.read_text("utf-8")],
+    ids=lambda path: f"{path.parent.name}/{path.name}",
 )
 @pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
 def test_the_docstrings_examples_run(module, tmp_path, monkeypatch):
+    """Each in an empty namespace. They are read from the source, because doctest misses cached properties."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
-    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    failed, attempted = doctest.testmod(importlib.import_module(module), verbose=False, optionflags=flags)
-    assert attempted
-    assert not failed
+    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    for node in ast.walk(ast.parse(module.read_text("utf-8"))):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and (
+            text := ast.get_docstring(node)
+        ):
+            name, line = getattr(node, "name", module.stem), node.body[0].lineno - 1
+            runner.run(doctest.DocTestParser().get_doctest(text, {}, name, str(module), line))
+    assert runner.tries
+    assert not runner.failures
 
 
 def status_of(line):

@@ -18,7 +18,7 @@ TABLES = (
     "items", "classes", "trait", "factors", "correlations", "zero_patterns", "zero_odds_ratios", "guessing",
     "effects", "odds_ratios", "groups", "classification",
 )  # fmt: skip
-QUICK = (0, 1, 2)
+QUICK = (4, 5, 13)  # in the first, guessing begins at one sharp point, which must be a named problem
 
 
 def drawn_model(rng):

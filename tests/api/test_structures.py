@@ -12,6 +12,10 @@ from textbook import brute_force
 import mixirt as mx
 
 every_structure = pytest.mark.parametrize("name", STRUCTURES)
+QUICK = ("nominal", "speeded", "no trait", "exploratory", "zero states", "style", "testlets")
+some_quickly = pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in STRUCTURES]
+)
 TABLES = ("items", "classes", "trait", "factors", "correlations", "zero_patterns", "guessing", "effects")
 
 
@@ -67,7 +71,7 @@ def test_the_truth_is_recovered(name):
         assert fit.zero_odds_ratios.eval("lower < 4 < upper").item()
 
 
-@every_structure
+@some_quickly
 def test_simulation_from_a_fit_has_calibrated_scores(name):
     fit = fit_for(name)
     data = fit.simulate(6000, seed=4)
@@ -103,7 +107,7 @@ def test_a_table_of_items_simulates_what_the_fit_does(name):
     np.testing.assert_allclose(ours.corr(), theirs.corr(), atol=0.07)
 
 
-@every_structure
+@some_quickly
 def test_a_saved_fit_opens_whole(name, tmp_path):
     fit, rows = fit_for(name), data_for(name).frame[:40]
     fit.save(path := tmp_path / "model.json")

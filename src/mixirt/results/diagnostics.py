@@ -57,6 +57,10 @@ class Diagnostics:
         weight = np.square(null_space).sum(axis=0)
         involved = [parameters[k] for k in np.argsort(-weight) if weight[k] > 0.1 * weight.max()]
         names = listing([f"'{self._label(parameter)}'" for parameter in involved], most=4)
+        if all(parameter.kind in self._special_kinds and parameter.bound < np.inf for parameter in involved):
+            # Such as a chance of 0, or guessing that begins at one sharp point. No share depends on it.
+            detail = f"there is no standard error for {names}, or for what follows from that, at this limit."
+            return [Problem("estimate on its boundary", detail)]
         found = [Problem("singular information", f"the data do not determine {names}. Try a simpler model.")]
         if lacking := self._rank_lacking():
             detail = f"no data on these items could determine {lacking} of its parameters. Try a simpler one."
@@ -297,27 +301,21 @@ class Diagnostics:
         sizes = np.linalg.svd(scores / (np.linalg.norm(scores, axis=0) + 1e-3), compute_uv=False)
         return int(np.count_nonzero(sizes < 1e-4))
 
+    @property
+    def _special_kinds(self) -> set[str]:
+        return {kind.name for special in self.parameterisation.specials for kind in special.kinds()}
+
     def _is_explained(self, index: int, known: list[Problem]) -> bool:
-        parameterisation, parameter, kinds = (
-            self.parameterisation,
-            self.constraints.parameters[index],
-            {p.kind for p in known},
-        )
+        parameter, kinds = self.constraints.parameters[index], {p.kind for p in known}
         if kinds & {"empty class", "non-convergence"}:
             return True
         if parameter.item:
             return any(target[2] == parameter.item for problem in known for target in problem.targets)
         if parameter.kind == "correlation":
             return "correlation on its boundary" in kinds
-        of_classes = {kind.name for special in parameterisation.specials for kind in special.kinds()}
-        if parameter.kind in (*of_classes, "shares", EFFECT.name):
-            is_bounded = (
-                parameter.kind != EFFECT.name and parameter.bound < np.inf
-            )  # it has no bearing on a share
-            return (
-                is_bounded
-                or bool(kinds & {"share on its boundary", "separation"})
-                or any(str(target[0]).endswith("_odds") for problem in known for target in problem.targets)
+        if parameter.kind in (*self._special_kinds, "shares", EFFECT.name):
+            return bool(kinds & {"share on its boundary", "separation"}) or any(
+                str(target[0]).endswith("_odds") for problem in known for target in problem.targets
             )
         return bool(kinds & {"empty component", "trait on its boundary"})
 
