@@ -256,7 +256,7 @@ def test_an_adaptive_test_keeps_only_the_tests_that_hold():
     frame = answers(n=5000, steps=2).astype(float)
     high = frame["q4"] > 0
     frame.loc[high, "q0":"q3"] = frame.loc[~high, "q5":] = np.nan
-    check = check_of(frame, "graded")
+    check = check_of(frame, "graded", asked_if={})  # or half of the routing would be taken as a skip rule
     assert np.isnan([check.overall.p, check.sum_score_test.p, check.all_zero.p]).all()
     assert "only pairs and persons are tested" in check.notes["missing"][0]
     assert check.pairs["p_holm"].min() > 0.01
