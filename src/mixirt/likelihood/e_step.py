@@ -32,7 +32,8 @@ class EStepKernel:
         memory = _scratch((2 * nodes + 3) * width) if counting else np.empty((nodes + 3) * width)
         rows = memory.reshape(-1, width)
         self._joint, self._products, self._sums = rows[0], rows[3 : nodes + 3], rows[nodes + 3 :]
-        self._aligned = rows[1:2], rows[2:3]  # for a lone profile's prior and counts, which every row touches
+        # For a lone profile's prior and counts, which every pattern touches.
+        self._aligned: tuple[Floats, Floats] = rows[1:2], rows[2:3]
         _multiply_down(trie.parent, trie.cell, prob, self._products, self._sums)
 
     def run(
@@ -44,7 +45,8 @@ class EStepKernel:
         """
         trie, size, done = self._trie, len(profile), 0
         bounds, kept = trie.bounds[rows.start : rows.stop + 1], _NONE if posterior is None else posterior
-        likelihood, log_scale, expected = np.empty(size), np.zeros(size), np.zeros(prior.shape)
+        likelihood, log_scale = np.empty(size), np.zeros(size)
+        expected: Floats = np.zeros(prior.shape)
         if len(prior) == 1:
             self._aligned[0][:], self._aligned[1][:] = prior, 0
             prior, expected = self._aligned
