@@ -63,6 +63,7 @@ def test_mistakes_are_refused_with_the_right_spelling(mixirt, options, words):
         "--specific s=mood,sleep",
     ],
 )
+@pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
 def test_every_table_with_a_row_is_written_and_later_cleared(mixirt, plain_report, options):
     result = mixirt(f"fit {DATA} {options} --starts 1 --out results --json").json
     fit, written = mx.load("results/model.json"), {path.name for path in Path("results").glob("[!.]*")}

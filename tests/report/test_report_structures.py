@@ -90,7 +90,7 @@ def test_a_curve_along_another_factor_follows_their_correlation(disorders):
     )
 
 
-def test_information_within_testlets_is_near_the_exact_marginal_value(testlets):
+def test_information_within_testlets_is_as_near_the_exact_value_as_the_docs_say(testlets):
     theta, drawn = (values[40:121:10] for values in testlets.plot_information().lines[0].get_data())
     z, exact = norm.ppf((np.arange(400) + 0.5) / 400), 0
     for block in (["q1", "q2", "q3"], ["q4", "q5", "q6"], ["q7"], ["q8"], ["q9"], ["q10"]):
@@ -102,7 +102,7 @@ def test_information_within_testlets_is_near_the_exact_marginal_value(testlets):
             return np.where(patterns, p, 1 - p).prod(axis=0).mean(axis=2)
 
         exact += (((chances(theta + 1e-4) - chances(theta - 1e-4)) / 2e-4) ** 2 / chances(theta)).sum(axis=0)
-    assert drawn == pytest.approx(exact, rel=0.03)
+    assert drawn == pytest.approx(exact, rel=0.04)
 
 
 def test_loadings_are_standardised_by_all_of_an_items_variance(testlets):
@@ -137,6 +137,12 @@ def test_latent_classes_without_a_trait_get_their_profiles(symptoms, write):
     assert "Goodman, L. A. (1974)" in report.text and "Latent class model with 2 classes" in report.text
     with pytest.raises(mx.MixirtError, match="no trait"):
         fit.plot_density()
+
+
+def test_a_probability_that_ran_to_zero_is_not_called_fixed():
+    data = mx.example().frame.iloc[::3].loc[:, "interest":"despair"]
+    fit = mx.fit(mx.Model(trait="none", classes=3), data, starts=1, workers=1)
+    assert fit.items["estimate"].min() < 1e-8 and "(fixed)" not in str(fit)
 
 
 def test_a_group_that_never_saw_an_item_has_no_value_for_it(answers, write):

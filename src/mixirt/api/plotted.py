@@ -202,7 +202,7 @@ class Plotted(ABC):
 
         Example:
             >>> import mixirt as mx
-            >>> left, right = mx.fit("graded", mx.example()).plot_parameters(against=mx.fit("gpcm", mx.example()))
+            >>> left, right = mx.fit("graded", mx.example()).plot_parameters(items="interest:sleep")
             >>> left.get_xlabel()
             'Discrimination'
         """

@@ -58,7 +58,7 @@ class ItemCurves:
         """The one on which the item depends most."""
         draw, own = self._draws[0], list(self.parameterisation.items[item].factors)
         sizes = draw.params.slope[0, item, own] ** 2 * draw.moments[1][0].diagonal()[own]
-        return own[sizes.argmax()]
+        return own[int(sizes.argmax())]
 
     @np.errstate(all="ignore")
     def probabilities(self, item: int, factor: int, theta: Floats) -> Floats:
@@ -184,7 +184,7 @@ class ItemCurves:
         if not self.view.record.has_sample:
             return np.empty((0, 2))
         if factor not in self._answers:
-            self._answers[factor] = sum(self._counts(draw, factor) for draw in self._draws) / len(self._draws)
+            self._answers[factor] = np.mean([self._counts(draw, factor) for draw in self._draws], axis=0)
         first, span = self.parameterisation.first_cells[item], self.view.theta
         counts, sums = self._answers[factor][:, c, first : first + len(value)]
         total = counts.sum(axis=0)

@@ -124,8 +124,8 @@ def estimate_sections(parameterisation: Parameterisation, estimates: pd.DataFram
     items, word = tables.items(estimates), "group" if are_groups else "class"
     if not (differ := tables.items_differ(items)):
         items = items.drop_duplicates(["item", "parameter", "factor"]).assign(**{"class": 1})
-    for number, own in items.groupby("class"):
-        owner = printable(f", {word} {names.get(number, number)}")  # type: ignore[arg-type]
+    for number in items["class"].unique().tolist():
+        own, owner = items[items["class"] == number], printable(f", {word} {names.get(number, number)}")
         sections.append(f"Items{owner * differ}: estimate (standard error)\n{_wide(own)}")
         if loadings is not None and len(rows := loadings[loadings["class"] == number]):
             wide = rows.pivot_table("loading", "item", "factor", sort=False).reindex(rows["item"].unique())

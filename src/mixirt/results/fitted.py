@@ -118,7 +118,9 @@ class Fitted(Record):
             labels["unit"].to_numpy(),
             np.where(labels["table"] == "items", items, "").tolist(),
         )
-        se = np.where(spoiled(labels, self.problems) & (found.se != 0), np.nan, found.se)
+        # A probability that has run to 0 no longer moves, but it was not fixed.
+        vanished = (labels["link"] == "logit").to_numpy() & (found.estimate > 0) & (found.estimate < 1e-6)
+        se = np.where(spoiled(labels, self.problems) & ((found.se != 0) | vanished), np.nan, found.se)
         at_boundary = [
             p for p in self.problems if p.kind in ("share on its boundary", "correlation on its boundary")
         ]

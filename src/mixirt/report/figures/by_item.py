@@ -111,7 +111,7 @@ def answer_shares(view: ResultView, target: Target = None, items: Items = None) 
     items, shares = items or view.item_names, ItemCurves(view).category_shares
     ax = _table_axes(target, items, [*map(view.class_name, view.class_numbers)], "Share of each answer")
     coding, specs = view.parameterisation.schema.coding, view.parameterisation.items
-    bars, codes = defaultdict(list), defaultdict(set)  # by score
+    bars, codes = defaultdict[int, list[Any]](list), defaultdict[int, set[int]](set)  # by score
     for row, j in enumerate(map(view.position, items)):
         widths = 0.92 * np.nan_to_num(shares[j])
         lefts = widths.cumsum(axis=1) - widths + np.arange(len(widths))[:, None] - 0.46
