@@ -23,6 +23,7 @@ from mixirt.arrays import Bools, Floats
 from mixirt.checks.margins import Margins
 from mixirt.checks.points import Points
 from mixirt.checks.significance import holm, two_sided
+from mixirt.checks.skip_rules import gates
 
 LEAST_EXPECTED = 5  # people in the rarest corner of a pair's table
 _MOST_SCORES = 2**23  # patterns times pairs, held at once
@@ -68,13 +69,15 @@ def pair_table(groups: Sequence[Margins]) -> tuple[pd.DataFrame, list[str]]:
 def score_tests(points: Points) -> tuple[Floats, Floats]:
     """[item, later item]: z, NaN where the parameters absorb the pair, and its Satterthwaite df."""
     z, freedom = np.full((2, len(points.names), len(points.names)), np.nan)
+    gated = gates(points.rules, len(points.names))
     for item, scores, seen, expected in _scores(points):
         total, residuals = points.net_of_fitting(scores)
         variance = points.weight @ residuals**2
         testable = variance > _ABSORBED * (points.weight @ scores**2)
         # A few people with two rare answers make most of the variance, and the model knows better than the
         # sample how many to expect. But an excess may be one cluster's, which the model cannot know.
-        ratio = expected / seen
+        # Nor does the model's count hold where one of the two answers decides that the other is asked.
+        ratio = np.where((gated | gated.T)[item, item + 1 :], 1, expected / seen)
         if points.has_design:
             variance, ratio = np.diag(points.variance_of_totals(residuals)), np.maximum(ratio, 1)
         z[item, item + 1 :] = np.where(testable, total / np.sqrt(variance * ratio), np.nan)
