@@ -20,6 +20,7 @@ AS_MAPPING = {"a": ["interest", "mood"], "b": ["sleep:appetite"]}
     [
         (FACTORS, {"factors": AS_MAPPING}),
         ("--factors a=interest,b=sleep:appetite --factors a=mood", {"factors": AS_MAPPING}),
+        ("--occasions 'a=*_1' --occasions 'b=*_2'", {"occasions": {"a": "*_1", "b": "*_2"}}),
         ("--factors 3", {"factors": 3}),
         ("--specific s=mood,sleep --specific 't=q*'", {"specific": {"s": ["mood", "sleep"], "t": "q*"}}),
         ("--specific s=mood@1,sleep@-1", {"specific": {"s": {"mood": 1, "sleep": -1}}}),

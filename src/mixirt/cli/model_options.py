@@ -35,6 +35,7 @@ class ModelOptions:
     own_shapes: Annotated[bool, _model(None, "A shape of the trait for each class.", "--own-shapes")] = False
     factors: Factors = None
     specific: Specific = None
+    occasions: Annotated[Texts, _model("NAME=ITEMS", "The columns of one occasion of the same items.")] = None
     style: Annotated[bool, _model(None, "Add a continuous response style.", "--style")] = False
     zero_inflated: Annotated[str | None, _model("[each]", "Add a zero class, or one for each factor.")] = None
     ceiling_inflated: Annotated[bool, _model(None, "Add a ceiling class.", "--ceiling-inflated")] = False
@@ -78,6 +79,8 @@ class ModelOptions:
             keywords["factors"] = factors_from(self.factors)
         if self.specific:
             keywords["specific"] = specific_from(self.specific)
+        if self.occasions:
+            keywords["occasions"] = _items_by_name("--occasions", self.occasions)
         if self.zero_inflated == "true":
             keywords["zero_inflated"] = True
         return (_stored(self.model) if self.model else {}) | keywords

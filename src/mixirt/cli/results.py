@@ -117,11 +117,11 @@ def fit_result(fit: "mx.Fit") -> dict[str, Any]:
 def file_names(model: "mx.Model") -> list[str]:
     """Those of `fit_files`, so that they can be checked before the work."""
     needs = {
-        "trait": model.trait != "none" and (not model.factors or model.density.size),
+        "trait": model.trait != "none" and (not model.has_named_factors or model.density.size),
         "factors": model.trait != "none",
-        "correlations": model.factors or model.style,
-        "standardised_loadings": model.factors or model.specific,
-        "zero_patterns": model.zero_inflated and model.factors,
+        "correlations": model.has_named_factors or model.style,
+        "standardised_loadings": model.has_named_factors or model.specific,
+        "zero_patterns": model.zero_inflated and model.has_named_factors,
         "zero_odds_ratios": model.zero_inflated == "each",
         "guessing": any(special.chance for special in model.special_classes),
         "groups": model.groups,

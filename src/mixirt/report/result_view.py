@@ -182,7 +182,7 @@ class ResultView:
         return 0 if name is None else self.factors.index(name)
 
     def axis_title(self, factor: int) -> str:
-        return f"{self.factors[factor] if self.record.model.factors else 'Trait'} (θ)"
+        return f"{self.factors[factor] if self.record.model.has_named_factors else 'Trait'} (θ)"
 
     def class_name(self, number: int) -> str:
         parameterisation = self.parameterisation
@@ -196,10 +196,11 @@ class ResultView:
         return "On the trait" if len(self.factors) == 1 and is_alone else "Everyone else"
 
     def series_name(self, number: int, among: int) -> str:
-        """What a legend calls one class of this model, when it shows `among` models."""
+        """What a legend calls one class of this model, when it shows `among` besides any reference."""
         if self.parameterisation.n_classes == 1:
             return self.name
-        return self.class_name(number) if among <= 1 else f"{self.name}: {self.class_name(number)}"
+        is_alone = among + self.is_reference <= 1
+        return self.class_name(number) if is_alone else f"{self.name}: {self.class_name(number)}"
 
     def position(self, item: str) -> int:
         if item not in self.item_names:

@@ -100,6 +100,15 @@ def standardised_loadings(estimates: pd.DataFrame, parameterisation: Parameteris
     )
 
 
+def with_specific_merged(loadings: pd.DataFrame, parameterisation: Parameterisation) -> pd.DataFrame:
+    """For a table of one class with a column per factor. Many specific factors that share no item get one."""
+    specific = parameterisation.latent.specific
+    is_specific = loadings["factor"].isin(specific)
+    if len(specific) < MOST_COLUMNS or not loadings.loc[is_specific, "item"].is_unique:
+        return loadings
+    return loadings.assign(factor=loadings["factor"].mask(is_specific, "its specific factor"))
+
+
 def trait(estimates: pd.DataFrame) -> pd.DataFrame:
     return _view(estimates, "trait", ["class", "parameter"])
 

@@ -128,7 +128,9 @@ def estimate_sections(parameterisation: Parameterisation, estimates: pd.DataFram
         own, owner = items[items["class"] == number], printable(f", {word} {names.get(number, number)}")
         sections.append(f"Items{owner * differ}: estimate (standard error)\n{_wide(own)}")
         if loadings is not None and len(rows := loadings[loadings["class"] == number]):
-            wide = rows.pivot_table("loading", "item", "factor", sort=False).reindex(rows["item"].unique())
+            rows = tables.with_specific_merged(rows, parameterisation)
+            wide = rows.pivot(index="item", columns="factor", values="loading").loc[rows["item"].unique()]
+            wide = wide.filter(list(dict.fromkeys([*parameterisation.latent.factors, *rows["factor"]])))
             table = wide.reset_index(allow_duplicates=True)
             sections.append(
                 f"Standardised loadings{owner * (parameterisation.n_classes > 1)}\n{aligned(table, 2)}"

@@ -19,11 +19,10 @@ from mixirt.report.figures.trait import looks
 from mixirt.report.item_curves import ItemCurves
 from mixirt.report.looks import FAINT, INK, MUTED, RULE, Look, look
 from mixirt.report.result_view import ResultView
-from mixirt.report.tables import items_differ
+from mixirt.report.tables import items_differ, with_specific_merged
 
 _TALLEST = 7.6  # inches of rows
 _NAMED = 3  # points in a scatter
-_MOST_SPECIFIC = 6  # columns of loadings
 _DIVERGING = LinearSegmentedColormap.from_list("", ["#ec9a5c", "#f7f8fa", "#62aede"])
 _BOUNDS = ["estimate", "lower", "upper"]
 
@@ -96,7 +95,7 @@ def mean_answers(view: ResultView, target: Target = None, items: Items = None) -
     blank = pd.DataFrame({"item": view.item_names, "parameter": "", "lower": np.nan, "upper": np.nan})
     series = [
         Series(
-            view.series_name(index + 1, 1),
+            view.series_name(index + 1, 0),
             look(index),
             blank.assign(estimate=means).dropna(subset="estimate"),
         )
@@ -131,16 +130,13 @@ def answer_shares(view: ResultView, target: Target = None, items: Items = None) 
 
 
 def loadings(view: ResultView, number: int = 1, target: Target = None, items: Items = None) -> Axes:
-    """A shaded cell for each loading of a class. Many specific factors that share no item get one column."""
-    table, specific = view.loadings[view.loadings["class"] == number], view.parameterisation.latent.specific
+    """A shaded cell for each loading of a class."""
+    table = with_specific_merged(view.loadings[view.loadings["class"] == number], view.parameterisation)
+    columns = list(dict.fromkeys([*view.factors, *table["factor"]]))
     if items:
         table = table[table["item"].isin(items)]
     if table.empty:
         raise MixirtError("There are no loadings to draw: they need items with ordered answers, and a trait.")
-    columns, is_specific = [*view.factors, *specific], table["factor"].isin(specific)
-    if len(specific) > _MOST_SPECIFIC and table.loc[is_specific, "item"].is_unique:
-        columns = [*view.factors, "its specific factor"]
-        table = table.assign(factor=table["factor"].mask(is_specific, columns[-1]))
     items = items or table["item"].unique().tolist()
     values = table.pivot(index="item", columns="factor", values="loading").reindex(items, columns=columns)
     ax = _table_axes(target, items, columns, "Standardised loading")

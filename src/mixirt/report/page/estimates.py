@@ -186,7 +186,7 @@ def _effects(view: ResultView) -> Iterator[Block]:
         _, k, on, term, factor = row[:5]
         target = view.class_name(k)
         if factor:
-            target = (factor if view.record.model.factors else "Trait") + f": {target}" * (
+            target = (factor if view.record.model.has_named_factors else "Trait") + f": {target}" * (
                 len(view.shares) > 1
             )
         elif on.partition("_")[2]:

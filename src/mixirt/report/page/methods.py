@@ -10,6 +10,7 @@ from mixirt.data.answers import span
 from mixirt.errors import listing
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model.families import Family
+from mixirt.model.items import NOTHING
 from mixirt.report.page.blocks import Block, Facts, Heading, Text, counted, percent
 from mixirt.report.page.references import DENSITIES, cited_in
 from mixirt.report.result_view import ResultView
@@ -58,11 +59,12 @@ def model_title(parameterisation: Parameterisation) -> str:
             latent.factors
         )
         > 1,
+        f"{len(model.occasions)} occasions": model.occasions,
         f"{model.classes} {'latent ' * bool(latent.factors)}classes": model.classes > 1,
         f"{len(parameterisation.groups)} known groups": parameterisation.groups,
         **{f"a {special.label(special.value)}": True for special in parameterisation.specials},
         f"a {_density(parameterisation)[0]} trait": parameterisation.density.size or is_plain,
-        counted(len(latent.specific), "specific factor"): latent.specific,
+        counted(len(model.specific), "specific factor"): model.specific,
         "a response style": model.style,
     }
     family = listing(family.title for family in _families(parameterisation))
@@ -133,10 +135,16 @@ def _model(parameterisation: Parameterisation, subject: str) -> Iterator[str]:
         yield f"{subject} had {families} and {trait}."
     if latent.is_exploratory:
         yield "They were rotated by the oblique quartimin criterion (Jennrich & Sampson, 1966)."
-    if latent.specific:
+    if model.occasions:
+        alike = listing(model.shared, 12) * model.shares_over_occasions or "all item parameters"
+        yield (
+            f"The same items were asked at {len(model.occasions)} occasions, which shared {_shared(alike)}. "
+            "An item's repeats were correlated through a specific factor of their own."
+        )
+    if model.specific:
         yield (
             "Independent normal specific factors (Gibbons & Hedeker, 1992) were added for "
-            f"{listing(latent.specific, 12)}."
+            f"{listing(model.specific, 12)}."
         )
     if model.style:
         yield "A normal response style η multiplied the gaps between each item's thresholds by exp(η)."
@@ -149,7 +157,7 @@ def _model(parameterisation: Parameterisation, subject: str) -> Iterator[str]:
         yield f"The {len(parameterisation.groups)} known groups of {model.groups} had their own {own}."
     elif parameterisation.groups:
         alike = listing(model.shared, 12) or "all item parameters"
-        yield f"The {len(parameterisation.groups)} known groups of {model.groups} shared {alike}."
+        yield f"The {len(parameterisation.groups)} known groups of {model.groups} shared {_shared(alike)}."
     for special in parameterisation.specials:
         what = f"class that {special.description}"
         if special.value == "each":
@@ -165,6 +173,10 @@ def _model(parameterisation: Parameterisation, subject: str) -> Iterator[str]:
         yield f"We fixed {listing(f'{name} at {value:g}' for name, value in model.fixed.items())}."
     if priors := parameterisation.prior.by_kind:
         yield f"The priors were {listing((f'{prior} for {kind}' for kind, prior in priors.items()), 20)}."
+
+
+def _shared(names: str) -> str:
+    return "no item parameter" if names == NOTHING else names
 
 
 def _scale(view: ResultView) -> Iterator[str]:

@@ -42,7 +42,7 @@ def densities(view: ResultView) -> Iterator[Figure]:
         }
     )
     for d, name in enumerate(view.factors):
-        title = f"The distribution of {name}" if model.factors else "The fitted trait"
+        title = f"The distribution of {name}" if model.has_named_factors else "The fitted trait"
         yield figure(title, "As in the figure before." if d else caption, trait.density, view, d)
 
 
@@ -118,7 +118,7 @@ def _galleries(view: ResultView, panels: Sequence[Panel], caption: str) -> Itera
         if len(key := dict(labels)) < len(labels):  # the items' codes differ
             is_ordered = view.parameterisation.items[view.position(own[0].item)].family.has_thresholds
             key = {k: f"{f'{k + 1} or more' if is_ordered else k} above the lowest answer" for k in key}
-        along = axis.removesuffix(" (θ)") if view.record.model.factors else "the trait"
+        along = axis.removesuffix(" (θ)") if view.record.model.has_named_factors else "the trait"
         yield Gallery(f"{title}, along {along}", caption, own, view.labels, key)
         caption = ""
 
