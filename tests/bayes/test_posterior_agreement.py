@@ -79,7 +79,9 @@ def test_in_a_large_sample_every_structure_agrees_with_maximum_likelihood(name):
 def test_the_truth_is_recovered_and_scores_agree_with_the_fits(name, column, truth):
     model, data = structures.STRUCTURES[name][0], structures.data_for(name)
     posterior = mx.sample(model, data, chains=1, warmup=60, draws=100, starts=2, workers=1)
-    assert abs(posterior.draws[column].mean() - truth) < 3 * posterior.draws[column].std() < 0.35 * truth
+    draws, place = posterior.draws[column], posterior.draws.columns.get_loc(column)
+    assert abs(draws.mean() - truth) < 3 * draws.std()
+    assert draws.std() == pytest.approx(structures.fit_for(name).record.estimates["se"][place], rel=0.3)
     ours, theirs = posterior.score(draws=25), structures.fit_for(name).score()
     assert list(ours) == list(theirs)
     assert (ours - theirs).drop(columns="class").abs().mean().max() < 0.05

@@ -52,7 +52,7 @@ class Posterior(Result[Draws]):
         >>> len(posterior.draws), len(posterior.of_chains([2]).draws)
         (40, 20)
         >>> list(posterior.score(draws=5))[:3]
-        ['theta', 'se', 'class']
+        ['id', 'theta', 'se']
         >>> list(posterior.check(replicates=20).sum_scores)
         ['score', 'observed', 'expected', 'lower', 'upper', 'p']
         >>> posterior.simulate(100).n
