@@ -46,7 +46,8 @@ class Breakdown:
             axis += (levels := _levels(sample, column)).items()
             if lacking := int(counts @ ~np.any([*levels.values()], axis=0)):
                 notices.append(f"{lacking:,} people lack {column!r}. They count overall, but in no group.")
-        levels, standard = everyone, np.ones(1)
+        levels = everyone
+        standard: Floats = np.ones(1)
         if standardize is not None:
             column, levels, standard = _standard(sample, standardize)
             columns.append(column)

@@ -4,6 +4,9 @@ Person i's influence is d_i + G · H⁻¹ · s_i: their direct part, and their s
 information H and the estimate's gradient G. The covariance is that of the weighted total of the influences.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import stdtrit
 
@@ -12,6 +15,7 @@ from mixirt.estimation import design_variance as survey
 from mixirt.estimation.covariance import NULL_BELOW
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.results.fitted import Fitted
+from mixirt.results.linking import Linking
 
 
 def covariance_of(fitted: Fitted, direct: Floats, gradient: Floats) -> Floats:
@@ -29,6 +33,28 @@ def covariance_of(fitted: Fitted, direct: Floats, gradient: Floats) -> Floats:
     unseen = ((gradient @ parameters.null_space.T) ** 2).sum(axis=1) / NULL_BELOW
     unknown = unseen > np.diag(covariance) + 1e-12
     return blanked(covariance, unknown | (not fitted.solution.converged))
+
+
+def population_influence(fitted: Fitted, estimates: Callable[[Linking], Floats]) -> Floats:
+    """[fitted row, k]: through the covariates' means and covariances, on which the trait's scale rests."""
+    linking, parameterisation, sample = fitted.linking, fitted.parameterisation, fitted.sample
+    population, here, step = linking.population, estimates(linking), 1e-6
+    own = parameterisation.owners[:, None] == parameterisation.classes.ordered(linking.order)
+    profile = sample.patterns.profile[sample.patterns.of_row]
+    share = (fitted.likelihood.membership.at(fitted.solution.x) @ own)[profile]  # [fitted row, class]
+    share /= sample.weights[sample.rows] @ share + 1e-300
+    terms, influence = sample.covariates.of(fitted.model, "trait_on"), np.zeros((len(profile), len(here)))
+    for c, s, t in np.ndindex(population.covariance.shape):
+        mean, covariance = population.mean.copy(), population.covariance.copy()
+        apart = terms[:, [s, t]] - mean[c, [s, t]]
+        covariance[c, s, t] += step / 2
+        covariance[c, t, s] += step / 2
+        mean[c, s] += step
+        changes = [(replace(population, covariance=covariance), apart.prod(axis=1) - covariance[c, s, t])]
+        for moved, values in changes + [(replace(population, mean=mean), apart[:, 0])] * (s == t):
+            slope = (estimates(replace(linking, population=moved)) - here) / step
+            influence += np.outer(share[:, c] * values, slope)
+    return influence
 
 
 def blanked(covariance: Floats, unknown: Bools) -> Floats:

@@ -227,7 +227,7 @@ class LatentRegression:
         within = evidence.by_state - np.log(np.exp(evidence.by_state) @ self.member @ self.member.T)
         within[:, count:] += predictors[:, count : len(self.member)].clip(-300, 300)
         within -= np.log(np.exp(within) @ self.member @ self.member.T)
-        log_share, logs, residuals = by_class @ self.member.T + within, [], {}
+        log_share, logs, residuals = by_class @ self.member.T + within, [], dict[int, tuple[Floats, ...]]()
         for state, owner in enumerate(self.owner):
             logs.append(evidence.log_weight[state] + log_share[:, [state]])
             if owner < 0:

@@ -12,11 +12,17 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints
 from mixirt.errors import ModelError, listing
 from mixirt.inference.breakdown import Breakdown
 from mixirt.inference.domains import Domain
-from mixirt.inference.influence import covariance_of, degrees_of_freedom, interval, share_interval
+from mixirt.inference.influence import (
+    covariance_of,
+    degrees_of_freedom,
+    interval,
+    population_influence,
+    share_interval,
+)
 from mixirt.inference.severity import Severity
 from mixirt.inference.support import Features
 from mixirt.inference.wald import Wald
@@ -30,8 +36,8 @@ _TINY = 1e-12
 
 def of_fit(fitted: Fitted, severity: Severity, breakdown: Breakdown) -> tuple[pd.DataFrame, list[str]]:
     """The table, and notices."""
-    sample, count, rows = fitted.sample, len(severity.cuts), breakdown.members.any(axis=2)
-    is_complete = breakdown.members.any(axis=3).all(axis=2)  # [within, group]
+    sample, count, rows = fitted.sample, len(severity.cuts), breakdown.members.sum(axis=2) > 0
+    is_complete: Bools = breakdown.members.sum(axis=3).min(axis=2) > 0  # [within, group]
     if not is_complete.any():
         raise ModelError("No row of the table has people at every standardised level. Merge levels.")
     cells = breakdown.members[is_complete].reshape(-1, rows.shape[2])
@@ -108,7 +114,7 @@ def _shares(fitted: Fitted, severity: Severity, domains: list[Domain]) -> tuple[
         for d in thinned
     ]
 
-    def nearby(at: Floats, reported: Parameters) -> Floats:
+    def nearby(at: Floats, reported: Parameters | None, linking: Linking = linking) -> Floats:
         levels, parts = severity.levels(linking, at, reported), []
         for domain, share, widths in zip(thinned, shares, bandwidths, strict=True):
 
@@ -118,6 +124,8 @@ def _shares(fitted: Fitted, severity: Severity, domains: list[Domain]) -> tuple[
             parts.append(domain.nearby(at, above, share))
         return np.concatenate(parts)
 
+    if severity.on == "theta" and linking.population.covariance.any():
+        direct += population_influence(fitted, lambda moved: nearby(x, None, moved))
     delta = fitted.delta.of(nearby)
     covariance = covariance_of(fitted, direct, delta.gradient) + delta.linking_error @ delta.linking_error.T
     return np.concatenate([share.estimate for share in shares]), covariance
@@ -136,7 +144,7 @@ def of_draws(
     if len(breakdown.within) > 1:
         raise ModelError("A posterior's prevalence takes one column in by. Make one column of the two.")
     members = breakdown.members[0, :, 0]
-    ungrouped = [~members[1:].any(axis=0)] * (by is not None)
+    ungrouped = [members[1:].sum(axis=0) == 0] * (by is not None)
     everyone, *groups = (
         Domain(sample, severity, first[1], own) for own in [*members, *ungrouped] if own.any()
     )
@@ -184,7 +192,7 @@ def _averaging_to(share: float, logits: Floats, sizes: Floats) -> Floats:
     return moved
 
 
-def _table(groups: list[str], sizes: Ints, severity: Severity, summary: Floats) -> pd.DataFrame:
+def _table(groups: list[str], sizes: Ints | Floats, severity: Severity, summary: Floats) -> pd.DataFrame:
     """`summary[column, domain, cut]`"""
     labels = [(group, int(n), cut) for group, n in zip(groups, sizes, strict=True) for cut in severity.cuts]
     columns = zip(("estimate", "se", "lower", "upper"), summary.reshape(4, -1), strict=True)

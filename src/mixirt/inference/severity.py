@@ -98,7 +98,7 @@ class Severity:
         beyond = np.array([spec.severity for spec in parameterisation.specs])
         if self.on == "score":
             return lambda spec, theta: np.where(
-                has.any(axis=1)[spec], self._expected_score(params, spec, theta), beyond[spec]
+                has[spec].any(axis=-1), self._expected_score(params, spec, theta), beyond[spec]
             )
         # The delta method links classes by a smooth stand-in for the medians, which shows only in `reported`.
         plain, own = linking.report(params), np.argsort(parameterisation.classes.ordered(linking.order))
@@ -144,9 +144,9 @@ class Severity:
 
         def above_lowest(j: int) -> Floats:
             """prob[category after the first, ...]"""
-            has = parameterisation.has_variable[:, list(parameterisation.items[j].factors)].all(axis=1)
+            has = parameterisation.has_variable[:, list(parameterisation.items[j].factors)]
             prob: Floats = probabilities_of(parameterisation, params, j, parameterisation.owners[spec], theta)
-            return prob[1:] * has[spec]
+            return prob[1:] * has[spec].all(axis=-1)
 
         for items, stems, closed in self._gates:
             opens, asked = [above_lowest(j).sum(axis=0) for j in stems], np.ones(spec.shape)

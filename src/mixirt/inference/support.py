@@ -71,7 +71,7 @@ class Expected:
     ) -> "Expected":
         """With each point's weight multiplied by exp(tilt · the first features)."""
         tilt = np.empty(0) if tilt is None else tilt
-        size, parts, products, log_norm, seen = len(tilt), [], 0.0, 0.0, None
+        size, parts, products, log_norm, seen = len(tilt), [], np.zeros((len(tilt), 1)), 0.0, None
         for rows, mass, spec, theta, _ in runs:
             if theta is not seen:
                 seen, values = theta, features(np.broadcast_to(spec, theta.shape[:2]), theta)
