@@ -32,6 +32,12 @@ _UNRESOLVED_EACH = 1e-4  # one that rules out convergence, per person
 _ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
 _NO_GAIN = 0.5  # in log-likelihood, over a nested model
 _NUDGE = 0.1
+_GAIN = 0.25  # in the best log-likelihood, that makes a round worth while
+_MOST_MAXIMA = 6  # that moves are made from
+_MOST_WORK, _OVERHEAD = (
+    6e10,
+    5e5,
+)  # multiplications in one model's search, and the worth of a pass's fixed cost
 _THREADS_PAY = 2_000_000  # multiplications in a pass; below this, threads only queue for the interpreter
 
 Tried = list[tuple[str, Lbfgs]]  # each with how its start was made
@@ -45,14 +51,20 @@ class Effort:
     short_run: int = 25  # iterations
     most_iterations: int = 2000
     hopeless_below: float = -np.inf  # a log-likelihood under which further rounds are not worth their time
-    patience: int = 0  # rounds with moves that must bring no gain before the search ends
+    patience: int = 0  # the most rounds with moves that must bring no gain before the search ends
 
     @classmethod
     def usual(cls, parameterisation: Parameterisation, patterns: Patterns) -> "Effort":
         latent, count = parameterisation.latent, parameterisation.model.classes
         is_costly = len(latent.names) > 2 or len(parameterisation.specs) > 8 * len(parameterisation.classes)
         if count > 1 and not is_costly:
-            return cls(6 * count, 2 + count, most_starts=120 * count, patience=1 if latent.names[1:] else 3)
+            return cls(
+                6 * count,
+                2 + count,
+                most_starts=400 * count,
+                short_run=30,
+                patience=4 if latent.names[1:] else 16,
+            )
         if count > 1:
             return cls(2 * count, 2, most_starts=6 * count)
         if parameterisation.density.size or (latent.specific and not is_sampled(parameterisation, patterns)):
@@ -88,6 +100,10 @@ class Search:
         return {}
 
     @cached_property
+    def _parents(self) -> dict[Model, Solution]:
+        return {}
+
+    @cached_property
     def statistics(self) -> StartStatistics:
         return StartStatistics(self.patterns)
 
@@ -112,22 +128,37 @@ class Search:
         return True
 
     def fit(self, model: Model, starts: int | None = None, given: Sequence[Start] = ()) -> Solution:
-        """Fit every model nested in `model`, smallest first, and then `model` itself.
+        """Fit the models nested in `model`, smallest first, and then `model` itself.
 
         With `starts` the search is that long and no longer, and passes through only one chain of models.
         """
         if model not in self.solutions:
-            parameterisation = self.parameterisation(model)
-            is_costly = len(parameterisation.latent.names) > 2
-            smaller = reductions(model, parameterisation.items)[: 1 if starts or is_costly else None]
-            if starts == 1:
-                smaller = [] if given else [_plainer_trait(model, inner) for inner in smaller]
-            parents = [self.fit(parent, starts) for parent in smaller if self.allows(parent)]
-            effort = Effort.usual(parameterisation, self.patterns)
-            if starts and (given or effort.most_starts > 1):
-                effort = Effort.exactly(starts)
-            self.solutions[model] = self.maximise(parameterisation, parents, effort, given)
+            self.solutions[model] = self._fit(model, starts, given)
         return self.solutions[model]
+
+    def _fit(
+        self, model: Model, starts: int | None, given: Sequence[Start] = (), is_parent: bool = False
+    ) -> Solution:
+        parameterisation = self.parameterisation(model)
+        is_costly = len(parameterisation.latent.names) > 2
+        smaller = reductions(model, parameterisation.items)[: 1 if starts or is_costly else None]
+        if starts == 1:
+            smaller = [] if given else [_plainer_trait(model, inner) for inner in smaller]
+        parents = [self._parent(inner, starts) for inner in smaller if self.allows(inner)]
+        effort = Effort.usual(parameterisation, self.patterns)
+        if starts and (given or effort.most_starts > 1):
+            effort = Effort.exactly(starts)
+        elif is_parent and effort.patience:
+            effort = replace(effort, most_starts=2 * effort.per_round)
+        return self.maximise(parameterisation, parents, effort, given)
+
+    def _parent(self, model: Model, starts: int | None) -> Solution:
+        """A mixture that only seeds a larger one gets a shorter search, unless it has had a full one."""
+        if model.classes == 1 or model in self.solutions:
+            return self.fit(model, starts)
+        if model not in self._parents:
+            self._parents[model] = self._fit(model, starts, is_parent=True)
+        return self._parents[model]
 
     def maximise(
         self,
@@ -146,20 +177,39 @@ class Search:
         rng = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
         fresh = itertools.chain(given, self._starts(parameterisation, parents, rng))
         tried: Tried = []
-        starts, record, idle = list(itertools.islice(fresh, effort.per_round)), -np.inf, 0
+        independent: list[Lbfgs] = []  # those whose starts owe nothing to this model's own maxima
+        record, idle, maxima = -np.inf, 0, list[Lbfgs]()
         while True:
-            origins, values = zip(*starts, strict=True)
-            done = runs.round(values, record, lambda: self.on_progress(f"{name}, start {next(numbers)}"))
-            tried += zip(origins, done, strict=True)
+            batches = [list(itertools.islice(fresh, effort.per_round // (3 if maxima else 1)))]
+            if maxima:
+                near = moves(
+                    parameterisation, [parameterisation.unpack(run.x) for run in maxima], self.statistics, rng
+                )
+                batches.append(list(itertools.islice(near, effort.per_round - len(batches[0]))))
+            for batch in batches:
+                origins, values = zip(*batch, strict=True)
+                done = runs.round(values, maxima, lambda: self.on_progress(f"{name}, start {next(numbers)}"))
+                tried += zip(origins, done, strict=True)
+                independent += done * (batch is batches[0])
             best = max((run for _, run in tried), key=lambda run: run.value)
-            reached = sum(run.value > best.value - SAME_MAXIMUM for _, run in tried)
-            record, idle = best.value, 0 if best.value > record + SAME_MAXIMUM else idle + 1
-            is_settled = reached > 1 and (idle >= effort.patience or reached > 0.6 * len(tried))
-            if is_settled or len(tried) >= effort.most_starts or best.value < effort.hopeless_below:
+            reached, anew = (
+                sum(r.value > best.value - SAME_MAXIMUM for r in own)
+                for own in ([r for _, r in tried], independent)
+            )
+            record, idle = best.value, 0 if best.value > record + _GAIN else idle + 1
+            # The more often independent starts reach the best value, the less likely is a higher one.
+            is_settled = reached > 1 and (
+                not effort.patience or idle >= effort.patience / (1 + anew) ** 1.5 - 0.9
+            )
+            work = sum(run.iterations * (run.likelihood.cost + _OVERHEAD) for _, run in tried)
+            if (
+                is_settled
+                or len(tried) >= effort.most_starts
+                or work > _MOST_WORK
+                or best.value < effort.hopeless_below
+            ):
                 break
-            starts = list(itertools.islice(fresh, effort.per_round // (2 if effort.patience else 1)))
-            near = moves(parameterisation, parameterisation.unpack(best.x), self.statistics, rng)
-            starts += itertools.islice(near, effort.per_round - len(starts))
+            maxima = _distinct([run for _, run in tried]) if effort.patience else []
         if not np.isfinite(best.value):
             raise MixirtError(f"No start gave the model ({name}) a finite likelihood.")
         solution = runs.confirm(best)
@@ -184,6 +234,14 @@ class Search:
             is_plain = not (parameterisation.specials or parameterisation.latent.specific)
             yield "the items' margins", margins if is_plain else next(around)[1]
             sources = [itertools.islice(around, int(is_plain), None)]
+        if (
+            parameterisation.model.classes > 1
+            and parents
+            and parents[0].model.classes < parameterisation.model.classes
+        ):
+            # Starts near a parent with as many classes nearly all end alike, so each gives one, after a split.
+            yield from map(next, sources)
+            del sources[1:]
         # The first parent lacks the part with the most maxima, so it gets every second turn.
         turns = [source for other in sources[1:] for source in (sources[0], other)] or sources
         yield from map(next, itertools.cycle(turns))
@@ -203,8 +261,10 @@ class _Runs:
         x = self.parameterisation.pack(params)
         return Lbfgs(integrator(self.parameterisation, self.patterns, x, workers=self.workers), x)
 
-    def round(self, starts: Sequence[Parameters], record: float, on_start: Callable[[], None]) -> list[Lbfgs]:
-        """A short run from each start, and the best continued. Those at the `record` so far need no place."""
+    def round(
+        self, starts: Sequence[Parameters], known: list[Lbfgs], on_start: Callable[[], None]
+    ) -> list[Lbfgs]:
+        """A short run from each start, and the best continued, but for those that are at a `known` maximum."""
         first = self.begin(starts[0])
 
         def short_run(number: int) -> Lbfgs:
@@ -215,8 +275,8 @@ class _Runs:
 
         runs = self._each(short_run, range(len(starts)), first)
         ranked = sorted(runs, key=lambda run: -run.value)
-        is_known = [run.converged and abs(run.value - record) < SAME_MAXIMUM for run in ranked]
-        chosen = list(itertools.compress(ranked, np.logical_not(is_known)))[: self.effort.continued]
+        new = [run for run in ranked if not any(0 <= other.value - run.value < 0.1 for other in known)]
+        chosen = new[: -(-self.effort.continued * len(starts) // self.effort.per_round)]
         self._each(lambda run: self._settle(run, _CLOSE, self.effort.most_iterations), chosen, first)
         for run in runs:
             run.converged &= run.tolerance <= _CLOSE
@@ -268,6 +328,15 @@ class _Runs:
     def _each(self, work: Callable[[Task], Result], tasks: Sequence[Task], example: Lbfgs) -> list[Result]:
         workers = self.workers if example.likelihood.cost > _THREADS_PAY else 1
         return parallel_map(work, tasks, workers, stop=self.stop)
+
+
+def _distinct(runs: list[Lbfgs]) -> list[Lbfgs]:
+    """The highest few maxima, one run each."""
+    kept: list[Lbfgs] = []
+    for run in sorted(runs, key=lambda run: -run.value):
+        if not kept or (run.converged and run.value < kept[-1].value - _GAIN):
+            kept.append(run)
+    return kept[:_MOST_MAXIMA]
 
 
 def _plainer_trait(model: Model, inner: Model) -> Model:

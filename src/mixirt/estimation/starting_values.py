@@ -1,7 +1,7 @@
 """Starting values: from the items' margins, from a smaller model's fit, and by moves from a maximum."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -186,27 +186,69 @@ def grown(
 
 def moves(
     parameterisation: Parameterisation,
-    params: Parameters,
+    maxima: Sequence[Parameters],
     statistics: StartStatistics,
     rng: np.random.Generator,
 ) -> Iterator[Start]:
-    """Starts without end near a mixture's maximum, by jitter or by split and merge (Ueda et al., 2000)."""
-    count = parameterisation.classes.n_latent
-    for turn in itertools.count(2):
-        start, (gone, old) = params.copy(), rng.choice(count, 2, replace=False)
-        if turn % 2:
-            yield f"the best so far + {_jitter(start, rng, slice(gone, None, count))}", start
-            continue
-        if count > 2 and turn % 4:
-            others = [c for c in range(count) if c != gone]
-            distance = np.abs(np.tanh(params.intercept[others] / 3) - np.tanh(params.intercept[gone] / 3))
-            nearest = others[int(distance.sum(axis=(1, 2)).argmin())]
-            start.class_logit[nearest::count, 0] = np.logaddexp(
-                *(start.class_logit[c::count, 0] for c in (nearest, gone))
+    """Starts without end from a mixture's best maxima, which come highest first.
+
+    Extreme item parameters hold people in their classes, so every move softens them. Most then merge one class
+    and split another (Ueda et al., 2000), or take a class from another maximum (Gribel & Vidal, 2019).
+    """
+    count, n_items = parameterisation.classes.n_latent, len(parameterisation.items)
+    chances = 0.55 ** np.arange(len(maxima))
+    while True:
+        start = maxima[rng.choice(len(maxima), p=chances / chances.sum())].copy()
+        gone, old = rng.choice(count, 2, replace=False).tolist()
+        own, way = (
+            slice(gone, None, count),
+            rng.choice(["soften", "items", "person", "split", "split", "cross"]),
+        )
+        if way == "cross":
+            other = maxima[rng.integers(len(maxima))]
+            for name, block in parameterisation.blocks.items():
+                if block.by_class and name != "class_logit":
+                    start[name][own] = other[name][rng.integers(count) :: count]
+        _soften(start, rng.uniform(1.5, 4) if way == "soften" else rng.uniform(3, 6))
+        if way == "soften":
+            start.intercept[:] += rng.normal(0, rng.uniform(0.2, 1), (*start.slope.shape[:2], 1))
+        elif way == "items":  # another class's curve, or none at all
+            items = rng.choice(n_items, 1 + rng.integers(max(n_items // 3, 1)), replace=False)
+            start.intercept[own, items] = start.intercept[old::count, items]
+            start.slope[own, items] = start.slope[old::count, items] * rng.choice(
+                [-0.5, 0, 1, 2], (len(items), 1)
             )
-        _copy_class(parameterisation, start, old, gone, is_merged=False)
-        way = _split(parameterisation, start, old, gone, 2 + int(rng.integers(64)), statistics, rng)
-        yield f"the best so far + merge, {way}", start
+        elif way == "person":
+            _towards_a_pattern(start, own, statistics, rng)
+        elif way == "split":
+            start.class_logit[old::count, 0] = np.logaddexp(
+                start.class_logit[old::count, 0], start.class_logit[own, 0] - rng.integers(2) * 5
+            )
+            _copy_class(parameterisation, start, old, gone, is_merged=False)
+            way = "merge, " + _split(
+                parameterisation, start, old, gone, 2 + int(rng.integers(64)), statistics, rng
+            )
+        yield f"an earlier maximum + {way}", start
+
+
+def _soften(start: Parameters, steepest: float) -> None:
+    """Flatten each item about its thresholds to at most this slope, and draw in far or crowded thresholds."""
+    excess = np.maximum(np.linalg.norm(start.slope * start.sd[:, None], axis=2, keepdims=True) / steepest, 1)
+    start.slope[:] /= excess
+    reach, centre = 2 + 1.5 * steepest, start.slope @ start.mean[..., None]
+    start.intercept[:] = reach * np.tanh((start.intercept / excess + centre) / reach) - centre
+    start.intercept[:] -= 0.1 * np.arange(start.intercept.shape[2])
+
+
+def _towards_a_pattern(
+    start: Parameters, classes: slice, statistics: StartStatistics, rng: np.random.Generator
+) -> None:
+    codes = statistics.patterns.codes[rng.choice(len(statistics.patterns)), :, None]
+    start.intercept[classes] *= 0.7
+    start.intercept[classes] += np.where(codes > np.arange(start.intercept.shape[2]), 1.5, -1.5) * (
+        codes >= 0
+    )
+    start.slope[classes] *= 0.7
 
 
 def _shapes(
@@ -271,10 +313,10 @@ def _specific_slopes(
     return slopes * np.where(is_own, free[turn % 3][:, None], 0.6)
 
 
-def _jitter(start: Parameters, rng: np.random.Generator, classes: slice = slice(None)) -> str:
-    size = start.slope.shape[1], 1
-    start.intercept[classes] -= rng.normal(0, 0.5, (len(start.intercept[classes]), *size))
-    start.slope[classes] = np.clip(start.slope[classes], -4, 4) * rng.lognormal(0, 0.35, size)
+def _jitter(start: Parameters, rng: np.random.Generator) -> str:
+    size = *start.slope.shape[:2], 1
+    start.intercept[:] -= rng.normal(0, 0.5, size)
+    start.slope[:] *= rng.lognormal(0, 0.25, size)
     return "jitter"
 
 
@@ -318,13 +360,7 @@ def _split(
         start.intercept[old] = lowest + (start.intercept[old] - lowest) * factor
         return "stretched thresholds"
     if way == "person":  # a small class around one person's answers
-        patterns = statistics.patterns
-        codes = patterns.codes[rng.choice(len(patterns)), :, None]
-        start.intercept[new] *= 0.7
-        start.intercept[new] += np.where(codes > np.arange(start.intercept.shape[2]), 1.5, -1.5) * (
-            codes >= 0
-        )
-        start.slope[new] *= 0.7
+        _towards_a_pattern(start, new, statistics, rng)
         return "split around a pattern"
     shift = (1.0 if way == "random" else 0.3) * rng.standard_normal(n_items)
     if way == "contrast":

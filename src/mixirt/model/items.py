@@ -170,8 +170,8 @@ def _with_repeats(specs: list[ItemSpec], model: "Model", latent: "LatentStructur
                 len(spec.factors),
             ):
                 raise ModelError(
-                    f"{first.name!r} and {spec.name!r} are one item at two occasions, but differ in their codes, "
-                    "family or factors. Make them alike."
+                    f"{first.name!r} and {spec.name!r} are one item at two occasions, but differ in their "
+                    "codes, family or factors. Make them alike."
                 )
             repeated = spec.shared if model.shares_over_occasions else frozenset(every)
             spec = replace(spec, first=None if spec is first else first.name, repeated=repeated)

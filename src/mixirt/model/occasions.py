@@ -1,7 +1,7 @@
 """The same items asked on several occasions: which columns are repeats of which."""
 
 from collections.abc import Mapping, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from mixirt.errors import ModelError, listing
@@ -45,6 +45,12 @@ def repeats(columns: Mapping[str, Sequence[str]]) -> list[tuple[str, ...]]:
 
 
 def _stems(names: Sequence[str]) -> list[str]:
-    start = len(commonprefix(list(names)).rstrip("0123456789"))
-    end = len(commonprefix([name[start:][::-1] for name in names]))
+    start = len(_common_start(names).rstrip("0123456789"))
+    end = len(_common_start([name[start:][::-1] for name in names]))
     return [name[start : len(name) - end] for name in names]
+
+
+def _common_start(names: Sequence[str]) -> str:
+    return "".join(
+        letters[0] for letters in takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    )
