@@ -239,7 +239,7 @@ class Search:
             and parents
             and parents[0].model.classes < parameterisation.model.classes
         ):
-            # Starts near a parent with as many classes nearly all end alike, so each gives one, after a split.
+            # Starts near a parent with as many classes nearly all end alike, so each such gives one.
             yield from map(next, sources)
             del sources[1:]
         # The first parent lacks the part with the most maxima, so it gets every second turn.
@@ -264,7 +264,7 @@ class _Runs:
     def round(
         self, starts: Sequence[Parameters], known: list[Lbfgs], on_start: Callable[[], None]
     ) -> list[Lbfgs]:
-        """A short run from each start, and the best continued, but for those that are at a `known` maximum."""
+        """A short run from each start, and the best continued, unless they are at a `known` maximum."""
         first = self.begin(starts[0])
 
         def short_run(number: int) -> Lbfgs:

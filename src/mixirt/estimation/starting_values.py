@@ -192,8 +192,8 @@ def moves(
 ) -> Iterator[Start]:
     """Starts without end from a mixture's best maxima, which come highest first.
 
-    Extreme item parameters hold people in their classes, so every move softens them. Most then merge one class
-    and split another (Ueda et al., 2000), or take a class from another maximum (Gribel & Vidal, 2019).
+    Extreme item parameters hold people in their classes, so every move softens them. Most then merge one
+    class and split another (Ueda et al., 2000), or take a class from another maximum (Gribel & Vidal, 2019).
     """
     count, n_items = parameterisation.classes.n_latent, len(parameterisation.items)
     chances = 0.55 ** np.arange(len(maxima))

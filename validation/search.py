@@ -1,0 +1,64 @@
+"""How often a default fit of two or three classes stops below the best of ten seeds, on real files.
+
+    python validation/search.py DATA_FOLDER OUT.jsonl [--workers 1]
+
+Each result is appended as it comes, and the same command goes on where it stopped. It prints the figures of
+docs/estimation.md.
+"""
+
+import argparse
+import time
+import warnings
+from pathlib import Path
+
+import pandas as pd
+from joblib import delayed
+from real_files import ITEMS, real_file, usual_family
+from resuming import resumed
+
+import mixirt as mx
+
+SHORT = 0.5  # in log-likelihood
+
+
+def run(folder, name, classes, seed):
+    began = time.process_time()
+    with warnings.catch_warnings(action="ignore", category=mx.MixirtWarning):
+        data = real_file(folder, name)
+        try:
+            fit = mx.fit(mx.Model(usual_family(data), classes=classes), data, seed=seed, workers=1)
+        except mx.ModelError:  # too few items
+            fit = None
+    cpu = time.process_time() - began
+    return {"file": name, "classes": classes, "seed": seed, "loglik": fit and fit.loglik, "cpu": cpu}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--files", nargs="*", default=list(ITEMS))
+    parser.add_argument("--first-seed", type=int, default=501)
+    parser.add_argument("--workers", type=int, default=1)
+    options = parser.parse_args()
+
+    def tasks_left(stored):
+        done = {(result["file"], result["classes"], result["seed"]) for result in stored}
+        return [
+            delayed(run)(options.folder, name, classes, seed)
+            for name in options.files
+            for classes in (2, 3)
+            for seed in range(options.first_seed, options.first_seed + 10)
+            if (name, classes, seed) not in done
+        ]
+
+    results = pd.DataFrame(resumed(options.out, options.workers, tasks_left)).dropna()
+    results["below"] = results.groupby(["file", "classes"])["loglik"].transform("max") - results["loglik"]
+    short = results[results["below"] > SHORT]
+    print(short.groupby(["file", "classes"])["below"].agg(["size", "max"]).round(1))
+    print(f"\n{len(short)} of {len(results)} fits on {results['file'].nunique()} files stopped short.")
+    print(f"{results['cpu'].sum() / 60:.0f} CPU minutes; the median fit took {results['cpu'].median():.1f} s")
+
+
+if __name__ == "__main__":
+    main()
