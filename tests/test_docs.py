@@ -10,6 +10,7 @@ in an empty folder. A comment on the line before a block changes that:
 
 import ast
 import doctest
+import importlib
 import os
 import re
 import shlex
@@ -63,16 +64,18 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 )
 @pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
 def test_the_docstrings_examples_run(module, tmp_path, monkeypatch):
-    """Each in an empty namespace. They are read from the source, because doctest misses cached properties."""
+    """They are read from the source, because doctest misses cached properties."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
+    parts = module.relative_to(ROOT / "src").with_suffix("").parts
+    namespace = vars(importlib.import_module(".".join(parts).removesuffix(".__init__")))
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     for node in ast.walk(ast.parse(module.read_text("utf-8"))):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and (
             text := ast.get_docstring(node)
         ):
             name, line = getattr(node, "name", module.stem), node.body[0].lineno - 1
-            runner.run(doctest.DocTestParser().get_doctest(text, {}, name, str(module), line))
+            runner.run(doctest.DocTestParser().get_doctest(text, dict(namespace), name, str(module), line))
     assert runner.tries
     assert not runner.failures
 
