@@ -199,7 +199,7 @@ class Diagnostics:
         ]
         if beyond:
             names = listing(
-                dict.fromkeys(self._label(parameter).rstrip(" 0123456789") for parameter in beyond)
+                dict.fromkeys(self._label(p).replace(p.name, p.name.rstrip(" 0123456789")) for p in beyond)
             )
             detail = (
                 f"the trait's {names} has run to the edge of its range. Try another density or fewer classes."
