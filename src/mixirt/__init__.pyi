@@ -29,7 +29,6 @@ from .errors import ModelError as ModelError
 from .errors import RunawaySlopeWarning as RunawaySlopeWarning
 from .errors import SingularInformationWarning as SingularInformationWarning
 from .errors import UnidentifiedWarning as UnidentifiedWarning
-from .estimation.problems import Problem as Problem
 from .model import Model as Model
 from .model.densities import Davidian as Davidian
 from .model.densities import Histogram as Histogram
@@ -37,5 +36,6 @@ from .model.densities import Mixture as Mixture
 from .model.densities import Normal as Normal
 from .model.densities import Ramsay as Ramsay
 from .model.densities import SkewNormal as SkewNormal
+from .results.problems import Problem as Problem
 
 __version__: str
