@@ -134,7 +134,7 @@ class Model:
             special=MappingProxyType({option: value for option, value in special.items() if value}),
             shared=_shared(shared, has_default=bool(groups or occasions) and classes == 1),
             fixed=_mapping("fixed", fixed or {}, _number),
-            priors=_mapping("priors", priors, _prior)
+            priors=(_mapping("priors", priors, _prior) or "default")
             if isinstance(priors, Mapping)
             else one_of("priors", priors, PRESETS),
             scale=one_of("scale", scale, SCALES),
@@ -171,6 +171,11 @@ class Model:
             raise ModelError(f"With trait='none' there is no trait, so leave out {listing(needing)}.")
         if self.occasions and (len(self.occasions) < 2 or isinstance(self.factors, int)):
             raise ModelError("occasions needs two or more of them, and any factors by their items.")
+        if self.shares_over_occasions and (moments := set(self.shared) & set(items.TRAIT_KINDS)):
+            raise ModelError(
+                f"Occasions cannot share their {listing(sorted(moments))}. Leave that out of `shared`; the "
+                "fit's change tests whether the means are equal."
+            )
         if (
             len(self.occasions) * max(0 if isinstance(self.factors, int) else len(self.factors), 1)
             > MAX_FACTORS
