@@ -83,7 +83,7 @@ def _standardised_bins(values: Floats, weight: Floats) -> Floats:
     Equal values stay in one bin, so the effect of a categorical covariate is kept exactly.
     """
     values, which = np.unique(values, return_inverse=True)
-    weight = np.bincount(which, weight)
+    weight = np.bincount(which, weight).astype(float)
     bins = np.minimum(_SHIFTS * (weight.cumsum() - weight / 2), _SHIFTS - 1).astype(int)
     share, total = (np.bincount(bins, own, _SHIFTS) for own in (weight, weight * (values - weight @ values)))
     means = total / (share + 1e-300)
