@@ -11,6 +11,7 @@ from .api.fit import Check as Check
 from .api.fit import Fit as Fit
 from .api.fitting import fit as fit
 from .api.fitting import load as load
+from .api.invariance import invariance as invariance
 from .api.posterior import Posterior as Posterior
 from .api.sampling import sample as sample
 from .api.sampling import sample_table as sample_table

@@ -62,4 +62,4 @@ def mixirt(tmp_path, monkeypatch, capsys, people):
 def plain_report(monkeypatch):
     """Drawing a report takes seconds, and few tests look at it."""
     for result in (mx.Fit, mx.Analysis):
-        monkeypatch.setattr(result, "report", lambda self, path, command: path.write_text(command))
+        monkeypatch.setattr(result, "report", lambda self, path, command, also=(): path.write_text(command))

@@ -98,7 +98,7 @@ def is_nested(inner: Fitted, outer: Fitted) -> bool:
         return False
     x = inner.solution.x + np.random.default_rng(0).normal(0, 0.1, inner.n_params)
     logliks, tolerance = [], 1e-4
-    for fitted, at in ((inner, x), (outer, _embedding(inner, outer)(x))):
+    for fitted, at in ((inner, x), (outer, embedding(small, large)(x))):
         patterns = fitted.sample.patterns
         rule = integrator(fitted.parameterisation, patterns, at)
         rough, fine = (each.pattern_logliks(at)[patterns.of_row] for each in (rule, rule.refined(at)))
@@ -107,10 +107,9 @@ def is_nested(inner: Fitted, outer: Fitted) -> bool:
     return bool(np.abs(logliks[0] - logliks[1]).mean() < tolerance)
 
 
-def _embedding(inner: Fitted, outer: Fitted) -> Callable[[Floats], Floats]:
-    return lambda x: outer.parameterisation.pack(
-        embedded(outer.parameterisation, inner.parameterisation, inner.parameterisation.unpack(x))
-    )
+def embedding(small: Parameterisation, large: Parameterisation) -> Callable[[Floats], Floats]:
+    """From the smaller model's free parameters to the larger's."""
+    return lambda x: large.pack(embedded(large, small, small.unpack(x)))
 
 
 def not_below(inner: Fitted, outer: Fitted, search: Search) -> Fitted:
@@ -172,7 +171,8 @@ def _design_effects(inner: Fitted, outer: Fitted) -> Floats:
     """The design's variance over the model's, in each direction that the null restricts."""
     if any(problem.is_degenerate for problem in outer.problems):
         return np.array([outer.effective_params / outer.n_params])
-    tested = null_space(jacobian(_embedding(inner, outer), inner.solution.x).T, rcond=1e-6)
+    within = jacobian(embedding(inner.parameterisation, outer.parameterisation), inner.solution.x)
+    tested = null_space(within.T, rcond=1e-6)
     naive = outer.covariance.inverse_information
     assert naive is not None
     ratio = np.linalg.solve(tested.T @ naive @ tested, tested.T @ outer.covariance.matrix @ tested)

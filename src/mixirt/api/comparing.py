@@ -14,7 +14,14 @@ from mixirt.analysis.dimensionality import DOMINANT_SHARE, Screen, screen
 from mixirt.analysis.lo_mendell_rubin import lo_mendell_rubin
 from mixirt.analysis.one_class import Families
 from mixirt.api.fit import Fit
-from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, bootstrap_draws, searching
+from mixirt.api.session import (
+    DEFAULT_SEED,
+    as_model,
+    as_responses,
+    bootstrap_draws,
+    one_blas_thread,
+    searching,
+)
 from mixirt.data import Responses, complete_rows
 from mixirt.errors import ModelError, listing
 from mixirt.estimation.multistart import Effort
@@ -52,8 +59,28 @@ def compare(
         ['zero', 'plain']
     """
     models = [models] if isinstance(models, Model | str) else models
-    given = models.values() if isinstance(models, Mapping) else models
-    listed, responses = [as_model(model) for model in given], as_responses(data)
+    listed = [as_model(model) for model in (models.values() if isinstance(models, Mapping) else models)]
+    fits = fitted_together(listed, as_responses(data), seed, workers)
+    if isinstance(models, Mapping):
+        return ranked({str(name): fits[model] for name, model in zip(models, listed, strict=True)}, False)
+    return ranked(named(fits.values()))
+
+
+def ranked(fits: Mapping[str, Fitted], in_words: bool = True) -> pd.DataFrame:
+    """The table of `compare`. With `in_words`, a report spells out each model in place of its name."""
+    from mixirt.report.paper import model_words
+
+    with one_blas_thread():
+        table = comparison(fits, Criterion.from_fit(min(fits.values(), key=lambda fitted: fitted.n_params)))
+    if in_words:
+        table.attrs["titles"] = {name: model_words(fitted.parameterisation) for name, fitted in fits.items()}
+    return table
+
+
+def fitted_together(
+    listed: list[Model], responses: Responses, seed: int, workers: int | None
+) -> dict[Model, Fitted]:
+    """On the rows that all can use, and with none ending below one that it contains."""
     if not listed:
         raise ModelError("compare needs at least one model.")
     within = complete_rows(responses, {column for model in listed for column in covariates_of(model)})
@@ -73,12 +100,7 @@ def compare(
         for inner, outer in permutations(sorted(fits, key=lambda model: fits[model].n_params), 2):
             if ratios.is_below(fits[inner], fits[outer]) and ratios.is_nested(fits[inner], fits[outer]):
                 fits[outer] = ratios.not_below(fits[inner], fits[outer], searches[keys[outer]])
-        criterion = Criterion.from_fit(min(fits.values(), key=lambda fitted: fitted.n_params))
-        if isinstance(models, Mapping):
-            return comparison(
-                {str(name): fits[model] for name, model in zip(models, listed, strict=True)}, criterion
-            )
-        return comparison(named(fits.values()), criterion)
+    return fits
 
 
 def _data_needs(data: Responses, model: Model) -> tuple[object, ...]:
@@ -260,7 +282,13 @@ def dimensionality(
         True
     """
     sample, model = _prepared(as_responses(data), model)
-    if model.classes > 1 or model.groups or model.factors or model.specific or model.trait == "none":
+    if (
+        model.classes > 1
+        or model.groups
+        or model.has_named_factors
+        or model.specific
+        or model.trait == "none"
+    ):
         raise ModelError("The screen starts from a model with one class and one factor.")
     sample = EstimationData.prepare(sample.data, model.replace(factors=2))  # which chooses the marker items
     with searching(sample, seed, workers) as search:

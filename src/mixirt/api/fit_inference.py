@@ -9,12 +9,13 @@ import pandas as pd
 
 from mixirt.api.result import Result
 from mixirt.api.session import one_blas_thread, refuse_unknown, searching, warn
-from mixirt.errors import DataNotice, FitWarning, ModelError
+from mixirt.errors import DataNotice, FitWarning, ModelError, listing
 from mixirt.inference import wald
 from mixirt.model.spec import Names, one_of
 from mixirt.results.fitted import Fitted
 
 if TYPE_CHECKING:
+    from mixirt.api.change import Change
     from mixirt.api.three_step import ThreeStep
 
 Found = TypeVar("Found")
@@ -67,7 +68,12 @@ class FitInference(Result[Fitted]):
         )
         with one_blas_thread():
             breakdown = Breakdown.of(self.record.sample, by, standardize)
-            return noticed(*prevalence.of_fit(self._with_answers(), severity, breakdown))
+            table = noticed(*prevalence.of_fit(self._with_answers(), severity, breakdown))
+        caption = f"Prevalence above {'a severity' if on == 'theta' else 'an expected sum score'}"
+        parts = {" of ": factor, ", by ": by, ", standardised by ": standardize}
+        caption += "".join(word + listing(_names(word, names)) for word, names in parts.items() if names)
+        table.attrs["caption"] = caption
+        return table
 
     def wald(
         self,
@@ -169,6 +175,34 @@ class FitInference(Result[Fitted]):
             tests = ItemTests(self._with_answers(), search)
             table = tests.table(_names("anchors", anchors))
         return noticed(table, tests.notices)
+
+    def change(
+        self, data: Any = None, *, before: str | None = None, after: str | None = None, **unknown: object
+    ) -> "Change":
+        """Change between two of the model's occasions, in the population and in each person.
+
+        Args:
+            data: the people whose own change is wanted; by default the fitted ones.
+            before, after: the occasions; by default the first and the last.
+
+        Returns:
+            A `Change`, with the tables `population`, `persons` and `reliable`.
+
+        Example:
+            >>> import mixirt as mx
+            >>> model = mx.Model("rasch", occasions={"before": "item1:item4", "after": "item5:item8"})
+            >>> data = mx.simulate(model, {"difficulty": [-1, 0, 1, 0] * 2, "correlations": 0.5}, n=300)
+            >>> mx.fit(model, data).change().population["parameter"].tolist()
+            ['mean_change', 'sd_of_change', 'stability']
+        """
+        from mixirt.api.change import Change
+        from mixirt.inference.change import OccasionPair
+
+        refuse_unknown(self.change, unknown)
+        pair = OccasionPair.of(self.record, before, after)
+        with one_blas_thread():
+            self.warn_of(self.record.problems)
+            return Change.of(pair, self._rows(data) if self.record.has_sample or data is not None else None)
 
     def _with_answers(self) -> Fitted:
         """The record, after any warnings. A loaded fit is refused, as it holds no answers."""

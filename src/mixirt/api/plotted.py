@@ -5,11 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from mixirt.api.session import one_blas_thread
+from mixirt.data.outputs import is_among, write_file
 from mixirt.errors import MixirtError, ModelError
 from mixirt.model.spec import Names, whole_number
 from mixirt.report.explanations import fit_normal_counterpart
@@ -49,12 +51,15 @@ class Plotted(ABC):
     def _sum_scores(self) -> list[tuple[ResultView, pd.DataFrame]]:
         return [(view, view.checks.sum_scores) for view in self._beside()]
 
-    def report(self, path: str | PathLike[str], command: str | None = None, *, force: bool = False) -> None:
+    def report(
+        self, path: str | PathLike[str], command: str | None = None, *, also: Any = (), force: bool = False
+    ) -> None:
         """Write one self-contained HTML file, which replaces an earlier report, or with `force` any file.
 
         Args:
             path: the file to write.
             command: recorded under Methods, without the names of folders.
+            also: further results to show, as in `workbook`.
             force: overwrite a file that is not a report.
 
         Example:
@@ -63,15 +68,46 @@ class Plotted(ABC):
             >>> with TemporaryDirectory() as folder:
             ...     mx.fit("rasch", mx.example("classes")).report(f"{folder}/report.html")
         """
+        from mixirt.report import paper
         from mixirt.report.page import rendering
+        from mixirt.report.page.blocks import Section
         from mixirt.report.page.command import without_folders
+        from mixirt.report.page.estimates import folded
 
         record = self._view.record
         inputs = record.sample.data.paths if record.has_sample else ()
         target = rendering.checked_target(path, inputs)
         shown = None if command is None else without_folders(str(command), [*inputs, target])
         with one_blas_thread():
-            rendering.write(self._page(shown), path, force)
+            page, asked = self._page(shown), [*map(folded, paper.of_results(also))]
+            sections = [Section("results", "Further results", asked)] * bool(asked)
+            rendering.write(replace(page, sections=[*sections, *page.sections]), path, force)
+
+    def workbook(self, path: str | PathLike[str], *, also: Any = (), force: bool = False) -> None:
+        """Write an Excel workbook with a sheet for each table, rounded and laid out as journals print it.
+
+        Args:
+            path: the file to write, ending in .xlsx.
+            also: one or several results of `prevalence`, `dif`, `three_step`, `wald`, `change`, `mx.compare`,
+                `mx.lrt` or `mx.invariance`.
+            force: overwrite a file that mixirt did not write, or that was edited since.
+
+        Example:
+            >>> import mixirt as mx
+            >>> fit = mx.fit("graded", mx.example())
+            >>> fit.workbook("tables.xlsx", also=fit.prevalence(10, by="female", on="score"))
+        """
+        from mixirt.report import paper
+        from mixirt.report.workbook import workbook
+
+        record, target = self._view.record, Path(path).expanduser()
+        if target.suffix.lower() != ".xlsx":
+            raise MixirtError(f"A workbook's name ends in .xlsx, and {target.name!r} does not.")
+        if record.has_sample and is_among(target, record.sample.data.paths):
+            raise MixirtError(f"{target} holds the data, so the workbook needs another name.")
+        with one_blas_thread():
+            content = workbook([*paper.of_model(self._view), *paper.of_results(also)])
+        write_file(target, content, force, record=True)
 
     def plot_density(self, ax: "Axes | None" = None, *, factor: str | None = None) -> "Axes":
         """A factor's density with its 95% band, against the normal, and the shares of all classes.

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from mixirt.inference.three_step import Related
-from mixirt.report import tables, text
+from mixirt.report import paper, tables, text
 
 
 class ThreeStep(Related):
@@ -22,6 +22,16 @@ class ThreeStep(Related):
         """The predictors' `effects` as odds ratios, with 95% intervals."""
         labelled = self.effects.rename(columns={"on": "item", "term": "parameter"})
         return tables.odds_ratios(labelled.assign(table="effects", factor=""))
+
+    def printed(self) -> list[paper.Table]:
+        """The tables as the report and the workbook show them."""
+        parts = {"effects": self.effects, "odds": self.odds_ratios, "means": self.means, "tests": self.tests}
+        notes = {"tests": " ".join([*self.problems, *self.notices])}
+        return [
+            paper.printed(f"three_step_{name}", table, note=notes.get(name, ""))
+            for name, table in parts.items()
+            if len(table)
+        ]
 
     def __repr__(self) -> str:
         tests = self.tests.drop(

@@ -8,7 +8,7 @@ the squared length of the whitened residuals, once the columns of the whitened Î
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import block_diag, cholesky
@@ -36,6 +36,8 @@ class Overall:
     rmsea_lower: float
     rmsea_upper: float
     srmsr: float
+    scale: float = field(repr=False)  # `statistic` times this is the statistic before a design's adjustment
+    plain_df: int = field(repr=False)  # and these are its degrees of freedom
 
 
 def overall_fit(groups: Sequence[Margins], srmsr: float) -> tuple[Overall, list[str]]:
@@ -62,7 +64,7 @@ def overall_fit(groups: Sequence[Margins], srmsr: float) -> tuple[Overall, list[
     elif len(every) > room:
         notes.append(f"{name} and RMSEA use a fixed random sample of {room:,} of the {len(every):,} pairs.")
     rmsea, lower, upper = [math.nan] * 3 if math.isnan(test.p) else _rmsea(test, df * people[pairs].mean())
-    return Overall(name, test.statistic, test.df, test.p, rmsea, lower, upper, srmsr), notes
+    return Overall(name, test.statistic, test.df, test.p, rmsea, lower, upper, srmsr, test.scale, df), notes
 
 
 @np.errstate(all="ignore")

@@ -25,6 +25,10 @@ REFUSED, PIPE_CLOSED = 2, 141
 COMMANDS = {
     "analyze": "Are there latent classes, or is the trait just not normal?",
     "fit": "Fit one model by maximum likelihood.",
+    "compare": "Fit several models, and rank them by BIC.",
+    "lrt": "Test a model against a larger one, by their likelihood ratio.",
+    "wald": "Test covariates or item parameters of one model.",
+    "invariance": "Do the items work alike in all groups, or at all occasions?",
     "sample": "Sample a model's posterior by MCMC.",
     "score": "Score people with a saved model.",
     "simulate": "Draw answers from a saved model or from given parameters.",

@@ -9,7 +9,7 @@ from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Outputs
 from mixirt.cli.model_options import ModelOptions
 from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Texts, Workers, names, option
-from mixirt.cli.questions import Questions, item_tests
+from mixirt.cli.questions import CHANGE_FILES, Questions, change_asked, item_tests
 from mixirt.cli.results import file_names, finish
 from mixirt.errors import ModelError
 
@@ -24,6 +24,9 @@ def fit(
         bool, option("After the fit", None, "Test each item between the --groups.", "--dif")
     ] = False,
     anchors: Annotated[Texts, option("After the fit", "ITEMS", "Taken to work alike, for --dif.")] = None,
+    change: Annotated[
+        Texts, option("After the fit", "BEFORE,AFTER", "Two --occasions; by default the first and last.")
+    ] = None,
     out: OutFolder = None,
     as_json: AsJson = False,
     starts: Annotated[int | None, option("Options", "N", "By default, until the best value recurs.")] = None,
@@ -33,12 +36,16 @@ def fit(
 ) -> None:
     """Fit one model by maximum likelihood.
 
-    With --out it writes report.html, model.json, scores.csv, items.csv and the other tables.
+    With --out it writes report.html, tables.xlsx, model.json, scores.csv, items.csv and the other tables.
     """
     answers = data.read(file)
     wanted = model.build(answers)
-    outputs = Outputs(out, [*file_names(wanted), *questions.files(answers), *["dif.csv"] * dif])
+    files = [*questions.files(answers), *["dif.csv"] * dif, *CHANGE_FILES * bool(wanted.occasions)]
+    outputs = Outputs(out, [*file_names(wanted), *files])
+    if change and not (len(names(change)) == len(wanted.occasions.keys() & names(change)) == 2):
+        raise ModelError("--change takes the names of two of the --occasions, as in before,after.")
     if (anchors and not dif) or (dif and not wanted.groups):
         raise ModelError("To test the items between known groups, give both --groups COLUMN and --dif.")
     fitted = mx.fit(wanted, answers, starts=starts, start=start, seed=seed, workers=workers)
-    finish(fitted, {}, outputs, as_json, questions.asked() + [partial(item_tests, names(anchors))] * dif)
+    asked = [*change_asked(fitted, names(change)), *questions.asked()]
+    finish(fitted, {}, outputs, as_json, asked + [partial(item_tests, names(anchors))] * dif)

@@ -1,8 +1,9 @@
 """What can be asked of a fit once it is made: checks, prevalence, three-step analysis and item tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import mixirt as mx
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 _after = partial(option, "After the fit")
 _CHECKS = ("sum_scores", "items", "pairs", "persons", "reliability", "score_table")
+CHANGE_FILES = ("change.csv", "reliable_change.csv", "change_persons.csv")
 _RELATIONS = ("effects", "means", "tests")
 
 
@@ -21,6 +23,8 @@ class Answer(NamedTuple):
     text: str
     tables: dict[str, "pd.DataFrame"]  # by the name of its file and of its key in JSON
     figures: dict[str, Any]  # for JSON alone
+    printed: Sequence[Any] = ()  # for the report and the workbook
+    persons: Mapping[str, "pd.DataFrame"] = MappingProxyType({})  # for files alone
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,7 @@ class Questions:
         )
         p_values = table.filter(like="p_").map(lambda p: f"{p:.2g}", na_action="ignore")
         shown = table.assign(**{name: p_values[name] for name in p_values.columns})
-        return Answer(f"{title}\n{aligned(shown)}", {"prevalence": table}, {})
+        return Answer(f"{title}\n{aligned(shown)}", {"prevalence": table}, {}, [table])
 
     def _three_step(self, fit: "mx.Fit") -> Answer:
         found = fit.three_step(
@@ -114,20 +118,41 @@ class Questions:
             allow_for_trait=self.allow_for_trait or None,
         )
         tables = {f"three_step_{part}": getattr(found, part) for part in _RELATIONS}
-        return Answer(f"Three-step analysis\n\n{found}", tables, {"three_step_problems": found.problems})
+        figures = {"three_step_problems": found.problems}
+        return Answer(f"Three-step analysis\n\n{found}", tables, figures, [found])
 
 
 def item_tests(anchors: list[str], fit: "mx.Fit") -> Answer:
     from mixirt.report.text import aligned
 
     table = fit.dif(anchors)
-    return Answer(f"Whether each item differs between the groups\n{aligned(table)}", {"dif": table}, {})
+    return Answer(
+        f"Whether each item differs between the groups\n{aligned(table)}", {"dif": table}, {}, [table]
+    )
+
+
+def change_asked(fit: "mx.Fit", occasions: Sequence[str] = ()) -> list[Callable[["mx.Fit"], Answer]]:
+    """Change goes without asking wherever it has a meaning."""
+    from mixirt.inference.change import has_common_scale
+
+    def change(fit: "mx.Fit") -> Answer:
+        found = fit.change(**dict(zip(("before", "after"), occasions, strict=False)))
+        tables = {"change": found.population, "reliable_change": found.reliable}
+        return Answer(str(found), tables, {}, [found], {"change_persons": found.persons})
+
+    return [change] if occasions or has_common_scale(fit.record.parameterisation) else []
 
 
 def _checks(fit: "mx.Fit") -> Answer:
+    import pandas as pd
+
+    from mixirt.report.paper import printed
+
     check = fit.check()
     tables = {f"check_{part}": getattr(check, part) for part in _CHECKS}
     figures = {
         name: getattr(check, name) for name in ("overall", "sum_score_test", "all_zero", "person_misfit")
     }
-    return Answer(str(check), tables, {"check": figures | {"notes": check.notes}})
+    overall = pd.DataFrame([check.overall]).drop(columns=["scale", "plain_df"])
+    shown = printed("overall_fit", overall.rename(columns={"name": "test", "p": "p_value"}))
+    return Answer(str(check), tables, {"check": figures | {"notes": check.notes}}, [shown])

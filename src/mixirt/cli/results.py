@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mixirt.api.comparing import RamsaySearch
     from mixirt.data import Coding
 
-FIT_FILES = ("report.html", "model.json", "items.csv", "scores.csv", "classes.csv")
+FIT_FILES = ("report.html", "tables.xlsx", "model.json", "items.csv", "scores.csv", "classes.csv")
 _STATISTICS = ("n", "n_params", "loglik", "aic", "bic", "sabic", "entropy", "converged")
 _DESIGN_ROLES = ("weight", "strata", "psu", "subpopulation")
 
@@ -39,6 +39,7 @@ def data_used(data: "mx.Responses", coding: "Coding", people: int) -> dict[str, 
         "missing": data.recipe.missing_listed,
         "reversed": coding.reversed,
         "keyed": list(data.recipe.key),
+        "skip_rules": [*map(str, coding.asked_if)],
         "design": design,
     }
 
@@ -54,6 +55,7 @@ def data_text(used: dict[str, Any]) -> str:
         "Items:    ": f"{listing(used['items'], most=40)} ({len(used['items'])} in all)",
         "Codes:    ": codes + f"; no answer: {listing(used['missing'], 12)}" * bool(used["missing"]),
         "Reversed: ": listing(used["reversed"], most=40),
+        "Asked:    ": "; ".join(used["skip_rules"]),
         "Design:   ": ", ".join(f"{role} = {column}" for role, column in used["design"].items()),
     }
     return "\n".join(paragraph(text, label) for label, text in lines.items() if text)
@@ -131,11 +133,14 @@ def file_names(model: "mx.Model") -> list[str]:
     return [*FIT_FILES, *(f"{name}.csv" for name, is_needed in needs.items() if is_needed)]
 
 
-def fit_files(fit: "mx.Fit | mx.Posterior", report: Callable[..., object]) -> dict[str, Content]:
+def fit_files(
+    fit: "mx.Fit | mx.Posterior", report: Callable[..., object], also: Iterable[Any] = ()
+) -> dict[str, Content]:
     from mixirt.data import write_csv
 
     return {
         "report.html": partial(report, command=current().command),
+        "tables.xlsx": partial(fit.workbook, also=also),
         "model.json": fit.save,
         "scores.csv": lambda path: write_csv(fit.score(), path),
         **{f"{name}.csv": table for name, table in _tables(fit).items() if len(table)},
@@ -148,15 +153,14 @@ def finish(
     outputs: Outputs,
     as_json: bool,
     questions: Iterable[Callable[["mx.Fit"], Answer]] = (),
+    answers_only: bool = False,
 ) -> None:
     """End a command that fitted something. A question that the fit cannot answer loses no other result."""
     fit = found if isinstance(found, mx.Fit) else found.best
     used = data_used(fit.record.sample.data, fit.record.parameterisation.schema.coding, fit.n)
-    texts, result = [data_text(used), str(found)], {"data": used} | result | fit_result(fit)
-    contents = fit_files(fit, getattr(found, "report", fit.report))
-    if "comparison" in result:
-        contents["comparison.csv"] = result["comparison"]
-    refusals = []
+    texts, result = [data_text(used)], {"data": used} | result | fit_result(fit)
+    texts += [] if answers_only else [str(found)]
+    tables, printed, refusals = {}, [], []
     for question in questions:
         try:
             answer = question(fit)
@@ -165,7 +169,24 @@ def finish(
             continue
         texts.append(answer.text)
         result |= answer.tables | answer.figures
-        contents |= {f"{name}.csv": table for name, table in answer.tables.items()}
+        tables |= {**answer.tables, **answer.persons}
+        printed += answer.printed
+    compared = []
+    if not isinstance(found, mx.Fit):
+        from mixirt.report.paper import model_words
+
+        tables["comparison"], compared = result["comparison"], [result["comparison"].copy()]
+        compared[0].attrs["titles"] = {
+            k: model_words(f.record.parameterisation) for k, f in found.fits.items()
+        }
+    # An analysis's own report has its comparison already.
+    report = (
+        partial(found.report, also=printed)
+        if isinstance(found, mx.Analysis)
+        else partial(fit.report, also=compared + printed)
+    )
+    contents = fit_files(fit, report, compared + printed)
+    contents |= {f"{name}.csv": table for name, table in tables.items()}
     if not outputs.paths:
         texts.append("Add --out DIR to write the report, the tables and the scores.")
     try:

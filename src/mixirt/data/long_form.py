@@ -1,15 +1,18 @@
-"""From a row per answer to a row per person."""
+"""From a row per answer, or per occasion, to a row per person."""
 
 import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from mixirt.arrays import Ints
 from mixirt.data.cells import first, folded
 from mixirt.data.table import Selection, Source, Table
 from mixirt.data.totals import refuse_totals_row
-from mixirt.errors import DataError
+from mixirt.errors import DataError, listing
 
 USUAL_NAMES = (
     r"id|(person|subject|student|respondent|participant|examinee)([ _.]?id)?",
@@ -19,10 +22,13 @@ USUAL_NAMES = (
 
 
 def long_columns(table: Table, long: Selection | None) -> list[str]:
-    """The person, item and response columns: as given, or known by their names. Empty for a wide table."""
+    """Those of `long`, or a person, item and response known by their names. Empty for a wide table."""
     if long is not None:
-        if len(columns := table.select(long, "long")) != 3:
-            raise DataError("`long` names three columns: the person, the item and the response.")
+        if len(columns := table.select(long, "long")) not in (2, 3, 4):
+            raise DataError(
+                "`long` names three columns: the person, the item and the response. With a row for each "
+                "visit, it names the person and the occasion, and then any item and response columns."
+            )
         return columns
     person, item, response = (
         [name for name in table.names if re.fullmatch(usual, name, re.IGNORECASE)] for usual in USUAL_NAMES
@@ -31,40 +37,97 @@ def long_columns(table: Table, long: Selection | None) -> list[str]:
     return columns if len(item) == len(response) == 1 and len(columns) == 3 else []
 
 
-def widened(table: Table, person: str, item: str, response: str) -> tuple[Source, list[str]]:
-    """The wide table, with the other columns that are constant within each person, and its item columns."""
+def widened(
+    table: Table, columns: list[str], items: Selection | None, guess: Callable[[Table], list[str]]
+) -> tuple[Source, list[str], Selection]:
+    """The wide table, all its item columns, and the selection of them that `items` stands for."""
+    if len(columns) == 3:
+        wide, found = _by_answer(table, *columns)
+        return wide, found, found if items is None else items
+    if len(columns) == 4:
+        person, occasion, item, response = columns
+        table, both = table.without_empty_rows(), f"{item} and {occasion}"
+        (names, k), (times, t) = _levels(table, item), _levels(table, occasion)
+        labels = pd.Categorical.from_codes(
+            t * len(names) + k, [f"{n}_{time}" for time in times for n in names]
+        )
+        frame = table.frame.drop(columns=[item, occasion]).assign(**{both: labels})
+        return widened(
+            Table(replace(table.source, frame=frame), table.id), [person, both, response], items, guess
+        )
+    table = table.without_empty_rows()
+    person, occasion = columns
+    times, row_of, others = _rows_of(table, person, occasion, "rows at occasion")
+    others = others.drop(columns=[occasion], errors="ignore")
+    chosen: list[str] = []
+    with suppress(DataError):  # the selection may be of the wide columns, as a saved model's is
+        chosen = [] if items is None else table.select(items, "items", skip=columns)
+    chosen = guess(table) if items is None else chosen
+    varying = [name for name in table.names if name not in (*columns, *others)]
+    named = [n for n in others if isinstance(items, list) and any(f"{n}_{time}" in items for time in times)]
+    spread = {
+        f"{name}_{time}": (name, rows)
+        for time, rows in zip(times, row_of, strict=True)
+        for name in dict.fromkeys([*chosen, *named, *varying])
+    }
+    found = [column for column, (name, _) in spread.items() if name in chosen]
+    notice = (
+        f"Read as long form: a row for each {person} and {occasion}. The items, and other columns that "
+        f"change over time, now end in {listing((f'_{time}' for time in times), 12)}."
+    )
+    wide = _spread(table, others.drop(columns=[*chosen, *named], errors="ignore"), spread, notice)
+    return wide, found, found or items or []
+
+
+def _by_answer(table: Table, person: str, item: str, response: str) -> tuple[Source, list[str]]:
     table = table.without_empty_rows()
     refuse_totals_row(table, [response])
+    names, row_of, others = _rows_of(table, person, item, "answers to item")
+    order = np.argsort(np.where(row_of < 0, len(table.frame), row_of).min(axis=1))  # as in the file
+    spread = {names[level]: (response, row_of[level]) for level in order}
+    notice = f"Read as long form: a row for each {person} and {item}, with the answer in {response}."
+    return _spread(table, others.drop(columns=[item, response], errors="ignore"), spread, notice), [*spread]
+
+
+def _levels(table: Table, name: str) -> tuple[list[str], Ints]:
+    names, levels = table.levels(name, keep=set(map(folded, table.frame[name].unique())))
+    _refuse_empty(table, name, levels)
+    return names, levels
+
+
+def _refuse_empty(table: Table, name: str, index: Ints) -> None:
+    if (index < 0).any():
+        raise table.refusal(name, first(index < 0), "an empty cell", "Fill it in, or delete the row.")
+
+
+def _rows_of(table: Table, person: str, key: str, repeated: str) -> tuple[list[str], Ints, pd.DataFrame]:
+    """The key's levels, row[level, person] or -1, and the columns that are constant within each person."""
     frame = table.frame
     people, _ = pd.factorize(frame[person])
-    names, levels = table.levels(item, keep=set(map(folded, frame[item].unique())))
-    for name, index in ((person, people), (item, levels)):
-        if (index < 0).any():
-            raise table.refusal(name, first(index < 0), "an empty cell", "Fill it in, or delete the row.")
+    _refuse_empty(table, person, people)
+    names, levels = _levels(table, key)
     pairs = people * len(names) + levels
     if (again := pd.Index(pairs).duplicated()).any():
         row = first(again)
         raise DataError(
-            f"{person} {frame[person].iloc[row]} has two answers to item {names[levels[row]]!r}, "
+            f"{person} {frame[person].iloc[row]} has two {repeated} {names[levels[row]]!r}, "
             f"in {table.row_label(first(pairs == pairs[row]))} and {table.row_label(row)}. Keep one."
         )
-    firsts = np.unique(people, return_index=True)[1]
-    row_of = np.full((len(names), len(firsts)), -1)  # [item, person]
+    row_of = np.full((len(names), people.max() + 1), -1)
     row_of[levels, people] = np.arange(len(frame))
-    answers = {
-        names[level]: frame[response].array.take(row_of[level], allow_fill=True)
-        for level in pd.unique(levels)
-    }
+    by_person = frame.groupby(people)
+    return names, row_of, by_person.first().loc[:, by_person.nunique().max() <= 1]
 
-    others = frame.drop(columns=[item, response]).groupby(people)
-    personal = others.first().loc[:, others.nunique().max() <= 1]
-    notice = f"Read as long form: a row for each {person} and {item}, with the answer in {response}."
-    labels = table.source.value_labels
-    wide = replace(
-        table.source,
-        frame=pd.concat([personal, pd.DataFrame(answers)], axis="columns"),
-        value_labels=labels | dict.fromkeys(answers, labels.get(response, {})),
-        notices=[*table.source.notices, notice],
+
+def _spread(table: Table, personal: pd.DataFrame, new: Mapping[str, tuple[str, Ints]], notice: str) -> Source:
+    """Each `new` column is taken from some rows of an old one, and has its labels."""
+    source = table.source
+    columns = {name: table.frame[old].array.take(rows, allow_fill=True) for name, (old, rows) in new.items()}
+    return replace(
+        source,
+        frame=pd.concat([personal, pd.DataFrame(columns)], axis="columns"),
+        value_labels=source.value_labels
+        | {n: source.value_labels.get(old, {}) for n, (old, _) in new.items()},
+        notices=[*source.notices, notice],
         was_long=True,
     )
-    return wide, list(answers)

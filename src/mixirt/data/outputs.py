@@ -41,11 +41,13 @@ def check_replaceable(folder: Path, names: Iterable[str], force: bool) -> None:
         )
 
 
-def write_file(path: str | PathLike[str], text: str, force: bool, record: bool = False) -> None:
+def write_file(path: str | PathLike[str], text: str | bytes, force: bool, record: bool = False) -> None:
     """One file that stands alone. A table needs `record`: unlike a model, it does not name its writer."""
     target = Path(path).expanduser()
     try:
-        is_same = target.is_file() and target.read_bytes() == text.encode()
+        is_same = target.is_file() and target.read_bytes() == (
+            text.encode() if isinstance(text, str) else text
+        )
         if not is_same:
             check_replaceable(target.parent, [target.name], force)
             write_text(target, text)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import signature
 from typing import Any
 
@@ -68,7 +68,8 @@ class Responses:
         lone_psu: What a stratum with one PSU adds to variances: "adjust", "average" or "certainty".
         subpopulation: A true/false column. Only its people are analysed, within the whole design.
         categorical: Numeric covariates to treat as categories, or a mapping from column to reference level.
-        long: For a table with a row per answer, its person, item and response columns.
+        long: For a table with a row per answer, its person, item and response columns. With a row per visit,
+            its person and occasion columns: the item q1 then becomes q1_OCCASION for each occasion.
         recipe: The `recipe` of other data. It supplies the keywords that read these rows the same way.
 
     Attributes:
@@ -125,8 +126,11 @@ class Responses:
         long = long_columns(table, long or recipe.keywords(table.names)["long"])
         long_items: list[str] = []
         if long:
-            wide, long_items = widened(table, *long)
-            table, items = Table(wide, id or long[0]), long_items if items is None else items
+            worded = not (key is None and order is None)
+            others = [*long, *filter(None, [id, freq, weight, strata, psu, subpopulation])]
+            guess = partial(guess_items, taken=others, missing=CodeList(()), worded=worded)
+            wide, long_items, items = widened(table, long, items, guess)
+            table = Table(wide, id or long[0])
         saved = recipe.keywords(table.names)
         table.id = id = table.id or saved["id"]
         self.table, self.frame = table, table.frame

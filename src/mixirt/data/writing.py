@@ -15,15 +15,15 @@ from mixirt.data.cells import NUMBER
 from mixirt.errors import MixirtError
 
 
-def write_text(path: str | PathLike[str], text: str) -> None:
-    """Write UTF-8 text. A failure or an interruption leaves any earlier file as it was."""
+def write_text(path: str | PathLike[str], text: str | bytes) -> None:
+    """Write UTF-8 text, or bytes. A failure or an interruption leaves any earlier file as it was."""
     target = Path(path).expanduser().resolve()
     draft = target.parent / f".{uuid4().hex}.tmp"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             copy_permissions(target, draft)
-            draft.write_text(text, encoding="utf-8", newline="")
+            draft.write_bytes(text.encode() if isinstance(text, str) else text)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -67,6 +67,7 @@ def summary(fitted: Fitted) -> str:
         f"Log-likelihood {fitted.loglik:,.2f}   "
         + "   ".join(f"{name.upper()} {value:,.1f}" for name, value in criteria.items()),
     ]
+    head += [paragraph(str(rule), "Skip rule: ") for rule in fitted.parameterisation.schema.coding.asked_if]
     if fitted.has_design:
         head.append(
             f"Survey design: {fitted.effective_params:.1f} effective parameters, design AIC "

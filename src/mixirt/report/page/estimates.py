@@ -95,7 +95,7 @@ def _stacked(row: Any) -> list[Cell]:
     return [Cell(f"{value.text} ({se.text})" if se.text else value.text, interval.text, value.flagged)]
 
 
-def _title(parameter: str) -> str:
+def title(parameter: str) -> str:
     name, bracket, factor = parameter.partition("(")  # a factor's name is the user's, and stays as it is
     name = re.sub(r"(?i)\bsd\b", "SD", _NAMES.get(name, name.replace("_", " ").capitalize()))
     return name + bracket + factor
@@ -125,7 +125,7 @@ def _items(view: ResultView) -> Iterator[Block]:
             cell = Cell(item, " · ".join(filter(None, [*factors, view.labels.get(item)])))
             rows.append((cell, [found.get((item, column)) for column in columns]))
         caption = f"Item parameters: {view.class_name(k)}" if k else "Item parameters"  # type: ignore[arg-type]
-        yield from crossed(caption, "Item", [*map(_title, columns)], rows, note)
+        yield from crossed(caption, "Item", [*map(title, columns)], rows, note)
 
 
 def _shares(view: ResultView) -> Iterator[Block]:
@@ -152,7 +152,7 @@ def _trait(view: ResultView) -> Iterator[Block]:
         found = {row[:2]: row for row in table.itertuples(index=False)}
         names = [name for name in table["parameter"].unique() if name in {*free, "mean", "sd"}]
         titles = list(map(view.class_name, numbers)) if len(numbers) > 1 else ["Estimate"]
-        rows = [(_title(name), [found[k, name] for k in numbers]) for name in names]
+        rows = [(title(name), [found[k, name] for k in numbers]) for name in names]
         yield from crossed(
             f"The trait's distribution ({view.parameterisation.model.trait})", "Parameter", titles, rows
         )
@@ -170,12 +170,12 @@ def _listed(view: ResultView) -> Iterator[Block]:
         if len(view.shares) == 1 and name != "guessing":
             table = table.drop(columns="class", errors="ignore")
         labels, rows = list(table.columns[: list(table).index("estimate")]), []
-        words: dict[str, Any] = {"class": view.class_name, "parameter": _title}
+        words: dict[str, Any] = {"class": view.class_name, "parameter": title}
         for row in table.itertuples(index=False):
             is_share = name == "zero_patterns" or getattr(row, "parameter", "").endswith("share")
             cells = [words.get(label, str)(value) for label, value in zip(labels, row, strict=False)]
             rows.append([*cells, *_spread(row, percent if is_share else number)])
-        head = [*(_title(view.class_word if x == "class" else x) for x in labels), *_spread_head("Estimate")]
+        head = [*(title(view.class_word if x == "class" else x) for x in labels), *_spread_head("Estimate")]
         yield folded(Table(caption, head, rows, note, range(len(labels))))
 
 
@@ -192,7 +192,7 @@ def _effects(view: ResultView) -> Iterator[Block]:
         elif on.partition("_")[2]:
             target = f"Zero state of {on.partition('_')[2]}"
         odds = [Cell("") if factor or term == "Intercept" else _odds(row)] * bool(has_odds)
-        rows.append([Cell(term), Cell(target), *_spread(row, _precise), *odds])
+        rows.append([Cell(term), Cell(target), *_spread(row, precise), *odds])
     if rows:
         note = (
             "Effects are per unit of the covariate. On a trait or factor they are slopes. On a latent class "
@@ -211,6 +211,6 @@ def _odds(row: Any) -> Cell:
     return Cell(ratio, "" if math.isnan(row.se) else f"{lower} to {upper}")
 
 
-def _precise(value: float) -> str:
+def precise(value: float) -> str:
     """A slope per dollar or per day can be tiny."""
     return f"{value:.1e}".replace("-", "−") if 0 < abs(value) < 0.0005 else number(value, 3)

@@ -54,11 +54,9 @@ def model_title(parameterisation: Parameterisation) -> str:
     """As in 'Graded response model with a zero class and a skew-normal trait'."""
     model, latent = parameterisation.model, parameterisation.latent
     is_plain = not (parameterisation.specials or parameterisation.n_classes > 1 or len(latent.factors) != 1)
+    count = len(latent.factors) // (len(model.occasions) or 1)
     parts = {
-        f"{len(latent.factors)} {'exploratory' if latent.is_exploratory else 'correlated'} factors": len(
-            latent.factors
-        )
-        > 1,
+        f"{count} {'exploratory' if latent.is_exploratory else 'correlated'} factors": count > 1,
         f"{len(model.occasions)} occasions": model.occasions,
         f"{model.classes} {'latent ' * bool(latent.factors)}classes": model.classes > 1,
         f"{len(parameterisation.groups)} known groups": parameterisation.groups,
@@ -192,11 +190,16 @@ def _scale(view: ResultView) -> Iterator[str]:
             "mean 0": scale == "raw" or not (ties.origin_is_fixed or scale == "sum-zero"),
             "variance 1": not ties.unit_is_fixed,
         }
+        if ties.origin_from is not None:  # a later occasion
+            fixes["mean 0"] = False
+        fixes["variance 1"] &= ties.unit_from is None
         named[listing(name for name, holds in fixes.items() if holds)].append(factor)
     for fixed, factors in named.items():
         what = "The trait" if len(view.factors) == 1 else "Each factor"
+        if len(named) > 1:
+            what = f"Each of {listing(factors, 12)}" if factors[1:] else f"The factor {factors[0]}"
         if fixed:
-            yield f"{what}{f' of {listing(factors, 12)}' * (len(named) > 1)} was scaled to {fixed}{who}."
+            yield f"{what} was scaled to {fixed}{who}."
     if scale == "sum-zero":
         yield "Each class's item locations were centred on 0."
     elif view.draws[0].linking.uses_medians:

@@ -1,0 +1,142 @@
+"""`invariance`: the configural, metric and scalar table."""
+
+from typing import Any
+
+import pandas as pd
+
+from mixirt.analysis.invariance import InvarianceTests, refuse_meaningless
+from mixirt.analysis.lrt import LEVEL
+from mixirt.api.fit import Fit
+from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, checked_workers, searching
+from mixirt.errors import listing
+from mixirt.likelihood.estimation_data import EstimationData
+from mixirt.model import Model
+from mixirt.report import paper, tables, text
+
+_CFI_DROP, _RMSEA_RISE = 0.01, 0.015  # Chen (2007)
+
+
+class Invariance(pd.DataFrame):
+    """A row each for the configural, metric and scalar models. Print it for the conclusion in words.
+
+    The columns are `model, n_params, loglik, aic, bic`; the likelihood-ratio test `against` a larger model,
+    with `statistic, df, scaling, p_value`; `m2, m2_df, rmsea, rmsea_lower, rmsea_upper, cfi, tli`; their
+    changes `delta_cfi, delta_rmsea`; and `problems`.
+
+    Attributes:
+        freed: the items that differ, in the order in which they were freed, each with its test.
+        partial: the row of the model that frees them; empty if there are none.
+        fits: each model's `Fit`, by name.
+        best: the partial model's `Fit`, or else the scalar model's. `best.model` is the model to go on with.
+        notes: sentences on what could not be done as usual.
+    """
+
+    _metadata = ["freed", "partial", "fits", "best", "notes"]  # noqa: RUF012
+    freed: pd.DataFrame
+    partial: pd.DataFrame
+    fits: dict[str, Fit]
+    best: Fit
+    notes: list[str]
+
+    def printed(self) -> list[paper.Table]:
+        """The tables as the report and the workbook show them."""
+        rows = pd.concat([pd.DataFrame(self), self.partial] if len(self.partial) else [pd.DataFrame(self)])
+        criteria = [
+            "model",
+            "n_params",
+            "loglik",
+            "aic",
+            "bic",
+            "against",
+            "statistic",
+            "df",
+            "scaling",
+            "p_value",
+        ]
+        return [
+            paper.printed("invariance", rows[[*criteria, "problems"]], note=" ".join(self._conclusion())),
+            paper.printed("invariance_fit", rows.drop(columns=[*criteria[1:], "problems"])),
+            *[paper.printed("invariance_freed", self.freed)] * bool(len(self.freed)),
+            paper.printed("invariance_means", self._means()),
+        ]
+
+    def _means(self) -> pd.DataFrame:
+        """What freeing the items does to the comparison that is wanted."""
+        found = []
+        for name in ("scalar", "partial")[: 1 + len(self.partial)]:
+            own = (record := self.fits[name].record).parameterisation
+            view = tables.groups if own.groups else tables.factors
+            found.append(
+                view(record.estimates, own).query("parameter == 'mean' and se != 0").assign(model=name)
+            )
+        return pd.concat(found).filter(["model", "group", "factor", "estimate", "se", "lower", "upper"])
+
+    def _conclusion(self) -> list[str]:
+        between = "groups" if self.best.model.groups else "occasions"
+        if (failed := self[self["p_value"] < LEVEL]).empty:
+            return [
+                f"Neither test rejects at 5%: there is no evidence that the {between} differ in their items.",
+                *self.notes,
+            ]
+        sentences = [f"The likelihood ratio rejects {listing(failed['model'])} invariance at 5%."]
+        if (failed["delta_cfi"] > -_CFI_DROP).all() and (failed["delta_rmsea"] < _RMSEA_RISE).all():
+            sentences.append(
+                f"The loss of fit is small by the usual limits (CFI falls by under {_CFI_DROP}, and RMSEA "
+                f"rises by under {_RMSEA_RISE})."
+            )
+        if self.freed.empty:
+            sentences.append("No single item accounts for it, allowing for the number of items.")
+        else:
+            sentences.append(f"The partial model frees {listing(self.freed['item'], 30)}.")
+            sentences += ["It is still rejected."] * bool((self.partial["p_value"] < LEVEL).any())
+        return [*sentences, *self.notes]
+
+    def summary(self, model: str | None = None) -> str:
+        """The tables and the conclusion. `model` is the partial model as the reader would type it."""
+        parts = [*map(paper.as_text, self.printed())]
+        parts += [f"The partial model:\n{model or text.printable(f'mx.{self.best.model!r}')}"] * len(
+            self.partial
+        )
+        return "\n\n".join(parts)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> None:
+        """A notebook then shows the words too."""
+
+
+def invariance(
+    model: Model | str, data: Any, *, seed: int = DEFAULT_SEED, workers: int | None = None
+) -> Invariance:
+    """Test whether the items work alike in all known groups, or at all occasions.
+
+    Args:
+        model: one with `groups` or `occasions`. With both, the groups are compared. Whatever item parameters
+            it shares, the same three models are fitted.
+        data: `Responses`, or a table of answers.
+        seed: for the random starts.
+        workers: by default one per core. The result does not depend on it.
+
+    Returns:
+        A table with a row each for the configural, metric and scalar models, and the way to partial
+        invariance in its attributes `freed` and `best`.
+
+    Example:
+        >>> import mixirt as mx
+        >>> mx.invariance(mx.Model("graded", groups="female"), mx.example())["model"].tolist()
+        ['configural', 'metric', 'scalar']
+    """
+    refuse_meaningless(model := as_model(model))
+    sample = EstimationData.prepare(as_responses(data), model, workers=checked_workers(workers))
+    with searching(sample, seed, workers) as search:
+        tests = InvarianceTests(model, sample, search)
+        rows = tests.run()
+    table = Invariance(rows[:3])
+    table.fits, table.notes = {name: Fit(fitted) for name, fitted in tests.fits.items()}, tests.notes
+    table.partial, table.best = rows[3:].reset_index(drop=True), table.fits[tests.best]
+    table.freed = pd.DataFrame(
+        tests.freed, columns=["item", "parameters", "statistic", "df", "scaling", "p_value"]
+    )
+    table.best.warn_of(table.best.record.evident_problems)
+    return table

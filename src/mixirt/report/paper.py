@@ -1,0 +1,236 @@
+"""Tables as journals print them: headed in words, rounded, and with estimate (SE) in one column.
+
+The report, the workbook and the terminal all show these.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, is_dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from mixirt.errors import MixirtError, listing
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.report import tables, text
+from mixirt.report.page.blocks import Table as Table
+from mixirt.report.page.blocks import number, p_value, percent
+from mixirt.report.page.estimates import precise, title
+from mixirt.report.page.methods import model_title
+from mixirt.report.result_view import ResultView
+from mixirt.results.fitted import Fitted
+
+# By kind of table: its caption and its note.
+_KINDS = {
+    "model": ("The model", ""),
+    "items": ("Item parameters", "Estimate (standard error). Logits have no factor of 1.7."),
+    "classes": ("Class shares", ""),
+    "zero_patterns": ("Zero patterns", "A factor is present in those who are outside its zero state."),
+    "effects": ("Covariate effects", "Slopes on a trait or factor; log odds on a class or zero state."),
+    "comparison": ("Model comparison", "Lower criteria are better."),
+    "lrt": ("Likelihood-ratio tests", ""),
+    "wald": ("Wald tests", "The statistic is chi-square or, where it has a denominator df, F."),
+    "prevalence": ("Prevalence", "A difference is from the first group."),
+    "dif": (
+        "Differential item functioning",
+        "Likelihood-ratio tests. The score difference is the named group's, at equal levels of the trait.",
+    ),
+    "three_step_effects": ("Predictors of the classes", "Log odds, by three-step analysis."),
+    "three_step_odds": ("Odds ratios of the predictors", ""),
+    "three_step_means": ("Outcomes by class", ""),
+    "three_step_tests": ("Tests of no relation to the classes", ""),
+    "invariance": ("Measurement invariance", ""),
+    "invariance_fit": ("Fit of the invariance models", "With ordinal items, M2 is Cai and Monroe's C2."),
+    "invariance_freed": ("Items freed", "Each is tested with those above it already free."),
+    "invariance_means": ("Means on the common scale", "Against the first group or occasion."),
+    "change": ("Change", "On the scale of the items. Stability is the correlation of the two occasions."),
+    "reliable_change": (
+        "Reliable change",
+        "Among people who answered at both occasions. If nobody changed, about 2.5% would fall in each.",
+    ),
+}
+_RECOGNISED = {"above": "prevalence", "anchor": "dif", "delta_bic": "comparison"}  # by a column
+_HEADS = {
+    "n": "n",
+    "df": "df",
+    "n_params": "Parameters",
+    "loglik": "Log-likelihood",
+    "p_value": "p",
+    "p_holm": "p (Holm)",
+    "p_difference": "p (any difference)",
+    "p_trend": "p (trend)",
+    "adjusted_p_value": "p (adjusted)",
+    "trait_p_value": "p (trait)",
+    "m2_df": "df",
+    "design_aic": "Design AIC",
+    "design_bic": "Design BIC",
+    "effective_params": "Effective parameters",
+    "scaling": "Design effect",
+    "on": "Effect on",
+    **{name: name.upper() for name in ("aic", "bic", "sabic", "m2", "cfi", "tli", "rmsea", "srmsr")},
+    **{f"delta_{name}": f"{name.upper()} change" for name in ("cfi", "rmsea")},
+    "delta_bic": "BIC difference",
+}
+_SHARES = ("share", "zero_share", "decreased", "increased")
+_DIGITS = dict.fromkeys(["loglik", "aic", "bic", "sabic", "design_aic", "design_bic", "delta_bic", "m2"], 1)
+_DIGITS |= dict.fromkeys(["cfi", "tli", "rmsea", "srmsr", "delta_cfi", "delta_rmsea"], 3)
+
+
+def printed(kind: str, frame: pd.DataFrame, caption: str = "", note: str = "") -> Table:
+    """Columns that say nothing are left out, and an estimate's error and interval join it."""
+    frame, columns, words = frame.reset_index(drop=True), [], []
+    main = next((name for name in ("estimate", "share", "odds_ratio") if name in frame), None)
+    for name, values in frame.items():
+        ends = [f"{name}_" * (name != main) + end for end in ("lower", "upper")]
+        is_idle = not any(_cells(values, str)) or (name == "scaling" and not (values > 1).any())
+        if is_idle or (main and name == "se") or str(name).rpartition("_")[2] in ("lower", "upper"):
+            continue
+        head = _HEADS.get(str(name)) or title(str(name))
+        if pd.api.types.is_bool_dtype(values):
+            values = values.map({True: "yes", False: "no"})
+        if not pd.api.types.is_numeric_dtype(values):
+            words.append(len(columns))
+            columns.append([head, *_cells(values, _parameter if name == "parameter" else str)])
+            continue
+        write = _writer(kind, str(name), values)
+        cells = _cells(values, write)
+        if name == main and "se" in frame:
+            head, cells = f"{head} (SE)", [*map(partial(_with_error, write), values, frame["se"])]
+        columns.append([head, *cells])
+        if ends[0] in frame:
+            low, high = (_cells(frame[end], write) for end in ends)
+            spans = (f"{a} to {b}" * (a != b) for a, b in zip(low, high, strict=True))
+            columns.append([f"{90 if name == 'rmsea' else 95}% interval", *spans])
+    heads, *rows = zip(*columns or [[""]], strict=True)
+    usual = _KINDS.get(kind, (title(kind), ""))
+    note = note or usual[1]
+    note += " A † marks an estimate that a problem makes unreliable." * any("†" in c for r in rows for c in r)
+    return Table(caption or usual[0], heads, rows, note.strip(), words)
+
+
+def _cells(values: Iterable[Any], write: Callable[[Any], str]) -> list[str]:
+    return ["" if pd.isna(value) or value == math.inf else write(value) for value in values]
+
+
+def _parameter(name: str) -> str:
+    return name if " " in name else title(name)  # a covariate's name stays as it is
+
+
+def _writer(kind: str, name: str, values: pd.Series) -> Callable[[float], str]:
+    if name.startswith("p_") or name.endswith("p_value"):
+        return p_value
+    if name in _SHARES or (kind == "prevalence" and name in ("estimate", "difference")):
+        return percent
+    if name == "above":
+        return "{:g}".format
+    if pd.api.types.is_integer_dtype(values) or name.endswith("df"):
+        return lambda value: number(value, 1).removesuffix(".0")
+    return precise if "effects" in kind or "odds" in kind else partial(number, digits=_DIGITS.get(name, 2))
+
+
+def _with_error(write: Callable[[float], str], value: float, se: float) -> str:
+    return (
+        ""
+        if math.isnan(value)
+        else f"{write(value)} " + ("†" if math.isnan(se) else f"({write(se) if se else 'fixed'})")
+    )
+
+
+def of_results(results: Any) -> Iterator[Table]:
+    """From what `prevalence`, `dif`, `change`, `mx.compare`, `mx.lrt` and their like return."""
+    for result in results if isinstance(results, list | tuple) else [results]:
+        if isinstance(result, Table):
+            yield result
+        elif hasattr(type(result), "printed"):
+            yield from result.printed()
+        elif isinstance(result, pd.DataFrame):
+            kind = next((kind for column, kind in _RECOGNISED.items() if column in result), "further_results")
+            if kind == "comparison":
+                result = result.replace(
+                    {"model": result.attrs.get("titles", {}), "zero_share": {0: math.nan}}
+                )
+                result = result.drop(
+                    columns=["classes", "converged", "best", *["trait"] * ("model" in result)],
+                    errors="ignore",
+                )
+            if len(result):
+                yield printed(kind, result, result.attrs.get("caption", ""))
+        elif is_dataclass(result) and hasattr(result, "p_value"):
+            yield printed("lrt" if hasattr(result, "null") else "wald", test_table([result]))
+        else:
+            raise MixirtError(f"`also` takes tables and the results of tests, not {type(result).__name__}.")
+
+
+def test_table(tests: Iterable[Any]) -> pd.DataFrame:
+    """A row for each likelihood-ratio test or Wald test."""
+    table = pd.DataFrame(
+        asdict(test) | ({"draws": test.draws} if getattr(test, "draws", 0) else {}) for test in tests
+    )
+    return table.drop(columns=["simulated", "error", "mean", "sd"], errors="ignore")
+
+
+def model_words(parameterisation: Parameterisation) -> str:
+    """The model's title, with whatever else tells it from the models beside it."""
+    model = parameterisation.model
+    details = [model.trait] * (":" in model.trait) + ["a shape for each class"] * model.own_shapes
+    details += [f"sharing {listing(model.shared, 30)}"] * bool(model.shared)
+    details += filter(None, [model.description.removeprefix(model.name).removeprefix(", ")])
+    return model_title(parameterisation) + f" ({'; '.join(details)})" * bool(details)
+
+
+def of_model(view: ResultView) -> Iterator[Table]:
+    """The model's size and criteria, and its estimates."""
+    record, own = view.record, view.parameterisation
+    facts: dict[str, Any] = {"model": model_words(own), "n": record.n, "n_params": record.n_params}
+    if isinstance(record, Fitted):
+        facts |= {"loglik": record.loglik, **record.criteria}
+        facts |= {"design_aic": record.design_aic} if record.has_design else {}
+    yield printed("model", pd.DataFrame([facts]), note=" ".join(record.problems))
+    yield _items(view)
+    for kind, table in tables.worth_showing(view.estimates, own).items():
+        if kind == "standardised_loadings":
+            wide = table.pivot_table("loading", ["class", "item"], "factor", sort=False)
+            table = wide.drop(columns=list(own.latent.nuisance), errors="ignore")
+            table = table.add_prefix("loading (").add_suffix(")").reset_index()
+        elif kind == "zero_patterns":
+            table = tables.patterns_in_words(table, view.factors)
+        elif kind == "classes":
+            table = table.drop(columns=["name", "group"], errors="ignore")
+        if "class" in table:
+            names = table["class"].map(view.class_name)
+            table = table.assign(
+                **{"class": names if len(view.shares) > 1 or kind in ("classes", "guessing") else ""}
+            )
+        yield printed(kind, table)
+
+
+def _items(view: ResultView) -> Table:
+    """A row for each item, in each class if they differ."""
+    items = view.items if view.items_differ else view.items.drop_duplicates(["item", "parameter", "factor"])
+    table, runs = tables.item_columns(items)
+    table["cell"] = [*map(partial(_with_error, number), table["estimate"], table["se"])]
+    keys, columns = ["class"] * view.items_differ + ["item"], [column for run in runs for column in run]
+    wide = (
+        table.filter([*keys, "factors"])
+        .drop_duplicates()
+        .join(table.pivot(index=keys, columns="column", values="cell")[columns], on=keys)
+    )
+    wide.insert(len(keys), "label", wide["item"].map(view.labels))
+    if view.items_differ:
+        wide["class"] = wide["class"].map(view.class_name)
+    return printed("items", wide, note=f"{_KINDS['items'][1]} {tables.numbering_note(view.parameterisation)}")
+
+
+def as_text(table: Table) -> str:
+    """For a terminal, in ASCII but for the user's own text."""
+    columns = []
+    for k, cells in enumerate(zip(table.head, *table.rows, strict=True)):
+        own = [
+            text.printable(cell) if k in table.words else cell.replace("−", "-") for cell in map(str, cells)
+        ]
+        columns.append([(str.ljust if k in table.words else str.rjust)(c, max(map(len, own))) for c in own])
+    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    return "\n".join(
+        [text.printable(table.caption), *lines, *[text.paragraph(table.note)] * bool(table.note)]
+    )
