@@ -2,6 +2,7 @@ from . import study as study
 from .analysis.verdict import Verdict as Verdict
 from .api.analysis import Analysis as Analysis
 from .api.analysis import analyze as analyze
+from .api.calibrated import calibrated as calibrated
 from .api.comparing import compare as compare
 from .api.comparing import dimensionality as dimensionality
 from .api.comparing import lrt as lrt
@@ -9,9 +10,12 @@ from .api.comparing import ramsay_search as ramsay_search
 from .api.example import example as example
 from .api.fit import Check as Check
 from .api.fit import Fit as Fit
+from .api.fit_scoring import ShortForm as ShortForm
 from .api.fitting import fit as fit
 from .api.fitting import load as load
 from .api.invariance import invariance as invariance
+from .api.link import Link as Link
+from .api.link import link as link
 from .api.posterior import Posterior as Posterior
 from .api.sampling import sample as sample
 from .api.sampling import sample_table as sample_table

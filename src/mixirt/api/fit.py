@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mixirt.api.fit_inference import FitInference
+from mixirt.api.fit_scoring import FitScoring
 from mixirt.api.session import DEFAULT_SEED, one_blas_thread
 from mixirt.api.simulated import simulated
 from mixirt.checks.result import Checks
 from mixirt.data import Responses
 from mixirt.data.outputs import write_file
-from mixirt.model.spec import one_of
+from mixirt.model.spec import Names, one_of
 from mixirt.report import check_text, text
 from mixirt.report.result_view import ResultView
 from mixirt.results import serialization
 from mixirt.results.problems import WARNINGS
 from mixirt.results.scores import METHODS, Rows, Scorer
+from mixirt.scoring.t_scores import with_t_scores
 
 if TYPE_CHECKING:
     from mixirt.report.page.blocks import Page
@@ -43,7 +45,7 @@ class Check(Checks):
         return f"<Check of {self.fitted.model.name}: print it for a summary>"
 
 
-class Fit(FitInference):
+class Fit(FitInference, FitScoring):
     """Print it for a summary. Standard errors are computed when a table is first asked for."""
 
     _WARNINGS = WARNINGS
@@ -85,13 +87,27 @@ class Fit(FitInference):
         table = pd.DataFrame([asdict(outcome) for outcome in self.record.solution.starts])
         return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="start"))
 
-    def score(self, data: Any = None, method: str = "eap") -> pd.DataFrame:
+    def score(self, data: Any = None, method: str = "eap", *, items: Names | None = None) -> pd.DataFrame:
         """A row for every row of `data`, which may be a bare table; by default the fitted data.
 
         `theta` is the trait given that the person is in neither the zero nor the ceiling class. 'eap'
-        averages over the classes; 'map' and 'wle' take the most likely one.
+        averages over the classes; 'map' and 'wle' take the most likely one. `t_score` is `theta` on a scale
+        with mean 50 and SD 10 in the calibration population.
+
+        Args:
+            data: the rows, or one person's answers as a mapping from items.
+            method: 'eap', 'map' or 'wle'.
+            items: score on these alone, such as a short form's. The data need hold no others.
+
+        Example:
+            >>> import mixirt as mx
+            >>> fit = mx.fit("graded", mx.example())
+            >>> fit.score({"mood": 2, "sleep": 0}, items=["mood", "sleep"])["answered"].tolist()
+            [2]
         """
-        return self._scorers(self._rows(data))[0].scores(one_of("method", method, METHODS))
+        scorer = self._scorers(self._rows(data, self._view.chosen(items)))[0]
+        table = scorer.scores(one_of("method", method, METHODS))
+        return with_t_scores(table, self._view.draws, self.record.shares)
 
     def check(self) -> Check:
         """Overall fit, sum scores, item fit, local dependence, person fit, reliability and a score table."""
@@ -104,7 +120,7 @@ class Fit(FitInference):
             n = record.n if n is None else n
             covariates = record.sample
         elif covariates is None and n is None:
-            n = record.n
+            n = record.n or None
         return simulated(record.parameterisation, record.solution.params, n, seed, covariates, record.linking)
 
     def save(self, path: str | PathLike[str], *, force: bool = False) -> None:

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from mixirt.api.calibrated import CalibratedFit
 from mixirt.api.fit import Fit
 from mixirt.api.posterior import Posterior
 from mixirt.api.session import (
@@ -85,4 +86,5 @@ def load(path: str | PathLike[str]) -> Fit | Posterior:
         ) from None
     if isinstance(content, dict) and content.get("format") == posterior_saving.FORMAT:
         return Posterior(posterior_saving.loads(content, str(path)))
-    return Fit(serialization.loads(content, str(path)))
+    record = serialization.loads(content, str(path))
+    return Fit(record) if record.n else CalibratedFit(record)

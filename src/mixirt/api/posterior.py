@@ -19,10 +19,11 @@ from mixirt.bayes.problems import WARNINGS, unsettled
 from mixirt.data import Responses
 from mixirt.data.outputs import write_file
 from mixirt.errors import ModelError
-from mixirt.model.spec import one_of, whole_number
+from mixirt.model.spec import Names, one_of, whole_number
 from mixirt.report import posterior_text
 from mixirt.report.result_view import ResultView
 from mixirt.results.scores import METHODS, Rows, Scorer
+from mixirt.scoring.t_scores import with_t_scores
 from mixirt.streams import random_stream
 
 if TYPE_CHECKING:
@@ -121,13 +122,16 @@ class Posterior(Result[Draws]):
         which = {whole_number("A chain's number", number, 1, count) - 1 for number in chains}
         return Posterior(self.record.of_chains(sorted(which)))
 
-    def score(self, data: Any = None, method: str = "eap", draws: int | None = None) -> pd.DataFrame:
+    def score(
+        self, data: Any = None, method: str = "eap", draws: int | None = None, *, items: Names | None = None
+    ) -> pd.DataFrame:
         """The table of `Fit.score`, averaged over draws of the parameters. `class` is the posterior mode.
 
         Args:
             data: the rows to score; by default the sampled data.
             method: only 'eap'.
             draws: 400 by default, or 100 with more than two latent variables.
+            items: score on these alone.
         """
         if one_of("method", method, METHODS) != "eap":
             raise ModelError(
@@ -135,7 +139,8 @@ class Posterior(Result[Draws]):
             )
         count = self.record.affordable(400) if draws is None else whole_number("draws", draws, 1, 10**6)
         with one_blas_thread():
-            return scores.scores(self.record, self._rows(data), count)
+            table = scores.scores(self.record, self._rows(data, self._view.chosen(items)), count)
+            return with_t_scores(table, self._view.draws, self.record.shares)
 
     def check(self, replicates: int = 400, seed: int = DEFAULT_SEED) -> PredictiveCheck:
         """Posterior predictive checks of the sum scores and of every pair of items.

@@ -9,6 +9,7 @@ import pandas as pd
 from mixirt.api.plotted import Plotted
 from mixirt.api.session import DEFAULT_SEED, checked_seed, one_blas_thread, warn
 from mixirt.bayes.draws import Draws
+from mixirt.data import Responses
 from mixirt.errors import DataNotice, FitWarning, MixirtError
 from mixirt.model import Model
 from mixirt.model.spec import whole_number
@@ -77,7 +78,9 @@ class Result(Plotted, Generic[Kind]):
 
     @property
     def items(self) -> pd.DataFrame:
-        return tables.items(self._estimates)
+        table = tables.items(self._estimates)
+        table.attrs["model"] = self.model.name  # tells `calibrated` whether the items alone are enough
+        return table
 
     @property
     def classes(self) -> pd.DataFrame:
@@ -195,11 +198,15 @@ class Result(Plotted, Generic[Kind]):
             self.warn_of(self.record.problems)
             return self.record.estimates
 
-    def _rows(self, data: Any) -> Rows:
+    def _read(self, data: Any, items: list[str] | None) -> tuple[Responses, list[str] | None]:
+        """New rows, and the items to score them on if not all."""
+        return self.record.parameterisation.schema.read(data, items), items
+
+    def _rows(self, data: Any, items: list[str] | None = None) -> Rows:
         record, schema = self.record, self.record.parameterisation.schema
         if data is None and not record.has_sample:
             raise MixirtError(f"A saved {record.noun} holds no answers. Give score the data to score.")
-        rows = Rows.read(schema, record.sample.data if data is None else schema.read(data))
+        rows = Rows.read(schema, *self._read(record.sample.data if data is None else data, items))
         if lacking := np.count_nonzero(~rows.complete):
             warn(f"{lacking:,} rows lack a covariate, and get no score.", DataNotice)
         return rows

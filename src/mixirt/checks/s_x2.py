@@ -10,8 +10,8 @@ import pandas as pd
 
 from mixirt.arrays import Floats, Ints
 from mixirt.checks.points import Points
-from mixirt.checks.reliability import with_item
 from mixirt.checks.significance import bands, chi_square
+from mixirt.results.sum_distribution import with_item
 
 LEAST_COMPLETE = 0.8  # below this share the parameters owe too much to other people for the usual df
 _LEAST_EXPECTED = 1.0

@@ -9,13 +9,12 @@ So copies of the support points, some of negative weight, give margins and sum s
 """
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 
 from mixirt.arrays import Bools, Ints
+from mixirt.results.sum_distribution import Rules
 
-Rules = Sequence[tuple[list[int], list[int]]]  # gated items and stems; each after those that gate its stems
 Term = tuple[int, list[int], list[int]]  # a multiple, the items that chance put lowest, and all that are
 
 

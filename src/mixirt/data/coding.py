@@ -158,10 +158,16 @@ class Coding(BaseModel):
         valid = tuple(sorted(set(self.valid).union(*self.categories)))
         return {item: self.scales.get(item, valid) for item in self.items}
 
-    def encode(self, data: Responses, rows: Bools | None = None, workers: int | None = 1) -> Ints:
-        """`codes[row, item]`: each answer's category from 0, or -1 for no answer and outside `rows`."""
+    def encode(
+        self,
+        data: Responses,
+        rows: Bools | None = None,
+        workers: int | None = 1,
+        asked: list[str] | None = None,
+    ) -> Ints:
+        """`codes[row, item]`: each answer's category from 0, or -1 for none and outside `rows` or `asked`."""
         codes = np.empty((len(data.values), len(self.items)), np.int8, order="F")
-        columns, unseen, moved = self._columns(data), np.zeros(len(self.items), bool), []
+        columns, unseen, moved = self._columns(data, asked or self.items), np.zeros(len(self.items), bool), []
 
         def place(some: slice) -> None:
             for column in range(some.start, some.stop):
@@ -194,20 +200,21 @@ class Coding(BaseModel):
             }
         )
 
-    def _columns(self, data: Responses) -> list[Ints]:
+    def _columns(self, data: Responses, asked: Collection[str]) -> list[Ints]:
         values = data.values
         if self.asked_if and self.asked_if != data.recipe.asked_if:
             values = without_skips(data.typed, data.items, self.asked_if)[0]
         by_name = dict(zip(data.items, values.T, strict=True))
-        names = [match(item, by_name) for item in self.items]
-        if absent := [repr(item) for item, name in zip(self.items, names, strict=True) if name is None]:
+        names = {item: match(item, by_name) for item in asked}
+        if absent := [repr(item) for item, name in names.items() if name is None]:
             raise DataError(
-                f"The model's items include {listing(absent)}, which these data lack. Select every item in "
-                "`items`; for one that was not asked, add an empty column."
+                f"The model's items include {listing(absent)}, which these data lack. Select every item; "
+                "or, if only some were asked, name those in the `items` of score."
             )
-        columns = [by_name[name] for name in names if name is not None]
+        blank = np.full(len(values), NO_ANSWER, values.dtype)
+        columns = [by_name[name] if (name := names.get(item)) else blank for item in self.items]
         if not self.without_end:  # a fit of format 1 may have a code labelled "Unknown" as a category
-            for position, name in enumerate(filter(None, names)):
+            for position, name in ((self.items.index(item), own) for item, own in names.items() if own):
                 for code, label in data.table.missing_cells(name, []).items():
                     if label and code in self.categories[position] and name not in data.recipe.order:
                         is_code = (data.frame[name] == code).to_numpy(bool, na_value=False)

@@ -1,5 +1,6 @@
 """People's answers, checked and ready to fit."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property, partial
@@ -29,13 +30,17 @@ from mixirt.data.skip_rules import (
     rule_of,
     without_skips,
 )
-from mixirt.data.table import PrivateNotice, Selection, Table
+from mixirt.data.table import PrivateNotice, Selection, Table, match
 from mixirt.data.totals import refuse_totals_row
 from mixirt.data.whole_numbers import NO_ANSWER, tally
 from mixirt.errors import DataError, listing, suggestion
 
 Code = int | float | str
 Codes = Code | Iterable[Code]
+
+
+class AnyOf(tuple[str, ...]):
+    """As `items`, it selects those of an item bank's names that the table has."""
 
 
 class Responses:
@@ -318,6 +323,16 @@ def _tidy_ids(ids: pd.Series) -> pd.Series:
 
 
 def _item_columns(table: Table, selection: Selection, taken: Mapping[str, str]) -> list[str]:
+    if isinstance(selection, AnyOf):
+        plain = {_plain_name(name): name for name in table.names if not match(name, selection)}
+        for item in selection:
+            if not table.match(item) and (near := plain.get(_plain_name(item))):
+                raise DataError(f"Column {near!r} is nearly the item {item!r}. Rename it, or give `items`.")
+        if not (found := [item for item in selection if table.match(item)]):
+            raise DataError(
+                f"No column is named as an item ({listing(selection)}). Give them the same names."
+            )
+        selection = found
     items = table.select(selection, "items", skip=taken)
     if not items:
         raise DataError(f"No item is selected. The columns are {listing(table.names, 12)}.")
@@ -325,6 +340,10 @@ def _item_columns(table: Table, selection: Selection, taken: Mapping[str, str]) 
         if item in taken:
             raise DataError(f"Column {item!r} is given both as an item and as `{taken[item]}`. Choose one.")
     return items
+
+
+def _plain_name(name: str) -> str:
+    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", name).casefold()
 
 
 def _reversed_items(table: Table, items: list[str], selection: Selection | None) -> list[str]:

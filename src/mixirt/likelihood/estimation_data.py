@@ -1,11 +1,12 @@
 """The rows of a data set that enter a fit, and what a fit remembers of their form."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from mixirt.arrays import Bools, Floats, Ints
@@ -52,11 +53,13 @@ class Schema(BaseModel):
         columns = [column for part in self.terms.values() for column in part.sources]
         return list(dict.fromkeys(filter(None, [*columns, self.group_column])))
 
-    def read(self, data: Any) -> Responses:
-        """New rows. A bare table is read as the fitted data were."""
+    def read(self, data: Any, items: Sequence[str] | None = None) -> Responses:
+        """New rows, or one person's answers by item. A bare table is read as the fitted data were."""
         if isinstance(data, Responses):
             return data
-        return Responses(data, list(self.coding.items), recipe=self.recipe)
+        if isinstance(data, Mapping | pd.Series) and not any(np.ndim(data[key]) for key in dict(data)):
+            data = pd.DataFrame([dict(data)])
+        return Responses(data, items or list(self.coding.items), recipe=self.recipe)
 
     def covariates(self, data: Responses, within: Bools | bool = True) -> Covariates:
         """For every row of the data, NaN or -1 where missing. An unknown level is refused only `within`."""
@@ -136,6 +139,17 @@ class EstimationData:
             self.codes[:, kept], schema.sizes, self.weights[self.rows], self.covariates
         )
         return replace(self, schema=schema, patterns=patterns)
+
+    def among(self, kept: Bools) -> Self:
+        """The same items for some people, given as `kept[fitted row]`."""
+        rows = self.rows.copy()
+        rows[rows] = kept
+        n = int(self.data.counts[rows].sum())
+        weights = self.weights * rows * n / self.weights[rows].sum()
+        patterns = Patterns.collapse(
+            self.codes[kept], self.schema.sizes, weights[rows], self.covariates[kept]
+        )
+        return replace(self, rows=rows, weights=weights, patterns=patterns, n=n)
 
     def same_people(self, other: Self) -> bool:
         """With the same answers and the same design."""

@@ -14,15 +14,13 @@ import numpy as np
 from mixirt.arrays import Floats, Ints
 from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.item_probabilities import probabilities_of
-from mixirt.likelihood.quadrature import Axis, product_nodes
-from mixirt.report.result_view import Draw, ResultView
+from mixirt.report.result_view import ResultView
 from mixirt.results.estimates import usual_range
+from mixirt.results.information import Draw, Information
 
 _POINT_SPACING = 0.5  # in SDs of the class's factor
 _REACH = 12  # points on either side of the mean
 _FEWEST_PEOPLE = 8.0  # behind an observed point
-_NUDGE = 1e-4
-_AXES = Axis(0.4, -11, 11), Axis(1.0, -4, 4)  # of the other latent variables
 
 
 @dataclass(frozen=True)
@@ -65,36 +63,15 @@ class ItemCurves:
         """[class, category, theta]"""
 
         def marginal(draw: Draw, c: int) -> Floats:
-            points, weight = self._given(draw, c, item, factor, theta)
+            points, weight = draw.given(c, item, factor, theta)
             return probabilities_of(self.parameterisation, draw.params, item, c, points) @ weight
 
         mean: Floats = np.mean([[marginal(draw, c) for c in self._classes] for draw in self._draws], axis=0)
         return mean
 
-    @np.errstate(all="ignore")
     def information(self, factor: int, theta: Floats, counted: Floats) -> Floats:
-        """[class, theta], from the factor's own items, each `counted` so many times.
-
-        With J = Σ items' Fisher information about θ, and the other variables b·t + N(0, S) given t, it is
-        b'J(I + SJ)⁻¹b. That is J itself for a lone trait, and allows for the dependence within testlets.
-        """
-        total, size = np.zeros((len(self._classes), len(theta))), len(self.parameterisation.latent.names)
-        items = [j for j, item in enumerate(self.parameterisation.items) if factor in item.factors]
-        for draw, c in ((draw, c) for draw in self._draws for c in self._classes):
-            matrix = np.zeros((len(theta), size, size))
-            for item in items:
-                points, weight = self._given(draw, c, item, factor, theta)
-                way = self._slopes(draw, c, item)
-                way = way / (np.linalg.norm(way) + 1e-300)
-                below, above = (
-                    probabilities_of(self.parameterisation, draw.params, item, c, points + nudge * way)
-                    for nudge in (-_NUDGE, _NUDGE)
-                )
-                along = (((above - below) / _NUDGE) ** 2 / (2 * (above + below) + 4e-12)).sum(axis=0) @ weight
-                matrix += counted[item] * along[:, None, None] * np.outer(way, way)
-            slope, rest = _regression(draw.moments[1][c], factor)
-            total[c] += matrix @ np.linalg.inv(np.eye(size) + rest @ matrix) @ slope @ slope
-        return total / len(self._draws)
+        """[class, theta], from the factor's own items, each `counted` so many times."""
+        return np.asarray(np.mean([Information(d, factor, theta).of(counted) for d in self._draws], axis=0))
 
     @cached_property
     def category_shares(self) -> list[Floats]:
@@ -159,27 +136,6 @@ class ItemCurves:
             1.0 * own.argsort().argsort() for own in np.split(scores, self.parameterisation.first_cells[1:])
         ]
 
-    def _slopes(self, draw: Draw, c: int, item: int) -> Floats:
-        return np.append(draw.params.slope[c, item], draw.params.specific_slope[item])
-
-    def _given(self, draw: Draw, c: int, item: int, factor: int, theta: Floats) -> tuple[Floats, Floats]:
-        """points[theta, node, latent variable] and weight[node], as far as they matter to the item."""
-        mean, covariance = (own[c] for own in draw.moments)
-        slope, rest = _regression(covariance, factor)
-        centres = (mean + (theta[:, None] - mean[factor]) * slope)[:, None]
-        if len(mean) == 1:
-            return centres, np.ones(1)
-        styles = np.eye(len(mean))[
-            self.parameterisation.n_factors : len(self.parameterisation.latent.dimensions)
-        ]
-        matters = np.vstack([self._slopes(draw, c, item), styles])
-        variances, ways = (own[..., ::-1] for own in np.linalg.eigh(matters @ rest @ matters.T))
-        kept = variances > 1e-8
-        z = product_nodes(_AXES[: kept.sum()]).z
-        weight = np.exp(-0.5 * (z**2).sum(axis=0))
-        root = rest @ matters.T @ ways[:, kept] / np.sqrt(variances[kept])
-        return centres + (root @ z).T, weight / weight.sum()
-
     def _points(self, item: int, factor: int, c: int, value: Floats) -> Floats:
         if not self.view.record.has_sample:
             return np.empty((0, 2))
@@ -225,12 +181,6 @@ class ItemCurves:
                     )
                     total[follows] += chosen[follows] @ binned
         return found
-
-
-def _regression(covariance: Floats, factor: int) -> tuple[Floats, Floats]:
-    """The slopes of all latent variables on one, and their covariance given it."""
-    slope = covariance[factor] / covariance[factor, factor]
-    return slope, covariance - np.outer(slope, covariance[factor])
 
 
 def _binned(weight: Floats, value: Floats, place: Ints) -> Floats:

@@ -12,41 +12,15 @@ from mixirt.checks.result import Checks
 from mixirt.errors import MixirtError, ModelError, suggestion
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.quadrature import Quadrature
-from mixirt.model import Parameters
 from mixirt.model.selectors import required
 from mixirt.model.spec import Names
 from mixirt.report import tables
-from mixirt.results.estimates import density_at, pooled_moments, usual_range
+from mixirt.results.estimates import usual_range
 from mixirt.results.fitted import Fitted
-from mixirt.results.linking import Linking, special_names
+from mixirt.results.information import Draw
+from mixirt.results.linking import special_names
 
 _DRAWS = 60  # enough for a mean curve to settle within a line's width
-
-
-@dataclass(frozen=True)
-class Draw:
-    """One value of the parameters."""
-
-    linking: Linking
-    x: Floats
-
-    @cached_property
-    def params(self) -> Parameters:
-        """On the reported scale."""
-        return self.linking.report(self.linking.parameterisation.unpack(self.x))
-
-    @cached_property
-    def moments(self) -> tuple[Floats, Floats]:
-        """means[class, latent variable] and covariances in the population, with the specific factors."""
-        means, covariances = pooled_moments(self.linking, self.params)
-        count, size = means.shape[1], len(self.linking.parameterisation.latent.names)
-        full = np.tile(np.eye(size), (len(means), 1, 1))
-        full[:, :count, :count] = covariances
-        return np.pad(means, ((0, 0), (0, size - count))), full
-
-    def density(self, theta: Floats) -> Floats:
-        """[class, factor, theta]"""
-        return density_at(self.linking, self.linking.parameterisation.unpack(self.x), theta, self.params)
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,9 @@ def integration(fitted: Fitted) -> str:
     return f"{integration_method(fitted)} (estimated error of the log-likelihood: {error})"
 
 
-def estimate_sections(parameterisation: Parameterisation, estimates: pd.DataFrame) -> list[str]:
+def estimate_sections(
+    parameterisation: Parameterisation, estimates: pd.DataFrame, has_errors: bool = True
+) -> list[str]:
     shown, sections = tables.worth_showing(estimates, parameterisation), []
     loadings, are_groups = shown.pop("standardised_loadings", None), parameterisation.classes.are_groups
     names = special_names(parameterisation) | dict(enumerate(parameterisation.groups * are_groups, start=1))
@@ -120,14 +122,18 @@ def estimate_sections(parameterisation: Parameterisation, estimates: pd.DataFram
             table = table.assign(**{"class": [names.get(k, str(k)) for k in table["class"]]})
         if are_groups and name in ("trait", "factors", "correlations"):
             table = table.rename(columns={"class": "group"})
-        sections.append(f"{title}\n{aligned(table, digits)}")
+        sections.append(
+            f"{title}\n{aligned(table if has_errors else table.dropna(axis=1, how='all'), digits)}"
+        )
 
     items, word = tables.items(estimates), "group" if are_groups else "class"
     if not (differ := tables.items_differ(items)):
         items = items.drop_duplicates(["item", "parameter", "factor"]).assign(**{"class": 1})
     for number in items["class"].unique().tolist():
         own, owner = items[items["class"] == number], printable(f", {word} {names.get(number, number)}")
-        sections.append(f"Items{owner * differ}: estimate (standard error)\n{_wide(own)}")
+        sections.append(
+            f"Items{owner * differ}{': estimate (standard error)' * has_errors}\n{_wide(own, has_errors)}"
+        )
         if loadings is not None and len(rows := loadings[loadings["class"] == number]):
             rows = tables.with_specific_merged(rows, parameterisation)
             wide = rows.pivot(index="item", columns="factor", values="loading").loc[rows["item"].unique()]
@@ -138,14 +144,17 @@ def estimate_sections(parameterisation: Parameterisation, estimates: pd.DataFram
             )
     if note := tables.numbering_note(parameterisation):
         sections.append(paragraph(note))
-    if estimates["se"].isna().any():
+    if has_errors and estimates["se"].isna().any():
         sections.append("A (!) or a blank error marks an estimate that a problem above makes unreliable.")
     return sections
 
 
-def _wide(items: pd.DataFrame) -> str:
+def _wide(items: pd.DataFrame, has_errors: bool) -> str:
     errors = ["(!)" if math.isnan(se) else f"({_cell(se, 3)})" if se else "(fixed)" for se in items["se"]]
-    cells = [f"{_cell(value, 3):>7} {error}" for value, error in zip(items["estimate"], errors, strict=True)]
+    cells = [
+        f"{_cell(value, 3):>7} {error * has_errors}"
+        for value, error in zip(items["estimate"], errors, strict=True)
+    ]
     table, runs = tables.item_columns(items.assign(cell=cells))
     wide = table.pivot(index="item", columns="column", values="cell")
     wide = table.filter(["item", "factors"]).drop_duplicates().join(wide, on="item")

@@ -39,6 +39,9 @@ class Linking:
     order: tuple[int, ...]
     population: Population
     rotation: Rotation | None = None
+    # For a scale that is given, or borrowed from another calibration:
+    change: Floats | None = None  # [unit | origin, class, dimension], applied after the usual ones
+    norms: Floats | None = None  # [mean | SD, factor] of the population that T-scores refer to
 
     @classmethod
     def of(
@@ -237,6 +240,8 @@ class Linking:
                 origin -= unit[0] * means[0, d]
         # The style is reported as the logarithm of the stretch itself.
         units[:, parameterisation.n_factors :] = np.where(params.style_slope == 0, 1e-12, params.style_slope)
+        if self.change is not None:
+            return self.change[0] * units, self.change[0] * origins + self.change[1]
         return units, origins
 
 

@@ -39,8 +39,8 @@ class Rows:
     patterns: Patterns
 
     @classmethod
-    def read(cls, schema: Schema, data: Responses) -> "Rows":
-        codes, covariates = schema.coding.encode(data), schema.covariates(data)
+    def read(cls, schema: Schema, data: Responses, asked: list[str] | None = None) -> "Rows":
+        codes, covariates = schema.coding.encode(data, asked=asked), schema.covariates(data)
         if not (complete := covariates.complete).any():
             raise DataError(f"No row has a value for every covariate ({listing(schema.covariate_columns)}).")
         patterns = Patterns.collapse(

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, FiniteFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, FiniteFloat, NonNegativeInt, ValidationError
 
 import mixirt
 from mixirt.errors import MixirtError
@@ -23,6 +23,7 @@ from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model import Model
 from mixirt.results import format_1
 from mixirt.results.fitted import Fitted
+from mixirt.results.given_fit import GivenFit
 from mixirt.results.linking import Linking
 from mixirt.results.population import Population
 from mixirt.results.problems import WARNINGS, Problem, Target
@@ -43,7 +44,7 @@ class Stored(BaseModel):
     written_by: str
     model: dict[str, Any]
     data: Schema
-    n: PositiveInt
+    n: NonNegativeInt  # 0 for given parameters
     notices: list[str]
     population: dict[str, list[Any]] | None  # null for people whose covariates are 0
 
@@ -123,7 +124,7 @@ class _File(Stored):
     FORMAT = "mixirt-fit"
 
     seed: int
-    loglik: FiniteFloat
+    loglik: FiniteFloat | None  # null for given parameters
     converged: bool
     recurred: bool
     quadrature: Quadrature
@@ -131,6 +132,8 @@ class _File(Stored):
     starts: list[tuple[str, float | None, int, bool]]
     problems: list[tuple[str, str, list[Target]]]
     class_order: list[int]
+    scale_change: list[list[list[FiniteFloat]]] | None = None  # these two are as in `Linking`
+    norms: list[list[FiniteFloat]] | None = None
     classification: list[list[float]]
     entropy: float | None
     has_design: bool
@@ -154,7 +157,7 @@ def dumps(fitted: Fitted) -> str:
         fitted,
         fitted.linking.population,
         seed=fitted.seed,
-        loglik=solution.loglik,
+        loglik=solution.loglik if fitted.n else None,
         converged=solution.converged,
         recurred=solution.recurred,
         quadrature=solution.quadrature,
@@ -162,6 +165,8 @@ def dumps(fitted: Fitted) -> str:
         starts=[(s.origin, s.loglik, s.iterations, s.converged) for s in solution.starts],
         problems=[(problem.kind, problem.detail, list(problem.targets)) for problem in fitted.problems],
         class_order=list(fitted.linking.order),
+        scale_change=None if (change := fitted.linking.change) is None else change.tolist(),
+        norms=None if (norms := fitted.linking.norms) is None else norms.tolist(),
         classification=fitted.classification.counts.tolist(),
         entropy=fitted.classification.entropy,
         has_design=fitted.has_design,
@@ -192,16 +197,20 @@ def _restore(file: _File) -> Fitted:
         parameterisation,
         x,
         file.quadrature,
-        file.loglik,
+        _number(file.loglik),
         file.converged,
         file.quadrature_error,
         starts,
         file.recurred,
     )
-    fitted = Fitted(solution, None, file.seed)
+    fitted = (Fitted if file.n else GivenFit)(solution, None, file.seed)
     fitted.has_design = file.has_design
     fitted.linking = Linking(
-        parameterisation, tuple(file.class_order), file.population_of(parameterisation)
+        parameterisation,
+        tuple(file.class_order),
+        file.population_of(parameterisation),
+        change=np.reshape(file.scale_change, (2, *solution.params.sd.shape)) if file.scale_change else None,
+        norms=np.reshape(file.norms, (2, parameterisation.n_factors)) if file.norms else None,
     ).rotated_at(x)
     fitted.averages = np.array(file.averages, float).reshape(fitted.labels["is_average"].sum(), 4)
     fitted.problems = fitted.evident_problems = [Problem(*problem) for problem in file.problems]

@@ -1,0 +1,257 @@
+"""A fit made from given parameters. Nothing is estimated, and the scale is the one that they come on."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixirt.data import Coding, Recipe
+from mixirt.errors import ModelError, listing
+from mixirt.likelihood.estimation_data import Schema
+from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model import Model, Parameters
+from mixirt.model.classes import SPECIAL_CLASSES
+from mixirt.model.densities import density_named
+from mixirt.model.families import FAMILIES, family_named
+from mixirt.model.items import LOCATION, SLOPE, item_families
+from mixirt.model.latent_structure import STYLE, TRAIT
+from mixirt.model.selectors import required
+from mixirt.model.spec import Names
+from mixirt.results.given_fit import GivenFit
+from mixirt.results.given_parameters import from_item_table, given_params
+from mixirt.results.linking import Linking
+from mixirt.scoring.parameter_tables import as_item_table
+
+COMPANIONS = ("classes", "trait", "factors", "correlations", "zero_odds_ratios", "guessing")
+_STEPS = rf"(?:{LOCATION}|threshold|intercept)_?(\d*)"
+_SAVED = "Use the saved model, model.json, instead."
+# Given values need not meet a family's constraints exactly, so each stands in its general form.
+_UNCONSTRAINED = {"rsm": "pcm", "grsm": "graded"}
+_WITH_SLOPE = {"rasch": "2pl", "pcm": "gpcm"}
+
+
+def calibration(
+    tables: Mapping[str, pd.DataFrame],
+    model: Model | None,
+    population: Mapping[str, Any],
+    scaling: float,
+    codes: tuple[int, ...],
+    reverse: Names | None,
+) -> GivenFit:
+    """`tables` holds 'items' and any `COMPANIONS`. `model` gives the families and the trait's density."""
+    source = tables["items"]
+    label = (
+        str(source["model"].iloc[0])
+        if {"model", "parameter"} <= set(source)
+        else source.attrs.get("model", "")
+    )
+    parts = label.split(", ") if label else []  # of the name of the model that mixirt fitted
+    items, stated = as_item_table(source, bool(model and model.family == "nominal"))
+    _refuse_faults(items)
+    density = next((part for part in parts if re.match(r"mixture|ramsay|davidian|skew|histogram", part)), "")
+    trait = density.removesuffix(" each") or (model.trait if model else "normal")
+    _refuse_incomplete(label, bool(density), len(tables) > 1 or bool(population))
+    classes = items["class"].nunique()
+    stated |= _population(tables, classes, trait, label) | dict(population)
+
+    names = list(dict.fromkeys(items["item"]))
+    has_slope = items.loc[items["parameter"].str.startswith(SLOPE), "item"]
+    families = _families(items, model, parts[0].split("/") if parts else [], scaling)
+    if lacking := [n for n in names if families[n][1] and n not in set(has_slope)]:
+        raise ModelError(f"The table gives no discrimination for {listing(lacking)}. Add it in a column 'a'.")
+    factor = next((own for own in items["factor"] if own), "")
+    ones = {"parameter": SLOPE, "estimate": 1.0, "factor": factor}
+    items = pd.concat(
+        [items, items[~items["item"].isin(has_slope)].drop_duplicates(["class", "item"]).assign(**ones)]
+    )
+    items.loc[items["parameter"].str.match(f"{SLOPE}|intercept"), "estimate"] *= scaling
+    by_item = {name: family for name, (family, _) in families.items()}
+    full = Model(
+        next(iter(by_item.values())) if len(set(by_item.values())) == 1 else by_item,
+        classes=classes,
+        trait=trait,
+        own_shapes=not isinstance(stated.get("trait", {}), Mapping),
+        style="style_sd" in stated,
+        **_structure(items, tables.get("factors")),
+        **_special_classes(stated),
+    )
+    needs = {"correlations": full.factors and len(full.factors) > 1, "shares": classes > 1}  # type: ignore[arg-type]
+    if lacking := [key for key, is_needed in needs.items() if is_needed and key not in stated]:
+        raise ModelError(
+            f"With several factors or classes, scores depend on their {listing(lacking)}. Give those in "
+            "`population`, or keep the fit's other tables beside items.csv."
+        )
+    if full.density.size and needs["correlations"]:
+        raise ModelError(
+            f"Tables do not hold the direction in which several factors are not normal. {_SAVED}"
+        )
+    given, params = given_params(full, from_item_table(items) | stated)
+    notices = ["The trait is taken to be normal with mean 0 and SD 1 in the calibration population."]
+    selectors = [reverse] if isinstance(reverse, str) else reverse or []
+    turned = [name for selector in selectors for name in required(selector, names, "reverse")]
+    parameterisation = Parameterisation(full, _schema(items, given, codes, turned))
+    return _exactly(parameterisation, params, notices * (not stated))
+
+
+def _refuse_faults(items: pd.DataFrame) -> None:
+    extras = "|".join(extra.name for family in FAMILIES.values() for extra in family.extras)
+    faults = {
+        "is given twice": items.duplicated(["class", "item", "parameter", "factor"]),
+        "has no value": ~np.isfinite(items["estimate"]),
+        "is no parameter of an item on a trait": ~items["parameter"].str.fullmatch(
+            rf"{_STEPS}|{SLOPE}(_\d+)?|location|{extras}"
+        ),
+    }
+    if items.empty:
+        raise ModelError("The table holds no item parameters.")
+    for fault, rows in faults.items():
+        for item, parameter in items.loc[rows, ["item", "parameter"]].to_numpy():
+            raise ModelError(f"{parameter!r} of {item!r} {fault}. Correct the table.")
+
+
+def _refuse_incomplete(label: str, has_density: bool, has_population: bool) -> None:
+    if re.search("groups by|occasions|speeded", label):
+        raise ModelError(f"Tables do not hold all of the model that these items are from ({label}). {_SAVED}")
+    if not has_population and (
+        has_density or re.search(r"class|zero|style|\d (exploratory )?factors", label)
+    ):
+        raise ModelError(
+            f"These items are from a model ({label}) whose scores depend on more than the items. Keep "
+            "classes.csv and the fit's other tables beside items.csv, or give `population`, or use model.json."
+        )
+
+
+def _population(tables: Mapping[str, pd.DataFrame], classes: int, trait: str, label: str) -> dict[str, Any]:
+    """What a fit's other tables say, by the keys of `given_params`."""
+    if len(tables) == 1:
+        return {}
+    needed = {"classes": True, "trait": trait != "normal", "factors": "factors" in label or "style" in label}
+    needed |= {"correlations": "style" in label, "zero_odds_ratios": "zero state" in label}
+    if lacking := [f"{name}.csv" for name, is_needed in needed.items() if is_needed and name not in tables]:
+        raise ModelError(f"The fit's tables lack {listing(lacking)}. {_SAVED}")
+    shares, none = tables["classes"].set_index("class"), pd.DataFrame(columns=["parameter", "factor"])
+    if "group" in shares or not set(range(1, classes + 1)) <= set(shares.index):
+        raise ModelError(f"classes.csv is of known groups, or of another fit. {_SAVED}")
+    regular = shares.loc[1:classes]
+    given: dict[str, Any] = {key: regular[key].tolist() for key in ("mean", "sd")}
+    given["shares"] = regular["share"].tolist()
+    for number, row in shares.drop(regular.index).iterrows():
+        given[f"{row.get('name', 'ceiling' if number else 'zero')}_share"] = row["share"]
+    factors = tables.get("factors", none)
+    for key in ("mean", "sd", *["zero_share"] * ("zero_odds_ratios" in tables)) if len(factors) else ():
+        rows = factors[factors["parameter"] == key].groupby("factor", sort=False)["estimate"]
+        given[key] = {name: own.to_numpy() for name, own in rows}
+    if STYLE in (dimensions := list(dict.fromkeys(factors["factor"]))):
+        given["style_sd"] = spread = given["sd"][STYLE][0]
+        given["sd"][STYLE], given["mean"][STYLE] = given["sd"][STYLE] / spread, given["mean"][STYLE] / spread
+    if len(tables.get("correlations", none)):
+        given["correlations"] = matrix = np.tile(np.eye(len(dimensions)), (classes, 1, 1))
+        for c, *pair, value in tables["correlations"][
+            ["class", "factor_1", "factor_2", "estimate"]
+        ].to_numpy():
+            d, e = map(dimensions.index, pair)
+            matrix[c - 1, d, e] = matrix[c - 1, e, d] = value
+    if len(ratios := tables.get("zero_odds_ratios", none)) > 1:
+        raise ModelError(f"Tables do not hold the zero states of three or more factors exactly. {_SAVED}")
+    given |= {"zero_odds_ratio": ratios["odds_ratio"].item()} if len(ratios) else {}
+    given |= {row["parameter"]: row["estimate"] for _, row in tables.get("guessing", none).iterrows()}
+    shape = tables.get("trait", none).query("parameter not in ('mean', 'sd', 'skewness', 'kurtosis')")
+    is_residual = shape["parameter"].isin(["intercept", "residual_sd"])
+    if not is_residual.all() and (is_residual.any() or not density_named(trait).size):
+        raise ModelError(f"trait.csv holds a shape, but not its density's name or its covariates. {_SAVED}")
+    if not is_residual.all():
+        given["trait"] = [
+            dict(zip(own["parameter"], own["estimate"], strict=True)) for _, own in shape.groupby("class")
+        ]
+    return given
+
+
+def _families(
+    items: pd.DataFrame, model: Model | None, fitted: list[str], scaling: float
+) -> dict[str, tuple[str, bool]]:
+    """By item: its family, and whether the table must give its slope. Its parameters show a binary one's."""
+    named = item_families(model, list(dict.fromkeys(items["item"]))) if model else {}
+    longer = [family_named(name) for name in fitted if not family_named(name).binary]
+    found = {}
+    for item, rows in items.groupby("item", sort=False):
+        parameters, family = set(rows["parameter"]), named.get(str(item))
+        is_binary = rows[rows["parameter"].str.fullmatch(_STEPS)]["parameter"].nunique() == 1
+        evident = "4pl" if "upper_asymptote" in parameters else "3pl" if "guessing" in parameters else "2pl"
+        if family and not is_binary and longer and family not in longer:
+            raise ModelError(
+                f"These items were fitted as {listing(fitted)}, not {family.name}. Leave out `family`."
+            )
+        if not family and len(longer) == 1 and LOCATION not in parameters:
+            family = longer[0]
+        if not (family or is_binary):
+            raise ModelError(
+                f"Thresholds alone do not show the family of {item!r}. Give it, as in family='graded'."
+            )
+        if family and evident != "2pl" and (not is_binary or (family.binary and not family.extras)):
+            raise ModelError(f"Item {item!r} has an asymptote (c, g or u), which {family.name} items lack.")
+        name = _UNCONSTRAINED.get(family.name, family.name) if family else evident
+        name = evident if family and (evident != "2pl" or (family.binary and family.extras)) else name
+        if any(re.fullmatch(rf"{SLOPE}_\d+", own) for own in parameters) != (name == "nominal"):
+            raise ModelError(
+                f"The discriminations of {item!r} are not those of a {name} item. Check `family`."
+            )
+        is_scaled = scaling != 1 or (rows.loc[rows["parameter"] == SLOPE, "estimate"] != 1).any()
+        found[str(item)] = _WITH_SLOPE.get(name, name) if is_scaled else name, not family or family.free_slope
+    return found
+
+
+def _structure(items: pd.DataFrame, factors: pd.DataFrame | None) -> dict[str, Any]:
+    """The options `factors` and `specific`."""
+    members = items[items["factor"] != ""].groupby("factor", sort=False)["item"].unique()
+    named = [TRAIT] if TRAIT in members else members.index if factors is None else factors["factor"].unique()
+    return {
+        "factors": {
+            name: list(members[name]) for name in named if name not in (TRAIT, STYLE) and name in members
+        },
+        "specific": {name: dict.fromkeys(own, "free") for name, own in members.items() if name not in named},
+    }
+
+
+def _special_classes(given: Mapping[str, Any]) -> dict[str, Any]:
+    shares = {special.option: given.get(f"{special.name}_share") for special in SPECIAL_CLASSES}
+    return {option: "each" if isinstance(own, Mapping) else own is not None for option, own in shares.items()}
+
+
+def _schema(
+    items: pd.DataFrame, given: Parameterisation, codes: tuple[int, ...], reverse: list[str]
+) -> Schema:
+    """A threshold's number is its category, so a gap among the numbers is a category that nobody chose."""
+    numbers = items.assign(k=items["parameter"].str.extract(f"^{_STEPS}$")[0].replace("", "1")).dropna(
+        subset="k"
+    )
+    steps = {str(item): sorted(set(map(int, own))) for item, own in numbers.groupby("item")["k"]}
+    most = max(map(max, steps.values()))
+    if codes and len(codes) <= most:
+        raise ModelError(f"The items have up to {most + 1} categories, but `codes` gives {len(codes)}.")
+    valid, names = codes or tuple(range(most + 1)), given.schema.coding.items
+    is_common = len(valid) > most + 1  # every item offers the codes, though the table lacks the highest
+    scales = {item: valid if is_common else valid[: steps[item][-1] + 1] for item in names}
+    ordered = {item: own[::-1] if item in reverse else own for item, own in scales.items()}
+    coding = Coding(
+        items=names,
+        categories=tuple(
+            tuple(ordered[item][k] for k in (steps[item][0] - 1, *steps[item])) for item in names
+        ),
+        steps=tuple(tuple(abs(ordered[item][k] - ordered[item][0]) for k in steps[item]) for item in names),
+        valid=valid,
+        scales={item: own for item, own in scales.items() if own != valid},
+    )
+    return Schema(coding=coding, recipe=Recipe(codes=codes))
+
+
+def _exactly(parameterisation: Parameterisation, params: Parameters, notices: list[str]) -> GivenFit:
+    """Estimation has a scale of its own, so the linking is made to lead back to the given one."""
+    x, linking = parameterisation.pack(params), Linking.plain(parameterisation)
+    usual, count = linking.report(parameterisation.unpack(x)), parameterisation.n_factors
+    change = np.array([np.ones(usual.sd.shape), np.zeros(usual.sd.shape)])
+    change[0, :, :count] = (params.sd / usual.sd)[:, :count]
+    change[1, :, :count] = (params.mean - change[0] * usual.mean)[:, :count]
+    return GivenFit.of(replace(linking, change=change), x, notices)

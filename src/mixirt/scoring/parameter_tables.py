@@ -1,0 +1,122 @@
+"""From a table of item parameters as papers and R's mirt print it to one laid out as `fit.items`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixirt.errors import ModelError, listing
+
+# What a column's name means, without its number, case and punctuation.
+_MEANINGS = {
+    **dict.fromkeys(("a", "slope", "discrimination", "alpha", "α", "dscrmn"), "a"),
+    **dict.fromkeys(("b", "cb", "threshold", "difficulty", "severity", "beta", "β", "dffclt", "extrmt"), "b"),
+    **dict.fromkeys(("d", "intercept"), "d"),
+    **dict.fromkeys(("g", "guessing", "gussng", "lowerasymptote"), "g"),
+    **dict.fromkeys(("u", "upperasymptote"), "u"),
+    **{name: name for name in ("c", "ak", "location", "tau")},
+}
+_ITEM_COLUMNS = ("item", "itemid", "itemname", "items", "name", "variable", "id")
+_BLANKS = ("", "na", "nan", "none", "<na>", "-", "--", ".")
+
+
+def as_item_table(table: pd.DataFrame, is_nominal: bool) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The columns class, item, parameter, estimate and factor; and what the table says of the population."""
+    table = table.dropna(how="all")
+    keys = [re.sub(r"[\W_]|^items\.", "", str(name).strip().lower()) for name in table.columns]
+    if {"item", "parameter", "estimate"} <= set(keys):
+        table = table.set_axis(keys, axis="columns").reset_index(drop=True)
+        table = pd.DataFrame({"class": 1, "factor": "", **dict(table)}).fillna({"factor": ""})
+        table = table.astype({"item": str, "parameter": str, "factor": str})
+        table["estimate"] = list(map(_number, table["estimate"], table["item"], table["parameter"]))
+        return table.assign(**{"class": table["class"].astype(int)}), {}
+    columns: dict[tuple[str, int | None], Any] = {}
+    for position, key in enumerate(keys):
+        if (parts := re.fullmatch(r"(\D+)(\d*)", key)) and parts[1] in _MEANINGS:
+            if (meaning := (_MEANINGS[parts[1]], int(parts[2]) if parts[2] else None)) in columns:
+                raise ModelError(
+                    f"The column {table.columns[position]!r} repeats a parameter. Keep one of the two."
+                )
+            columns[meaning] = table.iloc[:, position]
+    if not {"b", "d", "c"} & {kind for kind, _ in columns}:
+        raise ModelError(
+            f"The table's columns ({listing(map(str, table.columns), 12)}) hold no thresholds. Name them as in "
+            "item, a, b1, b2; or lay the table out as `fit.items`."
+        )
+    rows = []
+    for k, item in enumerate(_item_names(table, keys)):
+        own: dict[str, dict[int | None, float]] = {kind: {} for kind in _MEANINGS.values()}
+        for (kind, step), cells in sorted(columns.items(), key=lambda entry: entry[0][1] or 0):
+            if np.isfinite(value := _number(cells.iloc[k], item, cells.name)):
+                own[kind][step] = value
+        if any(own.values()):  # not a heading between the items
+            rows += [(1, item, *row) for row in (_nominal_rows if is_nominal else _rows)(item, own)]
+    found = pd.DataFrame(rows, columns=["class", "item", "parameter", "estimate", "factor"])
+    if found.loc[found["factor"] != "", "factor"].nunique() == 1:
+        found["factor"] = ""
+    # write.csv(coef(model, simplify = TRUE)) repeats the trait's mean and variance down two last columns.
+    if keys[-2:-1] == ["means"]:
+        mean, variance = (_number(cell, "the trait", "means") for cell in table.iloc[0, -2:])
+        return found, {"mean": mean, "sd": variance**0.5}
+    return found, {}
+
+
+def _item_names(table: pd.DataFrame, keys: list[str]) -> list[str]:
+    """From a column such as `item`, or else from the row names that R writes first."""
+    named = [keys.index(key) for key in _ITEM_COLUMNS if key in keys]
+    if named or re.fullmatch(r"|x|unnamed\d*", keys[0]):
+        return [str(name).strip() for name in table.iloc[:, (named or [0])[0]].convert_dtypes()]
+    if pd.api.types.is_numeric_dtype(table.index):
+        raise ModelError(
+            "The table does not name its items. Add a column 'item' with their names in the data."
+        )
+    return [str(name).strip() for name in table.index]
+
+
+def _number(cell: object, item: str, column: object) -> float:
+    """A printed cell may have a typographic minus, and a standard error or stars after the estimate."""
+    text = re.sub(r"\(.*\)|\*+|\s", "", re.sub("[−–—]", "-", str(cell)))
+    try:
+        return np.nan if text.lower() in _BLANKS else float(text)
+    except ValueError:
+        raise ModelError(f"{column!r} of {item!r} is {cell!r}, which is not a number. Correct it.") from None
+
+
+def _rows(item: str, own: dict[str, dict[int | None, float]]) -> Iterator[tuple[str, float, str]]:
+    """Each is a parameter, its value, and its factor."""
+    thresholds, intercepts = own["b"], own["d"]
+    if list(thresholds) in ([None], [1]):  # beside a difficulty, c and d are the asymptotes
+        own["g"], own["c"] = own["g"] or own["c"], {}
+        if list(intercepts) == [None] and own["g"]:
+            own["u"], intercepts = own["u"] or intercepts, {}
+    elif not (thresholds or intercepts):
+        intercepts, own["c"] = own["c"], {}
+    is_split = own["location"] or own["tau"] or (None in thresholds and len(thresholds) > 1)
+    if is_split or own["c"] or bool(thresholds) == bool(intercepts) or len(own["g"]) > 1:
+        raise ModelError(
+            f"Item {item!r} needs either thresholds (b1, b2…) or intercepts (d1, d2…), and no location beside "
+            "them. Programs differ in the sign of a step, so add any location to the steps first."
+        )
+    if 0 in intercepts:  # mirt's partial credit items have each category's intercept, not each step's
+        if any(score != k for k, score in own["ak"].items()):
+            raise ModelError(f"Item {item!r} has its own category slopes (ak). Give family='nominal'.")
+        intercepts = dict(zip(list(intercepts)[1:], np.diff(list(intercepts.values())), strict=True))
+    yield from (("discrimination", a, f"F{k or 1}") for k, a in own["a"].items() if a)
+    name = "threshold" if thresholds else "intercept"
+    steps = thresholds or intercepts
+    yield from ((f"{name}_{(1 if k is None else k) + (0 in steps)}", value, "") for k, value in steps.items())
+    yield from (("guessing", value, "") for value in own["g"].values() if value != 0)
+    yield from (("upper_asymptote", value, "") for value in own["u"].values() if value != 1)
+
+
+def _nominal_rows(item: str, own: dict[str, dict[int | None, float]]) -> Iterator[tuple[str, float, str]]:
+    """Every category has a slope and an intercept. Or else, as in mirt, the slopes are a · ak."""
+    slopes, intercepts = (np.array([*values.values()]) for values in (own["a"], own["d"] or own["c"]))
+    if own["ak"] and len(slopes) == 1:
+        slopes = slopes * [*own["ak"].values()]
+    if len(slopes) != len(intercepts) or len(slopes) < 2:
+        raise ModelError(f"The nominal item {item!r} needs a slope and an intercept for every category.")
+    for name, values in (("discrimination", slopes), ("intercept", intercepts)):
+        yield from ((f"{name}_{k}", value - values[0], "") for k, value in enumerate(values) if k)

@@ -1,0 +1,54 @@
+"""T-scores: 50 + 10·(θ − mean) / SD, with the mean and SD of the calibration population.
+
+That is all classes and groups together. People who have no value on a factor, such as the zero class, are
+outside it. A later occasion keeps the first one's mean and SD, so that change shows.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from mixirt.arrays import Floats
+from mixirt.results.information import Draw
+from mixirt.results.scores import output_suffixes
+
+
+def class_weights(draw: Draw, shares: Mapping[int, float]) -> Floats:
+    """[class], among the people outside the special classes. `shares` is by class number."""
+    weight = np.array([shares[c + 1] for c in range(len(draw.linking.order))]) + 1e-12
+    return np.asarray(weight / weight.sum())
+
+
+def pooled(draw: Draw, shares: Mapping[int, float]) -> tuple[Floats, Floats]:
+    """The factors' means and covariance over all classes."""
+    count, weight = draw.linking.parameterisation.n_factors, class_weights(draw, shares)
+    means, within = draw.moments[0][:, :count], draw.moments[1][:, :count, :count]
+    apart = means - weight @ means
+    return weight @ means, np.tensordot(weight, within, 1) + apart.T * weight @ apart
+
+
+def norms(draw: Draw, shares: Mapping[int, float]) -> Floats:
+    """[mean | SD, output]: of `theta`, and then of each factor."""
+    linking, latent = draw.linking, draw.linking.parameterisation.latent
+    if not latent.factors:
+        return np.full((2, 1), np.nan)
+    mean, covariance = pooled(draw, shares)
+    sd = np.sqrt(covariance.diagonal())
+    if linking.norms is not None:
+        ratio, (mean, sd) = linking.norms[1] / sd, linking.norms
+        covariance = covariance * np.outer(ratio, ratio)
+    weights, origin = linking.composite(draw.params) if len(mean) > 1 else (np.ones(1), 0.0)
+    of_theta = [weights @ mean + origin, np.sqrt(weights @ covariance @ weights)]
+    return np.column_stack([of_theta, np.array([mean, sd])[:, latent.first_occasion]])
+
+
+def with_t_scores(table: pd.DataFrame, draws: list[Draw], shares: Mapping[int, float]) -> pd.DataFrame:
+    """Adds `t_score` for `theta`, and `t_score_NAME` for each factor's `theta_NAME`."""
+    mean, sd = np.mean([norms(draw, shares) for draw in draws], axis=0)
+    columns = {
+        f"t_score{suffix}": 50 + 10 * (table[f"theta{suffix}"] - mean[k]) / sd[k]
+        for k, suffix in output_suffixes(draws[0].linking.parameterisation).items()
+        if k < len(mean) and f"theta{suffix}" in table
+    }
+    return table.assign(**columns)
