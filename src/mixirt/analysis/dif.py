@@ -37,6 +37,10 @@ class ItemTests:
 
     def __post_init__(self) -> None:
         parameterisation = self.fitted.parameterisation
+        if parameterisation.model.occasions:
+            raise ModelError(
+                "With occasions, an item's columns are tested together. Use invariance for that."
+            )
         if not parameterisation.groups:
             raise ModelError("dif compares known groups. Fit a model with groups='COLUMN' first.")
         if not parameterisation.classes.are_groups:

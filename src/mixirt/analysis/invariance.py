@@ -6,21 +6,23 @@ thresholds too. Each is tested against the one before it. Where a test rejects, 
 """
 
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixirt.analysis import lrt
-from mixirt.checks.comparative_fit import ComparativeFit
+from mixirt.checks.comparative_fit import comparative_fit, selective_items
 from mixirt.checks.significance import column_basis, project_out
-from mixirt.errors import ModelError
+from mixirt.errors import ModelError, listing
 from mixirt.estimation.covariance import jacobian
 from mixirt.estimation.multistart import Effort, Search
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.integration import integrator
 from mixirt.model import Model
 from mixirt.model.items import NOTHING, SLOPE, TRAIT_KINDS
+from mixirt.model.occasions import columns_by_occasion
 from mixirt.results.fitted import Fitted
 
 _TEST = ("statistic", "df", "scaling", "p_value")
@@ -94,25 +96,51 @@ class InvarianceTests:
                 self.fits["partial"], self.best = partial, "partial"
                 tests["partial"] = self._test(partial, self.fits[against["partial"]])
 
-        independent = Model(model.family, trait="none", groups=model.groups, shared=NOTHING)
-        comparative = ComparativeFit(
-            self.fits["configural"], Fitted(self.search.fit(independent), self.sample, self.search.seed)
-        )
-        self.notes += comparative.notes
         rows = [
             {"model": name, "n_params": fitted.n_params, "loglik": fitted.loglik}
             | {criterion: fitted.criteria[criterion] for criterion in ("aic", "bic")}
             | {"against": against.get(name)}
             | dict.fromkeys(_TEST, np.nan)
             | tests.get(name, {})
-            | comparative.indices(fitted)
-            | {"problems": ", ".join(dict.fromkeys(problem.kind for problem in fitted.evident_problems))}
             for name, fitted in self.fits.items()
         ]
-        table = pd.DataFrame(rows).astype({"df": "Int64"})
+        table = pd.DataFrame(rows).astype({"df": "Int64"}).join(self._indices())
         for index in ("cfi", "rmsea"):
-            change = table[index] - table["against"].map(table.set_index("model")[index])
-            table.insert(table.shape[1] - 1, f"delta_{index}", change)
+            table[f"delta_{index}"] = table[index] - table["against"].map(table.set_index("model")[index])
+        kinds = (dict.fromkeys(problem.kind for problem in f.evident_problems) for f in self.fits.values())
+        return table.assign(problems=[*map(", ".join, kinds)])
+
+    def _indices(self) -> pd.DataFrame:
+        """Expected margins do not allow for selective dropout, so after that they are of those who stayed."""
+        fits, sample, search = list(self.fits.values()), self.sample, self.search
+        own = fits[0].parameterisation
+        answered = [
+            (sample.codes[:, np.isin(own.latent.items, columns)] >= 0).any(axis=1)
+            for columns in columns_by_occasion(
+                self.model, [*own.latent.items, *own.schema.coding.set_aside]
+            ).values()
+        ]
+        omit, stayed = selective_items(fits[0]), np.all(answered, axis=0)
+        if omit.any() and stayed.any() and not stayed.all():
+            search = search.on(sample := sample.among(stayed))
+            starts = ((f.parameterisation, [("everyone's fit", f.solution.params)]) for f in fits)
+            fits = [
+                Fitted(search.maximise(p, [], Effort.exactly(1), start), sample, search.seed)
+                for p, start in starts
+            ]
+            omit = selective_items(fits[0])
+            self.notes.append(
+                f"Dropout goes with the trait, so the fit indices are of the {sample.n:,} people who "
+                "answered at every occasion. The likelihood ratios and the estimates use everyone."
+            )
+        if omit.any():
+            self.notes.append(
+                f"The fit indices leave out {listing(compress(own.latent.items, omit))}, because people who "
+                "did not answer them differ in trait from those who did."
+            )
+        independent = Model(self.model.family, trait="none", groups=self.model.groups, shared=NOTHING)
+        table, notes = comparative_fit(fits, Fitted(search.fit(independent), sample, search.seed), omit)
+        self.notes += notes
         return table
 
     def _fit(self, shared: list[str], inner: Fitted) -> Fitted:

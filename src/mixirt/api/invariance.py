@@ -53,9 +53,10 @@ class Invariance(pd.DataFrame):
             "scaling",
             "p_value",
         ]
+        indices = rows.drop(columns=[*criteria[1:], "problems"])
         return [
             paper.printed("invariance", rows[[*criteria, "problems"]], note=" ".join(self._conclusion())),
-            paper.printed("invariance_fit", rows.drop(columns=[*criteria[1:], "problems"])),
+            *[paper.printed("invariance_fit", indices)] * bool(indices["m2"].count()),
             *[paper.printed("invariance_freed", self.freed)] * bool(len(self.freed)),
             paper.printed("invariance_means", self._means()),
         ]

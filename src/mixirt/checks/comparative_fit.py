@@ -7,42 +7,33 @@
 """
 
 import math
+from collections.abc import Sequence
 
-from mixirt.checks.m2 import Overall, overall_fit
+import pandas as pd
+
+from mixirt.arrays import Bools
+from mixirt.checks.m2 import overall_fit
 from mixirt.checks.margins import margins_by_group
 from mixirt.checks.missingness import selectively_missing
 from mixirt.checks.points import Points
-from mixirt.errors import listing
 from mixirt.results.fitted import Fitted
 
 
-class ComparativeFit:
-    """For fits to the same answers. `largest` decides which margins count, so that all use the same."""
+def selective_items(fitted: Fitted) -> Bools:
+    """[item]: those whose margins no model can match, because their missingness goes with the trait."""
+    return selectively_missing(Points(fitted), Points(fitted, fill=True).forms)
 
-    def __init__(self, largest: Fitted, independent: Fitted) -> None:
-        points = Points(largest)
-        self._omit = selectively_missing(points, Points(largest, fill=True).forms)
-        self._baseline, self.notes = self._overall(independent)
-        if self._omit.any():
-            self.notes = [
-                f"The fit indices leave out {listing(points.names[self._omit])}, because people who did not "
-                "answer them differ in trait from those who did. The likelihood ratios use every answer.",
-                *self.notes,
-            ]
 
-    def indices(self, fitted: Fitted) -> dict[str, float]:
-        own, baseline = self._overall(fitted)[0], self._baseline
-        excess, most = ((each.statistic - each.df) * each.scale for each in (own, baseline))
-        ratio = excess / most if most > 0 else math.nan
-        return {
-            "m2": own.statistic,
-            "m2_df": own.df,
-            "rmsea": own.rmsea,
-            "rmsea_lower": own.rmsea_lower,
-            "rmsea_upper": own.rmsea_upper,
-            "cfi": min(max(1 - ratio, 0.0), 1.0),
-            "tli": 1 - ratio * baseline.plain_df / max(own.plain_df, 1),
-        }
-
-    def _overall(self, fitted: Fitted) -> tuple[Overall, list[str]]:
-        return overall_fit(margins_by_group(Points(fitted, omit=self._omit, fill=True)), math.nan)
+def comparative_fit(
+    fits: Sequence[Fitted], independent: Fitted, omit: Bools
+) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each fit, and notes. All are of the same answers, less those to the items in `omit`."""
+    found = [
+        overall_fit(margins_by_group(Points(f, omit=omit, fill=True)), math.nan) for f in (independent, *fits)
+    ]
+    table = pd.DataFrame([overall for overall, _ in found])
+    excess = (table["statistic"] - table["df"]) * table["scale"]
+    ratio = excess / (excess[0] if excess[0] > 0 else math.nan)
+    table = table.assign(cfi=(1 - ratio).clip(0, 1), tli=1 - ratio * table["plain_df"][0] / table["plain_df"])
+    table = table.rename(columns={"statistic": "m2", "df": "m2_df"})[1:].reset_index(drop=True)
+    return table.filter(regex="^(m2|rmsea|cfi|tli)"), found[1][1]

@@ -16,7 +16,7 @@ from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.report import tables, text
 from mixirt.report.page.blocks import Table as Table
 from mixirt.report.page.blocks import number, p_value, percent
-from mixirt.report.page.estimates import precise, title
+from mixirt.report.page.estimates import title
 from mixirt.report.page.methods import model_title
 from mixirt.report.result_view import ResultView
 from mixirt.results.fitted import Fitted
@@ -93,15 +93,17 @@ def printed(kind: str, frame: pd.DataFrame, caption: str = "", note: str = "") -
             words.append(len(columns))
             columns.append([head, *_cells(values, _parameter if name == "parameter" else str)])
             continue
-        write = _writer(kind, str(name), values)
-        cells = _cells(values, write)
+        low, high = (frame.get(end, values * math.nan) for end in ends)
+        writers = [_writer(kind, str(name), values, width) for width in high - low]
         if name == main and "se" in frame:
-            head, cells = f"{head} (SE)", [*map(partial(_with_error, write), values, frame["se"])]
-        columns.append([head, *cells])
+            columns.append([f"{head} (SE)", *map(_with_error, writers, values, frame["se"])])
+        else:
+            columns.append([head, *(_cells([v], write)[0] for write, v in zip(writers, values, strict=True))])
         if ends[0] in frame:
-            low, high = (_cells(frame[end], write) for end in ends)
-            spans = (f"{a} to {b}" * (a != b) for a, b in zip(low, high, strict=True))
-            columns.append([f"{90 if name == 'rmsea' else 95}% interval", *spans])
+            is_shown = low.notna() & ((low < high) | (name != main))
+            spans = zip(writers, low, high, is_shown, strict=True)
+            level = 90 if name == "rmsea" else 95
+            columns.append([f"{level}% interval", *(f"{w(a)} to {w(b)}" * shown for w, a, b, shown in spans)])
     heads, *rows = zip(*columns or [[""]], strict=True)
     usual = _KINDS.get(kind, (title(kind), ""))
     note = note or usual[1]
@@ -117,7 +119,8 @@ def _parameter(name: str) -> str:
     return name if " " in name else title(name)  # a covariate's name stays as it is
 
 
-def _writer(kind: str, name: str, values: pd.Series) -> Callable[[float], str]:
+def _writer(kind: str, name: str, values: pd.Series, width: float) -> Callable[[float], str]:
+    """An estimate with a narrow interval, such as an effect per dollar, gets the digits that it needs."""
     if name.startswith("p_") or name.endswith("p_value"):
         return p_value
     if name in _SHARES or (kind == "prevalence" and name in ("estimate", "difference")):
@@ -126,15 +129,13 @@ def _writer(kind: str, name: str, values: pd.Series) -> Callable[[float], str]:
         return "{:g}".format
     if pd.api.types.is_integer_dtype(values) or name.endswith("df"):
         return lambda value: number(value, 1).removesuffix(".0")
-    return precise if "effects" in kind or "odds" in kind else partial(number, digits=_DIGITS.get(name, 2))
+    needed = min(1 - math.floor(math.log10(width)), 12) if 0 < width < 0.1 else 2
+    return partial(number, digits=_DIGITS.get(name, needed))
 
 
 def _with_error(write: Callable[[float], str], value: float, se: float) -> str:
-    return (
-        ""
-        if math.isnan(value)
-        else f"{write(value)} " + ("†" if math.isnan(se) else f"({write(se) if se else 'fixed'})")
-    )
+    error = "†" if math.isnan(se) else f"({write(se) if se else 'fixed'})"
+    return "" if math.isnan(value) else f"{write(value)} {error}"
 
 
 def of_results(results: Any) -> Iterator[Table]:

@@ -192,7 +192,7 @@ def _effects(view: ResultView) -> Iterator[Block]:
         elif on.partition("_")[2]:
             target = f"Zero state of {on.partition('_')[2]}"
         odds = [Cell("") if factor or term == "Intercept" else _odds(row)] * bool(has_odds)
-        rows.append([Cell(term), Cell(target), *_spread(row, precise), *odds])
+        rows.append([Cell(term), Cell(target), *_spread(row, _precise), *odds])
     if rows:
         note = (
             "Effects are per unit of the covariate. On a trait or factor they are slopes. On a latent class "
@@ -211,6 +211,6 @@ def _odds(row: Any) -> Cell:
     return Cell(ratio, "" if math.isnan(row.se) else f"{lower} to {upper}")
 
 
-def precise(value: float) -> str:
+def _precise(value: float) -> str:
     """A slope per dollar or per day can be tiny."""
     return f"{value:.1e}".replace("-", "−") if 0 < abs(value) < 0.0005 else number(value, 3)

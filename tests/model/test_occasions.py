@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from visits import OCCASIONS, answers, posterior, traits, with_dropout
+
+import mixirt as mx
+from mixirt.model.occasions import repeats
+
+MODEL = mx.Model("graded", occasions=OCCASIONS)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(1)
+    return with_dropout(answers(traits(300, rng)[0], rng, 4), rng)
+
+
+@pytest.mark.parametrize(
+    ("shared", "count"), [(None, 23), ("discrimination", 34), ([], 37), (["q1_t1", "q2_t2", "q3*"], 27)]
+)
+def test_the_likelihood_is_that_of_brute_force(frame, shared, count):
+    fit = mx.fit(MODEL.replace(shared=shared), frame, starts=1, workers=1)
+    assert fit.n_params == count
+    assert fit.loglik == pytest.approx(np.log(posterior(fit, frame)[0]).sum(), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "pairs"),
+    [
+        ("q1_a q2_a q10_a", "q10_b q1_b q2_b", "q1_a-q1_b q2_a-q2_b q10_a-q10_b"),
+        ("pre_x pre_y pre_z", "post_z post_x", "pre_x-post_x pre_z-post_z"),
+        ("v1 v2 v3", "v4 v5 v6", "v1-v4 v2-v5 v3-v6"),
+    ],
+)
+def test_columns_are_matched_by_name_or_else_by_position(first, second, pairs):
+    assert ["-".join(own) for own in repeats({"a": first.split(), "b": second.split()})] == pairs.split()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"occasions": {"a": "*_t1"}}, "two or more"),
+        ({"occasions": {"a": "*_t1", "b": "q*"}}, "more than one occasion"),
+        ({"shared": "mean"}, "cannot share their mean"),
+    ],
+)
+def test_refusals(frame, options, message):
+    with pytest.raises(mx.ModelError, match=message):
+        mx.fit(MODEL.replace(**options), frame)
