@@ -1,6 +1,7 @@
 """A fit from published item parameters."""
 
 import html
+import re
 from collections.abc import Mapping
 from numbers import Real
 from os import PathLike
@@ -23,6 +24,7 @@ from mixirt.model import Model
 from mixirt.model.spec import Names
 from mixirt.report import text
 from mixirt.scoring.calibration import COMPANIONS, calibration
+from mixirt.scoring.parameter_tables import from_printed
 
 _TELLING_ROWS, _TELLING_ANSWERS = 5, 40  # so many without the code 0 are likelier to be coded from 1
 
@@ -49,7 +51,7 @@ class CalibratedFit(Fit):
         raise MixirtError("Given parameters have no report, as nothing was estimated. Use the plot_ methods.")
 
     def _read(self, data: Any, items: list[str] | None) -> tuple[Responses, list[str] | None]:
-        """Any of the items may have been asked. Parameters do not say how answers are coded, so that is checked."""
+        """Any of the items will do. Parameters do not say how answers are coded, so that is checked."""
         schema = self.record.parameterisation.schema
         answers, names = schema.read(data, items or AnyOf(schema.coding.items)), schema.coding.items
         asked = items or [item for item in names if match(item, answers.items)] or list(names)
@@ -88,9 +90,9 @@ def calibrated(
     """A `Fit` from published item parameters, for scores, score tables and short forms. Nothing is estimated.
 
     Args:
-        table: a frame or a file. It is laid out as `fit.items`; or wide, as in `item, a, b1, b2`; or as the
-            `items` of R mirt's `coef(model, simplify=TRUE)`, with or without `IRTpars`. A fit's other tables
-            are read from beside its items.csv, or from a mapping such as {'items': ..., 'classes': ...}.
+        table: a frame or a file. It is laid out as `fit.items`; or wide, as in `item, a, b1, b2`; or as R
+            writes or prints mirt's `coef(model, simplify=TRUE)`, with or without `IRTpars`. A fit's other
+            tables are read from beside its items.csv, or from a mapping, {'items': ..., 'classes': ...}.
         family: as in `Model`. It may be left out for binary items and for mixirt's own items.csv. A `Model`
             gives its family and its trait's density.
         scaling: the constant D in D·a·(θ − b), which is 1.7 or 1.702 for parameters in the normal metric.
@@ -125,7 +127,15 @@ def table_files(path: str | PathLike[str]) -> dict[str, Path]:
 
 def tables_of(table: Any) -> dict[str, pd.DataFrame]:
     if isinstance(table, str | PathLike):
-        return {name: load(path, FileLayout(id="item")).frame for name, path in table_files(table).items()}
+        files = table_files(table)
+        printed = (
+            files["items"].read_bytes().decode("utf-8-sig", "replace") if files["items"].is_file() else ""
+        )
+        if re.search(r"^\$items\s*$", printed, re.MULTILINE):
+            return {"items": from_printed(printed.replace("\r", ""))}
+        items = load(files.pop("items"), FileLayout(id="item")).frame
+        beside = files if "parameter" in items else {}  # a wide table is not the fit's own
+        return {"items": items} | {name: load(path, FileLayout()).frame for name, path in beside.items()}
     is_several = isinstance(table, Mapping) and isinstance(table.get("items"), pd.DataFrame)
     try:
         return (

@@ -73,9 +73,9 @@ class FitScoring(Result[Fitted]):
             target: those of the other.
 
         Returns:
-            For each `score` of the source: `theta`, `se` and `t_score`; the target's `equivalent` score, which
-            has the same percentile; and the mean and SD of what such people score there, `expected` and
-            `expected_sd`. Columns that begin with `raw_` give sums of codes that do not start at 0.
+            For each `score` of the source: `theta`, `se` and `t_score`; the target's `equivalent` score,
+            which has the same percentile; and the mean and SD of what such people score there, `expected`
+            and `expected_sd`. Columns that begin with `raw_` give sums of codes that do not start at 0.
 
         Example:
             >>> import mixirt as mx

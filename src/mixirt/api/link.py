@@ -71,7 +71,7 @@ def link(
     method: str = "stocking-lord",
     *,
     anchors: Names | None = None,
-    classes: tuple[int, int] | None = None,
+    classes: Any = None,
     **unknown: object,
 ) -> Link:
     """Put a calibration on the scale of another, from different people, through their common items.
@@ -124,7 +124,7 @@ def link(
     table = pd.concat(tests, ignore_index=True)
     unlinked = [latent.factors[d] for d in sorted(set(latent.first_occasion) - pairs.keys())]
     notes = {
-        "These anchors drift, and the link still rests on them: {}. Link again without them in `anchors`.": list(
+        "These anchors drift: {}. The link rests on them, so leave them out of `anchors`.": list(
             table.loc[table["drift"], "item"]
         ),
         "These are no anchors, as they are not on one factor in both: {}.": [

@@ -12,7 +12,7 @@ from mixirt.bayes.draws import Draws
 from mixirt.data import Responses
 from mixirt.errors import DataNotice, FitWarning, MixirtError
 from mixirt.model import Model
-from mixirt.model.spec import whole_number
+from mixirt.model.spec import Names, whole_number
 from mixirt.report import tables
 from mixirt.results.fitted import Fitted
 from mixirt.results.problems import Problem
@@ -147,7 +147,13 @@ class Result(Plotted, Generic[Kind]):
             return self.record.density(None if theta is None else np.array(theta, float).ravel())
 
     def plausible_values(
-        self, data: Any = None, draws: int = 5, seed: int = DEFAULT_SEED, *, condition_on: "Columns" = None
+        self,
+        data: Any = None,
+        draws: int = 5,
+        seed: int = DEFAULT_SEED,
+        *,
+        condition_on: "Columns" = None,
+        items: Names | None = None,
     ) -> pd.DataFrame:
         """Draws of each person's class and latent variables, for analyses elsewhere.
 
@@ -157,6 +163,7 @@ class Result(Plotted, Generic[Kind]):
         Args:
             data: the rows to draw for; by default the fitted data.
             condition_on: columns, or 'none'. By default every usable column beside the items.
+            items: draw from the answers to these alone.
 
         Returns:
             For each draw k, `theta_k` and `class_k`; with several latent variables, `theta_NAME_k` for each
@@ -169,7 +176,8 @@ class Result(Plotted, Generic[Kind]):
         """
         from mixirt.inference.plausible_values import PlausibleValues
 
-        count, seed, rows = whole_number("draws", draws, 1, 100_000), checked_seed(seed), self._rows(data)
+        count, seed = whole_number("draws", draws, 1, 100_000), checked_seed(seed)
+        rows = self._rows(data, self._view.chosen(items))
         values = PlausibleValues(
             rows, condition_on, self.record.sample.data if self.record.has_sample else None
         )

@@ -30,7 +30,11 @@ COMMANDS = {
     "wald": "Test covariates or item parameters of one model.",
     "invariance": "Do the items work alike in all groups, or at all occasions?",
     "sample": "Sample a model's posterior by MCMC.",
-    "score": "Score people with a saved model.",
+    "score": "Score people with a saved model or with published parameters.",
+    "score-table": "Turn sum scores into T-scores, or into another instrument's.",
+    "short-form": "Choose the best few items, and see what is lost.",
+    "information": "Give each item's information, with figures.",
+    "link": "Put one calibration on another's scale.",
     "simulate": "Draw answers from a saved model or from given parameters.",
     "study": "Run a simulation study, or one of the two papers'.",
     "ramsay": "Search the 25 Ramsay curves for the trait's shape.",
@@ -109,7 +113,8 @@ def program() -> Any:
 
 @cache
 def command(name: str) -> Any:
-    found: typer.Typer | Callable[..., None] = getattr(import_module(f"mixirt.cli.{name}"), name)
+    module = name.replace("-", "_")
+    found: typer.Typer | Callable[..., None] = getattr(import_module(f"mixirt.cli.{module}"), module)
     app = typer.Typer(**_SETTINGS)
     if isinstance(found, typer.Typer):
         app.add_typer(found, name=name)

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -49,7 +50,9 @@ class DataOptions:
     replicate_method: Annotated[str | None, _design("NAME", "jk1, jk2, jkn, brr, fay:RHO or sdr.")] = None
     replicate_scale: Annotated[Texts, _design("NUMBERS", "Variance multipliers, for no method.")] = None
 
-    def read(self, file: Path, like: "Schema | None" = None) -> "mx.Responses":
+    def read(
+        self, file: Path, like: "Schema | None" = None, items: Sequence[str] | None = None
+    ) -> "mx.Responses":
         """`like` is a saved model's schema, which supplies whatever the options leave unsaid."""
         from mixirt.api.example import labelled
 
@@ -57,7 +60,7 @@ class DataOptions:
         if self.recipe:
             like = mx.load(self.recipe).record.parameterisation.schema
         if like:
-            saved = {} if self.items else {"items": list(like.coding.items)}
+            saved = {} if self.items else {"items": items or list(like.coding.items)}
             keywords = saved | keywords | {"recipe": like.recipe}
         data = mx.read(file, **keywords)
         if like and not self.items and not self.reverse:

@@ -144,6 +144,8 @@ def fit_files(
         "model.json": fit.save,
         "scores.csv": lambda path: write_csv(fit.score(), path),
         **{f"{name}.csv": table for name, table in _tables(fit).items() if len(table)},
+        # The model's name tells `calibrated` whether the items alone are enough for scores.
+        "items.csv": marked_items(fit).assign(model=fit.model.name),
     }
 
 

@@ -1,11 +1,10 @@
-"""`mixirt score`: a saved model on any rows."""
+"""`mixirt score`: a saved model, or published parameters, on any rows."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-import mixirt as mx
+from mixirt.cli.calibration_options import Calibration, CalibrationOptions
 from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Outputs
 from mixirt.cli.options import AsJson, DataFile, OutTable, Seed, Texts, option
@@ -15,9 +14,10 @@ from mixirt.errors import ModelError, listing
 
 def score(
     *,
-    saved: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.json.")],
+    saved: Calibration,
     file: DataFile,
     data: DataOptions,
+    given: CalibrationOptions,
     method: Annotated[str, typer.Option(metavar="NAME", help="eap, map or wle.")] = "eap",
     plausible_values: Annotated[
         int | None, option("Options", "N", "Add N draws of factors and class.")
@@ -29,37 +29,44 @@ def score(
     as_json: AsJson = False,
     seed: Seed = 1,
 ) -> None:
-    """Score people with a saved model: a row for every row of FILE.
+    """Score people with a saved model or a table of parameters: a row for every row of FILE.
 
-    The file is read as the model's own data were, unless options say otherwise.
+    The file is read as the model's own data were, unless options say otherwise. --items names a subset,
+    such as a short form. With a table of parameters, FILE may hold any of its items.
     """
+    from mixirt.data.responses import AnyOf
+    from mixirt.data.table import match
     from mixirt.model.spec import whole_number
 
     if plausible_values is not None:
         whole_number("plausible_values", plausible_values, 1, 100_000)
     elif condition_on:
         raise ModelError("--condition-on needs --plausible-values.")
-    fit = mx.load(saved)
+    is_common = not (data.key or "=" in "".join(data.codes or ()))  # the codes of every item's scores
+    (fit,) = given.open(saved, codes=data.codes if is_common else None, reverse=data.reverse)
     schema = fit.record.parameterisation.schema
-    answers = data.read(file, like=schema)
+    answers = data.read(file, like=schema, items=None if fit.n else AnyOf(schema.coding.items))
+    asked = [item for item in schema.coding.items if match(item, answers.items)]
     if data.reverse and (others := set(answers.reverse) - set(schema.coding.reversed)):
         raise ModelError(
             f"The model did not reverse {listing(sorted(others))}. Drop --reverse, or fit again."
         )
     outputs = Outputs.of_table(out, "scores.csv")
-    scores = fit.score(answers, method=method)
+    subset = asked if data.items and asked else None
+    scores = fit.score(answers, method=method, items=subset)
     if plausible_values:
         columns = ",".join(condition_on) if condition_on else None
-        drawn = fit.plausible_values(answers, plausible_values, seed, condition_on=columns)
+        drawn = fit.plausible_values(answers, plausible_values, seed, condition_on=columns, items=subset)
         scores = scores.assign(**{name: drawn[name].array for name in drawn.columns if name not in scores})
     used = data_used(
         answers, schema.coding, int(answers.counts[answers.answered & scores["class"].notna()].sum())
     )
+    used["items"] = asked
     text = f"{data_text(used)}\nScores:   {method.upper()}, from the model [{fit.model.name}]"
     result = {
         "data": used,
         "model": fit.model.to_dict(),
         "method": method.lower(),
-        "notices": answers.notices,
+        "notices": [*answers.notices, *fit.notices * (not fit.n)],
     }
     show_table(scores, text, result | {"problems": problems_of(fit)}, outputs, as_json)

@@ -120,7 +120,7 @@ def _refuse_incomplete(label: str, has_density: bool, has_population: bool) -> N
     ):
         raise ModelError(
             f"These items are from a model ({label}) whose scores depend on more than the items. Keep "
-            "classes.csv and the fit's other tables beside items.csv, or give `population`, or use model.json."
+            "classes.csv and the fit's other tables beside items.csv, give `population`, or use model.json."
         )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ def as_item_table(table: pd.DataFrame, is_nominal: bool) -> tuple[pd.DataFrame, 
         table = table.set_axis(keys, axis="columns").reset_index(drop=True)
         table = pd.DataFrame({"class": 1, "factor": "", **dict(table)}).fillna({"factor": ""})
         table = table.astype({"item": str, "parameter": str, "factor": str})
+        table["item"] = table["item"].str.replace(r"^'(?=[-=+@])", "", regex=True)  # as written for Excel
         table["estimate"] = list(map(_number, table["estimate"], table["item"], table["parameter"]))
         return table.assign(**{"class": table["class"].astype(int)}), {}
     columns: dict[tuple[str, int | None], Any] = {}
@@ -42,8 +44,8 @@ def as_item_table(table: pd.DataFrame, is_nominal: bool) -> tuple[pd.DataFrame, 
             columns[meaning] = table.iloc[:, position]
     if not {"b", "d", "c"} & {kind for kind, _ in columns}:
         raise ModelError(
-            f"The table's columns ({listing(map(str, table.columns), 12)}) hold no thresholds. Name them as in "
-            "item, a, b1, b2; or lay the table out as `fit.items`."
+            f"The table's columns ({listing(map(str, table.columns), 12)}) hold no thresholds. Name them "
+            "as in item, a, b1, b2; or lay the table out as `fit.items`."
         )
     rows = []
     for k, item in enumerate(_item_names(table, keys)):
@@ -56,11 +58,41 @@ def as_item_table(table: pd.DataFrame, is_nominal: bool) -> tuple[pd.DataFrame, 
     found = pd.DataFrame(rows, columns=["class", "item", "parameter", "estimate", "factor"])
     if found.loc[found["factor"] != "", "factor"].nunique() == 1:
         found["factor"] = ""
-    # write.csv(coef(model, simplify = TRUE)) repeats the trait's mean and variance down two last columns.
-    if keys[-2:-1] == ["means"]:
-        mean, variance = (_number(cell, "the trait", "means") for cell in table.iloc[0, -2:])
-        return found, {"mean": mean, "sd": variance**0.5}
-    return found, {}
+    return found, _moments(table.iloc[:, keys.index("means") :]) if "means" in keys else {}
+
+
+def from_printed(text: str) -> pd.DataFrame:
+    """What R prints for mirt's coef(model, simplify = TRUE), as write.csv would lay it out."""
+    _, *parts = re.split(r"^\$(\w+)\s*$", text, flags=re.MULTILINE)
+    printed = dict(zip(parts[::2], parts[1::2], strict=True))
+    try:
+        # A table that is too wide for the console goes on under a new heading, which is indented.
+        items, cov = (
+            pd.concat(
+                [pd.read_csv(StringIO(run), sep=r"\s+") for run in re.split(r"\n(?= +\S)", own.strip())],
+                axis=1,
+            )
+            for own in (printed["items"], printed["cov"])
+        )
+        moments = np.column_stack([printed["means"].split()[-len(cov) :], cov])
+    except (KeyError, ValueError):
+        raise ModelError("mirt's output must hold $items, $means and $cov, whole and of one group.") from None
+    names = ["means", *(f"cov.{name}" for name in cov)]
+    return items.join(pd.DataFrame(np.resize(moments, (len(items), len(names))), items.index, names))
+
+
+def _moments(columns: pd.DataFrame) -> dict[str, Any]:
+    """write.csv repeats the factors' means, and their covariance matrix beside them, down the last columns."""
+    values = (
+        columns.iloc[: columns.shape[1] - 1]
+        .map(_number, item="the factors", column="means or cov")
+        .to_numpy()
+    )
+    sd, names = np.sqrt(values[:, 1:].diagonal()), [f"F{d + 1}" for d in range(len(values))]
+    if len(names) == 1:
+        return {"mean": values[0, 0], "sd": sd[0]}
+    by_factor = {key: dict(zip(names, own, strict=True)) for key, own in (("mean", values[:, 0]), ("sd", sd))}
+    return by_factor | {"correlations": values[:, 1:] / np.outer(sd, sd)}
 
 
 def _item_names(table: pd.DataFrame, keys: list[str]) -> list[str]:
@@ -96,8 +128,8 @@ def _rows(item: str, own: dict[str, dict[int | None, float]]) -> Iterator[tuple[
     is_split = own["location"] or own["tau"] or (None in thresholds and len(thresholds) > 1)
     if is_split or own["c"] or bool(thresholds) == bool(intercepts) or len(own["g"]) > 1:
         raise ModelError(
-            f"Item {item!r} needs either thresholds (b1, b2…) or intercepts (d1, d2…), and no location beside "
-            "them. Programs differ in the sign of a step, so add any location to the steps first."
+            f"Item {item!r} needs either thresholds (b1, b2) or intercepts (d1, d2), and nothing beside "
+            "them. Programs differ in the sign of a step, so combine any location with the steps first."
         )
     if 0 in intercepts:  # mirt's partial credit items have each category's intercept, not each step's
         if any(score != k for k, score in own["ak"].items()):

@@ -137,7 +137,7 @@ class ScoreTables:
         return spec, prior, theta
 
     def _class_points(self) -> Iterator[tuple[int, tuple[Floats, Floats]]]:
-        """By regular class, weight[point] and theta. With several variables, covariates' effects are normal."""
+        """By regular class, weight[point] and theta. Beyond one variable, covariates count as normal."""
         parameterisation, linking = self.parameterisation, self.fitted.linking
         latent, population = parameterisation.latent, linking.population
         order = parameterisation.classes.ordered(linking.order)

@@ -1,0 +1,158 @@
+"""Scores from given parameters. The stored tables are R mirt's, from validation/scoring_peers.R."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from structures import data_for, fit_for
+
+import mixirt as mx
+from mixirt.report.tables import beside_items
+
+STORED = Path(__file__).parent / "stored"
+FAMILIES = {"graded": "graded", "gpcm": "gpcm", "pcm": "pcm", "nominal": "nominal", "mixed": "graded"}
+CASES = [(name, form) for name in FAMILIES for form in ("intercepts", "thresholds")]
+CASES.remove(("pcm", "thresholds"))
+BANK = pd.DataFrame(
+    {"item": ["sad", "tired", "q3"], "a": [3.1, 1.8, 1.2], "b1": [0.2, -0.6, -1], "b2": [1.4, 0.9, 0.3]}
+)
+PATIENT = {"sad": 2, "tired": 0, "q3": 1}
+
+pytestmark = pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
+
+
+def by_hand(answers, mean=0.0, sd=1.0):
+    theta = np.linspace(-12, 12, 4001)
+    weight = np.exp(-0.5 * ((theta - mean) / sd) ** 2)
+    for item, a, *b in BANK[BANK["item"].isin(answers)].itertuples(index=False):
+        weight *= -np.diff(expit(a * (theta - np.array(b)[:, None])), axis=0, prepend=1, append=0)[
+            answers[item]
+        ]
+    return np.average(theta, weights=weight)
+
+
+def theta_of(fit, answers):
+    return fit.score(answers)["theta"].item()
+
+
+@pytest.mark.parametrize(("name", "form"), CASES)
+def test_scores_tables_and_information_agree_with_mirt(name, form):
+    fit = mx.calibrated(STORED / f"{name}_{form}.csv", FAMILIES[name])
+    people = pd.read_csv(STORED / f"{name}_eap.csv")
+    assert fit.score(people)[["theta", "se"]].to_numpy() == pytest.approx(
+        people.iloc[:, -2:].to_numpy(), abs=1e-5
+    )
+    if name != "nominal":
+        sums, information = (pd.read_csv(STORED / f"{name}_{part}.csv") for part in ("eapsum", "information"))
+        assert fit.score_table().iloc[:, :3].to_numpy() == pytest.approx(sums.to_numpy(), abs=1e-4)
+        found = fit.information([-2, 0, 1.5])["information"].to_numpy()
+        assert found == pytest.approx(information.to_numpy().T.ravel(), abs=1e-6)
+
+
+@pytest.mark.parametrize("file", ["factors_intercepts.csv", "factors_printed.txt"])
+def test_correlated_factors_agree_with_mirt(file):
+    people = pd.read_csv(STORED / "factors_eap.csv")
+    scores = mx.calibrated(STORED / file, "graded").score(people.iloc[:, :6])
+    found = scores[["theta_F1", "theta_F2", "se_F1", "se_F2"]].to_numpy()
+    assert found == pytest.approx(people.iloc[:, 6:].to_numpy(), abs=1e-4)
+
+
+def test_one_patient_on_any_of_the_items():
+    fit = mx.calibrated(BANK, "graded")
+    for answers in (PATIENT, {"tired": 0}):
+        assert theta_of(fit, answers) == pytest.approx(by_hand(answers), abs=1e-5)
+    assert fit.score(PATIENT, items="tired")["theta"].item() == theta_of(fit, {"tired": 0})
+    with pytest.raises(mx.DataError, match="'Q03' is nearly the item 'q3'"):
+        fit.score({"sad": 0, "Q03": 1})
+
+
+def test_the_given_scale_is_kept_and_saved(tmp_path):
+    mx.calibrated(BANK, "graded", population={"mean": 0.7, "sd": 1.5}).save(tmp_path / "bank.json")
+    fit, expected = mx.load(tmp_path / "bank.json"), by_hand(PATIENT, 0.7, 1.5)
+    assert fit.items["estimate"].to_numpy() == pytest.approx(BANK.iloc[:, 1:].to_numpy().ravel())
+    assert fit.items["se"].isna().all()
+    found = fit.score(PATIENT)[["theta", "t_score"]].iloc[0].tolist()
+    assert found == pytest.approx([expected, 50 + 10 * (expected - 0.7) / 1.5], abs=1e-4)
+    assert "from given parameters" in str(fit)
+
+
+def test_a_table_as_a_paper_prints_it(tmp_path):
+    (tmp_path / "paper.csv").write_text(
+        "Item ID,Wording,Slope,Threshold 1,Threshold 2,Threshold 3\n"
+        "sad,I felt sad,1.55 (0.21),0.2,1.4,—\nSomatic,,,,,\n"
+        "tired,I was tired,0.9***,−0.6,0.9,\nq3,Other,0.6,−1.0 (0.1),0.3,\n",
+        "utf-8",
+    )
+    fit = mx.calibrated(tmp_path / "paper.csv", "graded", scaling=2)
+    assert theta_of(fit, PATIENT) == pytest.approx(by_hand(PATIENT), abs=1e-5)
+
+
+def test_a_rasch_table_in_the_normal_metric():
+    fit = mx.calibrated({"item": ["p", "q"], "b": [0, 1]}, "rasch", scaling=1.7)
+    assert fit.items["estimate"].tolist() == pytest.approx([1.7, 0, 1.7, 1])
+
+
+def test_codes_and_reversed_items():
+    fit = mx.calibrated(BANK, "graded", codes="1:3", reverse="tired")
+    assert theta_of(fit, {"sad": 3, "tired": 3, "q3": 2}) == pytest.approx(by_hand(PATIENT), abs=1e-5)
+    assert fit.score_table()["raw_score"].tolist() == list(range(3, 10))
+    plain = mx.calibrated(BANK, "graded")
+    for from_one in ({"sad": 3, "tired": 1}, pd.DataFrame([{"sad": 1, "tired": 2, "q3": 1}] * 14)):
+        with pytest.raises(mx.DataError, match='codes="1:3"'):
+            plain.score(from_one)
+    with pytest.raises(mx.DataError, match="same `codes`"):
+        plain.score(mx.Responses({"sad": [1, 2]}, codes="1:3"))
+    with pytest.warns(mx.DataNotice, match="No answer is 0"):
+        plain.score({"sad": 1, "tired": 2, "q3": 1})
+
+
+def test_categories_that_nobody_chose():
+    frame = mx.example().frame.loc[:, "interest":"energy"].copy()
+    frame["mood"], frame["sleep"] = frame["mood"].replace(3, 2), frame["sleep"].replace(1, 0)
+    fit, new = (
+        mx.fit("graded", mx.Responses(frame, codes="0:3")),
+        pd.DataFrame([[0, 3, 1, 0], [3, 3, 3, 3]], columns=frame.columns),
+    )
+    again = mx.calibrated(fit.items, codes="0:3")
+    pd.testing.assert_frame_equal(again.score(new), fit.score(new), atol=1e-6)
+    table = fit.score_table()
+    assert (table["score"].max(), table["share"].iloc[-1]) == (12, 0)
+    assert table["theta"].iloc[-1] == pytest.approx(fit.score(new)["theta"].iloc[-1], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "name", ["rsm", "zero states", "factor mixture", "careless binary and zero", "style"]
+)
+def test_a_fits_own_tables_give_its_scores(name):
+    fit, rows = fit_for(name), data_for(name).frame.iloc[:20]
+    tables = beside_items(fit.record.estimates, fit.record.parameterisation)
+    again = mx.calibrated({"items": fit.items} | {key: own for key, own in tables.items() if len(own)})
+    pd.testing.assert_frame_equal(again.score(rows), fit.score(rows), atol=2e-3)
+    if name != "rsm":
+        with pytest.raises(mx.ModelError, match="depend on more than the items"):
+            mx.calibrated(fit.items)
+
+
+@pytest.mark.parametrize(
+    ("table", "family", "message"),
+    [
+        (BANK, None, "do not show the family"),
+        (BANK, "2pl", "has 3 categories"),
+        (BANK.drop(columns="a"), "graded", "no discrimination for sad"),
+        (BANK.assign(a=[1, None, 2]), "graded", "no discrimination for tired"),
+        (BANK.drop(columns="item"), "graded", "does not name its items"),
+        (BANK.assign(item="sad"), "graded", "given twice"),
+        (BANK.assign(b2=-3), "graded", "must increase"),
+        (BANK.assign(b2="high"), "graded", "not a number"),
+        (BANK.assign(location=1), "gpcm", "combine any location"),
+        (BANK.assign(a2=0.5), "graded", "their correlations"),
+        (BANK[["item", "a"]], "graded", "no thresholds"),
+        (BANK[["item", "a", "b1"]].assign(c=0.2), "2pl", "has an asymptote"),
+        (BANK[["item", "b1"]], None, "no discrimination"),
+    ],
+)
+def test_refusals(table, family, message):
+    with pytest.raises(mx.ModelError, match=message):
+        mx.calibrated(table, family)

@@ -1,0 +1,134 @@
+"""Score tables, T-scores, crosswalks and short forms, against simulated people and exhaustive search."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from kinds import ORDINAL
+from structures import fit_for
+
+import mixirt as mx
+
+pytestmark = pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
+
+rng = np.random.default_rng(16)
+BANK = pd.DataFrame(
+    {"item": [f"q{j}" for j in range(9)], "a": rng.uniform(1, 3, 9), "b1": rng.normal(0, 1, 9)}
+)
+BANK["b2"] = BANK["b1"] + 0.8
+
+
+@pytest.fixture(scope="module")
+def bank():
+    return mx.calibrated(BANK, "graded", population={"zero_share": 0.2})
+
+
+@pytest.fixture(scope="module")
+def people(bank):
+    drawn = bank.simulate(200_000)
+    return drawn.frame.assign(theta=drawn.truth["theta"])
+
+
+@pytest.mark.parametrize("name", ["rsm", "zero states", "factor mixture", "factors in groups", "testlets"])
+def test_a_saved_models_table_describes_simulated_people(name, tmp_path):
+    fit, items = fit_for(name), ["item1", "item3", "item4", "item8"]
+    fit.save(tmp_path / "model.json")
+    table, drawn = mx.load(tmp_path / "model.json").score_table(items), fit.simulate(200_000)
+    by_sum = drawn.truth["theta"].groupby(drawn.frame[items].sum(axis=1))
+    assert table["share"].to_numpy() == pytest.approx(by_sum.size().to_numpy() / 200_000, abs=0.003)
+    assert (np.abs(table["theta"] - by_sum.mean()) < 4 * by_sum.sem() + 0.003).all()
+    assert table["se"].to_numpy() == pytest.approx(by_sum.std().to_numpy(), rel=0.05)
+    t_scores = np.polyval(np.polyfit(table["theta"], table["t_score"], 1), drawn.truth["theta"].dropna())
+    assert (t_scores.mean(), t_scores.std()) == pytest.approx((50, 10), abs=0.1)
+
+
+def test_covariates_and_skip_rules_give_the_table_of_the_checks():
+    model = mx.Model("graded", zero_inflated=True, trait_on="x", zero_on="x")
+    truth = {**ORDINAL, "zero_share": 0.2, "trait_on": {"x": 1.5}, "zero_on": {"x": -1}}
+    frame = mx.simulate(model, truth, covariates={"x": np.arange(900) % 3 == 0}).frame
+    frame.loc[frame["item1"] == 0, ["item2", "item3"]] = np.nan
+    fit = mx.fit(model, mx.Responses(frame, "item*", asked_if={"item2:item3": "item1"}))
+    columns = ["score", "theta", "se", "share", "p_zero"]
+    pd.testing.assert_frame_equal(fit.score_table()[columns], fit.check().score_table[columns], atol=1e-3)
+
+
+def test_a_fit_scores_a_subset_only_when_it_is_named():
+    fit, answers = fit_for("rsm"), {"item1": 2, "item5": 0}
+    padded = pd.DataFrame([answers]).reindex(columns=fit.items["item"].unique())
+    pd.testing.assert_frame_equal(fit.score(answers, items=list(answers)), fit.score(padded))
+    with pytest.raises(mx.DataError, match="item2"):
+        fit.score(answers)
+
+
+def test_a_crosswalk_describes_simulated_people(bank, people):
+    table = bank.crosswalk("q0:q3", "q4:q8")
+    given, other = people.loc[:, "q0":"q3"].sum(axis=1), people.loc[:, "q4":"q8"].sum(axis=1)
+    assert table["expected"].to_numpy() == pytest.approx(other.groupby(given).mean().to_numpy(), abs=0.06)
+    assert table["expected_sd"].to_numpy() == pytest.approx(other.groupby(given).std().to_numpy(), abs=0.06)
+    ranks = given.rank(pct=True).groupby(given).first()
+    equal_rank = np.quantile(other + rng.uniform(-0.5, 0.5, len(other)), ranks).clip(0, 10)
+    assert table["equivalent"].to_numpy() == pytest.approx(equal_rank, abs=0.05)
+    with pytest.raises(mx.ModelError, match="both hold q3"):
+        bank.crosswalk("q0:q3", "q3:q8")
+
+
+@pytest.mark.parametrize(
+    ("aim", "theta"),
+    [({}, np.linspace(-5, 5, 51)), ({"between": (1, 2)}, np.linspace(1, 2, 21)), ({"cutoff": -1}, [-1])],
+)
+def test_the_short_form_is_the_best_of_all(bank, aim, theta):
+    information = bank.information(theta).pivot(index="theta", columns="item", values="information")
+    weight = np.ones(len(theta)) if aim else np.exp(-0.5 * theta**2)
+    best = min(
+        combinations(information, 3), key=lambda own: weight @ (1 / (1 + information[list(own)].sum(axis=1)))
+    )
+    assert bank.short_form(3, **aim).items == list(best)
+
+
+def test_the_loss_describes_simulated_people(bank, people):
+    form = bank.short_form(3, cutoff=60, on="t_score", keep="q0")
+    assert "q0" in form.items
+    loss, short = form.loss.set_index("measure")["short"], people[form.items].sum(axis=1)
+    error = (short.map(form.score_table["theta"]) - people["theta"]).var()
+    is_case, is_positive = people["theta"] > 1, short >= loss["cut-off score"]
+    expected = {
+        "reliability": 1 - error,
+        "correlation with the full sum": short.corr(people.loc[:, "q0":"q8"].sum(axis=1)),
+        "sensitivity": is_positive[is_case].mean(),
+        "specificity": 1 - is_positive[~is_case].mean(),
+    }
+    assert loss[list(expected)].to_dict() == pytest.approx(expected, abs=0.006)
+    assert loss["error of the T-score"] == pytest.approx(10 * error**0.5, abs=0.03)
+
+
+def test_a_short_form_covers_each_factor():
+    fit = fit_for("zero states")
+    assert fit.short_form(4).loss.query("measure == 'items'")["short"].tolist() == [2, 2]
+    assert set(fit.short_form(2, factor="b").items) < {"item6", "item7", "item8", "item9"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"length": 10}, "from 1 to 9"),
+        ({"length": 3, "cutoff": 60}, "on='t_score'"),
+        ({"length": 3, "cutoff": 60, "on": "score"}, "beyond the population"),
+        ({"length": 3, "between": 1}, "two numbers"),
+        ({"length": 3, "keep": "q8", "items": "q0:q5"}, "every item in `keep`"),
+    ],
+)
+def test_refusals(bank, options, message):
+    with pytest.raises(mx.ModelError, match=message):
+        bank.short_form(**options)
+
+
+def test_the_figures_show_the_items_values(bank):
+    from mixirt.report.figures.canvas import Detached
+
+    drawn = [line.get_xdata() for line in bank.plot_wright_map(Detached()).lines[1:]]
+    assert np.array(drawn) == pytest.approx(BANK.sort_values("b1")[["b1", "b2"]].to_numpy())
+    (line,) = bank.plot_item_information(Detached(), items="q2").lines
+    assert line.get_ydata() == pytest.approx(
+        bank.information(line.get_xdata(), items="q2")["information"].to_numpy()
+    )
