@@ -21,6 +21,7 @@ import numpy as np
 from scipy.special import bdtr, comb, gammaln
 
 from mixirt.arrays import Bools, Floats, Ints
+from mixirt.compiled import compiled
 from mixirt.data.missing_codes import ENOUGH
 from mixirt.data.skip_rules import SkipRule
 from mixirt.data.whole_numbers import NO_ANSWER
@@ -62,7 +63,7 @@ class SkipSearch:
 
     def rules(self, always_asked: Collection[int]) -> Iterator[tuple[list[int], list[int]]]:
         """The gated items and the stems of each rule that passes a test, those that gate the most first."""
-        has_blanks = self.counts @ ~self.answered >= ENOUGH
+        has_blanks = _totals(self.counts, ~self.answered) >= ENOUGH
         candidates = {
             *self._covers(self.above, ~np.zeros_like(has_blanks)),
             *self._covers(self.answered, has_blanks),
@@ -81,21 +82,21 @@ class SkipSearch:
 
         The search is greedy. People with few symptoms weigh most, for they show which items are needed.
         """
-        items = np.flatnonzero(targets & (self.counts @ active >= ENOUGH))
-        counts = self.counts.astype(np.float32)
-        weighted = (
-            self.above * (counts * 0.5 ** self.above.sum(axis=1).clip(max=60)).astype(np.float32)[:, None]
-        )
+        counts, totals = self.counts, _totals(self.counts, active)
+        if not len(items := np.flatnonzero(targets & (totals >= ENOUGH))):
+            return
+        symptoms = self.above.sum(axis=1, dtype=np.int32).clip(max=60)
+        weighted = self.above * np.ldexp(counts.astype(np.float32), -symptoms)[:, None]
         active, stems = active[:, items], np.empty((len(items), 0), int)
-        allowed, fewest = _ERRORS * (counts @ active), max(ENOUGH, _FEWEST_SKIPPED * counts.sum())
+        allowed, fewest = _ERRORS * totals[items], max(ENOUGH, _FEWEST_SKIPPED * counts.sum())
         skipped = np.ones_like(active)  # [row, target]: at the lowest of all its stems so far
         while len(items) and stems.shape[1] < _MOST_STEMS:
             gain = (skipped & active).T.astype(np.float32) @ weighted  # [target, item]
             gain[np.arange(len(items)), items] = 0
             stems = np.column_stack([stems, gain.argmax(axis=1)])
             skipped &= self.at_lowest[:, stems[:, -1]]
-            against = counts @ (skipped & active)
-            going = (counts @ skipped >= fewest) & (gain.max(axis=1) > 0)
+            against = _totals(counts, skipped & active)
+            going = (_totals(counts, skipped) >= fewest) & (gain.max(axis=1) > 0)
             for k in np.flatnonzero(going & (against <= allowed)):
                 yield self._pruned(stems[k].tolist(), active[:, k], against[k])
             going &= against > 0
@@ -114,12 +115,13 @@ class SkipSearch:
     ) -> list[int]:
         """The items behind these stems, or none if the tests find no rule."""
         counts, n_asked, n_skipped = self.counts, self.counts @ asked, self.counts @ skipped
-        is_free = np.isin(np.arange(len(self.lowest)), [*stems, *always_asked], invert=True)
-        given, taken = (counts[rows] @ self.answered[rows] for rows in (skipped, asked))  # [item]
+        is_free, sides = np.ones(len(self.lowest), bool), (counts * skipped, counts * asked)
+        is_free[[*stems, *always_asked]] = False
+        given, taken = (_totals(side, self.answered) for side in sides)  # [item]
         is_blank = is_free & (given <= _ERRORS * np.minimum(n_skipped, taken)) & (taken > 0)
         for j in np.flatnonzero(is_blank):
             is_blank[j] = _too_few(given[j], n_skipped - given[j], taken[j], n_asked - taken[j]) < _P_VALUE**2
-        against, endorsed = (counts[rows] @ self.above[rows] for rows in (skipped, asked))
+        against, endorsed = (_totals(side, self.above) for side in sides)
         is_lowest = is_free & (given > n_skipped / 2) & (endorsed > 0)
         is_lowest &= against <= _ERRORS * np.minimum(n_skipped, endorsed)
         if self._are_filled(stems, is_lowest, asked, skipped):
@@ -187,6 +189,22 @@ class SkipSearch:
             size = np.maximum(n00 + n01 + n10 + n11, 1)
             ratios.append((n00 * n11 / size).sum().clip(0.5) / (n01 * n10 / size).sum().clip(0.5))
         return float(np.median(ratios))
+
+
+def _totals(counts: Floats, flags: Bools) -> Floats:
+    """counts[row] @ flags[row, item], without the copy in floating point that NumPy would make."""
+    return _weighted_sums(np.asarray(counts, float), np.ascontiguousarray(flags.T))
+
+
+@compiled
+def _weighted_sums(counts: Floats, flags: Bools) -> Floats:
+    totals = np.empty(len(flags))
+    for item in range(len(flags)):
+        total = 0.0
+        for row in range(len(counts)):
+            total += counts[row] * flags[item, row]
+        totals[item] = total
+    return totals
 
 
 def _too_few(n00: float, n01: float, n10: float, n11: float) -> float:

@@ -9,7 +9,6 @@ slope.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,8 +23,7 @@ from mixirt.model.families import Family
 _NO_STRETCH: Floats = np.empty((0, 0))
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     """Items with one family, number of categories and number of slopes, and the slots of their parameters."""
 
     family: Family
@@ -65,7 +63,9 @@ class ItemProbabilities:
         width: int = 0,
         own_rows: Sequence[int] = (),
     ) -> None:
-        self._batches = _batches(parameterisation, tuple(own_rows))
+        self._batches = _batches(parameterisation)
+        if own_rows:
+            self._batches = [b._replace(own_row=np.array(own_rows, np.int64)[b.items]) for b in self._batches]
         self._shape = int(parameterisation.sizes.sum()), max(width, len(spec))
         self._n_regular = int(np.count_nonzero(spec < len(parameterisation.classes)))
         self._style_slots, self._style = parameterisation.slots["style_slope"], parameterisation.n_factors
@@ -232,17 +232,17 @@ def probabilities_of(
 
 
 @lru_cache(maxsize=16)
-def _batches(parameterisation: Parameterisation, own_rows: tuple[int, ...]) -> list[Batch]:
+def _batches(parameterisation: Parameterisation) -> list[Batch]:
     slots, latent = parameterisation.slots, parameterisation.latent
     specific = np.broadcast_to(slots["specific_slope"], (len(slots["slope"]), *slots["specific_slope"].shape))
     slope = np.concatenate([slots["slope"], specific], axis=2).T  # [latent variable, item, class]
-    members = defaultdict(list)
+    members, variables = defaultdict(list), [*map(latent.variables_of, range(len(parameterisation.items)))]
     for position, item in enumerate(parameterisation.items):
-        members[item.family, len(item.steps), len(latent.variables_of(position))].append(position)
+        members[item.family, len(item.steps), len(variables[position])].append(position)
     batches = []
     for (family, steps, _), positions in members.items():
         items = np.array(positions)
-        variable = np.array([latent.variables_of(j) for j in positions], np.int64).T.copy()
+        variable = np.array([variables[j] for j in positions], np.int64).T.copy()
         extras = [slots[extra.name][:, items].T for extra in family.extras]
         batches.append(
             Batch(
@@ -252,7 +252,7 @@ def _batches(parameterisation: Parameterisation, own_rows: tuple[int, ...]) -> l
                 slope=np.ascontiguousarray(slope[variable, items]),
                 variable=variable,
                 in_unit=(variable < len(latent.factors)) & parameterisation.by_location[items],
-                own_row=np.array(own_rows, np.int64)[items] if own_rows else np.full(len(items), -1),
+                own_row=np.full(len(items), -1),
                 scoring=slots["scoring"][:, items, :steps].T.copy(),
                 intercept=slots["intercept"][:, items, :steps].T.copy(),
                 extra=np.array(extras, np.int64).reshape(len(extras), len(items), slope.shape[2], 1),
