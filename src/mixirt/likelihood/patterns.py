@@ -1,7 +1,7 @@
 """Answers as the E-step reads them: distinct patterns, with their weights and covariates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -88,9 +88,6 @@ class Patterns:
 
     def __len__(self) -> int:
         return len(self.weight)
-
-    def reweighted(self, weight: Floats) -> Self:
-        return replace(self, weight=weight)
 
     @cached_property
     def profile_weight(self) -> Floats:

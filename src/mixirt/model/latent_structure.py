@@ -124,7 +124,8 @@ class LatentStructure:
 
     def root(self, params: Parameters) -> Floats:
         """[class, dimension, z]"""
-        return roots(np.hstack([params.sd, params.angle, params.direction]), len(self.dimensions), False)[0]
+        values = np.concatenate([params.sd, params.angle, params.direction], axis=1)
+        return roots(values, len(self.dimensions), False)[0]
 
     def with_covariance(self, params: Parameters, covariance: Floats) -> Parameters:
         """With the SDs and angles that give this covariance[class, dimension, dimension]."""

@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from mixirt.api.simulated import MAX_PEOPLE
 from mixirt.errors import ModelError, suggestion
 
-SPEC_VERSION = 1
 MOST_REPLICATIONS = 1_000_000
 
 Method = Literal["ml", "mcmc", "analyze"]

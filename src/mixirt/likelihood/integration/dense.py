@@ -4,7 +4,6 @@ P(pattern) = Σ over points m of weight[profile, m] · Π over answers of prob[c
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Self
 
@@ -29,16 +28,6 @@ _PATTERNS_A_PART = 20_000  # a pass is cut into parts by the data alone, so thre
 _MOST_PARTS = 16
 
 Piece = tuple[slice, slice, Ints]  # a run of patterns, their run of profiles, and each pattern's place in it
-
-
-@dataclass(frozen=True)
-class SupportPoints:
-    """A model at one x, as points given which a person's answers are independent."""
-
-    prob: Floats  # [cell, point]
-    weight: Floats  # [profile, point]
-    spec: Ints  # [point]
-    theta: Floats  # [point, latent variable], on the scale of estimation; 0 in a spec with none
 
 
 class DenseIntegrator(GridIntegrator):
@@ -82,14 +71,6 @@ class DenseIntegrator(GridIntegrator):
 
     def on_support_points(self, x: Floats, count: int = 4096) -> Self:
         return self
-
-    @quietly
-    def support_points(self, x: Floats) -> SupportPoints:
-        at, count = self.evaluate(self.parameterisation.constraints.slots(x)), len(self.spec)
-        weight = self.weights.weights(at.priors, slice(None), count)
-        return SupportPoints(
-            at.tables.prob[:, :count], weight, self.spec, self.theta(at.priors.latent, self.z)
-        )
 
     @quietly
     def e_step(self, x: Floats) -> EStep:

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import stdtrit
@@ -25,15 +25,12 @@ from mixirt.likelihood.integration.importance_kernel import (
     Cases,
     Sampler,
     Sums,
-    Tables,
     fit_proposals,
     integrate,
 )
+from mixirt.likelihood.integration.index_tables import Evaluation, IndexTables
 from mixirt.likelihood.integration.item_scores import ItemScores, by_parameter
-from mixirt.likelihood.integration.prior_weights import LATTICE_REACH, LATTICE_STEP, DensityTable
 from mixirt.likelihood.integration.resolution import choose_quadrature
-from mixirt.likelihood.item_probabilities import ItemProbabilities, ItemTables
-from mixirt.likelihood.latent_values import LatentValues
 from mixirt.likelihood.marginal import Confirmation, EStep, Integrator, PosteriorPoints, quietly
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
@@ -46,18 +43,6 @@ _MOST_DRAWS = 2**16
 _MOST_WORK = 1e9  # table lookups in one evaluation, past which the error is stated rather than reduced
 _PROPOSAL_REACH = 0.12  # the change in any parameter after which the proposals are fitted again
 _ENTRIES_AT_ONCE = 2**22
-
-
-class _Evaluation(NamedTuple):
-    slots: Floats
-    items: ItemTables
-    tables: Tables
-    latent: LatentValues
-    coefficients: Floats  # [class, latent variable, 1 and terms and z]: θ as a linear function
-    loadings: Floats  # [class, index and style, latent variable], per step of the tables
-    height_derivative: Floats  # [shape, parameter, lattice point]
-    share: Floats  # [profile, spec]
-    outcome_prob: Floats
 
 
 class ImportanceIntegrator(Integrator):
@@ -77,11 +62,8 @@ class ImportanceIntegrator(Integrator):
     ) -> None:
         super().__init__(parameterisation, patterns, quadrature, workers)
         self._x, self._size = x, len(parameterisation.latent.names)
-        self._terms = patterns.profiles.of(parameterisation.model, "trait_on")
-        self._density = DensityTable(parameterisation, np.arange(-LATTICE_REACH, LATTICE_REACH, LATTICE_STEP))
         slots = parameterisation.constraints.slots(x)
-        self._define_indexes()
-        self._place_tables(slots)
+        self._indexes = IndexTables(parameterisation, patterns.profiles, quadrature, slots)
         self._codes = np.ascontiguousarray(patterns.codes)
         pattern, self._spec = np.nonzero(self._possible_specs(slots))
         self._first, self._profile = (
@@ -102,7 +84,7 @@ class ImportanceIntegrator(Integrator):
         # The error of a pattern counts as often as it occurs, so common patterns get more draws.
         self._draws_each = 2 ** np.floor(0.8 * np.log2(np.maximum(patterns.weight, 1))).astype(np.int64)
         self._parts = self._runs(max(len(patterns) // 16, 256))
-        at = self._evaluate(slots)
+        at = self._indexes.evaluate(slots)
         parallel_map(lambda rows: fit_proposals(self._cases(at, rows), at.tables), self._parts, workers)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -147,7 +129,7 @@ class ImportanceIntegrator(Integrator):
     @quietly
     def e_step(self, x: Floats) -> EStep:
         slots, natural, derivative = self.parameterisation.constraints.expand(x)
-        at, by_slot, weight = self._evaluate(slots), np.zeros(len(slots)), self.patterns.weight
+        at, by_slot, weight = self._indexes.evaluate(slots), np.zeros(len(slots)), self.patterns.weight
 
         def of_part(rows: slice) -> tuple[Floats, Floats, Floats, Floats, Floats]:
             sums, own = self._integrate(at, rows, "gradient"), self._own_cases(rows)
@@ -158,13 +140,13 @@ class ImportanceIntegrator(Integrator):
             *parallel_map(of_part, self._parts, self.workers), strict=True
         )
         counts = np.sum(by_node, axis=0).swapaxes(0, 1).reshape(len(at.items.prob), -1)
-        self._items.backward(slots, at.items, counts, by_slot)
+        self._indexes.items.backward(slots, at.items, counts, by_slot)
         for c, own in enumerate(np.sum(moments, axis=0)):
-            for which, values in self._index_gradients(at, c, own[None]):
+            for which, values in self._indexes.gradients(at, c, own[None]):
                 np.add.at(by_slot, which, values[0])
-        by_slot[self._density.slots] += (at.height_derivative @ np.sum(by_height, axis=0)[0, ..., None])[
-            ..., 0
-        ]
+        by_slot[self._indexes.density.slots] += (
+            at.height_derivative @ np.sum(by_height, axis=0)[0, ..., None]
+        )[..., 0]
         spec_counts = np.zeros(at.share.shape)
         np.add.at(
             spec_counts, (self._profile, self._spec), np.concatenate(posteriors) * weight[self._pattern]
@@ -172,16 +154,24 @@ class ImportanceIntegrator(Integrator):
         self.membership.backward(at.outcome_prob, spec_counts, by_slot)
         loglik = float(np.concatenate(logliks) @ weight)
         objective, gradient = self._completed(x, natural, derivative, loglik, by_slot)
-        return EStep(x, loglik, objective, gradient, spec_counts, counts, at.items, self._spec_of_point)
+        return EStep(
+            x, loglik, objective, gradient, spec_counts, counts, at.items, self._indexes.spec_of_point
+        )
 
     def pattern_logliks(self, x: Floats) -> Floats:
         return self._logliks(x, self.quadrature.draws, 0)
 
     @quietly
     def pattern_scores(self, x: Floats) -> Floats:
-        at, owners = self._evaluate(self.parameterisation.constraints.slots(x)), self.parameterisation.owners
-        items = ItemScores(self.parameterisation, self._items, x, at.items)
-        scores, per_case = np.empty((len(self.patterns), len(x))), self._theta[0].size + at.tables.height.size
+        at, owners = (
+            self._indexes.evaluate(self.parameterisation.constraints.slots(x)),
+            self.parameterisation.owners,
+        )
+        items = ItemScores(self.parameterisation, self._indexes.items, x, at.items)
+        scores, per_case = (
+            np.empty((len(self.patterns), len(x))),
+            self._indexes.theta[0].size + at.tables.height.size,
+        )
         for rows in self._runs(4 * _ENTRIES_AT_ONCE // (per_case * len(owners))):
             sums, own = self._integrate(at, rows, "scores"), self._own_cases(rows)
 
@@ -198,19 +188,20 @@ class ImportanceIntegrator(Integrator):
                     cases = self._spec[own] == spec
                     marginals = dense(sums.marginals[cases, :, nodes], cases)
                     yield from (
-                        (spec, self._index_of_item == g, marginals[:, g]) for g in range(marginals.shape[1])
+                        (spec, self._indexes.index_of_item == g, marginals[:, g])
+                        for g in range(marginals.shape[1])
                     )
 
             every = np.ones(len(sums.posterior), bool)
             by_spec = dense(sums.posterior[:, None] * np.eye(len(owners))[self._spec[own]], every)
             parts = [self.membership.scores(at.outcome_prob, self.patterns.profile[rows], by_spec)]
             for c in range(len(at.coefficients)):
-                parts += self._index_gradients(
+                parts += self._indexes.gradients(
                     at, c, dense(self._moments(sums, own, c), owners[self._spec[own]] == c)
                 )
-            if self._density.slots.size:
+            if self._indexes.density.slots.size:
                 by_shape = np.einsum("skl,psl->psk", at.height_derivative, sums.by_height, optimize=True)
-                parts.append((self._density.slots, dense(by_shape, every)))
+                parts.append((self._indexes.density.slots, dense(by_shape, every)))
             others = chain(parts, self._answer_scores(at.slots, rows, by_spec))
             scores[rows] = items.sums(self._codes[rows], weights)[0] + by_parameter(items.jacobian, others)
         return scores
@@ -222,7 +213,7 @@ class ImportanceIntegrator(Integrator):
 
     def posterior_points(self, x: Floats) -> Iterator[PosteriorPoints]:
         with np.errstate(all="ignore"):
-            at = self._evaluate(self.parameterisation.constraints.slots(x))
+            at = self._indexes.evaluate(self.parameterisation.constraints.slots(x))
         draws, most_cases = self.quadrature.draws, int(np.diff(self._first).max())
         for rows in self._runs(_ENTRIES_AT_ONCE // (draws * most_cases * self._size)):
             sums, own = self._integrate(at, rows, "draws"), self._own_cases(rows)
@@ -244,68 +235,6 @@ class ImportanceIntegrator(Integrator):
                 theta.reshape(shape[0], -1, self._size),
             )
 
-    def _define_indexes(self) -> None:
-        """Items on one factor alone have that factor as their index. Any other item has its own predictor."""
-        parameterisation, latent = self.parameterisation, self.parameterisation.latent
-        variables = [latent.variables_of(j) for j in range(len(latent.items))]
-        self._factors = sorted({own[0] for own in variables if len(own) == 1})
-        self._own = [j for j, own in enumerate(variables) if len(own) > 1]
-        self._index_of_item = np.array(
-            [
-                self._factors.index(own[0]) if len(own) == 1 else len(self._factors) + self._own.index(j)
-                for j, own in enumerate(variables)
-            ]
-        )
-        slopes, specific = (
-            parameterisation.slots[name][..., self._own, :] for name in ("slope", "specific_slope")
-        )
-        self._slope_slots = np.dstack([slopes, np.broadcast_to(specific, (len(slopes), *specific.shape))])
-
-    def _loadings(self, slots: Floats) -> Floats:
-        """[class, index and style, latent variable]"""
-        rows = np.eye(self._size)[[*self._factors, self.parameterisation.n_factors % self._size]]
-        rows[-1] *= self.parameterisation.model.style
-        rows = np.broadcast_to(rows, (len(self._slope_slots), *rows.shape))
-        return np.concatenate([rows[:, :-1], slots[self._slope_slots], rows[:, -1:]], axis=1)
-
-    def _coefficients(self, slots: Floats, latent: LatentValues) -> Floats:
-        correlated, n_terms = latent.root.shape[1], self._terms.shape[1]
-        coefficients = np.tile(
-            np.eye(self._size, 1 + n_terms + self._size, 1 + n_terms), (len(latent.root), 1, 1)
-        )
-        own = [
-            slots[latent.mean_slots][..., None],
-            slots[self.parameterisation.slots["trait_slope"]],
-            latent.root,
-        ]
-        coefficients[:, :correlated, : 1 + n_terms + correlated] = np.dstack(own)
-        return coefficients
-
-    def _place_tables(self, slots: Floats) -> None:
-        """Each table is centred on its index's mean, and spaced in its SDs."""
-        parameterisation, axes = self.parameterisation, self.quadrature.axes
-        self._latent_slots = LatentValues.slots_of(parameterisation)
-        index = self._loadings(slots) @ self._coefficients(slots, LatentValues(slots, *self._latent_slots))
-        by_terms = self._terms @ index[..., 1 : -self._size].swapaxes(1, 2)  # [class, profile, index]
-        sd = np.sqrt((index[..., -self._size :] ** 2).sum(axis=2)) + np.abs(by_terms).max(axis=1) / 7 + 0.05
-        along, across = axes[0].nodes, axes[1].nodes if axes[1:] else np.zeros(1)
-        nodes = [np.tile(along, len(across))] * (sd.shape[1] - 1) + [across.repeat(len(along))]
-        values = index[..., :1] + sd[..., None] * np.array(nodes)  # [class, index and style, node]
-        self._start, self._step = (
-            values[..., 0],
-            sd * ([axes[0].spacing] * (sd.shape[1] - 1) + [axes[-1].spacing]),
-        )
-        self._theta = np.zeros((len(values), self._size + len(self._own), values.shape[2]))
-        self._theta[:, [*self._factors, *range(self._size, self._theta.shape[1])]] = values[:, :-1]
-        if parameterisation.model.style:
-            self._theta[:, parameterisation.n_factors] = values[:, -1]
-        self._spec_of_point, node = np.indices((len(parameterisation.specs), values.shape[2])).reshape(2, -1)
-        own_rows = np.full(len(parameterisation.items), -1)
-        own_rows[self._own] = self._size + np.arange(len(self._own))
-        self._items = ItemProbabilities(
-            parameterisation, self._spec_of_point, node, own_rows=own_rows.tolist()
-        )
-
     def _possible_specs(self, slots: Floats) -> Bools:
         """[pattern, spec]: it is of the pattern's group, and no fixed probability rules out an answer."""
         parameterisation, patterns = self.parameterisation, self.patterns
@@ -325,48 +254,25 @@ class ImportanceIntegrator(Integrator):
                 possible &= own[codes] | (codes < 0)[:, None]
         return possible
 
-    def _evaluate(self, slots: Floats) -> _Evaluation:
-        parameterisation, latent = self.parameterisation, LatentValues(slots, *self._latent_slots)
-        items, coefficients = self._items.forward(slots, self._theta), self._coefficients(slots, latent)
-        loadings = self._loadings(slots) / self._step[..., None]
-        log_prob = np.log(items.prob + 1e-300).reshape(len(items.prob), len(parameterisation.specs), -1)
-        height, derivative = self._density.at(slots)
-        # In units of the standard normal's peak, since the kernel divides by exp(-z² / 2).
-        area = height.sum(axis=1, keepdims=True) * LATTICE_STEP / np.sqrt(2 * np.pi)
-        relative = derivative.sum(axis=2, keepdims=True) / height.sum(axis=1)[:, None, None]
-        tables = Tables(
-            parameterisation.first_cells,
-            self._index_of_item,
-            parameterisation.owners,
-            np.ascontiguousarray(log_prob.swapaxes(0, 1)),
-            len(self.quadrature.axes[0]),
-            loadings @ coefficients[..., -self._size :],
-            (height / area)[: None if parameterisation.density.size else 0],
-        )
-        derivative = (derivative - relative * height[:, None]) / area[..., None]
-        return _Evaluation(
-            slots, items, tables, latent, coefficients, loadings, derivative, *self.membership.forward(slots)
-        )
-
     def _own_cases(self, rows: slice) -> slice:
         return slice(self._first[rows.start], self._first[rows.stop])
 
     def _regressors(self, cases: slice) -> Floats:
         """[case, 1 and terms]"""
-        return np.column_stack([np.ones(cases.stop - cases.start), self._terms[self._profile[cases]]])
+        return np.column_stack([np.ones(cases.stop - cases.start), self._indexes.terms[self._profile[cases]]])
 
-    def _cases(self, at: _Evaluation, rows: slice) -> Cases:
+    def _cases(self, at: Evaluation, rows: slice) -> Cases:
         own = self._own_cases(rows)
         owner, level = (
             self.parameterisation.owners[self._spec[own]],
             at.loadings @ at.coefficients[..., : -self._size],
         )
-        level[..., 0] -= self._start / self._step
+        level[..., 0] -= self._indexes.start / self._indexes.step
         base = (level[owner] @ self._regressors(own)[..., None])[..., 0]
         first = self._first[rows.start : rows.stop + 1] - own.start
         return Cases(self._codes[rows], first, self._spec[own], base, self._centre[own], self._lower[own])
 
-    def _integrate(self, at: _Evaluation, rows: slice, wanted: str, draws: int = 0, salt: int = 0) -> Sums:
+    def _integrate(self, at: Evaluation, rows: slice, wanted: str, draws: int = 0, salt: int = 0) -> Sums:
         """`wanted` is 'loglik', 'gradient', 'scores' or 'draws'. Only the gradient is weighted."""
         cases, own, draws = self._cases(at, rows), self._own_cases(rows), draws or self.quadrature.draws
         count, is_even = len(cases.spec), wanted == "draws"
@@ -385,7 +291,9 @@ class ImportanceIntegrator(Integrator):
                 (count * (wanted in ("gradient", "scores")), cases.base.shape[1], self._size + 1)
             ),
             counts=np.zeros(at.tables.log_prob.shape if wanted == "gradient" else (0, 0, 0)),
-            marginals=np.zeros((count * (wanted == "scores"), cases.base.shape[1] - 1, self._theta.shape[2])),
+            marginals=np.zeros(
+                (count * (wanted == "scores"), cases.base.shape[1] - 1, self._indexes.theta.shape[2])
+            ),
             by_height=np.zeros(
                 (
                     count if wanted == "scores" and at.tables.height.size else 1,
@@ -402,7 +310,7 @@ class ImportanceIntegrator(Integrator):
 
     @quietly
     def _logliks(self, x: Floats, draws: int, salt: int) -> Floats:
-        at = self._evaluate(self.parameterisation.constraints.slots(x))
+        at = self._indexes.evaluate(self.parameterisation.constraints.slots(x))
         parts = parallel_map(
             lambda rows: self._integrate(at, rows, "loglik", draws, salt), self._parts, self.workers
         )
@@ -414,26 +322,11 @@ class ImportanceIntegrator(Integrator):
         by_position = sums.by_position[own]
         return np.dstack([by_position[..., :1] * self._regressors(cases)[own, None], by_position[..., 1:]])
 
-    def _index_gradients(self, at: _Evaluation, c: int, moments: Floats) -> list[tuple[Ints, Floats]]:
-        """Slots[...] that move class c's indexes, with their gradients[row, ...], from rows of `_moments`."""
-        own, correlated, n_terms = (
-            slice(len(self._factors), -1),
-            at.latent.root.shape[1],
-            self._terms.shape[1],
-        )
-        by_theta = (at.loadings[c].T @ moments)[:, :correlated]
-        by_root = by_theta[..., 1 + n_terms : 1 + n_terms + correlated]
-        return [
-            (self._slope_slots[c], moments[:, own] @ at.coefficients[c].T / self._step[c, own, None]),
-            (at.latent.mean_slots[c], by_theta[..., 0]),
-            (self.parameterisation.slots["trait_slope"][c], by_theta[..., 1 : 1 + n_terms]),
-            (at.latent.root_slots[c], np.einsum("kde,rde->rk", at.latent.root_derivative[c], by_root)),
-        ]
-
     def _lookups(self, draws: int) -> float:
         each = np.minimum(draws * self._draws_each, _MOST_DRAWS) @ np.diff(self._first)
         return float(
-            each * (self._step.shape[1] * (4 if self.parameterisation.model.style else 1) + self._size)
+            each
+            * (self._indexes.step.shape[1] * (4 if self.parameterisation.model.style else 1) + self._size)
         )
 
     def _by(self, quadrature: Quadrature, x: Floats) -> Self:

@@ -84,7 +84,7 @@ def choose_quadrature(
         spacing = _on_ladder(
             spacing if size == 1 else max(spacing, _FINEST_OF_TWO), 1.0 if d else _WIDEST_SPACING
         )
-        ends = np.clip([low + shift[..., d].min(), high + shift[..., d].max()], -_FARTHEST, _FARTHEST)
+        ends = max(low + shift[..., d].min(), -_FARTHEST), min(high + shift[..., d].max(), _FARTHEST)
         axes.append(Axis.spanning(spacing, *ends))
     if not latent.specific:
         return Quadrature(tuple(axes))
@@ -156,5 +156,5 @@ def _item_information(
     prob = _probing(parameterisation).forward(parameterisation.constraints.slots(x), theta).prob
     root = np.sqrt(prob).reshape(len(prob), len(size), -1)
     information = np.add.reduceat((np.diff(root) * (2 / _PROBE_STEP)) ** 2, parameterisation.first_cells)
-    per_unit: Floats = np.nan_to_num(information.transpose(1, 2, 0)) / size[:, None] ** 2
+    per_unit: Floats = np.fmax(information.transpose(1, 2, 0), 0) / size[:, None] ** 2
     return per_unit
