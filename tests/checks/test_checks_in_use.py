@@ -341,3 +341,12 @@ def test_s_x2_is_not_charged_for_a_threshold_that_merging_hides():
     rare.loc[frame.index[(frame["q0"] == 1) & (frame.sum(axis=1) == 4)][0], "q0"] = 2
     plain, extended = (check_of(each, "graded").s_x2["df"][0] for each in (frame, rare))
     assert extended == plain - 1  # a third category joins the two lowest sums, and costs nothing more
+
+
+def test_with_no_trait_there_is_no_size_of_misfit():
+    check = mx.fit(mx.Model(trait="none", classes=2), answers(items=6), starts=1).check()
+    assert check.items[["rmsd", "infit", "outfit"]].isna().all(axis=None)
+    assert "Misfit beyond chance" in str(check)
+    assert "rmsd" not in str(check)
+    assert "nan" not in str(check).split()
+    assert check.reliability["value"].notna().all()

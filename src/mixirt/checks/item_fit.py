@@ -45,6 +45,9 @@ def item_table(points: Points, sources: Sequence[Points]) -> tuple[pd.DataFrame,
             f"No test for {listing(points.names[np.isnan(p)])}: too few people, or too few distinct patterns "
             "of other answers, for the number of parameters."
         )
+    if not points.n_variables:
+        notes.append("There is no RMSD, infit or outfit: with no trait, they are 0, 1 and 1 for any data.")
+        return table.assign(rmsd=np.nan, infit=np.nan, outfit=np.nan), notes
     return table.assign(**_sizes_of_misfit(points)), notes
 
 

@@ -28,6 +28,8 @@ def summary(checks: Checks) -> str:
     if len(items) > _MOST_ITEMS:
         items = items.sort_values(["p", "rmsd"], ascending=[True, False]).head(_MOST_ITEMS // 2)
         title = f"The {len(items)} items with the smallest p"
+    if not items["rmsd"].count():
+        items = items.drop(columns=["rmsd", "infit", "outfit"])
     sections = ["\n".join(head), *bullets("Findings", findings(checks)), f"{title}\n{_table(items)}"]
     if len(checks.pairs):
         sections.append(
@@ -79,7 +81,8 @@ def _items(checks: Checks) -> str:
         if len(sizeable)
         else f"The largest RMSD among them is {flagged['rmsd'].max():.3f}."
     )
-    return f"Misfit beyond chance in {len(flagged):,} of {tested:,} items: {listing(flagged['item'])}. {size}"
+    found = f"Misfit beyond chance in {len(flagged):,} of {tested:,} items: {listing(flagged['item'])}."
+    return f"{found} {size}" if flagged["rmsd"].count() else found
 
 
 def _pairs(checks: Checks) -> str:

@@ -66,7 +66,10 @@ def _items(view: ResultView, checks: Checks) -> Iterator[Block]:
             f"{check_text.SIZEABLE_RMSD}. RMSD is the typical gap between observed and modelled "
             "probabilities: with many people, even a trivial gap has a small p."
         )
-        return Table(caption, ["Item", "χ²", "df", "p", "RMSD", "Infit", "Outfit"], cells, note)
+        head = ["Item", "χ²", "df", "p", "RMSD", "Infit", "Outfit"]
+        if not checks.items["rmsd"].count():
+            head, note = head[:4], f"p is adjusted for the number of items. A * marks p below {LEVEL}."
+        return Table(caption, head, [row[: len(head)] for row in cells], note)
 
     if len(checks.items) > LONG:
         worst = checks.items.sort_values(["p", "rmsd"], ascending=[True, False]).head(_WORST_ITEMS)

@@ -104,7 +104,7 @@ def item_curves(view: ResultView) -> Iterator[Block]:
         yield from _galleries(view, panels, caption)
         return
     some, which = panels[:_SOME_ITEMS], f"These are the first {_SOME_ITEMS} items."
-    if record.has_sample and isinstance(record, Fitted):
+    if record.has_sample and isinstance(record, Fitted) and view.checks.items["rmsd"].count():
         some = [panels[k] for k in view.checks.items["rmsd"].nlargest(_SOME_ITEMS).index]
         which = f"These are the {_SOME_ITEMS} items that stray most from their curves, by RMSD."
     yield from _galleries(view, some, f"{which} {caption}")
