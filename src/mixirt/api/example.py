@@ -39,6 +39,14 @@ def example(name: str = "symptoms", **keywords: Any) -> Responses:
             `days_off`, and the design columns `weight`, `stratum` and `psu`. 'classes' is a right/wrong test
             of 20 items (`q1:q20`) taken by two classes of pupils, with the covariate `tutored`.
         keywords: those of `Responses`. The design is used only if they name its columns.
+
+    Returns:
+        `Responses`.
+
+    Example:
+        >>> import mixirt as mx
+        >>> mx.example().n, len(mx.example("classes").items)
+        (2000, 20)
     """
     drawn, people = _EXAMPLES[one_of("example", name, _EXAMPLES)](np.random.default_rng(1))
     ids = pd.DataFrame({"id": np.arange(1, _PEOPLE + 1)})

@@ -32,6 +32,12 @@ class Check(Checks):
     The tests are in `overall`, `sum_score_test`, `all_zero`, `items`, `s_x2`, `pairs` and `persons`.
     Precision is in `reliability` and `score_table`. Each part is computed when it is first asked for.
     A number that cannot be given is NaN, and `notes` says why.
+
+    Example:
+        >>> import mixirt as mx
+        >>> check = mx.fit("graded", mx.example()).check()
+        >>> check.summary().splitlines()[0]
+        'Checks of: graded'
     """
 
     def summary(self) -> str:
@@ -46,7 +52,20 @@ class Check(Checks):
 
 
 class Fit(FitInference, FitScoring):
-    """Print it for a summary. Standard errors are computed when a table is first asked for."""
+    """Print it for a summary. Standard errors are computed when a table is first asked for.
+
+    Example:
+        >>> import mixirt as mx
+        >>> fit = mx.fit(mx.Model("graded", zero_inflated=True), mx.example())
+        >>> fit.model.name, fit.n, fit.n_params, fit.converged
+        ('graded, zero class', 2000, 37, True)
+        >>> fit.aic == fit.design_aic < fit.sabic < fit.bic
+        True
+        >>> 0 < fit.zero_share < 1, 0 < fit.entropy < 1, fit.ceiling_share
+        (True, True, 0.0)
+        >>> fit.summary() == str(fit)
+        True
+    """
 
     _WARNINGS = WARNINGS
 
@@ -62,14 +81,17 @@ class Fit(FitInference, FitScoring):
 
     @property
     def aic(self) -> float:
+        """−2 · loglik + 2 · n_params."""
         return self.record.criteria["aic"]
 
     @property
     def bic(self) -> float:
+        """−2 · loglik + log(n) · n_params."""
         return self.record.criteria["bic"]
 
     @property
     def sabic(self) -> float:
+        """The sample-size adjusted BIC, with (n + 2) / 24 in place of n."""
         return self.record.criteria["sabic"]
 
     @property
@@ -79,11 +101,18 @@ class Fit(FitInference, FitScoring):
 
     @property
     def converged(self) -> bool:
+        """Whether the optimiser reached a maximum, and the integration is fine enough there."""
         return self.record.solution.converged
 
     @property
     def starts(self) -> pd.DataFrame:
-        """A row per start. Only the most promising are run to convergence."""
+        """A row per start. Only the most promising are run to convergence.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit("graded", mx.example()).starts)
+            ['origin', 'loglik', 'iterations', 'converged']
+        """
         table = pd.DataFrame([asdict(outcome) for outcome in self.record.solution.starts])
         return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="start"))
 
@@ -99,6 +128,9 @@ class Fit(FitInference, FitScoring):
             method: 'eap', 'map' or 'wle'.
             items: score on these alone, such as a short form's. The data need hold no others.
 
+        Returns:
+            The id, `theta`, `se`, `t_score`, `class`, each class's probability and the number `answered`.
+
         Example:
             >>> import mixirt as mx
             >>> fit = mx.fit("graded", mx.example())
@@ -110,11 +142,34 @@ class Fit(FitInference, FitScoring):
         return with_t_scores(table, self._view.draws, self.record.shares)
 
     def check(self) -> Check:
-        """Overall fit, sum scores, item fit, local dependence, person fit, reliability and a score table."""
+        """Overall fit, sum scores, item fit, local dependence, person fit, reliability and a score table.
+
+        Returns:
+            A `Check`. It needs the answers, so a loaded fit is refused.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.fit("graded", mx.example()).check()
+            <Check of graded: print it for a summary>
+        """
         return self._check
 
     def simulate(self, n: int | None = None, seed: int = DEFAULT_SEED, covariates: Any = None) -> Responses:
-        """New people, with `.truth`. Covariates are drawn from the fitted rows unless a table gives them."""
+        """New people, with `.truth`. Covariates are drawn from the fitted rows unless a table gives them.
+
+        Args:
+            n: the number of people; by default as many as were fitted, or as `covariates` has rows.
+            seed: for the random numbers.
+            covariates: a table with a row per person.
+
+        Returns:
+            `Responses` on the same items.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit("graded", mx.example()).simulate(100).truth)
+            ['theta', 'class']
+        """
         record = self.record
         if covariates is None and record.has_sample:
             n = record.n if n is None else n
@@ -127,11 +182,23 @@ class Fit(FitInference, FitScoring):
         """As JSON, whole or not at all. The file holds no person's answers.
 
         It replaces a model that mixirt saved earlier, and any other file only with `force`.
+
+        Args:
+            path: the file to write, which `mx.load` opens.
+            force: overwrite a file that mixirt did not save.
+
+        Example:
+            >>> import mixirt as mx
+            >>> fit = mx.fit("graded", mx.example())
+            >>> fit.save("model.json")
+            >>> mx.load("model.json").loglik == fit.loglik
+            True
         """
         with one_blas_thread():
             write_file(path, serialization.dumps(self.record), force)
 
     def summary(self) -> str:
+        """The text that printing shows: the criteria, any problems and the estimates."""
         with one_blas_thread():
             return text.summary(self.record)
 

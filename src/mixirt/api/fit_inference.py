@@ -167,6 +167,15 @@ class FitInference(Result[Fitted]):
         Args:
             anchors: the items taken to work alike. By default those in the model's `shared`; if it names
                 none, they are searched for.
+
+        Returns:
+            A row for each item.
+
+        Example:
+            >>> import mixirt as mx
+            >>> fit = mx.fit(mx.Model("graded", groups="female"), mx.example())
+            >>> list(fit.dif(anchors="interest:focus"))
+            ['item', 'anchor', 'statistic', 'df', 'scaling', 'p_value', 'p_holm', 'group', 'score_difference']
         """
         from mixirt.analysis.dif import ItemTests
 

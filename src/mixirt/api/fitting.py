@@ -41,10 +41,21 @@ def fit(
     """Fit a model by marginal maximum likelihood.
 
     Args:
-        starts: how many starts to run. By default they go on until the best value has recurred.
+        model: a `Model`, or the name of an item family.
+        data: `Responses`, as from `read`, or a bare table of answers.
+        starts: how many starts to run. By default they go on until further gains are unlikely.
         seed: for the random starts.
         start: an earlier fit of the same items, or its saved file, to use as the first start.
         workers: threads; by default one per core. The result does not depend on it.
+
+    Returns:
+        A `Fit`. Each problem with it raises a warning, and is in its `problems`.
+
+    Example:
+        >>> import mixirt as mx
+        >>> fit = mx.fit(mx.Model("graded", zero_inflated=True), mx.example())
+        >>> fit.converged, fit.classes["class"].tolist()
+        (True, [0, 1])
     """
     refuse_unknown(fit, unknown)
     model = as_model(model)
@@ -75,7 +86,20 @@ def fit(
 
 
 def load(path: str | PathLike[str]) -> Fit | Posterior:
-    """Open a file written by `save`."""
+    """Open a file written by `save`.
+
+    Args:
+        path: a file of any version so far.
+
+    Returns:
+        A `Fit` or a `Posterior`. It gives tables, scores and simulations, but holds no answers.
+
+    Example:
+        >>> import mixirt as mx
+        >>> mx.fit("graded", mx.example()).save("model.json")
+        >>> mx.load("model.json").model.name
+        'graded'
+    """
     try:
         content = json.loads(Path(path).expanduser().read_bytes())
     except OSError as error:

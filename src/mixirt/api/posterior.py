@@ -115,6 +115,9 @@ class Posterior(Result[Draws]):
 
         Args:
             chains: their numbers, from 1, as in the table `chains`.
+
+        Returns:
+            A `Posterior`.
         """
         count = len(self.record.trace.x)
         if not isinstance(chains, Iterable) or not (chains := list(chains)):
@@ -176,7 +179,13 @@ class Posterior(Result[Draws]):
             return noticed(*prevalence.of_draws(record.sample, record.draws(count), severity, by))
 
     def simulate(self, n: int | None = None, seed: int = DEFAULT_SEED, covariates: Any = None) -> Responses:
-        """As `Fit.simulate`, from one draw of the parameters, which the seed picks."""
+        """As `Fit.simulate`, from one draw of the parameters, which the seed picks.
+
+        Args:
+            n: the number of people; by default as many as were fitted, or as `covariates` has rows.
+            seed: for the random numbers.
+            covariates: a table with a row per person.
+        """
         record = self.record
         linking, x = record.draw(
             int(random_stream(checked_seed(seed), record.xs[0]).integers(len(record.xs)))
@@ -195,6 +204,10 @@ class Posterior(Result[Draws]):
         """As JSON, whole or not at all. The file holds no person's answers.
 
         It replaces a model that mixirt saved earlier, and any other file only with `force`.
+
+        Args:
+            path: the file to write, which `mx.load` opens.
+            force: overwrite a file that mixirt did not save.
         """
         with one_blas_thread():
             write_file(path, saving.dumps(self.record), force)
@@ -212,7 +225,12 @@ class Posterior(Result[Draws]):
         return f"<Posterior {self.model.name}: {chains} × {draws:,} draws, {self.stopped}>"
 
     def plot_trace(self, name: str = "loglik", ax: "Axes | None" = None) -> "Axes":
-        """Each chain's draws of one column of `draws`."""
+        """Each chain's draws of one column of `draws`.
+
+        Args:
+            name: the column.
+            ax: the axes to draw on; by default a new figure.
+        """
         from mixirt.report.figures.traces import trace
 
         return trace(self.record, name, ax)

@@ -202,10 +202,12 @@ class Model:
 
     @property
     def has_named_factors(self) -> bool:
+        """Whether it has `factors` or `occasions` in place of one trait."""
         return bool(self.factors or self.occasions)
 
     @property
     def special_classes(self) -> list[type[SpecialClass]]:
+        """The kinds of special class that it has, in the order of their registry."""
         return [special for special in SPECIAL_CLASSES if special.option in self.special]
 
     @property
@@ -230,6 +232,7 @@ class Model:
 
     @property
     def density(self) -> Density:
+        """The shape of the first latent variable."""
         return density_named("normal" if self.trait == "none" else self.trait)
 
     @property
@@ -266,7 +269,16 @@ class Model:
         return ", ".join([self.name, *parts, *(fixed if len(fixed) < 4 else [f"{len(fixed)} fixed values"])])
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some options changed. What belongs to a part that the change removes goes with it."""
+        """A copy with some options changed. What belongs to a part that the change removes goes with it.
+
+        Args:
+            changes: any keywords of `Model`.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.Model("2pl", classes=2, class_on="age").replace(classes=1) == mx.Model("2pl")
+            True
+        """
         options = self.to_dict()
         if changes.get("classes") == 1 and self.classes > 1:
             options.update(class_on=(), shared=None, own_shapes=False)
@@ -278,7 +290,13 @@ class Model:
         return type(self)(**options | changes)
 
     def to_dict(self) -> dict[str, Any]:
-        """The family, and the options that differ from their defaults, as plain values."""
+        """The family, and the options that differ from their defaults, as plain values.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.Model("2pl", classes=2).to_dict()
+            {'family': '2pl', 'classes': 2}
+        """
         options: dict[str, Any] = {}
         for name in (field.name for field in fields(self)):
             value = getattr(self, name)
@@ -290,24 +308,41 @@ class Model:
 
     @classmethod
     def from_dict(cls, options: Mapping[str, Any]) -> Self:
+        """The model with these `options`, as from `to_dict`."""
         if not isinstance(options, Mapping) or not ("family" in options or options.get("trait") == "none"):
             raise ModelError("A model is a table of options that includes 'family'.")
         return cls(**options)
 
     def to_json(self) -> str:
+        """The options of `to_dict` as JSON, which `from_json` reads.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.Model.from_json(mx.Model("2pl", classes=2).to_json()).name
+            '2pl, 2 classes'
+        """
         return json.dumps(self.to_dict())
 
     @classmethod
     def from_json(cls, text: str) -> Self:
+        """The model in `text`, as from `to_json`."""
         return cls.from_dict(_parsed("JSON", json.loads, text))
 
     def to_toml(self) -> str:
+        """The options of `to_dict` as TOML, which `from_toml` and `--model` read.
+
+        Example:
+            >>> import mixirt as mx
+            >>> mx.Model.from_toml(mx.Model("2pl", classes=2).to_toml()).name
+            '2pl, 2 classes'
+        """
         import tomli_w
 
         return tomli_w.dumps(self.to_dict())
 
     @classmethod
     def from_toml(cls, text: str) -> Self:
+        """The model in `text`, as from `to_toml`."""
         return cls.from_dict(_parsed("TOML", tomllib.loads, text))
 
     def __repr__(self) -> str:

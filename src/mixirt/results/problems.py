@@ -44,10 +44,12 @@ class Problem(str):
 
     @property
     def detail(self) -> str:
+        """The sentence without its kind."""
         return self.partition(": ")[2]
 
     @property
     def is_degenerate(self) -> bool:
+        """Whether it spoils the model as a whole, and not only one estimate or the last decimals."""
         return self.kind not in _LOCAL
 
 

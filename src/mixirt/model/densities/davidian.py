@@ -15,7 +15,15 @@ from mixirt.model.densities.mixture import Mixture
 
 @dataclass(frozen=True)
 class Davidian(ClosedForm):
-    """The shape holds the coefficients of the orthonormal Hermite polynomials; the constant's is 1."""
+    """A Davidian curve: the normal density times a squared polynomial of some `degree`.
+
+    The shape holds the coefficients of the orthonormal Hermite polynomials; the constant's is 1.
+
+    Example:
+        >>> import mixirt as mx
+        >>> mx.Model("2pl", trait=mx.Davidian(4)).trait
+        'davidian:4'
+    """
 
     degree: int = 4
 

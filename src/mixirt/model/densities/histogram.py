@@ -13,9 +13,16 @@ _ROUGHNESS_SD = 2.0  # of the second differences of the log heights, for points 
 
 @dataclass(frozen=True)
 class Histogram(Tilted):
-    """The shape holds log heights over the normal's. They are joined, so the density exists between points.
+    """A smoothed empirical histogram.
+
+    The shape holds log heights over the normal's. They are joined, so the density exists between points.
 
     The middle and the two end points have no parameter: area, mean and variance settle them.
+
+    Example:
+        >>> import mixirt as mx
+        >>> mx.Model("2pl", trait=mx.Histogram()).trait
+        'histogram'
     """
 
     points: int = 25

@@ -14,7 +14,15 @@ from mixirt.model.densities.base import ClosedForm, Complexes, Density
 
 @dataclass(frozen=True)
 class Mixture(ClosedForm):
-    """The shape holds each later component's log odds, distance and log SD, all against the first's."""
+    """A mixture of normal `components`, standardised as a whole. With `free`, their variances differ.
+
+    The shape holds each later component's log odds, distance and log SD, all against the first's.
+
+    Example:
+        >>> import mixirt as mx
+        >>> mx.Model("2pl", trait=mx.Mixture(3)).trait
+        'mixture:3'
+    """
 
     components: int = 2
     free: bool = False  # each component has its own variance

@@ -12,6 +12,14 @@ from mixirt.model.densities.base import Density
 
 @dataclass(frozen=True)
 class Normal(Density):
+    """The normal density, which is the default trait.
+
+    Example:
+        >>> import mixirt as mx
+        >>> mx.Model("2pl", trait=mx.Normal()).trait
+        'normal'
+    """
+
     keyword = usage = "normal"
 
     def __str__(self) -> str:

@@ -16,7 +16,15 @@ _UNIT = 3.0  # coefficients per unit of shape, which makes a unit step a moderat
 
 @dataclass(frozen=True)
 class Ramsay(Tilted):
-    """The shape holds the coefficients in the directions that mean 0 and variance 1 leave free."""
+    """A Ramsay curve: the log density is a B-spline of some `order`, with some `breaks`.
+
+    The shape holds the coefficients in the directions that mean 0 and variance 1 leave free.
+
+    Example:
+        >>> import mixirt as mx
+        >>> mx.Model("2pl", trait=mx.Ramsay()).trait
+        'ramsay:3,3'
+    """
 
     order: int = 3
     breaks: int = 3

@@ -12,7 +12,15 @@ from mixirt.model.densities.base import ClosedForm, Complexes
 
 @dataclass(frozen=True)
 class SkewNormal(ClosedForm):
-    """The shape is asinh of the slant, so that the half-normal limit is approached in even steps."""
+    """The skew-normal density, standardised.
+
+    The shape is asinh of the slant, so that the half-normal limit is approached in even steps.
+
+    Example:
+        >>> import mixirt as mx
+        >>> mx.Model("2pl", trait=mx.SkewNormal()).trait
+        'skew-normal'
+    """
 
     keyword = usage = "skew-normal"
 
