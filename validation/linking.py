@@ -88,7 +88,7 @@ def peer_cases():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--sets", type=int, default=400)
+    parser.add_argument("--sets", type=int, default=620)
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--peer", action="store_true")
     options = parser.parse_args()
@@ -106,9 +106,7 @@ def main():
         print(f"{method:14} slope {slope:.1%}, intercept {intercept:.1%}")
     p, false, flags = (np.array([result[key] for result in results]) for key in ("p", "false", "flags"))
     print(f"No drift: {np.mean(p < 0.05):.1%} of tests reject; {false.mean():.1%} of links have a flag")
-    print(
-        f"One drifts: it is flagged in {flags[:, 0].mean():.1%}, another in {flags[:, 1:].any(axis=1).mean():.1%}"
-    )
+    print(f"One drifts: flagged in {flags[:, 0].mean():.1%}, others in {flags[:, 1:].any(axis=1).mean():.1%}")
 
 
 if __name__ == "__main__":

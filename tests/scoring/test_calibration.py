@@ -89,6 +89,15 @@ def test_a_table_as_a_paper_prints_it(tmp_path):
     assert theta_of(fit, PATIENT) == pytest.approx(by_hand(PATIENT), abs=1e-5)
 
 
+def test_a_column_or_a_model_names_each_items_factor():
+    table = pd.concat([BANK, BANK.assign(item=["x", "y", "z"])], ignore_index=True)
+    model = mx.Model(factors={"low": "sad:q3", "tense": "x:z"})
+    for given, family in ((table, model), (table.assign(factor=["low"] * 3 + ["tense"] * 3), "graded")):
+        scores = mx.calibrated(given, family, population={"correlations": 0.6}).score(PATIENT)
+        found = scores[["theta_low", "theta_tense"]].iloc[0].tolist()
+        assert found == pytest.approx(by_hand(PATIENT) * np.array([1, 0.6]), abs=1e-4)
+
+
 def test_a_rasch_table_in_the_normal_metric():
     fit = mx.calibrated({"item": ["p", "q"], "b": [0, 1]}, "rasch", scaling=1.7)
     assert fit.items["estimate"].tolist() == pytest.approx([1.7, 0, 1.7, 1])
@@ -130,7 +139,9 @@ def test_a_fits_own_tables_give_its_scores(name):
     tables = beside_items(fit.record.estimates, fit.record.parameterisation)
     again = mx.calibrated({"items": fit.items} | {key: own for key, own in tables.items() if len(own)})
     pd.testing.assert_frame_equal(again.score(rows), fit.score(rows), atol=2e-3)
-    if name != "rsm":
+    if name == "rsm":  # whose items say what the trait's SD was
+        pd.testing.assert_frame_equal(mx.calibrated(fit.items).score(rows), fit.score(rows), atol=1e-6)
+    else:
         with pytest.raises(mx.ModelError, match="depend on more than the items"):
             mx.calibrated(fit.items)
 
@@ -150,6 +161,8 @@ def test_a_fits_own_tables_give_its_scores(name):
         (BANK.assign(a2=0.5), "graded", "their correlations"),
         (BANK[["item", "a"]], "graded", "no thresholds"),
         (BANK[["item", "a", "b1"]].assign(c=0.2), "2pl", "has an asymptote"),
+        (BANK, mx.Model(zero_inflated=True), "needs 'zero_share'"),
+        (BANK, mx.Model(classes=2), "the model's classes"),
         (BANK[["item", "b1"]], None, "no discrimination"),
     ],
 )

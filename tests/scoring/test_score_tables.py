@@ -102,6 +102,11 @@ def test_the_loss_describes_simulated_people(bank, people):
     assert loss["error of the T-score"] == pytest.approx(10 * error**0.5, abs=0.03)
 
 
+def test_a_cut_off_on_the_sum_score_is_the_full_forms_own(bank):
+    loss = bank.short_form(3, cutoff=12, on="score").loss.set_index("measure")
+    assert loss.loc["cut-off score", "full"] == 12
+
+
 def test_a_short_form_covers_each_factor():
     fit = fit_for("zero states")
     assert fit.short_form(4).loss.query("measure == 'items'")["short"].tolist() == [2, 2]

@@ -17,7 +17,6 @@ from mixirt.data.answers import span
 from mixirt.data.files import load
 from mixirt.data.files.layout import FileLayout
 from mixirt.data.options import valid_codes
-from mixirt.data.responses import AnyOf
 from mixirt.data.table import match
 from mixirt.errors import DataError, DataNotice, MixirtError, ModelError
 from mixirt.model import Model
@@ -53,7 +52,7 @@ class CalibratedFit(Fit):
     def _read(self, data: Any, items: list[str] | None) -> tuple[Responses, list[str] | None]:
         """Any of the items will do. Parameters do not say how answers are coded, so that is checked."""
         schema = self.record.parameterisation.schema
-        answers, names = schema.read(data, items or AnyOf(schema.coding.items)), schema.coding.items
+        answers, names = schema.read(data, items), schema.coding.items
         asked = items or [item for item in names if match(item, answers.items)] or list(names)
         if len(asked) < len(names) and not items:
             warn(
@@ -94,7 +93,7 @@ def calibrated(
             writes or prints mirt's `coef(model, simplify=TRUE)`, with or without `IRTpars`. A fit's other
             tables are read from beside its items.csv, or from a mapping, {'items': ..., 'classes': ...}.
         family: as in `Model`. It may be left out for binary items and for mixirt's own items.csv. A `Model`
-            gives its family and its trait's density.
+            may also give the trait's density and each factor's items.
         scaling: the constant D in D·a·(θ − b), which is 1.7 or 1.702 for parameters in the normal metric.
         codes: the answers' codes, such as '1:5'. By default they run from 0.
         reverse: the items whose highest code counts as lowest.
@@ -105,7 +104,7 @@ def calibrated(
         >>> import mixirt as mx
         >>> table = {"item": ["sad", "tired"], "a": [3.1, 1.8], "b1": [0.2, -0.6], "b2": [1.4, 0.9]}
         >>> mx.calibrated(table, "graded").score({"sad": 2, "tired": 0})["t_score"].round().tolist()
-        [57.0]
+        [58.0]
     """
     refuse_unknown(calibrated, unknown)
     if isinstance(scaling, bool) or not isinstance(scaling, Real) or not 0 < float(scaling) < 10:

@@ -38,8 +38,8 @@ class ShortForm:
     score_table: pd.DataFrame
 
     def __repr__(self) -> str:
-        cells = self.loss[["full", "short"]].map(lambda value: f"{value:>7.3f}".removesuffix(".000").rjust(7))
-        table = text.aligned(self.loss.assign(**cells.where(self.loss.notna(), "")))
+        cells = self.loss[["full", "short"]].map(lambda value: f"{value:.3f}".removesuffix(".000"), "ignore")
+        table = text.aligned(self.loss.assign(**cells))
         return f"{text.paragraph(listing(self.items, len(self.items)), 'Items: ')}\n\n{table}"
 
 
@@ -73,7 +73,7 @@ class FitScoring(Result[Fitted]):
             target: those of the other.
 
         Returns:
-            For each `score` of the source: `theta`, `se` and `t_score`; the target's `equivalent` score,
+            For each `score` of the source: the trait as in `score_table`; the target's `equivalent` score,
             which has the same percentile; and the mean and SD of what such people score there, `expected`
             and `expected_sd`. Columns that begin with `raw_` give sums of codes that do not start at 0.
 

@@ -40,18 +40,22 @@ class Link:
 
     @property
     def slope(self) -> Any:
+        """A in θ on the target's scale = A · θ on the source's + B. With several factors, a series."""
         return self._constant("slope", "estimate")
 
     @property
     def intercept(self) -> Any:
+        """B, as for `slope`."""
         return self._constant("intercept", "estimate")
 
     @property
     def slope_se(self) -> Any:
+        """The standard error of `slope`."""
         return self._constant("slope", "se")
 
     @property
     def intercept_se(self) -> Any:
+        """The standard error of `intercept`."""
         return self._constant("intercept", "se")
 
     def _constant(self, parameter: str, column: str) -> Any:

@@ -33,30 +33,37 @@ class Result(Plotted, Generic[Kind]):
 
     @property
     def model(self) -> Model:
+        """The model that was fitted."""
         return self.record.model
 
     @property
     def n(self) -> int:
+        """The number of people, leaving out those with no answer or with a missing covariate."""
         return self.record.n
 
     @property
     def n_params(self) -> int:
+        """The number of free parameters."""
         return self.record.n_params
 
     @property
     def zero_share(self) -> float:
+        """The share of people in the zero class, or 0 if the model has none."""
         return self.record.special_share("zero")
 
     @property
     def ceiling_share(self) -> float:
+        """The share of people in the ceiling class, or 0 if the model has none."""
         return self.record.special_share("ceiling")
 
     @property
     def careless_share(self) -> float:
+        """The share of people in the careless class, or 0 if the model has none."""
         return self.record.special_share("careless")
 
     @property
     def speeded_share(self) -> float:
+        """The share of people in all the speeded classes, or 0 if the model has none."""
         return self.record.special_share("speeded")
 
     @property
@@ -78,20 +85,50 @@ class Result(Plotted, Generic[Kind]):
 
     @property
     def items(self) -> pd.DataFrame:
+        """A row for each class, item and parameter, with its error and 95% interval.
+
+        `factor` names the latent variable of a discrimination.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit("graded", mx.example()).items)
+            ['class', 'item', 'parameter', 'estimate', 'se', 'lower', 'upper', 'factor']
+        """
         table = tables.items(self._estimates)
-        table.attrs["model"] = self.model.name  # tells `calibrated` whether the items alone are enough
+        table.attrs["model"] = tables.items_label(self.record.estimates, self.model)
         return table
 
     @property
     def classes(self) -> pd.DataFrame:
+        """A row for each class, with its share and a lone trait's mean and SD. Class 0 is the zero class.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit(mx.Model("graded", zero_inflated=True), mx.example()).classes)
+            ['class', 'share', 'se', 'lower', 'upper', 'mean', 'sd']
+        """
         return tables.classes(self._estimates, self.record.parameterisation)
 
     @property
     def trait(self) -> pd.DataFrame:
+        """Each class's trait: its mean and SD, the density's own parameters, skewness and kurtosis.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit("graded", mx.example()).trait)
+            ['class', 'parameter', 'estimate', 'se', 'lower', 'upper']
+        """
         return tables.trait(self._estimates)
 
     @property
     def factors(self) -> pd.DataFrame:
+        """Each class's mean, SD and any zero share, for each factor or occasion.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit("graded", mx.example()).factors)
+            ['class', 'factor', 'parameter', 'estimate', 'se', 'lower', 'upper']
+        """
         return tables.factors(self._estimates, self.record.parameterisation)
 
     @property
@@ -107,42 +144,113 @@ class Result(Plotted, Generic[Kind]):
 
     @property
     def correlations(self) -> pd.DataFrame:
+        """A row for each class and pair of correlated latent variables.
+
+        Example:
+            >>> import mixirt as mx
+            >>> two = mx.Model("graded", factors={"body": "interest:appetite", "mind": "guilt:despair"})
+            >>> list(mx.fit(two, mx.example()).correlations)
+            ['class', 'factor_1', 'factor_2', 'estimate', 'se', 'lower', 'upper']
+        """
         return tables.correlations(self._estimates)
 
     @property
     def zero_patterns(self) -> pd.DataFrame:
+        """The share of each pattern of zero states. A factor's column is true where it is in its own.
+
+        Example:
+            >>> import mixirt as mx
+            >>> model = mx.Model("2pl", factors={"a": "q1:q5", "b": "q6:q10"}, zero_inflated="each")
+            >>> data = mx.Responses(mx.example("classes").frame.head(500), "q1:q10")
+            >>> list(mx.fit(model, data, starts=1).zero_patterns)
+            ['a', 'b', 'share', 'se', 'lower', 'upper']
+        """
         return tables.zero_patterns(self._estimates, self.record.parameterisation)
 
     @property
     def zero_odds_ratios(self) -> pd.DataFrame:
+        """With `zero_inflated='each'`, how each pair of factors' zero states go together.
+
+        Example:
+            >>> import mixirt as mx
+            >>> model = mx.Model("2pl", factors={"a": "q1:q5", "b": "q6:q10"}, zero_inflated="each")
+            >>> data = mx.Responses(mx.example("classes").frame.head(500), "q1:q10")
+            >>> list(mx.fit(model, data, starts=1).zero_odds_ratios)
+            ['factor_1', 'factor_2', 'odds_ratio', 'se', 'lower', 'upper']
+        """
         return tables.zero_odds_ratios(self._estimates)
 
     @property
     def guessing(self) -> pd.DataFrame:
+        """What the careless and speeded classes have besides their shares, such as the chance of a guess.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit(mx.Model("rasch", careless=True), mx.example("classes"), starts=1).guessing)
+            ['class', 'parameter', 'estimate', 'se', 'lower', 'upper']
+        """
         return tables.guessing(self._estimates)
 
     @property
     def effects(self) -> pd.DataFrame:
-        """Slopes on the trait, and log odds against class 1 or against not being in the zero class."""
+        """Slopes on the trait, and log odds against class 1 or against not being in the zero class.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit(mx.Model("graded", trait_on="age"), mx.example()).effects)
+            ['on', 'class', 'term', 'estimate', 'se', 'lower', 'upper']
+        """
         return tables.effects(self._estimates)
 
     @property
     def odds_ratios(self) -> pd.DataFrame:
+        """The `effects` on class membership and on the zero class, as odds ratios.
+
+        Example:
+            >>> import mixirt as mx
+            >>> model = mx.Model("graded", zero_inflated=True, zero_on="female")
+            >>> list(mx.fit(model, mx.example()).odds_ratios)
+            ['on', 'class', 'term', 'odds_ratio', 'lower', 'upper']
+        """
         return tables.odds_ratios(self._estimates)
 
     @property
     def groups(self) -> pd.DataFrame:
-        """Each known group's trait mean and SD, and its share in the zero and ceiling classes."""
+        """Each known group's trait mean and SD, and its share in the zero and ceiling classes.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit(mx.Model("graded", groups="female"), mx.example()).groups)
+            ['group', 'parameter', 'estimate', 'se', 'lower', 'upper']
+        """
         return tables.groups(self._estimates, self.record.parameterisation)
 
     @property
     def classification(self) -> pd.DataFrame:
-        """A row per most likely class: its number of people, and their mean probability of each class."""
+        """A row per most likely class: its number of people, and their mean probability of each class.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit(mx.Model("graded", zero_inflated=True), mx.example()).classification)
+            ['class', 'n', 'p_zero', 'p_class_1']
+        """
         with one_blas_thread():
             return tables.classification(self.record.classification, self.record.parameterisation)
 
     def density(self, theta: Any = None) -> pd.DataFrame:
-        """Each class's trait density, of area 1, with a pointwise 95% band."""
+        """Each class's trait density, of area 1, with a pointwise 95% band.
+
+        Args:
+            theta: the values to give it at; by default evenly spaced ones.
+
+        Returns:
+            A row for each class and value.
+
+        Example:
+            >>> import mixirt as mx
+            >>> list(mx.fit("graded", mx.example()).density([-1, 0, 1]))
+            ['class', 'theta', 'density', 'lower', 'upper']
+        """
         with one_blas_thread():
             return self.record.density(None if theta is None else np.array(theta, float).ravel())
 

@@ -38,6 +38,8 @@ class CalibrationOptions:
             raise ModelError(
                 f"{paths[0]} is a saved model, which a table's options cannot change. Drop them."
             )
+        if self.trait and not self.family:
+            raise ModelError("--trait needs --family.")
         family, population = family_from(self.family), self.population or []
         is_file = len(population) == 1 and "=" not in population[0]
         current().inputs += [own for path in paths for own in table_files(path).values()]

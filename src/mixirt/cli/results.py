@@ -51,7 +51,8 @@ def data_text(used: dict[str, Any]) -> str:
     codes = span(used["codes"]) + ", scored by the key" * bool(used["keyed"])
     files = listing(path.name for path in used["files"])
     lines = {
-        "Data:     ": f"{files}: {used['rows']:,} rows; {used['people']:,} people used",
+        "Data:     ": f"{files}: {used['rows']:,} row{'s' * (used['rows'] != 1)}; {used['people']:,} "
+        f"{'person' if used['people'] == 1 else 'people'} used",
         "Items:    ": f"{listing(used['items'], most=40)} ({len(used['items'])} in all)",
         "Codes:    ": codes + f"; no answer: {listing(used['missing'], 12)}" * bool(used["missing"]),
         "Reversed: ": listing(used["reversed"], most=40),
@@ -144,8 +145,7 @@ def fit_files(
         "model.json": fit.save,
         "scores.csv": lambda path: write_csv(fit.score(), path),
         **{f"{name}.csv": table for name, table in _tables(fit).items() if len(table)},
-        # The model's name tells `calibrated` whether the items alone are enough for scores.
-        "items.csv": marked_items(fit).assign(model=fit.model.name),
+        "items.csv": marked_items(fit).assign(**fit.items.attrs),
     }
 
 

@@ -209,7 +209,7 @@ class Coding(BaseModel):
         if absent := [repr(item) for item, name in names.items() if name is None]:
             raise DataError(
                 f"The model's items include {listing(absent)}, which these data lack. Select every item; "
-                "or, if only some were asked, name those in the `items` of score."
+                "or, if only some were asked, name those in `items` when scoring."
             )
         blank = np.full(len(values), NO_ANSWER, values.dtype)
         columns = [by_name[name] if (name := names.get(item)) else blank for item in self.items]

@@ -20,6 +20,7 @@ from mixirt.data import (
     group_levels,
     non_answer_notices,
 )
+from mixirt.data.responses import AnyOf
 from mixirt.errors import DataError, listing
 from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.likelihood.start_statistics import StartStatistics
@@ -59,7 +60,7 @@ class Schema(BaseModel):
             return data
         if isinstance(data, Mapping | pd.Series) and not any(np.ndim(data[key]) for key in dict(data)):
             data = pd.DataFrame([dict(data)])
-        return Responses(data, items or list(self.coding.items), recipe=self.recipe)
+        return Responses(data, items or AnyOf(self.coding.items), recipe=self.recipe)
 
     def covariates(self, data: Responses, within: Bools | bool = True) -> Covariates:
         """For every row of the data, NaN or -1 where missing. An unknown level is refused only `within`."""

@@ -7,6 +7,7 @@ import pandas as pd
 
 from mixirt.errors import listing
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model import Model
 from mixirt.results.estimates import LABELS
 from mixirt.results.linking import special_names
 from mixirt.results.record import Classification
@@ -29,6 +30,15 @@ def items(estimates: pd.DataFrame) -> pd.DataFrame:
     factor[factor == ""] = None
     table["factor"] = factor
     return table
+
+
+def items_label(estimates: pd.DataFrame, model: Model) -> str:
+    """What `calibrated` needs beside the items: the model, and a lone trait's mean and SD unless 0 and 1."""
+    is_moment = (estimates["table"] == "trait") & estimates["parameter"].isin(("mean", "sd"))
+    moments = estimates.loc[is_moment, "estimate"].to_numpy().round(8) + 0.0
+    is_stated = len(moments) == 2 and moments.tolist() != [0, 1]
+    stated = ["mean {}, sd {}".format(*moments)] if is_stated else []
+    return ", ".join([model.name, *stated, *["covariates"] * bool(model.covariates)])
 
 
 def item_columns(items: pd.DataFrame) -> tuple[pd.DataFrame, list[list[str]]]:

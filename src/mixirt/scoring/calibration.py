@@ -21,7 +21,8 @@ from mixirt.model.latent_structure import STYLE, TRAIT
 from mixirt.model.selectors import required
 from mixirt.model.spec import Names
 from mixirt.results.given_fit import GivenFit
-from mixirt.results.given_parameters import from_item_table, given_params
+from mixirt.results.given_parameters import given_params
+from mixirt.results.given_table import from_item_table
 from mixirt.results.linking import Linking
 from mixirt.scoring.parameter_tables import as_item_table
 
@@ -55,6 +56,7 @@ def calibration(
     trait = density.removesuffix(" each") or (model.trait if model else "normal")
     _refuse_incomplete(label, bool(density), len(tables) > 1 or bool(population))
     classes = items["class"].nunique()
+    stated |= {key: float(value) for key, value in re.findall(r", (mean|sd) ([-\d.e]+)", label)}
     stated |= _population(tables, classes, trait, label) | dict(population)
 
     names = list(dict.fromkeys(items["item"]))
@@ -74,10 +76,16 @@ def calibration(
         classes=classes,
         trait=trait,
         own_shapes=not isinstance(stated.get("trait", {}), Mapping),
-        style="style_sd" in stated,
-        **_structure(items, tables.get("factors")),
-        **_special_classes(stated),
+        style="style_sd" in stated or bool(model and model.style),
+        **_structure(items, tables.get("factors"), model),
+        **_special_classes(stated, model),
     )
+    for option in ("classes", "factors", "specific", "groups", "occasions", "covariates") if model else ():
+        asked, found, plain = (getattr(own, option) for own in (model, full, Model()))
+        if asked != plain and found == plain:
+            raise ModelError(
+                f"The table holds no parameters for the model's {option}. Leave those out of it."
+            )
     needs = {"correlations": full.factors and len(full.factors) > 1, "shares": classes > 1}  # type: ignore[arg-type]
     if lacking := [key for key, is_needed in needs.items() if is_needed and key not in stated]:
         raise ModelError(
@@ -89,11 +97,17 @@ def calibration(
             f"Tables do not hold the direction in which several factors are not normal. {_SAVED}"
         )
     given, params = given_params(full, from_item_table(items) | stated)
-    notices = ["The trait is taken to be normal with mean 0 and SD 1 in the calibration population."]
+    notices = {
+        "The trait is taken to be normal with mean 0 and SD 1 in the calibration population.": not (
+            stated or label
+        ),
+        "These scores leave out the model's covariates. To use them, score with model.json.": "covariates"
+        in parts,
+    }
     selectors = [reverse] if isinstance(reverse, str) else reverse or []
     turned = [name for selector in selectors for name in required(selector, names, "reverse")]
     parameterisation = Parameterisation(full, _schema(items, given, codes, turned))
-    return _exactly(parameterisation, params, notices * (not stated))
+    return _exactly(parameterisation, params, [notice for notice, applies in notices.items() if applies])
 
 
 def _refuse_faults(items: pd.DataFrame) -> None:
@@ -203,9 +217,11 @@ def _families(
     return found
 
 
-def _structure(items: pd.DataFrame, factors: pd.DataFrame | None) -> dict[str, Any]:
-    """The options `factors` and `specific`."""
+def _structure(items: pd.DataFrame, factors: pd.DataFrame | None, model: Model | None) -> dict[str, Any]:
+    """The options `factors` and `specific`. The model may give the factors of a table with one slope."""
     members = items[items["factor"] != ""].groupby("factor", sort=False)["item"].unique()
+    if members.empty and model and isinstance(model.factors, Mapping):
+        return {"factors": model.factors}
     named = [TRAIT] if TRAIT in members else members.index if factors is None else factors["factor"].unique()
     return {
         "factors": {
@@ -215,9 +231,10 @@ def _structure(items: pd.DataFrame, factors: pd.DataFrame | None) -> dict[str, A
     }
 
 
-def _special_classes(given: Mapping[str, Any]) -> dict[str, Any]:
+def _special_classes(given: Mapping[str, Any], model: Model | None) -> dict[str, Any]:
     shares = {special.option: given.get(f"{special.name}_share") for special in SPECIAL_CLASSES}
-    return {option: "each" if isinstance(own, Mapping) else own is not None for option, own in shares.items()}
+    found = {key: "each" if isinstance(own, Mapping) else own is not None for key, own in shares.items()}
+    return {**found, **(model.special if model else {})}
 
 
 def _schema(

@@ -47,8 +47,8 @@ def as_item_table(table: pd.DataFrame, is_nominal: bool) -> tuple[pd.DataFrame, 
             f"The table's columns ({listing(map(str, table.columns), 12)}) hold no thresholds. Name them "
             "as in item, a, b1, b2; or lay the table out as `fit.items`."
         )
-    rows = []
-    for k, item in enumerate(_item_names(table, keys)):
+    rows, names = [], _item_names(table, keys)
+    for k, item in enumerate(names):
         own: dict[str, dict[int | None, float]] = {kind: {} for kind in _MEANINGS.values()}
         for (kind, step), cells in sorted(columns.items(), key=lambda entry: entry[0][1] or 0):
             if np.isfinite(value := _number(cells.iloc[k], item, cells.name)):
@@ -56,8 +56,12 @@ def as_item_table(table: pd.DataFrame, is_nominal: bool) -> tuple[pd.DataFrame, 
         if any(own.values()):  # not a heading between the items
             rows += [(1, item, *row) for row in (_nominal_rows if is_nominal else _rows)(item, own)]
     found = pd.DataFrame(rows, columns=["class", "item", "parameter", "estimate", "factor"])
-    if found.loc[found["factor"] != "", "factor"].nunique() == 1:
-        found["factor"] = ""
+    if found.loc[found["factor"] != "", "factor"].nunique() == 1:  # one slope, whose factor a column may name
+        labels: Any = (
+            table.iloc[:, keys.index("factor")].ffill().fillna("").astype(str) if "factor" in keys else []
+        )
+        named = dict(zip(names, labels, strict=True)) if len(set(labels)) > 1 else {}
+        found["factor"] = [named.get(row[1], "") * bool(row[4]) for row in rows]
     return found, _moments(table.iloc[:, keys.index("means") :]) if "means" in keys else {}
 
 
@@ -82,7 +86,7 @@ def from_printed(text: str) -> pd.DataFrame:
 
 
 def _moments(columns: pd.DataFrame) -> dict[str, Any]:
-    """write.csv repeats the factors' means, and their covariance matrix beside them, down the last columns."""
+    """write.csv repeats the factors' means, with their covariance matrix, down the last columns."""
     values = (
         columns.iloc[: columns.shape[1] - 1]
         .map(_number, item="the factors", column="means or cov")
@@ -108,10 +112,10 @@ def _item_names(table: pd.DataFrame, keys: list[str]) -> list[str]:
 
 
 def _number(cell: object, item: str, column: object) -> float:
-    """A printed cell may have a typographic minus, and a standard error or stars after the estimate."""
+    """A printed cell may have a typographic minus or a decimal comma, and end in an error or stars."""
     text = re.sub(r"\(.*\)|\*+|\s", "", re.sub("[−–—]", "-", str(cell)))
     try:
-        return np.nan if text.lower() in _BLANKS else float(text)
+        return np.nan if text.lower() in _BLANKS else float(text.replace(",", "."))
     except ValueError:
         raise ModelError(f"{column!r} of {item!r} is {cell!r}, which is not a number. Correct it.") from None
 

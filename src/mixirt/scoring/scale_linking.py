@@ -93,7 +93,8 @@ class Side:
     def __init__(self, fitted: Fitted, c: int, anchors: list[Anchor]) -> None:
         self.anchors, self.values = anchors, [anchor.parameters(fitted.reported, c) for anchor in anchors]
         names = [anchor.item.name for anchor, own in zip(anchors, self.values, strict=True) for _ in own]
-        self.covariance, self.is_known = np.zeros((len(names), len(names))), np.ones(len(names), bool)
+        self.covariance: Floats = np.zeros((len(names), len(names)))
+        self.is_known = np.ones(len(names), bool)
         if fitted.covariance.matrix.any():
             found = fitted.delta.of(
                 lambda _, p: np.concatenate([a.parameters(p, c) for a in anchors]), items=names
@@ -149,7 +150,7 @@ class FactorLink:
             ]
             blocks.append(np.hstack(own) if is_summed else block_diag(*own))
         derivatives = np.zeros((2, len(self._covariance)))
-        derivatives[self._free] = -np.linalg.pinv(found.jac) @ np.hstack(blocks)
+        derivatives[self._free] = -np.linalg.pinv(np.asarray(found.jac, float)) @ np.hstack(blocks)
         return constants, derivatives
 
     def errors(self, derivatives: Floats) -> Floats:

@@ -75,7 +75,7 @@ class ScoreTables:
         }
         if "raw_score" in other:
             found |= {f"raw_{k}": found[k] + other["raw_score"].iloc[0] for k in ("equivalent", "expected")}
-        return table.filter(["score", "raw_score", "theta", "se", "t_score"]).assign(**found)
+        return table.filter(regex="^(?!p_|share)").assign(**found)
 
     def joint(self, items: Sequence[int]) -> tuple[Ints, Floats]:
         """The possible sums, and P[sum, point]. A skipped item counts as its lowest answer."""

@@ -121,16 +121,10 @@ def measures(tables: ScoreTables, aim: Aim, items: list[int], pool: list[int]) -
         width = np.sqrt(aim.variance) * (0.012 if len(parameterisation.latent.names) == 1 else 0.05)
         above = ndtr((np.where(has, theta, severity) - aim.cutoff) / width)
         cases, others = (joint @ np.nan_to_num(own) for own in (above, 1 - above))
-        sensitivity, specificity = (
-            cases[::-1].cumsum()[::-1] / cases.sum(),
-            (others.cumsum() - others) / others.sum(),
-        )
-        best = np.argmax(sensitivity + specificity)
-        found |= {
-            "cut-off score": score[best],
-            "sensitivity": sensitivity[best],
-            "specificity": specificity[best],
-        }
+        is_positive = np.maximum.accumulate(np.nan_to_num(first / total, nan=-np.inf)) >= aim.cutoff
+        found["cut-off score"] = score[is_positive][0] if is_positive.any() else np.nan
+        found["sensitivity"] = cases[is_positive].sum() / cases.sum()
+        found["specificity"] = others[~is_positive].sum() / others.sum()
     return found
 
 
