@@ -144,6 +144,16 @@ def test_a_separating_predictor_gets_no_error(method):
     assert "Problems" in str(result)
 
 
+@pytest.mark.slow
+def test_a_predictor_that_nearly_separates_is_named(shared):
+    path = shared / "data" / "nhanes2007_phq9_sleepiness.csv"
+    data = mx.read(path, items="interest:sleepy_phone", weight="weight", strata="stratum", psu="psu")
+    factors = {"depression": "interest:self_harm", "sleepiness": "sleepy_*"}
+    fitted = mx.fit(mx.Model("graded", factors=factors, zero_inflated="each"), data)
+    with pytest.warns(mx.FitWarning, match="no sound estimate for 'female'"):
+        assert fitted.three_step("female").effects["se"].isna().all()
+
+
 def test_ml_gives_no_error_for_an_outcome_that_is_constant_in_a_class():
     frame = people().assign(days=people()["cost"].where(people()["theta"].notna(), 0))
     with pytest.warns(mx.FitWarning, match="no sound estimate for 'days'"):

@@ -29,6 +29,7 @@ from mixirt.results.linking import special_names
 
 METHODS: dict[str, type[Step]] = {"ml": MaximumLikelihood, "bch": Bch}
 TRAIT_LEVEL = 0.01
+_LARGEST_SE = 5.0  # of the log odds per SD of a predictor; past it the predictor separates, as in a fit
 _ESTIMATES = ["estimate", "se", "lower", "upper"]
 _CAUSES = {
     "predictor": "the classes are poorly separated, or a predictor separates them. Merge levels, drop a "
@@ -141,6 +142,9 @@ class ThirdStep:
     def _effects(self, predictors: _Variables, found: Estimated, check: Estimated) -> pd.DataFrame:
         terms, turns = predictors.terms, self.assignment.numbers[1:]
         position = np.arange(len(found.values)).reshape(len(turns), -1)[:, 1:]  # [turn, term]
+        separates = np.zeros(len(found.values), bool)
+        separates[position] = np.diag(found.covariance)[position] > _LARGEST_SE**2
+        found = Estimated(found.values, blanked(found.covariance, separates))
         for column in terms.columns:
             own = np.eye(len(found.values))[position[:, predictors.positions(column)].ravel()]
             self._test(predictors, column, "predictor", _combined(found, own), check)
