@@ -21,12 +21,13 @@ import mixirt as mx
 
 PEOPLE, SLOPES = 400, np.array([2.4, 1.8, 2.1, 1.5, 2.7, 1.6])
 THRESHOLDS = np.array([-0.5, 0.0, -0.3, -0.8, 0.2, -0.1])[:, None] + [0, 0.9, 1.7]
-CHANGE = {  # the mean change, and whether people drop out
-    "No mean change": (0.0, False),
-    "Mean change of -0.6, a quarter drop out": (-0.6, True),
+CHANGE = {  # the mean change, whether people drop out, and the share who do not change at all
+    "Mean 0, half unchanged": (0.0, False, 0.5),
+    "Mean -0.6, half unchanged, dropout": (-0.6, True, 0.5),
 }
+NORMAL = {"Mean -0.6, normal, dropout": (-0.6, True, 0.0)}
 INVARIANCE = {"All items alike": 0.0, "One item's thresholds moved by 0.5": 0.5}
-CELLS = [*CHANGE, *INVARIANCE]
+CELLS = [*CHANGE, *INVARIANCE, *NORMAL]
 
 
 def answers(theta, rng, own=0.0, shift=0.0):
@@ -37,10 +38,10 @@ def answers(theta, rng, own=0.0, shift=0.0):
     return pd.DataFrame(codes).add_prefix("q")
 
 
-def change(rng, mean, drops):
-    """Half of the people do not change at all. Dropout is likelier after a high first sum."""
-    before, stays = rng.standard_normal(PEOPLE), rng.random(PEOPLE) < 0.5
-    after = before + ~stays * (2 * mean - 0.3 * before + 0.7 * rng.standard_normal(PEOPLE))
+def change(rng, mean, drops, unchanged):
+    """Dropout is likelier after a high first sum."""
+    before, stays = rng.standard_normal(PEOPLE), rng.random(PEOPLE) < unchanged
+    after = before + ~stays * (mean / (1 - unchanged) - 0.3 * before + 0.7 * rng.standard_normal(PEOPLE))
     own = 0.8 * rng.standard_normal((PEOPLE, 6, 1))
     first, second = answers(before, rng, own), answers(after, rng, own)
     total = first.sum(axis=1)
@@ -54,7 +55,7 @@ def change(rng, mean, drops):
         "Bias of the mean change": row["estimate"] - mean,
         "Its interval covers": float(row["lower"] < mean < row["upper"]),
         "A person's interval covers": (error < 1.96 * persons["se"]).mean(),
-        "Unchanged, flagged": float(persons["reliable"][stayed].mean()),
+        "Unchanged, flagged": float(persons["reliable"][stayed].mean()) if unchanged else None,
         "Changed by over 1 SD, flagged": float(persons["reliable"][abs(after - before)[~leaves] > 1].mean()),
     }
 
@@ -75,7 +76,9 @@ def invariance(rng, shift):
 def run(cell, replication, seed):
     rng, began = np.random.default_rng([seed, CELLS.index(cell), replication]), time.process_time()
     with warnings.catch_warnings(action="ignore", category=mx.MixirtWarning):
-        found = change(rng, *CHANGE[cell]) if cell in CHANGE else invariance(rng, INVARIANCE[cell])
+        found = (
+            invariance(rng, INVARIANCE[cell]) if cell in INVARIANCE else change(rng, *(CHANGE | NORMAL)[cell])
+        )
     return {"cell": cell, "replication": replication, "cpu": time.process_time() - began} | found
 
 
@@ -99,7 +102,7 @@ def main():
     results = pd.DataFrame(resumed(options.out, options.workers, tasks_left))
     results = results[results["replication"] < options.replications]
     means = results.drop(columns=["replication", "cpu"]).groupby("cell").mean()
-    for cells in (CHANGE, INVARIANCE):
+    for cells in (NORMAL | CHANGE, INVARIANCE):
         print(means.loc[list(cells)].dropna(axis=1, how="all").T.round(3).to_string(), end="\n\n")
     print(f"{results['cpu'].sum() / 60:.1f} CPU minutes")
 

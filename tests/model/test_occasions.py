@@ -23,6 +23,12 @@ def test_the_likelihood_is_that_of_brute_force(frame, shared, count):
     assert fit.loglik == pytest.approx(np.log(posterior(fit, frame)[0]).sum(), abs=0.02)
 
 
+def test_the_repeats_factors_get_no_score_and_no_reliability(frame):
+    fit = mx.fit(MODEL, frame, starts=1, workers=1)
+    names = " ".join([*fit.score(), *fit.check().reliability["measure"]])
+    assert "after score" in names and "repeats" not in names and "omega" not in names
+
+
 @pytest.mark.parametrize(
     ("first", "second", "pairs"),
     [

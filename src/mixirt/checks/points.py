@@ -188,7 +188,7 @@ class Points:
     @cached_property
     def loadings(self) -> tuple[Floats, dict[str, tuple[list[int], Floats]]]:
         """Class 1's standardised loadings[item, k] on its factors made uncorrelated; and by specific factor,
-        its items and the loadings[item] on it.
+        its items and the loadings[item] on it. Occasions have none, as nobody sums answers over them.
         """
         params, latent, count = self._fitted.reported, self._parameterisation.latent, self._n_factors
         values, vectors = np.linalg.eigh(self._fitted.linking.covariances(params)[0, :count, :count])
@@ -199,7 +199,9 @@ class Points:
         loadings = standardised(size[:, None] * slopes)
         specific = zip(latent.specific.items(), loadings.T[count:], strict=True)
         return loadings[:, :count], {
-            name: ([latent.items.index(item) for item in items], own) for (name, items), own in specific
+            name: ([latent.items.index(item) for item in items], own)
+            for (name, items), own in specific
+            if not latent.nuisance
         }
 
     @cached_property
@@ -215,7 +217,8 @@ class Points:
         count, names = self._n_factors, self._parameterisation.latent.names
         outputs = self._fitted.linking.outputs(self._fitted.solution.params)
         sums = self._fitted.likelihood.posterior_moments(self._x, *outputs)[1].transpose(2, 0, 1)
-        return dict(zip(["composite"] * (count > 1) + [*names], sums[count < 2 :], strict=True))
+        found = zip(["composite"] * (count > 1) + [*names], sums[count < 2 :], strict=True)
+        return {name: own for name, own in found if name not in self._parameterisation.latent.nuisance}
 
     @cached_property
     def prob_by_own(self) -> Floats:

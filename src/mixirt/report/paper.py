@@ -129,7 +129,7 @@ def _writer(kind: str, name: str, values: pd.Series, width: float) -> Callable[[
         return "{:g}".format
     if pd.api.types.is_integer_dtype(values) or name.endswith("df"):
         return lambda value: number(value, 1).removesuffix(".0")
-    needed = min(1 - math.floor(math.log10(width)), 12) if 0 < width < 0.1 else 2
+    needed = min(1 - math.floor(math.log10(width)), 12) if 0 < width < 0.04 else 2
     return partial(number, digits=_DIGITS.get(name, needed))
 
 

@@ -40,7 +40,7 @@ def methods_sentence(checks: Checks) -> str:
     omega = (
         " Omega and the explained common variance are from the standardised loadings (Rodriguez, Reise & "
         "Haviland, 2016)."
-    ) * bool(checks.fitted.model.specific)
+    ) * bool(checks.fitted.model.specific and not checks.fitted.model.occasions)
     return (
         f"We checked the fit by {overall}the sum scores, by tests of items and score tests of pairs with "
         f"Holm's correction, and by person fit given the sum score (Molenaar & Hoijtink, 1990).{omega}"
