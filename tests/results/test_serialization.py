@@ -15,6 +15,7 @@ def test_format_1_opens_whole():
     stored = Path(__file__).with_name("stored")
     fit, rows = mx.load(stored / "fit_format_1.json"), pd.read_csv(stored / "fit_format_1_scores.csv")
     scores = fit.score(rows)
+    scores = scores.drop(columns="t_score")  # which release 0.1.0 lacked
     pd.testing.assert_frame_equal(scores, rows[list(scores)], atol=1e-4, check_dtype=False)
     assert fit.items["se"].notna().all()
 

@@ -72,6 +72,19 @@ def test_the_linked_fit_is_on_the_targets_scale(pair, tmp_path):
     assert again.fit.items["estimate"].to_numpy() == pytest.approx(found.fit.items["estimate"], abs=1e-5)
 
 
+def test_a_designs_degrees_of_freedom_count():
+    from scipy import stats
+
+    frame = mx.example().frame
+    fit = mx.fit("graded", mx.Responses(frame, "interest:energy", strata="stratum", psu="psu"))
+    freedom = len(frame.groupby(["stratum", "psu"])) - frame["stratum"].nunique()
+    found = mx.link(fit, mx.calibrated(fit.items.assign(estimate=fit.items["estimate"] + 0.1)))
+    assert found.constants["upper"][0] == pytest.approx(
+        found.slope + stats.t.ppf(0.975, freedom) * found.slope_se
+    )
+    assert (found.anchors["p"] > stats.chi2.sf(found.anchors["chi2"], found.anchors["df"])).all()
+
+
 def test_only_the_drifting_anchor_is_flagged(pair):
     source = fitted(3, 20_000, thresholds=ORDINAL["thresholds"] + 0.9 * (np.arange(9) == 2)[:, None])
     with pytest.warns(mx.DataNotice, match="anchors drift: item3"):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from mixirt.api.fit import Fit
 from mixirt.api.session import one_blas_thread, refuse_unknown, warn
@@ -119,11 +119,11 @@ def link(
             linking = scale_linking.FactorLink(one, other, method, mean[e], covariance[e, e] ** 0.5)
             (change[:, d], derivatives), own_norms[:, d] = linking.solve(range(len(found))), new_norms[:, e]
             values = zip(("slope", "intercept"), change[:, d], linking.errors(derivatives), strict=True)
-            rows += [(factor, *row) for row in values]
+            rows += [(factor, *row, stdtrit(linking.freedom, 0.975) * row[2]) for row in values]
             tests.append(linking.drift().assign(factor=factor))
         linked = scale_linking.on_new_scale(source.record, change[:, latent.first_occasion], own_norms)
-    constants = pd.DataFrame(rows, columns=["factor", "parameter", "estimate", "se"])
-    margin = ndtri(0.975) * constants["se"]
+    constants = pd.DataFrame(rows, columns=["factor", "parameter", "estimate", "se", "margin"])
+    margin = constants.pop("margin")
     constants = constants.assign(lower=constants["estimate"] - margin, upper=constants["estimate"] + margin)
     table = pd.concat(tests, ignore_index=True)
     unlinked = [latent.factors[d] for d in sorted(set(latent.first_occasion) - pairs.keys())]

@@ -95,7 +95,7 @@ class Result(Plotted, Generic[Kind]):
             ['class', 'item', 'parameter', 'estimate', 'se', 'lower', 'upper', 'factor']
         """
         table = tables.items(self._estimates)
-        table.attrs["model"] = tables.items_label(self.record.estimates, self.model)
+        table.attrs = tables.items_context(self.record.estimates, self.record.parameterisation)
         return table
 
     @property

@@ -78,6 +78,10 @@ def marked_items(result: Any) -> "pd.DataFrame":
     return items.assign(problem=marks)
 
 
+def _with_context(items: "pd.DataFrame", model: str, codes: dict[str, str] | None = None) -> "pd.DataFrame":
+    return items.assign(model=model, **({"codes": items["item"].map(codes)} if codes else {}))
+
+
 def problems_of(result: Any) -> list[dict[str, str]]:
     """Asking for them raises their warnings, so the terminal shows any that the text lacks."""
     return [{"kind": problem.kind, "text": str(problem)} for problem in result.problems]
@@ -145,7 +149,7 @@ def fit_files(
         "model.json": fit.save,
         "scores.csv": lambda path: write_csv(fit.score(), path),
         **{f"{name}.csv": table for name, table in _tables(fit).items() if len(table)},
-        "items.csv": marked_items(fit).assign(**fit.items.attrs),
+        "items.csv": _with_context(marked_items(fit), **fit.items.attrs),
     }
 
 
@@ -162,7 +166,9 @@ def finish(
     used = data_used(fit.record.sample.data, fit.record.parameterisation.schema.coding, fit.n)
     texts, result = [data_text(used)], {"data": used} | result | fit_result(fit)
     texts += [] if answers_only else [str(found)]
-    tables, printed, refusals = {}, [], []
+    tables: dict[str, pd.DataFrame] = {} if isinstance(found, mx.Fit) else {"comparison": found.table}
+    printed: list[Any] = []
+    refusals = []
     for question in questions:
         try:
             answer = question(fit)
@@ -173,21 +179,11 @@ def finish(
         result |= answer.tables | answer.figures
         tables |= {**answer.tables, **answer.persons}
         printed += answer.printed
-    compared = []
-    if not isinstance(found, mx.Fit):
-        from mixirt.report.paper import model_words
-
-        tables["comparison"], compared = result["comparison"], [result["comparison"].copy()]
-        compared[0].attrs["titles"] = {
-            k: model_words(f.record.parameterisation) for k, f in found.fits.items()
-        }
-    # An analysis's own report has its comparison already.
-    report = (
-        partial(found.report, also=printed)
-        if isinstance(found, mx.Analysis)
-        else partial(fit.report, also=compared + printed)
-    )
-    contents = fit_files(fit, report, compared + printed)
+    also = printed if isinstance(found, mx.Fit) else [found, *printed]
+    report = partial(fit.report, also=also)
+    if isinstance(found, mx.Analysis):  # whose own report has its comparison already
+        report = partial(found.report, also=printed)
+    contents = fit_files(fit, report, also)
     contents |= {f"{name}.csv": table for name, table in tables.items()}
     if not outputs.paths:
         texts.append("Add --out DIR to write the report, the tables and the scores.")

@@ -1,13 +1,13 @@
 """The public tables, each a view of one long table of estimates."""
 
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixirt.errors import listing
 from mixirt.likelihood.parameterisation import Parameterisation
-from mixirt.model import Model
 from mixirt.results.estimates import LABELS
 from mixirt.results.linking import special_names
 from mixirt.results.record import Classification
@@ -32,13 +32,24 @@ def items(estimates: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def items_label(estimates: pd.DataFrame, model: Model) -> str:
-    """What `calibrated` needs beside the items: the model, and a lone trait's mean and SD unless 0 and 1."""
+def items_context(estimates: pd.DataFrame, parameterisation: Parameterisation) -> dict[Any, Any]:
+    """What `calibrated` needs beside the items.
+
+    `model` is its name, with a lone trait's mean and SD unless those are 0 and 1. `codes` gives each item's
+    from lowest to highest, unless all start at 0.
+    """
+    model, coding = parameterisation.model, parameterisation.schema.coding
     is_moment = (estimates["table"] == "trait") & estimates["parameter"].isin(("mean", "sd"))
     moments = estimates.loc[is_moment, "estimate"].to_numpy().round(8) + 0.0
-    is_stated = len(moments) == 2 and moments.tolist() != [0, 1]
-    stated = ["mean {}, sd {}".format(*moments)] if is_stated else []
-    return ", ".join([model.name, *stated, *["covariates"] * bool(model.covariates)])
+    stated = ["mean {}, sd {}".format(*moments)] if len(moments) == 2 and moments.tolist() != [0, 1] else []
+    context: dict[Any, Any] = {
+        "model": ", ".join([model.name, *stated, *["covariates"] * bool(model.covariates)])
+    }
+    turned = coding.reversed
+    codes = {item: own[::-1] if item in turned else own for item, own in coding.offered.items()}
+    if any(own[:2] != (0, 1) for own in codes.values()):
+        context["codes"] = {item: " ".join(map(str, own)) for item, own in codes.items()}
+    return context
 
 
 def item_columns(items: pd.DataFrame) -> tuple[pd.DataFrame, list[list[str]]]:

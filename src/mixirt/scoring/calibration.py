@@ -106,7 +106,13 @@ def calibration(
     }
     selectors = [reverse] if isinstance(reverse, str) else reverse or []
     turned = [name for selector in selectors for name in required(selector, names, "reverse")]
-    parameterisation = Parameterisation(full, _schema(items, given, codes, turned))
+    listed = (
+        dict(zip(items["item"], items["codes"], strict=True))
+        if "codes" in items
+        else source.attrs.get("codes", {})
+    )
+    fitted_codes = {item: tuple(map(int, str(own).split())) for item, own in listed.items()}
+    parameterisation = Parameterisation(full, _schema(items, given, codes, turned, fitted_codes))
     return _exactly(parameterisation, params, [notice for notice, applies in notices.items() if applies])
 
 
@@ -238,30 +244,46 @@ def _special_classes(given: Mapping[str, Any], model: Model | None) -> dict[str,
 
 
 def _schema(
-    items: pd.DataFrame, given: Parameterisation, codes: tuple[int, ...], reverse: list[str]
+    items: pd.DataFrame,
+    given: Parameterisation,
+    codes: tuple[int, ...],
+    reverse: list[str],
+    fitted: Mapping[str, tuple[int, ...]],
 ) -> Schema:
-    """A threshold's number is its category, so a gap among the numbers is a category that nobody chose."""
-    numbers = items.assign(k=items["parameter"].str.extract(f"^{_STEPS}$")[0].replace("", "1")).dropna(
-        subset="k"
-    )
-    steps = {str(item): sorted(set(map(int, own))) for item, own in numbers.groupby("item")["k"]}
+    """A threshold's number is its category, so a gap among the numbers is a category that nobody chose.
+
+    `fitted` holds the codes, from lowest to highest, of any items that mixirt fitted.
+    """
+    numbers = items["parameter"].str.extract(f"^{_STEPS}$")[0].replace("", "1")
+    steps, ordered = {}, {}
+    for item, own in items.assign(k=numbers.array).groupby("item", sort=False)["k"]:
+        scale, found = fitted.get(str(item), ()), sorted(set(map(int, own.dropna())))
+        distances = [abs(code - scale[0]) for code in scale]
+        if scale and not set(found) <= set(distances):
+            raise ModelError(f"The thresholds of {item!r} are not those of its codes. Correct the table.")
+        steps[str(item)] = list(map(distances.index, found)) if scale else found
     most = max(map(max, steps.values()))
     if codes and len(codes) <= most:
         raise ModelError(f"The items have up to {most + 1} categories, but `codes` gives {len(codes)}.")
-    valid, names = codes or tuple(range(most + 1)), given.schema.coding.items
-    is_common = len(valid) > most + 1  # every item offers the codes, though the table lacks the highest
-    scales = {item: valid if is_common else valid[: steps[item][-1] + 1] for item in names}
-    ordered = {item: own[::-1] if item in reverse else own for item, own in scales.items()}
+    for item in (names := given.schema.coding.items):
+        # Codes beyond the longest item's are offered by all, though the table lacks their thresholds.
+        count = None if len(codes) > most + 1 else steps[item][-1] + 1
+        scale = fitted.get(item, ())
+        is_reversed = item in reverse or scale[:1] > scale[-1:]
+        if not scale or (codes and not set(scale) <= set(codes)):
+            scale = (codes or tuple(range(most + 1)))[:count]
+        ordered[item] = sorted(scale, reverse=is_reversed)
+    valid = tuple(sorted(set(codes).union(*ordered.values())))
     coding = Coding(
         items=names,
         categories=tuple(
-            tuple(ordered[item][k] for k in (steps[item][0] - 1, *steps[item])) for item in names
+            tuple(own[k] for k in (steps[item][0] - 1, *steps[item])) for item, own in ordered.items()
         ),
-        steps=tuple(tuple(abs(ordered[item][k] - ordered[item][0]) for k in steps[item]) for item in names),
+        steps=tuple(tuple(abs(own[k] - own[0]) for k in steps[item]) for item, own in ordered.items()),
         valid=valid,
-        scales={item: own for item, own in scales.items() if own != valid},
+        scales={item: tuple(sorted(own)) for item, own in ordered.items() if tuple(sorted(own)) != valid},
     )
-    return Schema(coding=coding, recipe=Recipe(codes=codes))
+    return Schema(coding=coding, recipe=Recipe(codes=codes or (valid if valid[0] else ())))
 
 
 def _exactly(parameterisation: Parameterisation, params: Parameters, notices: list[str]) -> GivenFit:

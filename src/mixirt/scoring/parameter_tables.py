@@ -44,8 +44,8 @@ def as_item_table(table: pd.DataFrame, is_nominal: bool) -> tuple[pd.DataFrame, 
             columns[meaning] = table.iloc[:, position]
     if not {"b", "d", "c"} & {kind for kind, _ in columns}:
         raise ModelError(
-            f"The table's columns ({listing(map(str, table.columns), 12)}) hold no thresholds. Name them "
-            "as in item, a, b1, b2; or lay the table out as `fit.items`."
+            "This is not a model saved by mixirt, nor a table of item parameters such as item, a, b1, b2: "
+            f"its columns ({listing(map(str, table.columns), 12)}) hold no thresholds."
         )
     rows, names = [], _item_names(table, keys)
     for k, item in enumerate(names):

@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 from scipy.optimize import least_squares
-from scipy.special import chdtrc
+from scipy.special import fdtrc
 
 from mixirt.arrays import Floats
 from mixirt.checks.significance import holm
@@ -94,7 +94,7 @@ class Side:
         self.anchors, self.values = anchors, [anchor.parameters(fitted.reported, c) for anchor in anchors]
         names = [anchor.item.name for anchor, own in zip(anchors, self.values, strict=True) for _ in own]
         self.covariance: Floats = np.zeros((len(names), len(names)))
-        self.is_known = np.ones(len(names), bool)
+        self.is_known, self.freedom = np.ones(len(names), bool), fitted.covariance.degrees_of_freedom
         if fitted.covariance.matrix.any():
             found = fitted.delta.of(
                 lambda _, p: np.concatenate([a.parameters(p, c) for a in anchors]), items=names
@@ -108,6 +108,7 @@ class FactorLink:
     def __init__(self, source: Side, target: Side, method: str, mean: float, sd: float) -> None:
         self._source, self._target, self._method, self._theta = source, target, method, mean + sd * _Z
         self._covariance = block_diag(source.covariance, target.covariance)
+        self.freedom = min(source.freedom, target.freedom, 1e9)  # of a survey design
         anchors = [*source.anchors, *target.anchors]
         # Rasch-type items fix the unit in both.
         self._free = slice(0 if any(anchor.item.family.free_slope for anchor in anchors) else 1, 2)
@@ -208,7 +209,10 @@ class FactorLink:
             apart = (apart - other.curves(target.values[k], self._theta)).mean(axis=0)
             rows.append((one.item.name, apart @ _WEIGHT, np.sqrt(apart**2 @ _WEIGHT), chi2, seen.sum()))
         table = pd.DataFrame(rows, columns=["item", "difference", "gap", "chi2", "df"])
-        p = chdtrc(table["df"].to_numpy(), table["chi2"].to_numpy())
+        # The adjusted Wald F (Korn & Graubard, 1990), which is the chi-square test without a design.
+        df = table["df"].to_numpy(float)
+        left = self.freedom - df + 1
+        p = fdtrc(df, left, table["chi2"].to_numpy() / np.maximum(df, 1) * left / self.freedom)
         return table.assign(p=p, p_holm=holm(p), drift=(table["gap"] > LEAST_GAP) & ~(holm(p) >= 0.05))
 
 
