@@ -9,7 +9,7 @@ from scipy.special import expit
 from structures import data_for, fit_for
 
 import mixirt as mx
-from mixirt.cli.results import _with_context
+from mixirt.cli.results import with_context
 from mixirt.report.tables import beside_items
 
 STORED = Path(__file__).parent / "stored"
@@ -122,7 +122,7 @@ def test_a_fits_own_items_know_their_codes(tmp_path):
     frame = 2 * mx.example().frame.loc[:, "interest":"energy"] + 1
     frame["mood"] = 8 - frame["mood"]
     fit = mx.fit("gpcm", mx.Responses(frame, reverse="mood"))
-    _with_context(fit.items, **fit.items.attrs).to_csv(tmp_path / "own.csv", index=False)
+    with_context(fit.items).to_csv(tmp_path / "own.csv", index=False)
     for again in map(mx.calibrated, (fit.items, tmp_path / "own.csv")):
         pd.testing.assert_frame_equal(again.score(frame), fit.score(frame), atol=1e-6)
         pd.testing.assert_frame_equal(again.score_table(), fit.score_table(), atol=1e-6)

@@ -78,8 +78,10 @@ def marked_items(result: Any) -> "pd.DataFrame":
     return items.assign(problem=marks)
 
 
-def _with_context(items: "pd.DataFrame", model: str, codes: dict[str, str] | None = None) -> "pd.DataFrame":
-    return items.assign(model=model, **({"codes": items["item"].map(codes)} if codes else {}))
+def with_context(items: "pd.DataFrame") -> "pd.DataFrame":
+    """What `fit.items` keeps in its `attrs` for `calibrated`, as columns."""
+    table = items.assign(model=items.attrs["model"])
+    return table.assign(codes=items["item"].map(items.attrs["codes"])) if "codes" in items.attrs else table
 
 
 def problems_of(result: Any) -> list[dict[str, str]]:
@@ -149,7 +151,7 @@ def fit_files(
         "model.json": fit.save,
         "scores.csv": lambda path: write_csv(fit.score(), path),
         **{f"{name}.csv": table for name, table in _tables(fit).items() if len(table)},
-        "items.csv": _with_context(marked_items(fit), **fit.items.attrs),
+        "items.csv": with_context(marked_items(fit)),
     }
 
 
