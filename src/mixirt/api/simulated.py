@@ -14,7 +14,8 @@ from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
 from mixirt.model import Model, Parameters
 from mixirt.model.spec import whole_number
-from mixirt.results.given_parameters import from_item_table, given_params
+from mixirt.results.given_parameters import given_params
+from mixirt.results.given_table import from_item_table
 from mixirt.results.linking import Linking
 from mixirt.results.scores import output_suffixes
 from mixirt.results.simulation import People, as_asked, draw_answers, draw_people
@@ -33,14 +34,25 @@ def simulate(
     """Answers from given parameters, with each person's trait and class in `.truth`.
 
     Args:
+        model: a `Model`, or the name of an item family.
         params: 'difficulty' (a number per item) or 'thresholds' (a list per item), and as the model needs
             'discrimination', 'guessing', 'shares', 'zero_share', 'ceiling_share', 'mean', 'sd', 'trait' (by
             the names in `fit.trait`), 'trait_on', 'class_on' and 'zero_on' (effects by column) and 'items'
             (names). Item values may be given once or for each class. A table like `fit.items` may stand for
             them, alone or as 'items'.
+        n: the number of people; by default the rows of `covariates`.
         seed: by default the random numbers depend on the other arguments, so two scales are independent.
             Calls that give the same seed share them, as the conditions of an experiment may.
         covariates: a table with a row per person, for a model with covariates or groups.
+
+    Returns:
+        `Responses`.
+
+    Example:
+        >>> import mixirt as mx
+        >>> data = mx.simulate("rasch", {"difficulty": [-1, 0, 1]}, 100)
+        >>> data.n, list(data.truth)
+        (100, ['theta', 'class'])
     """
     model = as_model(model)
     if not isinstance(params, Mapping | pd.DataFrame):
@@ -63,9 +75,9 @@ def simulated(
     n: int | None,
     seed: int | None,
     covariates: Any,
-    scale: Linking | None = None,
+    linking: Linking | None = None,
 ) -> Responses:
-    """`covariates` is a table or a `Sample` to draw rows from. A fit gives the `scale` of the truth."""
+    """`covariates` is a table or the estimation data to draw from. A fit's `linking` scales the truth."""
     number_given = checked_seed(DEFAULT_SEED if seed is None else seed)
     subjects = (
         parameterisation.schema.coding.items,
@@ -73,7 +85,7 @@ def simulated(
         n,
         parameterisation.pack(params),
     )
-    is_derived = seed is None or scale is not None
+    is_derived = seed is None or linking is not None
     rng = random_stream(number_given, *subjects) if is_derived else np.random.default_rng(number_given)
     frame, terms = _people(parameterisation, n, covariates, rng)
     if is_derived:
@@ -89,7 +101,7 @@ def simulated(
         recipe=Recipe(asked_if=coding.asked_if if coding.skip_rules else ()),
         categorical=parameterisation.schema.recipe.keywords(frame)["categorical"],
     )
-    data.truth = truth_table(scale or Linking.plain(parameterisation), params, people, scale is not None)
+    data.truth = truth_table(linking or Linking.plain(parameterisation), params, people, linking is not None)
     return data
 
 
