@@ -218,3 +218,23 @@ def test_from_the_command_line(tmp_path):
     assert "conditioned on age." in run.stderr
     expected = traits(found.plausible_values(draws=2, condition_on="age"))
     np.testing.assert_allclose(traits(pd.read_csv(tmp_path / "drawn.csv")), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"factors": {"a": "q0:q3", "b": "q4:q7"}}, {"specific": {"a": "q0:q2", "b": "q5:q7"}}],
+    ids=["factors", "testlets"],
+)
+def test_with_several_latent_variables_the_draws_have_the_posterior_variance(options):
+    rng = np.random.default_rng(1)
+    shared, first, second = rng.normal(size=(3, 1500))
+    halves = (
+        answers(rng, 0.7 * shared + 0.6 * first).iloc[:, :4],
+        answers(rng, 0.7 * shared + 0.6 * second).iloc[:, 4:],
+    )
+    frame = pd.concat(halves, axis=1)
+    fitted = fit(mx.Model("2pl", **options), frame)
+    scores, values = fitted.score(), fitted.plausible_values(draws=400, condition_on="none")
+    for name in ["_a", "_b"] if "factors" in options else [""]:
+        errors = values.filter(regex=rf"^theta{name}_\d+$").sub(scores[f"theta{name}"], axis=0).to_numpy()
+        assert (errors**2).mean() == pytest.approx((scores[f"se{name}"] ** 2).mean(), abs=0.007)

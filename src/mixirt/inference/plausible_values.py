@@ -29,6 +29,7 @@ from mixirt.streams import random_stream
 Columns = Selection | Literal[False] | None
 
 _SPACING = 0.05  # of the nodes from which a lone latent variable is drawn, in SDs
+_SPACING_OF_SEVERAL = 0.2  # drawing within a node's cell adds spacing² / 12 to the variance: here 0.003
 _POINTS = 64, 256  # a pattern and state: for estimating the regression, and for drawing
 _FEWEST_ROWS = 50  # for a latent regression
 _FEWEST_INFORMATIVE = 20  # rows that are not all at the floor or the ceiling, without which it has no maximum
@@ -202,6 +203,9 @@ def _support(scorer: Scorer, spacing: float = np.inf) -> Support:
         rule = replace(rule, draws=_POINTS[1])
     elif len(parameterisation.latent.names) == 1:
         rule = rule.respaced(min(spacing, rule.spacing))
-    elif len(parameterisation.latent.names) == 2 and spacing < rule.spacing:
-        rule = rule.finer()  # drawing within a node's cell adds spacing² / 12 to the variance
+    elif np.isfinite(spacing):
+        axes = tuple(axis.respaced(min(0.7 * axis.spacing, _SPACING_OF_SEVERAL)) for axis in rule.axes)
+        rule = replace(rule, axes=axes)
+        if len(parameterisation.latent.names) == 2:  # more specific factors than one are summed out
+            rule = replace(rule, specific_spacing=min(rule.specific_spacing, _SPACING_OF_SEVERAL))
     return Support(parameterisation, scorer.rows.patterns, scorer.x, rule)
