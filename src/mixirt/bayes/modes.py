@@ -120,7 +120,7 @@ class ModeSearch:
         moved = count // 3 * (model.classes > 2)
         runs = tried(grown(outer, inner, params, search.statistics, rng), count - moved)
         best = max(runs, key=lambda run: run.value)
-        runs += tried(moves(outer, outer.unpack(best.x), search.statistics, rng), moved)
+        runs += tried(moves(outer, [outer.unpack(best.x)], search.statistics, rng), moved)
         kept = list(itertools.islice(_distinct(runs), _MOST_WEIGHED))
         if model.classes > inner.model.classes:
             empty = self._left_empty(outer, embedded(outer, inner, params))
