@@ -27,7 +27,7 @@ def test_the_main_job_prints_the_verdict_and_writes_its_files(mixirt, people):
     assert "400 rows; 400 people used" in printed and "appetite (5 in all) Codes: 0 to 3" in printed
     written = {path.name for path in Path("results").glob("[!.]*")}
     tables = ("items", "scores", "comparison", "classes", "trait", "factors")
-    assert written == {"report.html", "model.json", *(f"{name}.csv" for name in tables)}
+    assert written == {"report.html", "tables.xlsx", "model.json", *(f"{name}.csv" for name in tables)}
     assert_same(pd.read_csv("results/scores.csv"), analysis.best.score())
     assert_same(pd.read_csv("results/items.csv"), analysis.best.items)
     assert_same(pd.read_csv("results/comparison.csv"), analysis.table[["model", "bic", "best"]])

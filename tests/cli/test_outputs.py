@@ -15,6 +15,7 @@ from mixirt.report.page.command import without_folders
 DATA = "people.csv --items interest:appetite"
 FIT = f"fit {DATA} --out results"
 FILES = {"report.html", "model.json", "items.csv", "scores.csv", "classes.csv", "trait.csv", "factors.csv"}
+FILES |= {"tables.xlsx"}
 MINE = "my codebook\n"
 
 quick = pytest.mark.usefixtures("plain_report")

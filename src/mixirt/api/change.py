@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mixirt.arrays import Floats
 from mixirt.inference.change import CRITICAL, OccasionPair
 from mixirt.report import paper
 from mixirt.results.scores import Rows
@@ -37,7 +38,8 @@ class Change:
         """Without `rows`, the tables of people are empty."""
         if rows is None:
             return cls(pair.before, pair.after, pair.population(), pd.DataFrame(), pd.DataFrame())
-        found, data, columns, shares = pair.persons(rows), rows.data, {}, []
+        found, data, shares = pair.persons(rows), rows.data, []
+        columns: dict[str, Floats] = {}
         weights = (data.counts * data.design.weights * data.design.inside if data.design else data.counts)[
             rows.complete
         ]

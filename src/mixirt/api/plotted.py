@@ -89,7 +89,7 @@ class Plotted(ABC):
         Args:
             path: the file to write, ending in .xlsx.
             also: one or several results of `prevalence`, `dif`, `three_step`, `wald`, `change`, `mx.compare`,
-                `mx.lrt` or `mx.invariance`.
+                `mx.lrt`, `mx.invariance` or `mx.analyze`.
             force: overwrite a file that mixirt did not write, or that was edited since.
 
         Example:

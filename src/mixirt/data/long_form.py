@@ -49,7 +49,7 @@ def widened(
         table, both = table.without_empty_rows(), f"{item} and {occasion}"
         (names, k), (times, t) = _levels(table, item), _levels(table, occasion)
         labels = pd.Categorical.from_codes(
-            t * len(names) + k, [f"{n}_{time}" for time in times for n in names]
+            t * len(names) + k, pd.Index([f"{n}_{time}" for time in times for n in names])
         )
         frame = table.frame.drop(columns=[item, occasion]).assign(**{both: labels})
         return widened(
@@ -64,7 +64,9 @@ def widened(
         chosen = [] if items is None else table.select(items, "items", skip=columns)
     chosen = guess(table) if items is None else chosen
     varying = [name for name in table.names if name not in (*columns, *others)]
-    named = [n for n in others if isinstance(items, list) and any(f"{n}_{time}" in items for time in times)]
+    named = [
+        str(n) for n in others if isinstance(items, list) and any(f"{n}_{time}" in items for time in times)
+    ]
     spread = {
         f"{name}_{time}": (name, rows)
         for time, rows in zip(times, row_of, strict=True)

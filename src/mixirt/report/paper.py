@@ -79,7 +79,8 @@ _DIGITS |= dict.fromkeys(["cfi", "tli", "rmsea", "srmsr", "delta_cfi", "delta_rm
 
 def printed(kind: str, frame: pd.DataFrame, caption: str = "", note: str = "") -> Table:
     """Columns that say nothing are left out, and an estimate's error and interval join it."""
-    frame, columns, words = frame.reset_index(drop=True), [], []
+    frame, words = frame.reset_index(drop=True), []
+    columns: list[list[str]] = []
     main = next((name for name in ("estimate", "share", "odds_ratio") if name in frame), None)
     for name, values in frame.items():
         ends = [f"{name}_" * (name != main) + end for end in ("lower", "upper")]
@@ -145,6 +146,12 @@ def of_results(results: Any) -> Iterator[Table]:
             yield result
         elif hasattr(type(result), "printed"):
             yield from result.printed()
+        elif hasattr(result, "fits") and hasattr(result, "table"):  # an analysis, or a search of curves
+            table = result.table.copy()
+            table.attrs["titles"] = {
+                k: model_words(f.record.parameterisation) for k, f in result.fits.items()
+            }
+            yield from of_results(table)
         elif isinstance(result, pd.DataFrame):
             kind = next((kind for column, kind in _RECOGNISED.items() if column in result), "further_results")
             if kind == "comparison":
