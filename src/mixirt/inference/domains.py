@@ -5,7 +5,7 @@ by exp(t · T), with t fitted to the group by maximum likelihood. T holds an ind
 within each, every factor and its square, so the group has its own class shares, means and spreads.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -18,6 +18,7 @@ from mixirt.arrays import Bools, Floats, Ints
 from mixirt.inference.severity import Severity
 from mixirt.inference.support import Expected, Features, Support, class_states, standardised
 from mixirt.likelihood.estimation_data import EstimationData
+from mixirt.likelihood.marginal import PosteriorPoints
 from mixirt.likelihood.patterns import Patterns
 
 _TILT_PRECISION = 1 / 3**2  # of a weak normal prior, which keeps a small group's tilt finite
@@ -37,7 +38,7 @@ class Share:
 
 class Domain:
     def __init__(self, sample: EstimationData, severity: Severity, x: Floats, members: Bools) -> None:
-        self.members = members  # [fitted row]
+        self.members, self._reads_specific = members, severity.on == "score"  # members[fitted row]
         weights = sample.weights[sample.rows][self.members]
         self.weight, self.n = float(weights.sum()), int(sample.data.counts[sample.rows][self.members].sum())
         self.patterns, parameterisation = sample.patterns, severity.parameterisation
@@ -105,8 +106,11 @@ class Domain:
         totals = self.prior(x, above).totals[len(self._tilt) :]
         return totals[:-1] / totals[-1:]
 
+    def points(self, x: Floats) -> Iterator[PosteriorPoints]:
+        return self.support.posteriors(x, self._reads_specific)
+
     def posterior(self, x: Floats, above: Features | None = None) -> Expected:
-        return Expected.of(self.support.posteriors(x), self.patterns.weight, self._with(x, above), self._tilt)
+        return Expected.of(self.points(x), self.patterns.weight, self._with(x, above), self._tilt)
 
     def prior(self, x: Floats, above: Features | None = None) -> Expected:
         weight = self.patterns.profile_weight

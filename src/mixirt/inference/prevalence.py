@@ -110,8 +110,7 @@ def _shares(fitted: Fitted, severity: Severity, domains: list[Domain]) -> tuple[
     )
     # The bandwidths are held as the parameters move. They come round again with each pass over the runs.
     bandwidths = [
-        cycle([severity.bandwidths(levels, x, run.spec, run.theta) for run in d.support.posteriors(x)])
-        for d in thinned
+        cycle([severity.bandwidths(levels, x, run.spec, run.theta) for run in d.points(x)]) for d in thinned
     ]
 
     def nearby(at: Floats, reported: Parameters | None, linking: Linking = linking) -> Floats:

@@ -38,11 +38,16 @@ class Support:
     def shared(self) -> DenseIntegrator:
         return self.integrator.on_support_points(self.x)
 
-    def posteriors(self, x: Floats) -> Iterator[PosteriorPoints]:
-        """A specific factor that comes as a mean and a variance at each point is drawn from that normal."""
+    def posteriors(self, x: Floats, with_specific: bool = True) -> Iterator[PosteriorPoints]:
+        """A specific factor that comes as a mean and a variance at each point is drawn from that normal.
+
+        Where those factors are not read, all patterns share their points, which spares most of the work.
+        """
         rng = np.random.default_rng(0)
         for run in self.integrator.posterior_points(x):
-            if run.variance is not None:
+            if run.variance is not None and not with_specific:
+                run = run._replace(theta=run.theta[:1], variance=None)
+            elif run.variance is not None:
                 noise = np.sqrt(run.variance) * rng.standard_normal(run.theta.shape)
                 run = run._replace(theta=run.theta + noise)
             yield run
