@@ -31,6 +31,7 @@ def test_it_writes_what_the_library_gives_and_the_saved_posterior_scores(tmp_pat
         "scores.csv",
         "check_pairs.csv",
         "check_sum_scores.csv",
+        "tables.xlsx",
     }
     assert {path.name for path in tmp_path.glob("[!.]*")} == files
     assert pd.read_csv(tmp_path / "items.csv")["se"].to_numpy() == pytest.approx(

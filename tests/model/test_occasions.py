@@ -23,6 +23,16 @@ def test_the_likelihood_is_that_of_brute_force(frame, shared, count):
     assert fit.loglik == pytest.approx(np.log(posterior(fit, frame)[0]).sum(), abs=0.02)
 
 
+def test_simulation_from_given_parameters():
+    model = mx.Model("2pl", occasions={"before": "item1:item5", "after": "item6:item10"})
+    given = {"discrimination": 1.5, "difficulty": [-1, -0.5, 0, 0.5, 1], "mean": {"after": -0.5}}
+    given |= {"difficulty": given["difficulty"] * 2, "correlations": 0.6, "repeat_loading": 1.2}
+    fit = mx.fit(model, mx.simulate(model, given, n=4000, seed=1), starts=1, workers=1)
+    assert fit.change().population["estimate"][[0, 2]].tolist() == pytest.approx([-0.5, 0.6], abs=0.08)
+    repeated = fit.items[fit.items["factor"].str.startswith("repeats", na=False)]
+    assert repeated["estimate"].mean() == pytest.approx(1.2, abs=0.15)
+
+
 def test_the_repeats_factors_get_no_score_and_no_reliability(frame):
     fit = mx.fit(MODEL, frame, starts=1, workers=1)
     names = " ".join([*fit.score(), *fit.check().reliability["measure"]])

@@ -24,7 +24,7 @@ def known_keys() -> list[str]:
     special = [
         key for s in SPECIAL_CLASSES for key in (f"{s.name}_share", s.covariates, *s.given_keys) if key
     ]
-    latent = ["mean", "sd", "correlations", "style_sd", "trait", "trait_on"]
+    latent = ["mean", "sd", "correlations", "style_sd", "repeat_loading", "trait", "trait_on"]
     return list(
         dict.fromkeys(
             ["items", SLOPE, *_STEP_KEYS, "category_slopes", *extras, *latent, "shares", "class_on", *special]
@@ -110,7 +110,7 @@ def _check_keys(parameterisation: Parameterisation, given: Mapping[str, Any]) ->
     model, items, latent = parameterisation.model, parameterisation.items, parameterisation.latent
     has_slopes = [item.family.has_thresholds and SLOPE not in item.fixed for item in items]
     needed = {
-        SLOPE: any(has_slopes) or latent.specific,
+        SLOPE: any(has_slopes) or model.specific,
         "category_slopes": latent.factors and not all(item.family.has_thresholds for item in items),
         "trait": parameterisation.density.size,
         "style_sd": model.style,
@@ -127,6 +127,7 @@ def _check_keys(parameterisation: Parameterisation, given: Mapping[str, Any]) ->
         "shares",
         *["mean", "sd"] * bool(latent.factors),
         *["correlations"] * model.style,
+        *["repeat_loading"] * bool(model.occasions),
     ]
     optional += [key for special in parameterisation.specials for key in special.given_keys]
     for key in known_keys():
@@ -156,10 +157,13 @@ def _fill_items(
     loads = np.array(
         [np.isin(range(len(latent.names)), latent.variables_of(j)) for j in range(len(items))], bool
     )
-    if latent.specific and not isinstance(slopes, Mapping):
+    if parameterisation.model.specific and not isinstance(slopes, Mapping):
         raise ModelError(
             f"{SLOPE!r} must give the slopes by factor, as in {dict.fromkeys(latent.names, 1.0)}."
         )
+    if latent.nuisance:
+        slopes = slopes if isinstance(slopes, Mapping) else dict.fromkeys(latent.factors, slopes)
+        slopes = dict.fromkeys(latent.nuisance, given.get("repeat_loading", 0.0)) | dict(slopes)
     every = np.ones((parameterisation.n_classes, *loads.shape))
     for d, name in enumerate(latent.names):
         if (
