@@ -127,9 +127,7 @@ def kernels(fitted):
 
 
 if __name__ == "__main__":
-    print(
-        "| Model | Iterations, ours and SciPy's | SciPy's L-BFGS-B, times as long | Plain loops, times as long |"
-    )
+    print("| Model | Iterations, ours and SciPy's | SciPy, times as long | Plain loops, times as long |")
     print("|---|---|---|---|")
     with threadpool_limits(1):
         for title, name, items, model in CASES:

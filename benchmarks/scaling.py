@@ -1,28 +1,30 @@
 """How time and memory grow with rows, items and cores.
 
-    python benchmarks/scaling.py [--only rows]
+    python benchmarks/scaling.py [--only rows,items]
 
-The data are simulated 2PL answers. Times are warm wall times, from a table in memory, and the least of a few
-runs. It prints the third table of docs/performance.md.
+The data are simulated 2PL answers. Times are warm, from a table in memory, and the least of a few runs. They
+are CPU times, except in the rows on cores. It prints the table of sizes in docs/performance.md.
 """
 
 import argparse
 import resource
 import time
 import warnings
+from functools import partial
 
 import numpy as np
+import pandas as pd
 from peers import simulated
 
 import mixirt as mx
 
 
-def seconds(work, repeats=3):
+def seconds(work, repeats=3, clock=time.process_time):
     times = []
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = clock()
         work()
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     return min(times)
 
 
@@ -72,6 +74,27 @@ def booklets():
     )
 
 
+def items():
+    frame = simulated(300, 800)
+    times = seconds(fitting(frame)), seconds(lambda: str(fitting(frame)()), 2)
+    yield "300 people and 800 items: the fit, and with `print(fit)`", "{:.2f} s and {:.2f} s".format(*times)
+
+
+def testlets():
+    fits, passes = [], []
+    for count in (5, 10, 20, 40):
+        rng = np.random.default_rng(5)
+        logits = rng.normal(size=(2_000, 1)) + 0.8 * rng.normal(size=(2_000, count)).repeat(5, axis=1)
+        right = logits + np.resize([-1, -0.5, 0, 0.5, 1], 5 * count) > rng.logistic(size=logits.shape)
+        specific = {f"t{k}": f"q{5 * k}:q{5 * k + 4}" for k in range(count)}
+        work = fitting(pd.DataFrame(right.astype(int)).add_prefix("q"), mx.Model("2pl", specific=specific))
+        record = work().record
+        fits.append(f"{seconds(work, 2):.2f} s")
+        passes.append(f"{1000 * seconds(partial(record.likelihood.e_step, record.solution.x), 9):.1f} ms")
+    yield "2,000 people and 5, 10, 20 and 40 testlets of five items", ", ".join(fits)
+    yield "One E-step of each", ", ".join(passes)
+
+
 def cores():
     classes, large = mx.Model("2pl", classes=2), simulated(1_000_000)
     cases = {
@@ -82,27 +105,30 @@ def cores():
     }
     for title, (frame, options) in cases.items():
         # In turns, so that a slow spell of the machine falls on both.
-        turns = [[seconds(fitting(frame, workers=count, **options), 1) for count in (1, 2)] for _ in range(4)]
+        works = [fitting(frame, workers=count, **options) for count in (1, 2)]
+        turns = [[seconds(work, 1, time.perf_counter) for work in works] for _ in range(4)]
         yield f"One core and two: {title}", compared(*np.min(turns, axis=0), faster=True)
 
 
 def analysis():
     frame = simulated(100_000)
     yield (
-        "`analyze` on 100,000 x 40, two threads",
-        f"{seconds(lambda: mx.analyze(frame, workers=2), 1):.0f} s",
+        "`analyze` on 100,000 x 40",
+        f"{seconds(lambda: mx.analyze(frame, workers=1), 1):.0f} s",
     )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="memory, rows, booklets, cores or analysis")
+    parser.add_argument(
+        "--only", default="", help="some of memory, rows, booklets, items, testlets, cores and analysis"
+    )
     only = parser.parse_args().only
     warnings.simplefilter("ignore", mx.MixirtWarning)
-    mx.analyze(mx.Responses(simulated(300, 8).assign(age=np.arange(300)), "q*"), trait_on="age")  # warm up
+    fitting(simulated(300, 8), errors=True)()  # warm up
     print("| Work | Result |\n|---|---|")
-    for part in (memory, rows, booklets, cores, analysis):
-        for title, result in part() if only in part.__name__ else ():
+    for part in (memory, rows, booklets, items, testlets, cores, analysis):
+        for title, result in part() if not only or part.__name__ in only else ():
             print(f"| {title} | {result} |", flush=True)
 
 
