@@ -260,7 +260,7 @@ class Responses:
 
     def with_evident_skips(self) -> "Responses":
         """These answers under any further skip rules that they plainly show, which a notice names."""
-        if self.truth is not None:
+        if self.truth is not None or self._always_asked >= set(self.items):
             return self
         data, found, notices = self, [], []
         while rule := data._evident_rule():
