@@ -205,7 +205,7 @@ def moves(
             rng.choice(["soften", "items", "person", "split", "split", "cross"]),
         )
         if way == "cross":
-            other = maxima[rng.integers(len(maxima))]
+            other = maxima[int(rng.integers(len(maxima)))]
             for name, block in parameterisation.blocks.items():
                 if block.by_class and name != "class_logit":
                     start[name][own] = other[name][rng.integers(count) :: count]
