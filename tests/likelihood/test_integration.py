@@ -66,6 +66,17 @@ def brute_force(ours, x, step=0.4):
     return logliks, means
 
 
+def test_a_strong_style_gets_finer_tables_and_never_a_likelihood_from_coarse_ones():
+    ours, x = generated(
+        mx.Model("pcm", factors=TWO, style=True), structures.data_for("two factors", 100), seed=1
+    )
+    strong = np.where(ours.parameterisation.constraints.of_kind("style"), 1.5, x)
+    assert not np.isfinite(ours.e_step(strong).loglik)
+    ours = ours.adapted(strong)
+    exact = brute_force(ours, strong, step=0.3)[0] @ ours.patterns.weight
+    assert confirmed(ours, strong)[1].loglik == pytest.approx(exact, abs=0.2)
+
+
 def confirmed(ours, x):
     while (found := ours.confirmation(x, ours.loglik(x))).finer:
         ours = found.finer

@@ -24,6 +24,7 @@ from mixirt.checks.skip_rules import signed_terms, with_skips_lowest
 from mixirt.estimation import design_variance as survey
 from mixirt.likelihood.integration import Quadrature, choose_quadrature, integrator
 from mixirt.likelihood.integration.dense import DenseIntegrator
+from mixirt.likelihood.integration.resolution import style_spacing
 from mixirt.likelihood.item_probabilities import ItemProbabilities
 from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.quadrature import Axis
@@ -313,7 +314,8 @@ class Points:
         likelihood, rule = self._fitted.likelihood, self._fitted.solution.quadrature
         if self._shared is likelihood:
             return None
-        style = [Axis.spanning(0.35, -5.5, 5.5)] * self._parameterisation.model.style
+        params = self._fitted.solution.params
+        style = [Axis.spanning(0.7 * style_spacing(params), -5.5, 5.5)] if params.style_slope.size else []
         axes = rule.axes if rule.draws else (Axis.spanning(0.1, -7, 7), *style)
         draws = 2 ** int(np.clip(np.log2(2**18 / len(self.weight)), 7, 11))
         patterns = replace(likelihood.patterns, codes=self._answers)

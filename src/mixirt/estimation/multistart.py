@@ -30,6 +30,8 @@ from mixirt.parallel import Result, Task, parallel_map
 UNRESOLVED = 0.1  # a quadrature error that is reported, in all
 _UNRESOLVED_EACH = 1e-4  # one that rules out convergence, per person
 _ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
+_SAMPLED = 0.05  # the same, for a rough fit by importance sampling
+_MOST_IDLE_DRAWS = 3  # sets in a row that show no gain
 _NO_GAIN = 0.5  # in log-likelihood, over a nested model
 _NUDGE = 0.1
 _GAIN = 0.25  # in the best log-likelihood, that makes a round worth while
@@ -52,6 +54,7 @@ class Effort:
     most_iterations: int = 2000
     hopeless_below: float = -np.inf  # a log-likelihood under which further rounds are not worth their time
     patience: int = 0  # the most rounds with moves that must bring no gain before the search ends
+    is_rough: bool = False  # whether importance sampling keeps its first, few draws
 
     @classmethod
     def usual(cls, parameterisation: Parameterisation, patterns: Patterns) -> "Effort":
@@ -279,12 +282,16 @@ class _Runs:
         chosen = new[: -(-self.effort.continued * len(starts) // self.effort.per_round)]
         self._each(lambda run: self._settle(run, _CLOSE, self.effort.most_iterations), chosen, first)
         for run in runs:
-            run.converged &= run.tolerance <= _CLOSE
+            run.converged &= run in chosen
         return runs
 
     def confirm(self, run: Lbfgs) -> Solution:
         """Go on to the very maximum, by finer rules until the next would change nothing."""
-        tolerance = _CLOSE if run.likelihood.quadrature.draws else _EXACT  # sampling error is far larger
+        if self.effort.is_rough and run.likelihood.quadrature.draws:
+            self._settle(run, _ROUGH, self.effort.most_iterations)
+            loglik = run.likelihood.refined(run.x).loglik(run.x)
+            return self._solution(run, loglik, run.converged, abs(loglik - run.loglik))
+        tolerance = 1e-3 if run.likelihood.quadrature.draws else _EXACT  # sampling error is far larger
         self._settle(run, tolerance, self.effort.most_iterations)
         while (found := run.likelihood.confirmation(run.x, run.loglik)).finer:
             run.move_to(found.finer)
@@ -292,10 +299,11 @@ class _Runs:
         # Nodes that do not resolve the likelihood give it spurious local maxima.
         is_resolved = found.error < max(UNRESOLVED, _UNRESOLVED_EACH * self.patterns.weight.sum())
         converged = bool(run.converged and (is_resolved or run.likelihood.quadrature.draws))
+        return self._solution(run, found.loglik, converged, found.error)
+
+    def _solution(self, run: Lbfgs, loglik: float, converged: bool, error: float) -> Solution:
         x = self.parameterisation.with_positive_specific_factors(run.x)
-        return Solution(
-            self.parameterisation, x, run.likelihood.quadrature, found.loglik, converged, found.error
-        )
+        return Solution(self.parameterisation, x, run.likelihood.quadrature, loglik, bool(converged), error)
 
     def above(self, inner: Solution, solution: Solution, best: Lbfgs, tried: Tried) -> Solution:
         """`solution`, unless it is below a nested model's maximum, or stuck at it. New runs join `tried`."""
@@ -317,8 +325,15 @@ class _Runs:
 
     def _settle(self, run: Lbfgs, tolerance: float, most: int) -> None:
         """Run on, and change the integrator whenever the parameters have outgrown it."""
+        if is_sampled := bool(run.likelihood.quadrature.draws):
+            tolerance = _SAMPLED if self.effort.is_rough else _ROUGH
+        record, idle = -np.inf, 0
         while np.isfinite(run.value) and run.iterations < most:
-            if not run.adapt() and run.converged and run.tolerance <= tolerance:
+            # On a ridge, each set of new draws would move the maximum far enough to call for another.
+            if idle < _MOST_IDLE_DRAWS and run.adapt():
+                idle = (idle + 1) * (is_sampled and run.value < record + _SAMPLED)
+                record = max(record, run.value)
+            elif run.converged and run.tolerance <= tolerance:
                 return
             end = run.iterations + run.likelihood.iterations_between_checks
             run.run(tolerance, min(end, most), self.stop)

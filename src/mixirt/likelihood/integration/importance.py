@@ -30,7 +30,7 @@ from mixirt.likelihood.integration.importance_kernel import (
 )
 from mixirt.likelihood.integration.index_tables import Evaluation, IndexTables
 from mixirt.likelihood.integration.item_scores import ItemScores, by_parameter
-from mixirt.likelihood.integration.resolution import choose_quadrature
+from mixirt.likelihood.integration.resolution import choose_quadrature, style_spacing
 from mixirt.likelihood.marginal import Confirmation, EStep, Integrator, PosteriorPoints, quietly
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
@@ -153,6 +153,10 @@ class ImportanceIntegrator(Integrator):
         )
         self.membership.backward(at.outcome_prob, spec_counts, by_slot)
         loglik = float(np.concatenate(logliks) @ weight)
+        # Interpolation overshoots where the style is far stronger than the tables were made for.
+        for axis in self.quadrature.axes[1:]:
+            if axis.spacing > 2 * style_spacing(self.parameterisation.unpack(x)):
+                loglik = np.nan
         objective, gradient = self._completed(x, natural, derivative, loglik, by_slot)
         return EStep(
             x, loglik, objective, gradient, spec_counts, counts, at.items, self._indexes.spec_of_point

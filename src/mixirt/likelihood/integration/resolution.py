@@ -27,7 +27,8 @@ _LADDER = 0.9  # spacings come from a ladder, so that nearby fits use the very s
 _TAIL = 3e-7  # the mass left beyond each end
 _FARTHEST = 20.0
 _FIRST_DRAWS = 64
-_MOST_TESTLET_PATTERNS = 1500  # with two correlated dimensions; beyond it, importance sampling is quicker
+# With two correlated dimensions, importance sampling is quicker beyond these.
+_MOST_TESTLET_PATTERNS, _MOST_CELLS = 1500, 64
 
 _PROBE_STEP = 0.2
 _PROBE: Floats = _PROBE_STEP * np.arange(-16, 17)
@@ -51,7 +52,7 @@ def choose_quadrature(
     steepest = np.abs(loadings).max(axis=(0, 1)) + 1e-3
     if is_sampled(parameterisation, patterns):
         spacing = _on_ladder(0.6 / np.sqrt((loadings**2).sum(axis=2)).max(), 0.25)
-        style = [Axis.spanning(0.5, -5.5, 5.5)] * parameterisation.model.style
+        style = [Axis.spanning(style_spacing(params), -5.5, 5.5)] if parameterisation.model.style else []
         return Quadrature((Axis.spanning(spacing, -7, 7), *style), draws=_FIRST_DRAWS)
 
     share_answered = (answers or patterns.most_answers) / len(parameterisation.items)
@@ -92,6 +93,11 @@ def choose_quadrature(
     return Quadrature(tuple(axes), max(spacing, _FINEST_SPECIFIC))
 
 
+def style_spacing(params: Parameters) -> float:
+    """Of importance sampling's tables. The stretch may change by a factor of about 1.3 from node to node."""
+    return _on_ladder(max(0.27 / (np.abs(params.style_slope[0] * params.sd[:, -1]).max() + 1e-3), 0.1), 0.5)
+
+
 def is_sampled(parameterisation: Parameterisation, patterns: Patterns) -> bool:
     """Whether the model is past what nodes common to all people can integrate."""
     latent = parameterisation.latent
@@ -102,9 +108,11 @@ def is_sampled(parameterisation: Parameterisation, patterns: Patterns) -> bool:
         distinct = sum(
             min(math.prod(parameterisation.sizes[own].tolist()), len(patterns)) for own in testlets
         )
+        has_large_tables = parameterisation.sizes.sum() > _MOST_CELLS and len(latent.names) <= 12
+        has_large_tables &= not latent.nuisance  # an item's repeats are often too alike to sample well
         if (
             len(latent.dimensions) == 1
-            or distinct <= _MOST_TESTLET_PATTERNS
+            or (distinct <= _MOST_TESTLET_PATTERNS and not has_large_tables)
             or len(latent.names) > MOST_SAMPLED_VARIABLES
         ):
             return False
