@@ -1,11 +1,14 @@
 """`analyze` on data whose truth is known. validation/verdict.py measures the rates."""
 
+import logging
+import re
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 from populations import answers
+from scipy.signal import find_peaks
 
 import mixirt as mx
 
@@ -36,7 +39,8 @@ def test_the_truth_is_found(case):
     )
     assert verdict.classes == best.model.classes == (2 if finding == "latent classes" else 1)
     assert best.converged
-    assert not best.model.specific
+    assert verdict.factors == len(best.model.factors or [1]) == CASES[case][0].get("factors", 1)
+    assert not (best.model.specific or verdict.style or verdict.careless or verdict.speeded)
     assert not any(problem.is_degenerate for problem in best.problems)
 
 
@@ -53,8 +57,11 @@ def test_every_fit_is_kept_with_the_three_of_wall_et_al(case):
 
 def test_the_margin_in_the_verdict_is_the_table_s():
     analysis = analysis_of("classes")
-    one_class = analysis.table.query("classes == 1 and not model.str.contains('specific factor')")
-    assert f"improve BIC by {one_class['bic'].min() - analysis.best.bic:,.0f} " in analysis.verdict.text
+    name, margin, side = re.search(
+        r"classes \((.*?)\) is ([\d,]+) (worse|better) in BIC", analysis.verdict.text
+    ).groups()
+    gap = analysis.fits[name].bic - analysis.best.bic
+    assert (f"{abs(gap):,.0f}", gap > 0) == (margin, side == "worse")
 
 
 def test_the_shifted_items_are_named():
@@ -84,6 +91,85 @@ def test_a_repeated_item_is_named_and_makes_no_classes():
     analysis = mx.analyze(frame)
     assert analysis.dependent_items == (("q5", "echo"),)
     assert analysis.verdict.finding == "one population"
+    assert list(analysis.best.model.specific.values()) == [("q5", "echo")]
+
+
+def test_the_factors_found_are_delivered_with_their_scores():
+    best = analysis_of("two factors").best
+    assert [set(items) for items in best.model.factors.values()] == [
+        {f"q{k}" for k in range(first, 25, 2)} for first in (1, 2)
+    ]
+    assert {"theta", "theta_F1", "theta_F2"} <= set(best.score())
+
+
+def test_the_user_s_own_scales_are_kept_only_if_they_fit_better():
+    scales = {"odd": [f"q{k}" for k in range(1, 13, 2)], "even": [f"q{k}" for k in range(2, 13, 2)]}
+    two, one = (mx.analyze(answers(1000, factors=k), factors=scales, max_classes=1) for k in (2, 1))
+    assert (list(two.best.model.factors), two.verdict.finding) == (["odd", "even"], "second dimension")
+    assert (one.verdict.factors, one.verdict.finding) == (1, "one population")
+    assert "the given factors" in one.verdict.text
+    with pytest.raises(mx.ModelError, match="q99"):
+        mx.analyze(answers(100), factors={"a": "q1:q6", "b": "q99"})
+
+
+def test_a_continuous_style_is_one_population_with_one_hump():
+    rng = np.random.default_rng(4)
+    level = 1.5 * (rng.standard_normal((1200, 1)) - np.linspace(-1, 1, 8)) + rng.logistic(size=(1200, 8))
+    steps = np.exp(0.5 * rng.standard_normal((1200, 1, 1))) * [0, 1.2, 2.4] - 1.2
+    analysis = mx.analyze(
+        pd.DataFrame((level[..., None] > steps).sum(axis=2)).add_prefix("q"), family="graded"
+    )
+    assert (analysis.verdict.finding, analysis.verdict.style, analysis.usual_classes > 1) == (
+        "one population",
+        True,
+        True,
+    )
+    assert analysis.record.contest.lead < 0
+    assert humps(analysis) == 1
+
+
+def humps(analysis):
+    heights = [bar.get_height() for bar in analysis.plot_kinds_or_degrees().patches]
+    return len(find_peaks([0, *heights, 0], prominence=5)[0])
+
+
+def test_true_classes_show_two_humps():
+    assert humps(analysis_of("classes")) == 2
+
+
+def test_rost_s_mirrored_classes_are_found():
+    rng = np.random.default_rng(3)
+    level = rng.standard_normal((1800, 1)) - np.linspace(-2.7, 2.7, 10) * rng.choice([-1, 1], (1800, 1))
+    best = mx.analyze(pd.DataFrame((rng.logistic(size=level.shape) < level).astype(int)).add_prefix("q")).best
+    assert best.model == mx.Model("rasch", classes=2)
+
+
+def test_careless_answers_are_named_and_make_no_classes():
+    frame, rng = answers(1000, 12, steps=(-2, -0.7, 0.7, 2)), np.random.default_rng(5)
+    frame.iloc[:60] = rng.integers(5, size=(60, 12))
+    analysis = mx.analyze(frame, family="graded")
+    assert (analysis.verdict.finding, analysis.verdict.careless) == ("one population", True)
+    assert analysis.best.careless_share == pytest.approx(0.06, abs=0.02)
+
+
+def test_a_zero_class_that_a_small_sample_cannot_establish_is_not_denied():
+    rng = np.random.default_rng(1)
+    level = rng.standard_normal((200, 1)) - np.linspace(1, 3, 8)
+    present = (rng.logistic(size=level.shape) < level) * (rng.random((200, 1)) > 0.4)
+    analysis = mx.analyze(pd.DataFrame(present.astype(int)).add_prefix("q"))
+    low, high = map(int, re.search(r"from (\d+)% to (\d+)%", analysis.verdict.text).groups())
+    assert not analysis.verdict.zero_inflated
+    assert low < 40 < high
+    assert not any("3pl" in name for name in analysis.fits)
+
+
+def test_each_stage_is_logged(caplog):
+    with caplog.at_level(logging.INFO, "mixirt"):
+        mx.analyze(answers(300, 6))
+    assert [stage for stage in ("factors", "latent classes") if stage in caplog.text] == [
+        "factors",
+        "latent classes",
+    ]
 
 
 def test_the_search_can_be_restricted():
@@ -99,6 +185,8 @@ def test_the_bootstrap_is_added_on_request():
     assert f"p = {test.p_value:.3f} for two classes against one" in analysis.verdict.text
 
 
+@pytest.mark.slow
 def test_the_real_phq9_has_a_response_style(shared):
     data = mx.read(shared / "data" / "nhanes2017_phq9.csv", items="interest:self_harm")
-    assert "response style" in mx.analyze(data).verdict.text
+    verdict = mx.analyze(data).verdict
+    assert (verdict.classes, verdict.style) == (1, True)

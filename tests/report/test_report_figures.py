@@ -30,6 +30,7 @@ def _legend(ax):
 def test_every_figure_draws_on_the_axes_that_it_is_given(analysis, classes, posterior):
     for result in (analysis, classes, posterior):
         names = [name for name in dir(result) if name.startswith("plot_") and name != "plot_parameters"]
+        names = [name for name in names if name != "plot_kinds_or_degrees" or result.record.contest]
         assert len(names) >= 8
         figure, axes = pyplot.subplots(len(names))
         for name, ax in zip(names, axes, strict=True):

@@ -5,23 +5,43 @@
 for k parameters (Schwarz 1978), where d is the mean design effect, or 1 without a survey design.
 """
 
+import logging
 import math
+import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixirt.analysis.lrt import is_below, is_nested, not_below
+from mixirt.analysis.structure import Residuals, selection_penalty
 from mixirt.estimation.multistart import Effort, Search
 from mixirt.estimation.solution import Solution
-from mixirt.estimation.starting_values import Start, embedded
+from mixirt.estimation.starting_values import Start, carried_over
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
 from mixirt.model.classes import SpecialClass
+from mixirt.model.items import LOADING, SLOPE
 from mixirt.model.nesting import reductions
 from mixirt.results.fitted import Fitted
+
+Change = dict[str, Any]  # to a model's options
+
+ONCE = Effort(per_round=1, continued=1, most_starts=1, most_iterations=500)
+TWICE = Effort(per_round=2, continued=2, most_starts=2, most_iterations=500)
+SEVERAL = Effort(per_round=3, continued=2, most_starts=6, most_iterations=500)
+
+# Differences in BIC
+PLAUSIBLE = 10.0  # a model this close to the best is not ruled out
+WEAK = 6.0  # a further part must win by more than this
+_TIE = 2.0
+
+_STABILISING = ("normal:0,3", "normal:0,1.5")  # priors on slopes, in turn; they allow reversed items
+_HANDFUL, _SMALLEST_SHARE = 15, 0.01  # of a latent class
+_SMALLEST_SPECIAL = 5  # people
 
 
 @dataclass(frozen=True)
@@ -47,8 +67,28 @@ class Criterion:
 
 
 def is_sound(fitted: Fitted) -> bool:
-    """It converged and is not degenerate, as far as shows without the information matrix."""
-    return not any(problem.is_degenerate for problem in fitted.evident_problems)
+    """It converged and is not degenerate, as far as shows without the information matrix.
+
+    Nor does any class hold a mere handful of people.
+    """
+    if any(problem.is_degenerate for problem in fitted.evident_problems):
+        return False
+    parameterisation = fitted.parameterisation
+    latent = [fitted.shares[number + 1] for number in range(parameterisation.n_classes)]
+    if len(latent) > 1 and min(latent) < max(_HANDFUL / fitted.n, _SMALLEST_SHARE):
+        return False
+    shares = (fitted.special_share(special.name) for special in parameterisation.specials)
+    return not any(0.5 < share * fitted.n < _SMALLEST_SPECIAL for share in shares)
+
+
+def has_runaway_slope(fitted: Fitted) -> bool:
+    return any(problem.kind == "runaway slope" for problem in fitted.evident_problems)
+
+
+def is_determined(fitted: Fitted) -> bool:
+    """Its information matrix is sound too. With over two latent variables, that is too costly to check."""
+    problems = fitted.evident_problems if fitted.parameterisation.latent.names[2:] else fitted.problems
+    return not any(problem.is_degenerate for problem in problems)
 
 
 @dataclass
@@ -57,8 +97,13 @@ class CandidateModels:
 
     sample: EstimationData
     search: Search
+    given: Model = field(default_factory=Model)  # with the user's own factors, if any
     criterion: Criterion = field(init=False)
     fits: dict[Model, Fitted] = field(default_factory=dict)
+    _residuals: dict[Fitted, Residuals] = field(default_factory=dict)
+
+    def stage(self, what: str) -> None:
+        logging.getLogger("mixirt").info("Trying %s (%d models fitted so far)", what, len(self.fits))
 
     def begin(self, model: Model) -> Fitted:
         fitted = self.fits[model] = self._fitted(self.search.fit(model))
@@ -77,18 +122,87 @@ class CandidateModels:
                 for inner in reductions(model, parameterisation.items)
                 if inner in self.fits
             ]
-            solution = self.search.maximise(parameterisation, seeds, effort, given, floors)
+            solution = self.search.maximise(
+                parameterisation, seeds, replace(effort, is_rough=True), given, floors
+            )
             self.fits[model] = self._fitted(solution)
         return self.fits.get(model)
 
-    def simplified(self, fitted: Fitted, model: Model, effort: Effort) -> Fitted | None:
-        """`model`, started from a fit that contains it."""
-        start = embedded(self.search.parameterisation(model), fitted.parameterisation, fitted.solution.params)
-        return self.fit(model, [], effort, [(fitted.model.name, start)])
+    def finished(self, fitted: Fitted) -> Fitted:
+        """Importance sampling takes few draws while models are compared. This gets as many as in `fit`."""
+        return self.continued(fitted, ONCE) if fitted.solution.quadrature.draws else fitted
+
+    def continued(self, fitted: Fitted, effort: Effort) -> Fitted:
+        start = fitted.model.name, fitted.solution.params
+        self.fits[fitted.model] = self._fitted(
+            self.search.maximise(fitted.parameterisation, [], effort, [start])
+        )
+        return self.fits[fitted.model]
+
+    def afresh(self, model: Model) -> Fitted | None:
+        """Started from the items' margins."""
+        return self.stabilised(self.fit(model, [], ONCE))
+
+    def changed(self, fitted: Fitted, **change: Any) -> Fitted | None:
+        """Its model with these options changed, started from it. None if the items do not allow that."""
+        if (model := fitted.model.replace(**change)) in self.fits or not self.search.allows(model):
+            return self.fits.get(model)
+        start = carried_over(
+            self.search.parameterisation(model),
+            fitted.parameterisation,
+            fitted.solution.params,
+            self.search.statistics,
+        )
+        return self.fit(model, [], ONCE, [(fitted.model.name, start)])
+
+    def stabilised(self, fitted: Fitted | None) -> Fitted | None:
+        """Itself, or where a slope has run away, the same model with a weak prior on the slopes."""
+        for prior in _STABILISING:
+            if fitted and has_runaway_slope(fitted):
+                kinds = [SLOPE, *[LOADING.name] * bool(fitted.model.specific)]
+                fitted = self.changed(fitted, priors=dict.fromkeys(kinds, prior))
+        return fitted
+
+    def improved(self, fitted: Fitted, changes: Iterable[Change]) -> Fitted:
+        """With each change in turn that gives a better model."""
+        for change in changes:
+            other = self.stabilised(self.changed(fitted, **change))
+            if other and other.n_params > fitted.n_params and self.margin(other, fitted) > WEAK:
+                # A new part can leave an earlier one empty.
+                other = other if is_sound(other) else self.improved(other, plainer(fitted.model))
+            fitted = self.preferred([fitted, other])
+        return fitted
+
+    def extended(self, fitted: Fitted) -> float:
+        """The criterion, with a penalty for any structure that was picked from the data."""
+        penalty = selection_penalty(fitted.model, self.given, len(fitted.parameterisation.items))
+        return self.criterion(fitted) + penalty
+
+    def preferred(self, fits: Iterable[Fitted | None]) -> Fitted:
+        """The best sound one. It gives way to one with more parameters only on more than weak evidence."""
+        best, *others = sorted(filter(None, fits), key=lambda fitted: fitted.n_params)
+        for other in others:
+            gain = self.extended(best) - self.extended(other) - WEAK * (other.n_params > best.n_params)
+            if (gain > 0 or not is_sound(best)) and is_sound(other):
+                best = other
+        return best
+
+    def chosen(self, fits: Sequence[Fitted]) -> Fitted:
+        """The simplest about as good as the best, if its information matrix is sound too."""
+        ranked = sorted(fits, key=self.extended)
+        # Between equals a zero class is preferred to a long low tail, which is harder to interpret.
+        tied = [fitted for fitted in ranked if self.extended(fitted) < self.extended(ranked[0]) + _TIE]
+        tied.sort(key=lambda fitted: (fitted.n_params, fitted.parameterisation.density.size))
+        return next((f for f in tied + ranked if is_determined(f)), tied[0])
+
+    def residuals(self, fitted: Fitted) -> Residuals:
+        if fitted not in self._residuals:
+            self._residuals[fitted] = Residuals(fitted, self.criterion.design_effect)
+        return self._residuals[fitted]
 
     def on(self, sample: EstimationData) -> "CandidateModels":
         """For the same people with covariates, ranked by the same criterion."""
-        other = CandidateModels(sample, self.search.on(sample))
+        other = CandidateModels(sample, self.search.on(sample), self.given)
         other.criterion = self.criterion
         return other
 
@@ -124,9 +238,10 @@ class CandidateModels:
     def margin(self, winner: Fitted, loser: Fitted) -> float:
         return self.criterion(loser) - self.criterion(winner)
 
-    def with_classes(self, count: int) -> list[Fitted]:
-        """Of the models with one trait."""
-        return [f for f in self.fits.values() if f.model.classes == count and not f.model.specific]
+    def like(self, fitted: Fitted) -> list[Fitted]:
+        """Those with its classes, factors and style."""
+        options = operator.attrgetter("classes", "factors", "specific", "style")
+        return [other for model, other in self.fits.items() if options(model) == options(fitted.model)]
 
 
 def _may_contain(large: Model, small: Model) -> bool:
@@ -135,15 +250,15 @@ def _may_contain(large: Model, small: Model) -> bool:
         small.classes <= large.classes
         and small.special.keys() <= large.special.keys()
         and (large.priors, large.fixed) == (small.priors, small.fixed)
-        and (not small.specific or small.specific == large.specific)
+        and (small.factors, small.specific, small.style) == (large.factors, large.specific, large.style)
         and large.density.embed(small.density, np.zeros(small.density.size)) is not None
     )
 
 
-def plainer(model: Model) -> list[dict[str, object]]:
-    """The changes that each remove one special class, and lastly any that makes the trait normal."""
-    changes: list[dict[str, object]] = [{option: False} for option in model.special]
-    return [*changes, {"trait": "normal"}] if model.density.size else changes
+def plainer(model: Model) -> list[Change]:
+    """The changes that make the trait normal, remove one special class each, and remove the style."""
+    changes: list[Change] = [{"trait": "normal"}] * bool(model.density.size)
+    return [*changes, *({option: False} for option in [*model.special, *["style"] * model.style])]
 
 
 def named(fits: Iterable[Fitted]) -> dict[str, Fitted]:

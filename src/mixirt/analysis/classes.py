@@ -1,53 +1,116 @@
-"""Class enumeration: latent classes are added until BIC stops improving."""
+"""Latent classes on top of a continuous model, added while they improve BIC and prove to be kinds."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from mixirt.analysis.candidate_models import CandidateModels, plainer
-from mixirt.analysis.one_class import ONCE, SEVERAL, TWICE
+from mixirt.analysis.candidate_models import ONCE, SEVERAL, WEAK, CandidateModels, Change, is_sound, plainer
+from mixirt.analysis.continuum import CLEAR, MOST_CLASSES, VUONG_CRITICAL, Contest, kinds_or_degrees
+from mixirt.analysis.one_trait import Families
 from mixirt.estimation.multistart import Effort
+from mixirt.estimation.starting_values import Start, embedded
+from mixirt.model import Model
 from mixirt.model.classes.zero import Zero
 from mixirt.model.items import SLOPE
 from mixirt.results.fitted import Fitted
 
 _SPLITS = Effort(per_round=5, continued=2, most_starts=15, short_run=20, most_iterations=500)
+_FEW_SPLITS = Effort(per_round=3, continued=1, most_starts=3, short_run=12, most_iterations=200)
 _FREEING = Effort(per_round=3, continued=1, most_starts=3, short_run=20, most_iterations=500)
+_FIRST_STEPS = 15
 
 
 class ClassSearch:
-    def __init__(self, candidates: CandidateModels, most: int) -> None:
-        self.candidates, self.most = candidates, most
+    def __init__(self, candidates: CandidateModels, families: Families, most: int) -> None:
+        self.candidates, self.families, self.most = candidates, families, min(most, MOST_CLASSES)
+        self.contests: dict[Model, Contest] = {}
 
-    def grow(self, base: Fitted, most: int) -> list[Fitted]:
-        """The best model of each number of classes on `base`, up to the first that is no improvement."""
-        candidates, chain = self.candidates, [base]
-        shared = free = base
-        for count in range(2, most + 1):
-            model = base.model.replace(classes=count)
-            tied = model.replace(shared=_all_but_locations(base))
-            if not (
-                larger := candidates.fit(tied, [shared], candidates.challenging(chain[-1], tied, _SPLITS))
-            ):
-                break
-            # Free slopes cost many parameters, so they get a full search only once they have paid.
-            effort = _SPLITS if chain[-1] is free and count > 2 else _FREEING
-            freed = candidates.fit(model, [larger, free], candidates.challenging(chain[-1], model, effort))
-            shared, free = larger, freed or free
-            chain.append(candidates.best([larger, freed]))
-            if candidates.margin(chain[-1], chain[-2]) <= 0:
-                break
-        return chain
+    def contest(self, fitted: Fitted) -> Contest:
+        if fitted.model not in self.contests:
+            self.contests[fitted.model] = kinds_or_degrees(fitted, self.candidates.criterion.design_effect)
+        return self.contests[fitted.model]
 
-    def revisit(self, fitted: Fitted) -> None:
-        """Classes can pass for a shape or a zero class, and can hide one. So try each again within them."""
-        model, candidates = fitted.model, self.candidates
-        for change in sorted(plainer(model), key=lambda change: "trait" not in change):
-            fitted = candidates.best([fitted, candidates.simplified(fitted, model.replace(**change), ONCE)])
-            model = fitted.model
-        if candidates.compatible_share(Zero):
-            candidates.fit(model.replace(zero_inflated=True), [fitted], ONCE)
-        if model.trait == "normal":
-            candidates.fit(model.replace(trait="skew-normal"), [fitted], TWICE)
-            candidates.fit(model.replace(trait="mixture:2"), [fitted], replace(SEVERAL, most_starts=3))
+    def on(self, base: Fitted, matters: Callable[[Fitted], bool]) -> None:
+        """Try classes on `base`, and record the contest of each model that improves on the one before.
+
+        With several latent variables a contest is costly, and is held only if its outcome `matters`.
+        """
+        candidates, fitted, is_revised = self.candidates, base, False
+        while fitted.model.classes < self.most:
+            if not (larger := self.one_more(fitted)) or candidates.margin(larger, fitted) <= WEAK:
+                return
+            if _variables(larger) > 1 and not matters(larger):
+                return
+            if larger.solution.quadrature.draws:  # its search was cut short, and goes on only if it may win
+                if self.contest(larger).lead <= -CLEAR:
+                    return
+                del self.contests[larger.model]
+                larger = candidates.continued(larger, replace(ONCE, is_rough=True))
+            if not is_sound(larger):
+                larger = candidates.improved(larger, plainer(larger.model))
+            if not is_sound(larger):
+                return
+            contest, fitted = self.contest(larger), larger
+            if contest.z > -VUONG_CRITICAL / 2 and not is_revised:
+                fitted, is_revised = self.revised(larger), True
+                contest = self.contest(fitted)
+            # Three kinds can look like one continuum when they are forced into two classes.
+            if not contest.shows_kinds and (fitted.model.classes > 2 or _variables(fitted) > 1):
+                return
+
+    def one_more(self, fitted: Fitted) -> Fitted | None:
+        """With a further class: the better of the models with discriminations shared and free."""
+        candidates, model, variables = self.candidates, fitted.model, _variables(fitted)
+        shared = model.shared if model.classes > 1 else _all_but_locations(fitted)
+        tied = model.replace(classes=model.classes + 1, shared=shared)
+        if not candidates.search.allows(tied):
+            return None
+        effort = {1: _SPLITS, 2: _FEW_SPLITS}.get(variables, replace(ONCE, most_iterations=200))
+        if fitted.solution.quadrature.draws:
+            effort = replace(ONCE, short_run=_FIRST_STEPS, most_iterations=_FIRST_STEPS)
+        given = [self._split(fitted, tied)] if variables > 1 and model.classes == 1 else []
+        larger = candidates.fit(tied, [fitted], candidates.challenging(fitted, tied, effort), given)
+        free = tied.replace(shared=())
+        if variables == 1 and SLOPE in shared:
+            # Free slopes cost many parameters, so they get a short search.
+            freed = candidates.fit(free, [larger, fitted], candidates.challenging(fitted, free, _FREEING))
+            return candidates.preferred(map(candidates.stabilised, [larger, freed]))
+        return candidates.stabilised(larger)
+
+    def _split(self, fitted: Fitted, model: Model) -> Start:
+        """Along the contrast that the factors leave, since the items' first contrasts are the factors."""
+        parameterisation = self.candidates.search.parameterisation(model)
+        start = embedded(parameterisation, fitted.parameterisation, fitted.solution.params)
+        shift = 0.3 * self.candidates.residuals(fitted).contrast[:, None]
+        shift *= 1 - 2 * (start.slope[0].sum(axis=1, keepdims=True) < 0)
+        start.intercept[0] += shift
+        start.intercept[1] -= shift
+        return f"{fitted.model.name} + residual split", start
+
+    def revised(self, fitted: Fitted) -> Fitted:
+        """Classes can pass for any other part, and can hide one. So each is tried again within them."""
+        candidates, model = self.candidates, fitted.model
+        fitted = candidates.improved(fitted, plainer(model))
+        if _variables(fitted) > 1:
+            return fitted
+        for change in self.families.changes(fitted.model):
+            if one := candidates.changed(fitted, classes=1, **change):
+                fitted = candidates.improved(fitted, [change | {"shared": _all_but_locations(one)}])
+        changes: list[Change] = [{"zero_inflated": True}] * bool(candidates.compatible_share(Zero))
+        changes += [{"trait": trait} for trait in ("skew-normal", "mixture:2") if model.trait == "normal"]
+        fitted = candidates.improved(fitted, changes)
+        factors = candidates.given.factors or candidates.residuals(fitted).halves()
+        larger = candidates.preferred(
+            candidates.improved(fitted, [change]) for change in ({"style": True}, {"factors": factors})
+        )
+        return candidates.improved(larger, plainer(larger.model))
+
+    def usual(self, base: Fitted, most: int) -> Fitted:
+        """What BIC alone would choose."""
+        while base.model.classes < most:
+            if not (larger := self.one_more(base)) or self.candidates.margin(larger, base) <= 0:
+                break
+            base = larger
+        return base
 
     def enumeration(self, fitted: Fitted, most: int) -> list[Fitted]:
         """Models like `fitted` with one class, two and so on."""
@@ -60,11 +123,16 @@ class ClassSearch:
         return list(filter(None, fits))
 
     def tried(self) -> list[Fitted]:
-        return [f for count in range(2, self.most + 1) for f in self.candidates.with_classes(count)]
+        return [fitted for fitted in self.candidates.fits.values() if fitted.model.classes > 1]
+
+
+def _variables(fitted: Fitted) -> int:
+    return len(fitted.parameterisation.latent.names)
 
 
 def _all_but_locations(fitted: Fitted) -> list[str]:
-    """The kinds of parameter to share, so that classes differ only in how hard they find each item."""
+    """The kinds of parameter to share, so that classes differ only in where they place each item."""
     items = fitted.parameterisation.items
     slopes = [SLOPE] * any(SLOPE not in item.fixed for item in items)
-    return slopes + sorted({extra.name for item in items for extra in item.family.extras})
+    extras = sorted({extra.name for item in items for extra in item.family.extras})
+    return slopes + extras + ["correlation"] * bool(fitted.parameterisation.latent.pairs)

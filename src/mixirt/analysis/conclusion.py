@@ -16,9 +16,20 @@ def conclude(selection: ModelSelection, template: Model, bootstrap_draws: int) -
     model, fits = selection.final.model, named([*selection.candidates.fits.values(), *selection.adjusted])
     name_of = {fitted.model: name for name, fitted in fits.items()}
     parts = verdict_paragraphs(selection, name_of, template, tests)
-    non_normal = model.density.size > 0
+    verdict = Verdict(
+        selection.finding,
+        model.classes,
+        zero_inflated=bool(model.zero_inflated),
+        non_normal=model.density.size > 0,
+        text=" ".join(parts),
+        paragraphs=parts,
+        factors=selection.final.parameterisation.n_factors,
+        style=model.style,
+        careless=model.careless,
+        speeded=model.speeded,
+    )
     return Findings(
-        Verdict(selection.finding, model.classes, model.zero_inflated, non_normal, " ".join(parts), parts),
+        verdict,
         comparison(fits, selection.candidates.criterion),
         fits,
         best=name_of[model],
@@ -28,6 +39,7 @@ def conclude(selection: ModelSelection, template: Model, bootstrap_draws: int) -
         differences=selection.differences if model.classes > 1 else None,
         dependent_items=tuple(cluster.items for cluster in selection.dependent),
         bootstrap=tuple(tests),
+        contest=selection.contest,
     )
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from mixirt.analysis.candidate_models import CandidateModels
+from mixirt.analysis.candidate_models import SEVERAL, CandidateModels
+from mixirt.analysis.continuous import factor_fits
 from mixirt.analysis.lrt import is_nested
-from mixirt.analysis.one_class import SEVERAL
 from mixirt.analysis.polychoric import polychoric
 from mixirt.arrays import Floats
 from mixirt.errors import ModelError
@@ -32,6 +32,7 @@ class Screen:
     p_value: float
     loadings: pd.DataFrame  # standardised: `one_factor`, and the obliquely rotated `factor_1` and `factor_2`
     factor_correlation: float
+    factors: int  # how many the search of `analyze` finds
 
     @property
     def first_share(self) -> float:
@@ -43,7 +44,15 @@ class Screen:
         return self.p_value >= 0.05 or self.first_share >= DOMINANT_SHARE
 
     def to_dict(self) -> dict[str, Any]:
-        numbers = ("unidimensional", "first_share", "statistic", "df", "p_value", "factor_correlation")
+        numbers = (
+            "unidimensional",
+            "first_share",
+            "statistic",
+            "df",
+            "p_value",
+            "factor_correlation",
+            "factors",
+        )
         return {name: getattr(self, name) for name in numbers} | {
             "eigenvalues": self.eigenvalues.tolist(),
             "loadings": self.loadings.to_dict("records"),
@@ -75,6 +84,6 @@ def screen(candidates: CandidateModels, model: Model) -> Screen:
         {"item": items, "one_factor": single, "factor_1": rotated[:, 0], "factor_2": rotated[:, 1]}
     )
     correlations = pd.DataFrame(matrix, items, items)
-    return Screen(
-        correlations, eigenvalues, statistic, df, float(chdtrc(df, statistic)), loadings, correlation
-    )
+    count = max((fitted.parameterisation.n_factors for fitted in factor_fits(candidates, one)), default=1)
+    p_value = float(chdtrc(df, statistic))
+    return Screen(correlations, eigenvalues, statistic, df, p_value, loadings, correlation, count)

@@ -1,78 +1,68 @@
-"""The model selection behind `analyze`, in stages.
+"""The model selection behind `analyze`: the best continuous account first, and then latent classes.
 
-Classes are claimed only if they beat the best one-class model by BIC (Sen, Cohen and Kim 2016) and a second
-factor by Vuong's test, and survive the removal of locally dependent items.
+Classes are claimed only if they improve BIC, fit better than that account, and beat their own continuous
+counterpart.
 """
 
-from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import pandas as pd
 
-from mixirt.analysis import two_factors
-from mixirt.analysis.candidate_models import CandidateModels, is_sound
+from mixirt.analysis.candidate_models import WEAK, CandidateModels, is_determined, is_sound
 from mixirt.analysis.classes import ClassSearch
+from mixirt.analysis.continuous import SMALLEST_ZERO_CLASS, ContinuousSearch
+from mixirt.analysis.continuum import VUONG_CRITICAL, Contest, vuong
 from mixirt.analysis.covariates import with_covariates
-from mixirt.analysis.dependence import Cluster, dependent_items
 from mixirt.analysis.differences import class_differences, is_response_style
-from mixirt.analysis.one_class import ONCE, TWICE, Families, OneClassSearch
-from mixirt.analysis.two_factors import SPREAD_CRITICAL, SPREAD_DECISIVE, VUONG_CRITICAL, Contest
+from mixirt.analysis.one_trait import Families, OneTraitSearch
+from mixirt.analysis.structure import Cluster
 from mixirt.analysis.verdict import Finding
-from mixirt.estimation.multistart import Search
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
+from mixirt.model.classes.zero import Zero
 from mixirt.results.fitted import Fitted
-
-# Differences in BIC
-PLAUSIBLE = 10.0  # a model this close to the best is not ruled out
-WEAK = 6.0  # a rival to one trait must win by more than this
-_TIE = 2.0
 
 
 class ModelSelection:
     """Runs the search when made. Its attributes are the evidence that the verdict is written from."""
 
-    def __init__(
-        self,
-        sample: EstimationData,
-        search: Search,
-        families: Families,
-        most: int,
-        nested: bool = False,
-    ) -> None:
-        self.candidates = candidates = CandidateModels(sample, search)
-        self.families, self.most = families, most
-        self.one = OneClassSearch(candidates, families)
+    def __init__(self, candidates: CandidateModels, families: Families, most: int) -> None:
+        self.candidates, self.families, self.most = candidates, families, most
+        candidates.stage("item families and trait shapes")
+        self.one = OneTraitSearch(candidates, families)
         candidates.enforce_nesting()
-        sound = self.one.admissible()
-        self.leader = self.one.leader  # the best one-class model, even if degenerate
-        self.single = self._choose(sound)
-        self.classes = ClassSearch(candidates, most)
-        self.contest: Contest | None = None
-        self.factors: Fitted | None = None
-        self.usual = self.single if nested else self._usual_choice(min(most, 2))
-        self.mixture = self._best_mixture()
-        self.finding = self._decide()
-        self.dependent: list[Cluster] = [] if nested else dependent_items(self.leader, self.design_effect)
-        self.without_dependent = self._recheck()
-        if reduced := self.without_dependent:
-            unconfirmed = reduced.finding == "latent classes" != self.finding
-            self.finding = "undecided" if unconfirmed else reduced.finding
-        self.best = self.mixture if self.mixture and self.finding == "latent classes" else self.single
+        self.single = candidates.chosen(self.one.admissible())  # one trait, and no other part
+        self.parts = ContinuousSearch(candidates, families, self.single)
+        self.continuous = candidates.chosen(self._accounts())
+        self.vuong = cache(lambda classes: vuong(classes, self.continuous, self.design_effect))
+
+        self.classes = ClassSearch(candidates, families, most)
+        for base in self._bases() if most > 1 else ():
+            candidates.stage(f"latent classes on {base.model.name}")
+            self.classes.on(base, self._challenges)
+            if any(map(self._establishes, self.classes.contests.values())):
+                break
+        self.contest = self._deciding_contest()
+        self.finding = self._finding()
+        best = self.contest.classes if self.contest and self.finding == "latent classes" else self.continuous
+        is_open = not best.model.zero_inflated and candidates.compatible_share(Zero) > SMALLEST_ZERO_CLASS
+        self.with_zero_class = candidates.changed(best, zero_inflated=True) if is_open else None
+        candidates.stage(f"the chosen model, {best.model.name}")
+        self.best = candidates.finished(best)
         self.final = self.best  # with any covariates
         self.adjusted: list[Fitted] = []  # the fits with covariates
-        # Where classes are real it is enough to know that the usual analysis finds some.
-        if self.finding == "one population" and not nested:
-            self.usual = self._usual_choice(most)
+
+        candidates.stage("the usual analysis")
+        # Where one trait falls short, it is enough to know that the usual analysis finds some classes.
+        self.usual = self._usual_choice(most if self.finding == "one population" else min(most, 2))
         self.counterpart = self.one.like(self.single)  # what the plain normal model is measured against
 
     def add_covariates(self, sample: EstimationData, template: Model) -> None:
         """`sample` holds the same people, with the template's covariates."""
         candidates = self.candidates.on(sample)
+        candidates.stage("covariates")
         self.final = with_covariates(self.best, template, candidates)
         self.adjusted = list(candidates.fits.values())
-        if self.final.model.classes > 1:
-            self.differences = class_differences(self.final)
 
     @property
     def design_effect(self) -> float:
@@ -80,92 +70,84 @@ class ModelSelection:
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        assert self.mixture
-        return class_differences(self.mixture)
+        return class_differences(self.final)
 
     @cached_property
     def is_style(self) -> bool:
+        """Whether the classes differ mainly in how they use the answer categories."""
         return bool(self.candidates.sample.schema.sizes.max() > 2) and is_response_style(self.differences)
 
     @property
-    def dropped(self) -> list[str]:
-        """All but one of each set of dependent items."""
-        return [item for cluster in self.dependent for item in cluster.items[1:]]
+    def dependent(self) -> list[Cluster]:
+        """The sets of items that the search gave a specific factor."""
+        found = (self.parts.clusters.get(tuple(items)) for items in self.best.model.specific.values())
+        return list(filter(None, found))
 
     @property
     def cited(self) -> list[Fitted]:
         """The fits that the verdict's figures come from."""
-        fits = [self.leader, self.single, self.mixture, self.factors, self.counterpart, *self.one.papers]
-        return list(filter(None, fits))
+        fits = [
+            self.single,
+            self.continuous,
+            self.best,
+            self.counterpart,
+            self.with_zero_class,
+            *self.one.papers,
+        ]
+        return list(filter(None, [*fits, self.contest.classes if self.contest else None]))
 
-    def beats_one_class(self, fitted: Fitted | None) -> bool:
-        return fitted is not None and self.candidates.margin(fitted, self.leader) > WEAK
+    def _accounts(self) -> list[Fitted]:
+        """The continuous models that the search kept, or that have no part which those lack."""
+        parts = self.parts
+        return list(dict.fromkeys([parts.best, parts.factored, parts.one_trait, parts.unstyled, self.single]))
 
-    def _choose(self, sound: list[Fitted]) -> Fitted:
-        """The simplest model about as good as the best, if its information matrix is sound too."""
-        criterion = self.candidates.criterion
-        ranked = sorted(sound, key=criterion) or [self.leader]
-        # Between equals a zero class is preferred to a long low tail, which is harder to interpret.
-        tied = [fitted for fitted in ranked if criterion(fitted) < criterion(ranked[0]) + _TIE]
-        tied.sort(key=lambda fitted: (fitted.n_params, fitted.parameterisation.density.size))
-        return next((f for f in tied + ranked if not any(p.is_degenerate for p in f.problems)), tied[0])
-
-    def _best_mixture(self) -> Fitted | None:
-        """A sound model with classes if one beats every one-class model, else the best with two."""
-        if self.most < 2:
-            return None
-        candidates, base = self.candidates, self.single
-        if candidates.margin(self.leader, base) > PLAUSIBLE and base.model.family != self.leader.model.family:
-            base = self.leader
-        self.classes.grow(base, self.most)
-        if self.classes.tried() and self.beats_one_class(top := candidates.best(self.classes.tried())):
-            self.classes.revisit(top)
-        candidates.enforce_nesting()
-        tried = self.classes.tried()
-        if winners := [fitted for fitted in tried if is_sound(fitted) and self.beats_one_class(fitted)]:
-            return self._choose(winners)
-        return candidates.best(tried) if tried else None
-
-    def _decide(self) -> Finding:
-        candidates, mixture = self.candidates, self.mixture
-        classes_win = self.beats_one_class(mixture)
-        base = self.leader if is_sound(self.leader) else self.single
-        self.factors = two_factors.fit_two_factors(candidates, base, mixture, TWICE if classes_win else ONCE)
-        if not (classes_win or self.beats_one_class(self.factors)):
-            return "one population"
-        if not (mixture and self.factors):
-            return "undecided" if mixture else "second dimension"
-        self.contest = Contest(
-            mixture, self.factors, two_factors.vuong(mixture, self.factors, self.design_effect)
-        )
-        if self.contest.vuong < -VUONG_CRITICAL and self.beats_one_class(self.factors):
-            return "second dimension"
+    def _bases(self) -> list[Fitted]:
+        """Any part of the continuous account may stand in for classes, so simpler models are tried too."""
+        parts, account = self.parts, self.continuous
+        simplest = self.candidates.fits.get(Model(self.families.simplest))
+        bases = [parts.unstyled, simplest]
+        if account.parameterisation.n_factors <= 3:
+            bases += [parts.one_trait, *(f for f in parts.factor_fits if f.parameterisation.n_factors == 2)]
+        # Classes are costly with three correlated variables, and are tried only if those are factors.
         if (
-            self.contest.vuong < VUONG_CRITICAL
-            or not classes_win
-            or any(p.is_degenerate for p in mixture.problems)
+            len(account.parameterisation.latent.dimensions) == 1
+            or len(account.parameterisation.latent.names) == 2
         ):
-            return "undecided"
-        if not self.is_style:  # no second factor can stretch the gaps between thresholds
-            self.contest = replace(self.contest, spread=two_factors.spread_within(candidates, mixture))
-        spread = self.contest.spread or 0
-        if spread > SPREAD_DECISIVE and self.beats_one_class(self.factors):
-            return "second dimension"
-        return "undecided" if spread > SPREAD_CRITICAL else "latent classes"
+            bases.append(account)
+        elif parts.factored.parameterisation.n_factors > 2:
+            bases.append(parts.factored)
+        return list(dict.fromkeys(filter(None, bases)))
 
-    def _recheck(self) -> "ModelSelection | None":
-        """The same search with only one item of each dependent set."""
-        if not self.dependent or self.finding == "one population":
-            return None
-        sample = self.candidates.sample.without(self.dropped)
-        search = self.candidates.search.on(sample)
-        families = Families(self.families.usual, (self.leader.model.family,))
-        if not search.allows(Model(families.usual)):
-            return None
-        most = self.mixture.model.classes if self.mixture else 1
-        return ModelSelection(sample, search, families, most, nested=True)
+    def _challenges(self, classes: Fitted) -> bool:
+        """Whether they fit better than the continuous account, by BIC or else by Vuong's test."""
+        if self.candidates.margin(classes, self.continuous) > WEAK:
+            return True
+        return classes.loglik > self.continuous.loglik and self.vuong(classes) > VUONG_CRITICAL
+
+    def _establishes(self, contest: Contest) -> bool:
+        classes = contest.classes
+        return contest.shows_kinds and self._challenges(classes) and is_determined(classes)
+
+    def _deciding_contest(self) -> Contest | None:
+        """That of the best classes that are established; or else of those that come closest."""
+        contests = sorted(self.classes.contests.values(), key=lambda c: self.candidates.extended(c.classes))
+        if established := next(filter(self._establishes, contests), None):
+            return established
+        challengers = [contest for contest in contests if self._challenges(contest.classes)]
+        if challengers:
+            return max(challengers, key=lambda contest: contest.z)
+        # Two humps that fit no better than the continuous account are a part of it, such as a zero class.
+        return next((contest for contest in contests if not contest.shows_kinds), None)
+
+    def _finding(self) -> Finding:
+        if contest := self.contest:
+            if self._establishes(contest):
+                return "latent classes"
+            if contest.z > VUONG_CRITICAL / 2 and self._challenges(contest.classes):
+                return "undecided"
+        return "second dimension" if self.continuous.parameterisation.n_factors > 1 else "one population"
 
     def _usual_choice(self, most: int) -> Fitted:
         """What BIC picks when the trait must be normal and there is no zero class."""
-        plain = [f for f in self.candidates.with_classes(1) if f.model == Model(f.model.family)]
-        return self.candidates.best(self.classes.grow(self.candidates.best(plain), most))
+        plain = [fitted for model, fitted in self.candidates.fits.items() if model == Model(model.family)]
+        return self.classes.usual(self.candidates.best([f for f in plain if is_sound(f)] or plain), most)

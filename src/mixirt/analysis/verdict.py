@@ -5,6 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
+from mixirt.analysis.continuum import Contest
 from mixirt.analysis.lrt import LikelihoodRatio
 from mixirt.results.fitted import Fitted
 
@@ -21,6 +22,10 @@ class Verdict:
     non_normal: bool
     text: str
     paragraphs: tuple[str, ...] = field(default=(), repr=False)  # `text`, topic by topic
+    factors: int = 1
+    style: bool = False
+    careless: bool = False
+    speeded: bool = False
 
     def __str__(self) -> str:
         return self.text
@@ -38,3 +43,4 @@ class Findings:
     differences: pd.DataFrame | None  # between the classes of `best`
     dependent_items: tuple[tuple[str, ...], ...]
     bootstrap: tuple[LikelihoodRatio, ...]
+    contest: Contest | None  # of the classes that came closest, against their continuous counterpart

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from mixirt.analysis.candidate_models import CandidateModels
 from mixirt.analysis.conclusion import conclude
 from mixirt.analysis.lrt import LikelihoodRatio
 from mixirt.analysis.model_selection import ModelSelection
-from mixirt.analysis.one_class import Families
+from mixirt.analysis.one_trait import Families
 from mixirt.analysis.verdict import Findings, Verdict
 from mixirt.api.fit import Fit
 from mixirt.api.plotted import Plotted
@@ -55,7 +56,11 @@ class Analysis(Plotted):
 
     @property
     def verdict(self) -> Verdict:
-        """`finding`, `classes`, `zero_inflated` and `non_normal`, and the `text` that explains them."""
+        """The `finding`, what the chosen model has, and the `text` that explains them.
+
+        It has `classes` and `factors`, which are counts, and the flags `zero_inflated`, `non_normal`,
+        `style`, `careless` and `speeded`.
+        """
         return self.record.verdict
 
     @property
@@ -66,7 +71,7 @@ class Analysis(Plotted):
 
     @property
     def best(self) -> Fit:
-        """The best sound one-trait model that agrees with the finding."""
+        """The best sound model that agrees with the finding."""
         return self.fits[self.record.best]
 
     @property
@@ -81,7 +86,7 @@ class Analysis(Plotted):
 
     @property
     def dependent_items(self) -> tuple[tuple[str, ...], ...]:
-        """Sets of two or three items that depend on each other beyond the trait."""
+        """The sets of items that were found to depend on each other, and have a specific factor in `best`."""
         return self.record.dependent_items
 
     @property
@@ -94,6 +99,25 @@ class Analysis(Plotted):
         from mixirt.report.figures.comparison import comparison
 
         return comparison(self.record, ax)
+
+    def plot_kinds_or_degrees(self, ax: "Axes | None" = None) -> "Axes":
+        """How people are spread along the difference between two classes.
+
+        Kinds show as two humps, and degrees as one. The classes are those found, or else those that came
+        closest.
+
+        Example:
+            >>> import mixirt as mx
+            >>> analysis = mx.analyze(mx.example("classes"), family="rasch", max_classes=2)
+            >>> analysis.plot_kinds_or_degrees().get_ylabel()
+            'Percent of their people'
+        """
+        from mixirt.report.figures.comparison import kinds_or_degrees
+
+        if self.record.contest is None:
+            raise ModelError("No model with latent classes improved BIC, so there is no difference to show.")
+        with one_blas_thread():
+            return kinds_or_degrees(self.record.contest, ax)
 
     @cached_property
     def _view(self) -> ResultView:
@@ -141,6 +165,8 @@ def analyze(
     data: Any,
     *,
     family: str | Mapping[str, str] | None = None,
+    factors: int | Mapping[str, Names] | None = None,
+    specific: Mapping[str, Names] | None = None,
     max_classes: int = 6,
     trait_on: Names = (),
     class_on: Names = (),
@@ -150,11 +176,13 @@ def analyze(
     workers: int | None = None,
     **unknown: object,
 ) -> Analysis:
-    """Are there latent classes, or is the trait just not normal? Fit the candidate models and compare them.
+    """Are there latent classes, or do people only differ in degree? Fit the candidates and compare them.
 
     Args:
         data: `Responses`, or a table of answers.
         family: try this family alone. By default those that suit the codes are compared.
+        factors, specific: your own scales and testlets, as in `Model`. They are kept if they fit better than
+            one trait. By default the analysis looks for such structure itself.
         max_classes: stop at this many classes, even if more would fit better.
         trait_on, class_on, zero_on: covariates, added once the structure is chosen if it has the part.
         bootstrap: add bootstrap tests for the number of classes; a number caps their draws.
@@ -176,6 +204,8 @@ def analyze(
         raise ModelError("class_on and bootstrap are about classes, so they need max_classes of 2 or more.")
     template = Model(
         family or "graded",
+        factors=factors,
+        specific=specific,
         classes=2,
         zero_inflated=True,
         trait_on=trait_on,
@@ -183,14 +213,17 @@ def analyze(
         zero_on=zero_on,
     )
     sample = EstimationData.prepare(as_responses(data), template)
-    families = Families(template.family) if family else Families.suited_to(sample.schema)
+    given = Model(template.family, factors=factors, specific=specific)
     with searching(sample, seed, workers) as search:
+        plain = sample
         if sample.schema.covariate_columns:
-            plain = EstimationData.prepare(sample.data, Model(template.family), sample.rows)
-            selection = ModelSelection(plain, search.on(plain), families, most)
+            plain = EstimationData.prepare(sample.data, given, sample.rows)
+        candidates = CandidateModels(plain, search.on(plain), given)
+        if factors or specific:
+            candidates.search.parameterisation(given)  # which refuses a structure that is not identified
+        selection = ModelSelection(candidates, Families.suited_to(plain, family and template.family), most)
+        if plain is not sample:
             selection.add_covariates(sample, template)
-        else:
-            selection = ModelSelection(sample, search, families, most)
         analysis = Analysis(conclude(selection, template, draws))
     analysis.best.warn_of(analysis.best.record.problems)
     return analysis

@@ -12,7 +12,7 @@ from mixirt.analysis import lrt as ratios
 from mixirt.analysis.candidate_models import CandidateModels, Criterion, comparison, is_sound, named
 from mixirt.analysis.dimensionality import DOMINANT_SHARE, Screen, screen
 from mixirt.analysis.lo_mendell_rubin import lo_mendell_rubin
-from mixirt.analysis.one_class import Families
+from mixirt.analysis.one_trait import usual_family
 from mixirt.api.fit import Fit
 from mixirt.api.session import (
     DEFAULT_SEED,
@@ -251,8 +251,10 @@ class Dimensionality(Screen):
     def __repr__(self) -> str:
         dominant = "reaches" if self.first_share >= DOMINANT_SHARE else "falls short of"
         eigenvalues = ", ".join(f"{value:.2f}" for value in self.eigenvalues[:5])
+        lenient = " all the same, as it is lenient" * (self.unidimensional and self.factors > 1)
         words = (
-            f"The items {'pass' if self.unidimensional else 'fail'} the screen for one dimension. "
+            f"BIC finds {self.factors} factor{'s' * (self.factors > 1)}. The items "
+            f"{'pass' if self.unidimensional else 'fail'} Sen et al.'s screen for one dimension{lenient}. "
             f"Two factors against one: likelihood ratio {self.statistic:.2f} on {self.df} degrees of "
             f"freedom, p = {self.p_value:.2g}. The first eigenvalues are {eigenvalues}; the first holds "
             f"{self.first_share:.1%} of the variance, which {dominant} the 20% rule. The rotated factors "
@@ -302,4 +304,4 @@ def dimensionality(
 def _prepared(data: Responses, model: Model | str | None) -> tuple[EstimationData, Model]:
     """Without a model, the usual family for the codes."""
     sample = EstimationData.prepare(data, as_model(model or "graded"))
-    return sample, as_model(model) if model else Model(Families.suited_to(sample.schema).usual)
+    return sample, as_model(model) if model else Model(usual_family(sample.schema))

@@ -1,5 +1,9 @@
 """`mixirt analyze`: the main job."""
 
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -7,10 +11,34 @@ import typer
 import mixirt as mx
 from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Outputs
-from mixirt.cli.model_options import ClassOn, Family, TraitOn, ZeroOn, family_from
+from mixirt.cli.model_options import (
+    ClassOn,
+    Factors,
+    Family,
+    Specific,
+    TraitOn,
+    ZeroOn,
+    factors_from,
+    family_from,
+    specific_from,
+)
 from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Workers, names, option
 from mixirt.cli.questions import Questions
 from mixirt.cli.results import FIT_FILES, finish
+from mixirt.cli.terminal import tell
+
+
+@contextmanager
+def _stages_logged() -> Iterator[None]:
+    """A terminal shows progress in place. A log file gets a line for each stage."""
+    logger, handler = logging.getLogger("mixirt"), logging.Handler()
+    handler.emit = lambda record: None if sys.stderr.isatty() else tell(record.getMessage())  # type: ignore[method-assign]
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def analyze(
@@ -18,6 +46,8 @@ def analyze(
     file: DataFile,
     data: DataOptions,
     family: Family = None,
+    factors: Factors = None,
+    specific: Specific = None,
     max_classes: Annotated[
         int, typer.Option(metavar="N", help="The most to try.", rich_help_panel="Model")
     ] = 6,
@@ -34,24 +64,27 @@ def analyze(
     seed: Seed = 1,
     workers: Workers = None,
 ) -> None:
-    """Are there latent classes, or is the trait just not normal?
+    """Are there latent classes, or do people only differ in degree?
 
     Searches the models and prints the verdict. With --out it writes report.html, comparison.csv and,
     for the best model, model.json, items.csv and scores.csv.
     """
     answers = data.read(file)
     outputs = Outputs(out, [*FIT_FILES, "comparison.csv", *questions.files(answers)])
-    analysis = mx.analyze(
-        answers,
-        family=family_from(family),
-        max_classes=max_classes,
-        trait_on=names(trait_on),
-        class_on=names(class_on),
-        zero_on=names(zero_on),
-        bootstrap=bootstrap if bootstrap_draws is None else bootstrap_draws,
-        seed=seed,
-        workers=workers,
-    )
+    with _stages_logged():
+        analysis = mx.analyze(
+            answers,
+            family=family_from(family),
+            factors=factors_from(factors) if factors else None,
+            specific=specific_from(specific),
+            max_classes=max_classes,
+            trait_on=names(trait_on),
+            class_on=names(class_on),
+            zero_on=names(zero_on),
+            bootstrap=bootstrap if bootstrap_draws is None else bootstrap_draws,
+            seed=seed,
+            workers=workers,
+        )
     result = {
         "verdict": analysis.verdict,
         "comparison": analysis.table,

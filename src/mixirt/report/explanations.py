@@ -13,8 +13,11 @@ from mixirt.results.fitted import Fitted
 def explanation(model: Model) -> str:
     if model.classes > 1:
         return f"{model.classes} latent classes"
-    if model.factors or model.specific:
-        return "Second dimension" + " and style" * model.style
+    if model.factors:
+        count = model.factors if isinstance(model.factors, int) else len(model.factors)
+        return f"{count} factors" + " and style" * model.style
+    if model.specific:
+        return "Dependent items" + " and style" * model.style
     if model.style:
         return "Response style"
     skewed = model.density.size > 0
@@ -60,12 +63,3 @@ def _on_a_normal_trait(model: Model) -> Model:
     if model.trait == "none":
         return model
     return model.replace(classes=1, trait="normal", style=False, **dict.fromkeys(model.special, False))
-
-
-def best_classes(findings: Findings) -> Fitted | None:
-    """The chosen model if it has classes, or else the best two-class rival, preferably a sound one."""
-    if (best := findings.fits[findings.best]).model.classes > 1:
-        return best
-    ranked = (findings.fits[name] for name in findings.table["model"])
-    rivals = [fitted for fitted in ranked if fitted.model.classes == 2 and not fitted.model.specific]
-    return next(filter(is_sound, rivals), rivals[0] if rivals else None)

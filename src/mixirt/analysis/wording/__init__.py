@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from mixirt.analysis.lrt import LikelihoodRatio
 from mixirt.analysis.model_selection import ModelSelection
-from mixirt.analysis.wording.finding import FindingWriter
+from mixirt.analysis.wording.classes import ClassWriter
+from mixirt.analysis.wording.parts import PartsWriter
 from mixirt.analysis.wording.trait import TraitWriter
 from mixirt.model import Model
 
@@ -15,15 +16,20 @@ def verdict_paragraphs(
     template: Model,
     bootstrap: Sequence[LikelihoodRatio],
 ) -> tuple[str, ...]:
-    found, trait = FindingWriter(selection, names), TraitWriter(selection, names)
-    parts = (
-        found.finding(),
-        found.dependence(),
-        found.bootstrap(bootstrap),
+    classes, parts = ClassWriter(selection, names), PartsWriter(selection, names)
+    trait = TraitWriter(selection, names)
+    paragraphs = (
+        parts.lead(),
+        classes.evidence(),
+        classes.differences(),
+        classes.bootstrap(bootstrap),
+        parts.factors(),
+        parts.dependence(),
+        parts.answering(),
         trait.zero_class(),
         trait.shape(),
         trait.usual_analysis(),
         trait.covariates(template),
         trait.caveats(),
     )
-    return tuple(filter(None, map(" ".join, parts)))
+    return tuple(filter(None, map(" ".join, paragraphs)))

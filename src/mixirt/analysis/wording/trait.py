@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixirt.analysis.candidate_models import is_sound
-from mixirt.analysis.model_selection import PLAUSIBLE, WEAK
+from mixirt.analysis.candidate_models import PLAUSIBLE, WEAK, is_sound
+from mixirt.analysis.continuous import MOST_SHAPED_FACTORS, SMALLEST_ZERO_CLASS
 from mixirt.analysis.wording.writer import Writer, counted
+from mixirt.analysis.zero_range import zero_share_range
 from mixirt.errors import listing
 from mixirt.model import Model
 from mixirt.model.classes.zero import Zero
@@ -26,7 +27,11 @@ def _handful(fitted: Fitted, name: str) -> str:
 class TraitWriter(Writer):
     def zero_class(self) -> Iterator[str]:
         best = self.selection.final
-        if best.model.zero_inflated:
+        if best.model.zero_inflated == "each":
+            rows = best.estimates.query("table == 'factors' and parameter == 'zero_share'")
+            shares = listing(f"{row.estimate:.0%} for {row.item}" for row in rows.itertuples())
+            yield f"Each factor has a zero state, with the lowest answer to all its items: {shares}."
+        elif best.model.zero_inflated:
             yield from self._zero_class_found()
         elif self.best.model.zero_inflated:
             yield f"No zero class is needed once the trait is regressed on {listing(best.model.trait_on)}."
@@ -42,7 +47,7 @@ class TraitWriter(Writer):
         if handful := _handful(best, "zero"):
             yield f"{opening} {handful}."
             return
-        plausible = [best, self.best, *near, *self._near(self.selection.single)]
+        plausible = [best, self.best, *near]
         shares = [fit.special_share("zero") for fit in plausible if fit.model.zero_inflated]
         low, high = f"{min(shares):.0%}", f"{max(shares):.0%}"
         moves = f"moves between {low} and {high}" if low != high else f"stays at {low}"
@@ -57,19 +62,15 @@ class TraitWriter(Writer):
             yield f"{tail} with no zero class {self._as_well(other)}"
 
     def _no_zero_class(self) -> Iterator[str]:
-        selection = self.selection
-        rivals = [f for f in self._near(self.best) if f.special_share("zero") > 0.02 and self._zero_helps(f)]
-        if selection.single.model.zero_inflated:
-            yield f"With one class there would be a zero class of {_zero_share(selection.single)}."
-        if rivals:
-            other = selection.candidates.best(rivals)
-            share = other.special_share("zero")
-            where = " beside the latent classes" * (self.best.model.classes > 1)
-            yield f"No zero class is established{where}, but one of {share:.0%} {self._as_well(other)}"
-        elif selection.single.model.zero_inflated:
-            yield "Beside the latent classes none is needed."
-        elif selection.candidates.compatible_share(Zero) > 0.05:
-            yield "No zero class is needed."
+        selection, most = self.selection, self.selection.candidates.compatible_share(Zero)
+        if not (rival := selection.with_zero_class):
+            return
+        low, high = zero_share_range(rival, most, selection.design_effect)
+        if high < SMALLEST_ZERO_CLASS:
+            yield f"No zero class is needed: the data allow one of at most {high:.1%}."
+            return
+        yield f"No zero class is established, but the data allow any share from {low:.0%} to {high:.0%}."
+        yield f"The model with one {self.against(rival)}{self.why_not(rival)}."
 
     def _as_well(self, other: Fitted) -> str:
         gap = abs(self.margin(self.best, other))
@@ -78,13 +79,8 @@ class TraitWriter(Writer):
             "tell the two apart."
         )
 
-    def _zero_helps(self, fit: Fitted) -> bool:
-        """By AIC, against the same model without it."""
-        plain = self.selection.candidates.fits.get(fit.model.replace(zero_inflated=False))
-        return plain is not None and fit.loglik - plain.loglik > self.selection.design_effect
-
     def _near(self, anchor: Fitted) -> list[Fitted]:
-        peers = self.selection.candidates.with_classes(anchor.model.classes)
+        peers = self.selection.candidates.like(anchor)
         return [fit for fit in peers if abs(self.margin(anchor, fit)) < PLAUSIBLE and is_sound(fit)]
 
     def shape(self) -> Iterator[str]:
@@ -93,16 +89,20 @@ class TraitWriter(Writer):
             best.model.zero_inflated and best.model.classes == 1
         )
         where += f" given {listing(best.model.trait_on)}" if best.model.trait_on else ""
+        if best.parameterisation.n_factors > MOST_SHAPED_FACTORS:
+            yield "So many factors are taken to be normal."
+            return
         if not best.parameterisation.density.size:
-            yield f"A normal trait is adequate{where}."
+            yield f"{'Normal factors are' if best.model.factors else 'A normal trait is'} adequate{where}."
             return
         skewness, kurtosis = best.parameterisation.density.skewness_kurtosis(best.reported.shape[0])
         fits = self.selection.candidates.fits | {fit.model: fit for fit in self.selection.adjusted}
         shaped = best.model.replace(class_on=(), zero_on=())
         normal = fits.get(shaped.replace(trait="normal"))
         gain = self.margin(fits[shaped], normal) if normal else np.inf
+        trait = "factors' common part" if best.model.factors else "trait"
         yield (
-            f"{'There is weak evidence that the' if gain < WEAK else 'The'} trait is not normal{where} "
+            f"{'There is weak evidence that the' if gain < WEAK else 'The'} {trait} is not normal{where} "
             f"(skewness {skewness:.2f}, excess kurtosis {kurtosis:.2f}); it is modelled as {best.model.trait}"
             + (f", which improves {self.bic} by {gain:,.0f}." if normal else ".")
         )
@@ -120,7 +120,8 @@ class TraitWriter(Writer):
                 exact = selection.finding == "one population" and count < selection.most
                 yield f"{opening} have claimed {'' if exact else 'at least '}{counted(count, 'class')}."
         normal, better = selection.one.normal, selection.counterpart
-        if better and better is not normal and is_sound(better) and is_sound(normal):
+        is_comparable = not (self.best.parameterisation.latent.names[1:])
+        if is_comparable and better and better is not normal and is_sound(better) and is_sound(normal):
             first, second = (fit.reported.slope[0, :, 0] * fit.reported.sd[0, 0] for fit in (normal, better))
             clear = np.abs(second) > 0.2 * np.abs(second).max()  # a ratio of two flat slopes is noise
             low, middle, high = np.percentile(first[clear] / second[clear] - 1, [0, 50, 100])
@@ -143,15 +144,18 @@ class TraitWriter(Writer):
 
     def caveats(self) -> Iterator[str]:
         selection = self.selection
-        if self.margin(selection.leader, selection.single) > PLAUSIBLE:
-            kinds = listing(dict.fromkeys(p.kind for p in selection.leader.problems if p.is_degenerate))
-            yield f"The one-class model with the lowest {self.bic} was passed over as degenerate ({kinds})."
+        if self.margin(lowest := selection.candidates.best(self.rivals), self.best) > PLAUSIBLE and (
+            reason := self.why_not(lowest)
+        ):
+            yield f"Another model ({self.names[lowest.model]}) {self.against(lowest)}{reason}."
+        if self.best.model.priors != "default":
+            yield "A discrimination was too steep to estimate, so all were given a weak prior."
         if self.best.has_design:
             yield (
                 "The comparisons allow for the survey design, with a mean design effect of "
                 f"{selection.design_effect:.1f}."
             )
-        if not selection.families.others and selection.finding != "one population":
+        if selection.families.is_given and selection.finding != "one population":
             yield "Only the given item family was tried, and a richer one might explain as much."
         if selection.most == 1:
             yield "Latent classes were not tried."

@@ -1,7 +1,8 @@
-"""The rival explanations, side by side."""
+"""The rival explanations side by side, and the spread of people along the difference between two classes."""
 
 from matplotlib.axes import Axes
 
+from mixirt.analysis.continuum import Contest
 from mixirt.analysis.verdict import Findings
 from mixirt.report.explanations import explanations
 from mixirt.report.figures.canvas import Target, axes
@@ -28,4 +29,13 @@ def comparison(findings: Findings, target: Target = None) -> Axes:
     ax.set_xlabel(f"{name} above the lowest")
     ax.locator_params(axis="x", nbins=5)
     ax.tick_params(axis="y", length=0)
+    return ax
+
+
+def kinds_or_degrees(contest: Contest, target: Target = None) -> Axes:
+    ax, table = axes(target, 2.6), contest.distribution
+    width = 0.9 * table["position"].diff().max()
+    ax.bar(table["position"], 100 * table["share"], width, color=look(0).colour)
+    ax.set_xticks([0, 1], [f"Class {contest.classes.linking.numbers[c]}" for c in contest.pair])
+    ax.set(xlabel="Position along the difference between the classes", ylabel="Percent of their people")
     return ax

@@ -13,7 +13,7 @@ from mixirt.results.fitted import Fitted
 
 
 def comparison_blocks(findings: Findings) -> Iterator[Block]:
-    from mixirt.report.figures.comparison import comparison
+    from mixirt.report.figures.comparison import comparison, kinds_or_degrees
     from mixirt.report.page.rendering import figure
 
     caption = "Shorter is better, and a gap above 10 is strong evidence."
@@ -22,6 +22,12 @@ def comparison_blocks(findings: Findings) -> Iterator[Block]:
     if best.loc[best["chosen"], "delta_bic"].item() > 0:
         caption += " The chosen model must be sound and agree with the verdict, so it need not come first."
     yield Row([figure("The rival explanations", caption, comparison, findings), rivals(findings)])
+    if contest := findings.contest:
+        caption = (
+            f"How people are spread along the difference between two classes [{contest.classes.model.name}], "
+            "with no shape assumed. Distinct kinds show as two humps, and a difference in degree as one."
+        )
+        yield Row([figure("Kinds or degrees?", caption, kinds_or_degrees, contest)])
     yield from _bootstrap(findings)
     yield every_model(findings)
 

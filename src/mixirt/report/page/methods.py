@@ -112,9 +112,9 @@ def _search(findings: Findings) -> Iterator[str]:
         yield "For BIC, the deviance and the sample size were divided by a mean design effect."
     if most > 1:
         yield (
-            "A trait that is not normal can pass for latent classes (Sen, Cohen & Kim, 2016), so classes "
-            "were accepted only if they beat the best one-class model by BIC, and a two-factor model by "
-            "Vuong's test (Vuong, 1989)."
+            "Any misfit of a model without classes can pass for latent classes (Sen, Cohen & Kim, 2016), so "
+            "classes were accepted only if they improved BIC, fitted better than the best such model, and "
+            "beat by Vuong's test (Vuong, 1989) a counterpart in which people lie anywhere between them."
         )
 
 

@@ -9,7 +9,6 @@ from mixirt.analysis.verdict import Findings
 from mixirt.bayes.draws import Draws
 from mixirt.bayes.predictive import Predictive
 from mixirt.errors import listing
-from mixirt.report.explanations import best_classes
 from mixirt.report.page import chains, checking, comparing, pictures, summaries
 from mixirt.report.page.blocks import Block, Page, Row, Section, Text
 from mixirt.report.page.estimates import estimate_blocks
@@ -26,8 +25,8 @@ def analysis_page(findings: Findings, views: Sequence[ResultView], command: str 
     """`views` are the normal model, unless it was chosen, and then the chosen model."""
     chosen = views[-1]
     profiles = _profiles(chosen)
-    if findings.verdict.finding == "undecided" and (rival := best_classes(findings)):
-        profiles = _doubtful_profiles(rival)
+    if findings.verdict.finding == "undecided" and findings.contest:
+        profiles = _doubtful_profiles(findings.contest.classes)
     comparison = _section("comparison", "Model comparison", comparing.comparison_blocks(findings))
     sections = [comparison, *_fit_sections(views, profiles, findings, command)]
     opening = [*summaries.verdict_blocks(findings, chosen, _tiles(chosen)), *summaries.warning(chosen)]
@@ -114,6 +113,6 @@ def _profiles(view: ResultView) -> Iterator[Block]:
 def _doubtful_profiles(rival: Fitted) -> Iterator[Block]:
     yield Text(
         f"These classes are not established: they are those of a rival model [{rival.model.name}], and show "
-        "where one trait falls short. The items that set them apart could as well mark a second dimension."
+        "where the chosen one falls short. People could as well lie anywhere between them."
     )
     yield pictures.profiles(ResultView(rival, is_reference=True))

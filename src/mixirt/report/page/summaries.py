@@ -20,10 +20,17 @@ Tiles = Sequence[tuple[str, str]]
 def headline(findings: Findings) -> str:
     verdict = findings.verdict
     if verdict.finding == "undecided":
-        return "Undecided: latent classes, or a second dimension"
+        return "Undecided: latent classes, or a difference in degree"
+    present = {
+        "a zero class": verdict.zero_inflated,
+        "a non-normal trait": verdict.non_normal,
+        "a response style": verdict.style,
+        "careless answers": verdict.careless,
+        "speeded answers": verdict.speeded,
+    }
+    parts = [part for part, has in present.items() if has]
     if verdict.finding == "second dimension":
-        return "A second dimension, not latent classes"
-    parts = ["a zero class"] * verdict.zero_inflated + ["a non-normal trait"] * verdict.non_normal
+        return f"{_NUMBERS.get(verdict.factors, verdict.factors)} factors, not latent classes"
     if verdict.finding == "latent classes":
         classes = f"{_NUMBERS.get(verdict.classes, verdict.classes)} latent classes"
         if findings.differences is not None and is_response_style(findings.differences):

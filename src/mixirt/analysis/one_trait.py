@@ -1,13 +1,13 @@
-"""The best account of the data without latent classes: item family, zero and ceiling class, trait shape."""
+"""The best model with one trait and no latent classes: item family, zero and ceiling class, trait shape."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
-from mixirt.analysis.candidate_models import CandidateModels, is_sound
+from mixirt.analysis.candidate_models import ONCE, SEVERAL, TWICE, CandidateModels, Change, is_sound
 from mixirt.estimation.multistart import Effort
-from mixirt.estimation.starting_values import carried_over
-from mixirt.likelihood.estimation_data import Schema
+from mixirt.likelihood.estimation_data import EstimationData, Schema
 from mixirt.model import Model
 from mixirt.model.classes.ceiling import Ceiling
 from mixirt.model.classes.zero import Zero
@@ -15,40 +15,76 @@ from mixirt.results.fitted import Fitted
 
 FamilyChoice = str | Mapping[str, str]
 
-ONCE = Effort(per_round=1, continued=1, most_starts=1, most_iterations=500)
-TWICE = Effort(per_round=2, continued=2, most_starts=2, most_iterations=500)
-SEVERAL = Effort(per_round=3, continued=2, most_starts=6, most_iterations=500)
-
 # A long tail either way, two modes, and a smooth curve that can also have short tails.
 _SHAPES = {"skew-normal": TWICE, "mixture:2": SEVERAL, "ramsay:3,3": ONCE}
 _RICHER_SHAPES = {"mixture:2,free": "mixture:2", "mixture:3": "mixture:2", "ramsay:3,5": "ramsay:3,3"}
 _CHANCE_LEVELS = (0.2, 0.25)  # five options or four
-_SLOPE_PRIOR = {"discrimination": "lognormal:0,0.5"}
+_FEWEST_FOR_CURVES = 2000  # people; with fewer, flexible curves never pay for their parameters
 
 
 @dataclass(frozen=True)
 class Families:
+    """The item families to try."""
+
     usual: FamilyChoice  # free slopes and no guessing: the family of Wall et al.'s models
+    simplest: FamilyChoice
     others: tuple[FamilyChoice, ...] = ()
+    flexible: tuple[FamilyChoice, ...] = ()  # tried on the best model alone
+    reports_symptoms: bool = False
+    can_be_guessed: bool = False
+    is_given: bool = False  # by the user, so that no other is tried
 
     @classmethod
-    def suited_to(cls, schema: Schema) -> "Families":
-        is_binary = dict(zip(schema.coding.items, schema.sizes == 2, strict=True))
-
-        def choice(binary: str, ordinal: str) -> FamilyChoice:
-            by_item = {item: binary if two else ordinal for item, two in is_binary.items()}
-            kinds = set(by_item.values())
-            return kinds.pop() if len(kinds) == 1 else by_item
-
-        usual = choice("2pl", "graded")
-        others = [choice("2pl", "gpcm"), choice("3pl", "graded")]
+    def suited_to(cls, sample: EstimationData, given: FamilyChoice | None = None) -> Self:
+        schema, reports_symptoms = sample.schema, _reports_symptoms(sample)
+        choice, usual = partial(_by_categories, schema), usual_family(schema)
+        can_be_guessed = not reports_symptoms and (schema.sizes == 2).mean() > 0.5
+        only = cls(given or usual, given or usual, (), (), reports_symptoms, bool(can_be_guessed))
+        if given:
+            return replace(only, is_given=True)
         # Under a skip rule only the stems see the low end, where wrongly equal slopes pass for a zero class.
-        if not schema.coding.asked_if:
-            others.insert(0, choice("rasch", "pcm"))
-        return cls(usual, tuple(other for other in others if other != usual))
+        simplest = usual if schema.coding.asked_if else choice("rasch", "pcm")
+        others = [simplest, choice("2pl", "gpcm"), *[choice("3pl", "graded")] * only.can_be_guessed]
+        flexible = [*[choice("4pl", "graded")] * only.can_be_guessed, "monotone"]
+        return replace(
+            only,
+            simplest=simplest,
+            others=tuple(other for other in others if other != usual),
+            flexible=tuple(flexible) * bool(sample.patterns.weight.sum() >= _FEWEST_FOR_CURVES),
+        )
+
+    def changes(self, model: Model) -> list[Change]:
+        """To each other family."""
+        return [{"family": own, "fixed": {}} for own in (self.usual, *self.others) if own != model.family]
 
 
-class OneClassSearch:
+def usual_family(schema: Schema) -> FamilyChoice:
+    return _by_categories(schema, "2pl", "graded")
+
+
+def _by_categories(schema: Schema, binary: str, ordinal: str) -> FamilyChoice:
+    by_item = dict(
+        zip(schema.coding.items, (binary if size == 2 else ordinal for size in schema.sizes), strict=True)
+    )
+    kinds = set(by_item.values())
+    return kinds.pop() if len(kinds) == 1 else by_item
+
+
+def _reports_symptoms(sample: EstimationData) -> bool:
+    """Whether many people report nothing at all, or some do and the others seldom report one of the items.
+
+    On a test, even those who know nothing guess some of every item's answers right.
+    """
+    patterns = sample.patterns
+    reports = (patterns.codes > 0).any(axis=1)
+    weight, codes = patterns.weight[reports], patterns.codes[reports]
+    rarest = min(weight @ (own > 0) / max(weight @ (own >= 0), 1e-9) for own in codes.T)
+    is_rated = (patterns.sizes > 2).mean() > 0.5
+    floor = 1 - weight.sum() / patterns.weight.sum()
+    return bool(floor > 0.15 or (floor > 0.05 and (rarest < 0.15 or is_rated)))
+
+
+class OneTraitSearch:
     def __init__(self, candidates: CandidateModels, families: Families) -> None:
         self.candidates = candidates
         self.normal = candidates.begin(Model(families.usual))
@@ -73,36 +109,30 @@ class OneClassSearch:
         return [self.candidates.fits[model] for model in self._papers]
 
     @property
+    def fits(self) -> list[Fitted]:
+        return self.candidates.like(self.normal)
+
+    @property
     def leader(self) -> Fitted:
-        """The bar for any rival, degenerate or not."""
-        return self.candidates.best(self.candidates.with_classes(1))
+        """Degenerate or not."""
+        return self.candidates.best(self.fits)
 
     def admissible(self) -> list[Fitted]:
-        """The sound fits. Where slopes run away, a prior is tried, and at last slopes and SD are fixed."""
-        candidates, leader = self.candidates, self.leader
-        if any(problem.kind == "runaway slope" for problem in leader.evident_problems):
-            self._refit(leader, leader.model.replace(priors=_SLOPE_PRIOR))
-        if not any(map(is_sound, candidates.with_classes(1))):
+        """The sound fits. Where slopes run away a prior is tried, and at last slopes and SD are fixed."""
+        candidates = self.candidates
+        for fitted in sorted(self.fits, key=candidates.criterion)[:4]:
+            if is_sound(candidates.stabilised(fitted) or fitted):
+                break
+        if not any(map(is_sound, self.fits)):
             candidates.fit(self.normal.model.replace(fixed={"discrimination": 1}), [], ONCE)
-        return list(filter(is_sound, candidates.with_classes(1)))
+        return list(filter(is_sound, self.fits)) or [self.leader]
 
     def like(self, fitted: Fitted) -> Fitted | None:
         """The usual family on the same trait, zero class and ceiling class."""
-        return self._refit(
-            fitted, fitted.model.replace(family=self.normal.model.family, fixed={}, priors="default")
-        )
+        return self.candidates.changed(fitted, family=self.normal.model.family, fixed={}, priors="default")
 
     def _add(self, parent: Fitted | None, effort: Effort, **parts: object) -> Fitted | None:
         return parent and self.candidates.fit(parent.model.replace(**parts), [parent], effort)
-
-    def _refit(self, fitted: Fitted, model: Model) -> Fitted | None:
-        """From a fit that is not nested in `model`."""
-        if not (search := self.candidates.search).allows(model):
-            return None
-        start = carried_over(
-            search.parameterisation(model), fitted.parameterisation, fitted.solution.params, search.statistics
-        )
-        return self.candidates.fit(model, [], ONCE, [(fitted.model.name, start)])
 
     def _explore(self, normal: Fitted) -> None:
         """Each shape without a zero class and with one, since a long low tail can pass for it."""
@@ -114,7 +144,7 @@ class OneClassSearch:
                 candidates.fit(zero.model.replace(trait=trait), [zero, shaped], effort)
         if candidates.compatible_share(Ceiling):
             items = normal.model.family, normal.model.fixed
-            own = [f for f in candidates.with_classes(1) if (f.model.family, f.model.fixed) == items]
+            own = [f for f in self.fits if (f.model.family, f.model.fixed) == items]
             for parent in dict.fromkeys([normal, candidates.best(own)]):
                 self._add(parent, ONCE, ceiling_inflated=True)
 
@@ -124,7 +154,7 @@ class OneClassSearch:
         if not (normal := candidates.fit(Model(family, **options), [], ONCE)):
             return None
         parts = {"family": family, "fixed": {}} | options
-        closest = candidates.best([normal, self._refit(leader, leader.model.replace(**parts))])
+        closest = candidates.best([normal, candidates.changed(leader, **parts)])
         gain = (closest.loglik - leader.loglik) / candidates.criterion.design_effect
         if gain > closest.n_params - leader.n_params or candidates.margin(leader, closest) < 20:
             self._explore(normal)

@@ -1,0 +1,131 @@
+"""A verdict's two opening sentences, and those on factors, dependent items and ways of answering."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mixirt.analysis.continuous import ACQUIESCENCE
+from mixirt.analysis.wording.writer import Writer, counted
+from mixirt.errors import listing
+
+_CLOSE = 0.7  # factors that correlate this much are mostly one thing
+
+
+class PartsWriter(Writer):
+    def lead(self) -> Iterator[str]:
+        selection, count = self.selection, self.best.parameterisation.n_factors
+        measure = (
+            "one thing" if count == 1 else f"{counted(count)} {'closely related ' * self._are_close}things"
+        )
+        if selection.finding == "latent classes":
+            classes = self.best.model.classes
+            shares = listing(f"{selection.final.shares[number]:.0%}" for number in range(1, classes + 1))
+            at_least = "at least " * (classes == selection.most)
+            yield (
+                f"These people are of {at_least}{counted(classes)} distinct kinds (latent classes), holding "
+                f"{shares} of them, who answer the items in different ways."
+            )
+        elif selection.finding == "undecided":
+            yield (
+                "People differ in how they answer the items, but these data cannot tell whether in kind or "
+                "only in degree."
+            )
+        elif selection.most == 1:
+            yield f"The items measure {measure}."
+        else:
+            yield (
+                f"The items measure {measure}, and people differ in degree: no distinct kinds (latent "
+                "classes) were found."
+            )
+        yield self._advice(count)
+
+    def _advice(self, count: int) -> str:
+        model = self.selection.final.model
+        if model.classes > 1:
+            advice = "The same score can mean different things in different classes"
+        elif count == 1:
+            advice = "One score describes each person"
+        elif self._are_close:
+            advice = (
+                "One total score says most of what there is to say, and a score for each adds some detail"
+            )
+        else:
+            advice = f"Each of the {counted(count)} factors needs a score of its own"
+        absent = (
+            "have none of the symptoms"
+            if self.selection.families.reports_symptoms
+            else "stay at the lowest answers"
+        )
+        scale = " of a scale" * (model.zero_inflated == "each")
+        besides = {
+            f"some people {absent}{scale} (a zero class)": model.zero_inflated,
+            "people differ in how readily they use the extreme answers": model.style,
+            "some seem to answer at random": model.careless,
+            "some guess towards the end": model.speeded,
+        }
+        present = [clause for clause, has in besides.items() if has]
+        return f"{advice}{', allowing that ' * bool(present)}{listing(present)}."
+
+    @property
+    def _correlations(self) -> list[float]:
+        latent, count = self.best.parameterisation.latent, self.best.parameterisation.n_factors
+        root = latent.root(self.best.reported)[0, :count]
+        root /= np.linalg.norm(root, axis=1, keepdims=True)
+        return sorted((root @ root.T)[np.triu_indices(count, 1)].tolist())
+
+    @property
+    def _are_close(self) -> bool:
+        return min(map(abs, self._correlations), default=0) > _CLOSE
+
+    def factors(self) -> Iterator[str]:
+        selection, parameterisation = self.selection, self.best.parameterisation
+        given, one = selection.candidates.given, selection.parts.one_trait
+        if parameterisation.n_factors == 1:
+            tried = [fitted for fitted in self.rivals if fitted.model.factors]
+            if tried:
+                rival = selection.candidates.best(tried)
+                which = (
+                    "the given factors"
+                    if given.factors
+                    else f"{counted(rival.parameterisation.n_factors)} factors"
+                )
+                yield f"The best model with {which} {self.against(rival)}{self.why_not(rival)}."
+            return
+        if not parameterisation.latent.is_exploratory:
+            sets = [
+                f"{name} has {listing((item.name for item in parameterisation.items_on(d)), 10)}"
+                for d, name in enumerate(parameterisation.latent.factors)
+            ]
+            yield f"{'As given' if given.factors else 'Of the factors found'}, {'; '.join(sets)}."
+        low, high = self._correlations[0], self._correlations[-1]
+        yield (
+            f"They correlate {low:.2f}."
+            if low == high
+            else f"They correlate between {low:.2f} and {high:.2f}."
+        )
+        yield f"The best model with one trait {self.against(one)}."
+
+    def dependence(self) -> Iterator[str]:
+        selection, given = self.selection, self.selection.candidates.given
+        if sets := [
+            f"{listing(c.items)} (residual correlation {c.correlation:.2f})" for c in selection.dependent
+        ]:
+            more = f"; and {len(sets) - 4} more sets" if len(sets) > 4 else ""
+            yield f"Some items depend on each other, and have a specific factor: {'; '.join(sets[:4])}{more}."
+        elif given.specific:
+            are_kept = given.specific.keys() <= self.best.model.specific.keys()
+            yield f"The given specific factors are {'' if are_kept else 'not '}needed."
+
+    def answering(self) -> Iterator[str]:
+        best, fits = self.best, self.selection.candidates.fits
+        if best.model.style:
+            plain = fits.get(best.model.replace(style=False))
+            yield "A continuous response style stretches the gaps between thresholds" + (
+                f"; the model without it {self.against(plain)}." if plain else "."
+            )
+        if ACQUIESCENCE in best.model.specific:
+            yield "People also differ in their tendency to agree, whatever is asked (acquiescence)."
+        for special in best.parameterisation.specials:
+            if special.chance:
+                share = self.selection.final.special_share(special.name)
+                yield f"A {special.name} class, which {special.description}, holds {share:.1%} of the people."
