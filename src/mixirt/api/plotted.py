@@ -128,6 +128,9 @@ class Plotted(ABC):
     def plot_sum_scores(self, ax: "Axes | None" = None) -> "Axes":
         """Observed and expected sum scores.
 
+        Args:
+            ax: the axes to draw on; by default a new figure.
+
         Example:
             >>> import mixirt as mx
             >>> mx.fit("graded", mx.example()).plot_sum_scores().get_xlabel()
@@ -182,6 +185,10 @@ class Plotted(ABC):
     def plot_profiles(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
         """Each class's difficulties or mean thresholds; for items with none, its share of each answer.
 
+        Args:
+            ax: the axes to draw on; by default a new figure.
+            items: those to show, in order.
+
         Example:
             >>> import mixirt as mx
             >>> mx.fit("graded", mx.example()).plot_profiles(items="mood:energy").get_xlabel()
@@ -193,6 +200,10 @@ class Plotted(ABC):
 
     def plot_mean_answers(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
         """Each class's expected answer to each item, counted from 0.
+
+        Args:
+            ax: the axes to draw on; by default a new figure.
+            items: those to show, in order.
 
         Example:
             >>> import mixirt as mx
@@ -208,6 +219,11 @@ class Plotted(ABC):
     ) -> "Axes":
         """The discriminations with their 95% intervals, beside those of other models.
 
+        Args:
+            ax: the axes to draw on; by default a new figure.
+            against: the models to draw beside this one; by default the same items on a normal trait.
+            items: those to show, in order.
+
         Example:
             >>> import mixirt as mx
             >>> mx.fit("graded", mx.example()).plot_discriminations().get_xlabel()
@@ -221,6 +237,11 @@ class Plotted(ABC):
         self, ax: "Axes | None" = None, *, against: Any = None, items: Names | None = None
     ) -> "Axes":
         """The difficulties or thresholds, beside those of other models.
+
+        Args:
+            ax: the axes to draw on; by default a new figure.
+            against: the models to draw beside this one; by default the same items on a normal trait.
+            items: those to show, in order.
 
         Example:
             >>> import mixirt as mx
@@ -236,6 +257,10 @@ class Plotted(ABC):
     ) -> "tuple[Axes, Axes]":
         """Discriminations and severities in two panels, so `ax` is a pair of axes.
 
+        Args:
+            against: the models to draw beside this one; by default the same items on a normal trait.
+            items: those to show, in order.
+
         Example:
             >>> import mixirt as mx
             >>> left, right = mx.fit("graded", mx.example()).plot_parameters(items="interest:sleep")
@@ -250,6 +275,11 @@ class Plotted(ABC):
         self, ax: "Axes | None" = None, *, against: Any = None, factor: str | None = None
     ) -> "Axes":
         """Each class's test information about a factor, by default the first, from that factor's items.
+
+        Args:
+            ax: the axes to draw on; by default a new figure.
+            against: the models to draw beside this one; by default the same items on a normal trait.
+            factor: its name; by default the first.
 
         Example:
             >>> import mixirt as mx

@@ -150,6 +150,7 @@ class Posterior(Result[Draws]):
 
         Args:
             replicates: the number of data sets simulated, each from its own draw.
+            seed: for the random numbers.
 
         Returns:
             The tables `sum_scores` and `pairs`, with a p-value for each: `sum_score_p` and `pairs_p`.

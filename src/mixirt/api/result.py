@@ -270,6 +270,8 @@ class Result(Plotted, Generic[Kind]):
 
         Args:
             data: the rows to draw for; by default the fitted data.
+            draws: how many sets of values.
+            seed: for the random numbers.
             condition_on: columns, or 'none'. By default every usable column beside the items.
             items: draw from the answers to these alone.
 
