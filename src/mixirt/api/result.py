@@ -133,7 +133,7 @@ class Result(Plotted, Generic[Kind]):
 
     @property
     def standardised_loadings(self) -> pd.DataFrame:
-        """`class, item, factor, loading`: λ = a·sd / √(1.702² + a'Σa), as in a factor analysis of the answers.
+        """`class, item, factor, loading`: λ = a·sd / √(1.702² + a'Σa), as in a factor analysis.
 
         Example:
             >>> import mixirt as mx

@@ -61,6 +61,7 @@ class Results:
     @cached_property
     def failures(self) -> pd.DataFrame:
         """A row per replication whose fit failed, with its error."""
+
         def failed(records: Records) -> pd.DataFrame:
             rows = [(number, record["error"]) for number, record in records.items() if "error" in record]
             return pd.DataFrame(rows, columns=["replication", "error"])

@@ -73,7 +73,7 @@ class IndexTables:
         )
 
     def gradients(self, at: Evaluation, c: int, moments: Floats) -> list[tuple[Ints, Floats]]:
-        """Slots that move class c's indexes, with gradients[row, ...], from moments[row, index, regressor]."""
+        """Slots of class c's indexes, with gradients[row, ...], from moments[row, index, regressor]."""
         own, correlated, n_terms = (
             slice(len(self._factors), -1),
             at.latent.root.shape[1],
