@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from verdict_held_out import HELD_OUT
 
 from mixirt.study.traits import draw_trait
 
@@ -244,6 +245,7 @@ CELLS = [
     Cell("kinds", "Two classes within two factors", classes_within_factors, {"classes": 2}),
     Cell("ways of answering", "A careless class of 6%", careless, {"careless": True}),
     Cell("ways of answering", "Speededness in 25%", speeded, {"speeded": True}),
+    *(Cell("held out", name, answers, {"classes": count}) for name, answers, count in HELD_OUT),
 ]
 
 

@@ -34,28 +34,36 @@ class ClassSearch:
 
         With several latent variables a contest is costly, and is held only if its outcome `matters`.
         """
-        candidates, fitted, is_revised = self.candidates, base, False
+        promising = [contest for contest in self._grow(base, matters) if contest.z > -VUONG_CRITICAL / 2]
+        if not promising:
+            return
+        won = [contest for contest in promising if contest.shows_kinds]
+        fitted = (won[-1] if won else max(promising, key=lambda contest: contest.z)).classes
+        revised = self.revised(fitted)
+        is_open = revised is not fitted and (_variables(revised) == 1 or matters(revised))
+        if is_open and self.contest(revised).shows_kinds:
+            self._grow(revised, matters)
+
+    def _grow(self, fitted: Fitted, matters: Callable[[Fitted], bool]) -> list[Contest]:
+        candidates, contests = self.candidates, []
         while fitted.model.classes < self.most:
             if not (larger := self.one_more(fitted)) or candidates.margin(larger, fitted) <= WEAK:
-                return
+                break
             if _variables(larger) > 1 and not matters(larger):
-                return
+                break
             if larger.solution.quadrature.draws:  # its search was cut short, and goes on only if it may win
                 if self.contest(larger).lead <= -CLEAR:
-                    return
+                    break
                 del self.contests[larger.model]
                 larger = candidates.continued(larger, replace(ONCE, is_rough=True))
-            if not is_sound(larger):
-                larger = candidates.improved(larger, plainer(larger.model))
-            if not is_sound(larger):
-                return
-            contest, fitted = self.contest(larger), larger
-            if contest.z > -VUONG_CRITICAL / 2 and not is_revised:
-                fitted, is_revised = self.revised(larger), True
-                contest = self.contest(fitted)
+            fitted = larger if is_sound(larger) else candidates.improved(larger, plainer(larger.model))
+            if not is_sound(fitted):
+                break
+            contests.append(self.contest(fitted))
             # Three kinds can look like one continuum when they are forced into two classes.
-            if not contest.shows_kinds and (fitted.model.classes > 2 or _variables(fitted) > 1):
-                return
+            if not contests[-1].shows_kinds and (fitted.model.classes > 2 or _variables(fitted) > 1):
+                break
+        return contests
 
     def one_more(self, fitted: Fitted) -> Fitted | None:
         """With a further class: the better of the models with discriminations shared and free."""

@@ -23,7 +23,7 @@ def conclude(selection: ModelSelection, template: Model, bootstrap_draws: int) -
         non_normal=model.density.size > 0,
         text=" ".join(parts),
         paragraphs=parts,
-        factors=selection.final.parameterisation.n_factors,
+        factors=selection.factor_count(selection.final),
         style=model.style,
         careless=model.careless,
         speeded=model.speeded,

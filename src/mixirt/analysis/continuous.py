@@ -18,7 +18,7 @@ _MOST_FACTORS, _MOST_SPECIFIC = 10, 10
 _MOST_SPECIFIC_BESIDE_FACTORS = 3  # each is then one more variable to sample
 _MOST_SCALES = 6  # more short sets than this, on one general factor, are taken for testlets
 _FEWEST_FOR_CARELESS = 8  # items; in fewer, random answers cannot be told from unusual ones
-_LONGEST_TESTLET = 5  # items; a longer set that the factors also show is taken for a scale
+LONGEST_TESTLET = 5  # items; a longer set is taken for a scale
 _HOPELESS = 50.0  # in BIC, for equal slopes
 _SMALLEST_GAIN = 0.1  # of a further factor, as a part of what the earlier ones gained
 
@@ -164,7 +164,7 @@ class ContinuousSearch:
     def _may_be_testlets(self) -> bool:
         clusters, parameterisation = self._clusters(self.unstyled), self.factored.parameterisation
         covered = sum(len(cluster.items) for cluster in clusters) / len(parameterisation.items)
-        if any(len(cluster.items) > _LONGEST_TESTLET for cluster in clusters):
+        if any(len(cluster.items) > LONGEST_TESTLET for cluster in clusters):
             return False
         if covered > 0.7:  # a specific factor for each scale would say the same as the factors
             return not len(clusters) <= parameterisation.n_factors <= _MOST_SCALES

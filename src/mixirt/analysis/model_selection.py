@@ -10,7 +10,7 @@ import pandas as pd
 
 from mixirt.analysis.candidate_models import WEAK, CandidateModels, is_determined, is_sound
 from mixirt.analysis.classes import ClassSearch
-from mixirt.analysis.continuous import SMALLEST_ZERO_CLASS, ContinuousSearch
+from mixirt.analysis.continuous import LONGEST_TESTLET, SMALLEST_ZERO_CLASS, ContinuousSearch
 from mixirt.analysis.continuum import VUONG_CRITICAL, Contest, vuong
 from mixirt.analysis.covariates import with_covariates
 from mixirt.analysis.differences import class_differences, is_response_style
@@ -83,6 +83,11 @@ class ModelSelection:
         found = (self.parts.clusters.get(tuple(items)) for items in self.best.model.specific.values())
         return list(filter(None, found))
 
+    def factor_count(self, fitted: Fitted) -> int:
+        """A specific factor that was found on more items than a testlet has counts as a factor."""
+        found = (items for items in fitted.model.specific.values() if tuple(items) in self.parts.clusters)
+        return fitted.parameterisation.n_factors + sum(len(items) > LONGEST_TESTLET for items in found)
+
     @property
     def cited(self) -> list[Fitted]:
         """The fits that the verdict's figures come from."""
@@ -145,7 +150,7 @@ class ModelSelection:
                 return "latent classes"
             if contest.z > VUONG_CRITICAL / 2 and self._challenges(contest.classes):
                 return "undecided"
-        return "second dimension" if self.continuous.parameterisation.n_factors > 1 else "one population"
+        return "second dimension" if self.factor_count(self.continuous) > 1 else "one population"
 
     def _usual_choice(self, most: int) -> Fitted:
         """What BIC picks when the trait must be normal and there is no zero class."""

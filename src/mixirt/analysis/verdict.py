@@ -14,7 +14,14 @@ Finding = Literal["one population", "latent classes", "second dimension", "undec
 
 @dataclass(frozen=True)
 class Verdict:
-    """The conclusion of `mx.analyze`. Print it for the text."""
+    """The conclusion of `mx.analyze`. Print it for the text.
+
+    Example:
+        >>> import mixirt as mx
+        >>> verdict = mx.analyze(mx.example("classes"), family="rasch", max_classes=2).verdict
+        >>> verdict.finding, verdict.classes, verdict.factors, verdict.style
+        ('latent classes', 2, 1, False)
+    """
 
     finding: Finding
     classes: int  # 1 unless the finding is latent classes

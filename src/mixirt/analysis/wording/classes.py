@@ -54,12 +54,9 @@ class ClassWriter(Writer):
         classes = contest.classes
         yield f"A model with {counted(classes.model.classes, 'class')} {self.against(classes)}."
         if contest.lead <= -CLEAR or contest.z < -VUONG_CRITICAL:
-            yield (
-                f"The classes fit worse than {_COUNTERPART} ({_figures(contest)}). So they are slices of a "
-                "difference in degree."
-            )
+            yield f"The classes fit worse than {_COUNTERPART} ({_figures(contest)})."
             if self.margin(classes, self.best) > WEAK:
-                yield "The chosen model does not capture all of it; the checks show where it misfits."
+                yield "The chosen model does not capture all of that; the checks show where it misfits."
         elif not contest.shows_kinds:
             closer = "better" if contest.lead > 0 else "worse"
             yield f"The classes fit about as well as {_COUNTERPART} ({closer} {_figures(contest)})."

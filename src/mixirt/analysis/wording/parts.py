@@ -17,6 +17,8 @@ class PartsWriter(Writer):
         measure = (
             "one thing" if count == 1 else f"{counted(count)} {'closely related ' * self._are_close}things"
         )
+        if narrower := selection.factor_count(self.best) - count:
+            measure += f" in common and {counted(narrower)} more in part"
         if selection.finding == "latent classes":
             classes = self.best.model.classes
             shares = listing(f"{selection.final.shares[number]:.0%}" for number in range(1, classes + 1))
@@ -43,9 +45,9 @@ class PartsWriter(Writer):
         model = self.selection.final.model
         if model.classes > 1:
             advice = "The same score can mean different things in different classes"
-        elif count == 1:
+        elif self.selection.factor_count(self.best) == 1:
             advice = "One score describes each person"
-        elif self._are_close:
+        elif count == 1 or self._are_close:
             advice = (
                 "One total score says most of what there is to say, and a score for each adds some detail"
             )
