@@ -2,11 +2,12 @@
 
     python validation/reproductions.py [RUNS]
 
-RUNS holds the folders that the commands on that page write. With it, the summaries and figures in
-docs/reproductions/ are made anew. Either way, the page's tables are rewritten from those summaries.
+RUNS holds any of the folders that the commands on that page write. Their summaries and figures in
+docs/reproductions/ are made anew. With or without it, the page's tables are rewritten from those summaries.
 """
 
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -20,7 +21,18 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "reproductions.md"
 KEPT = PAGE.with_suffix("")
 CELL = ["family", "items", "n", "trait"]
 FAMILIES = {"rasch": "Rasch", "2pl": "2PL", "3pl": "3PL"}
-PUBLISHED_REPLICATIONS, LEVEL = 50, 0.01
+PUBLISHED_REPLICATIONS, ENOUGH_REPLICATIONS, LEVEL = 50, 20, 0.01
+STUDIES = ["sen2016-1", "sen2016-2"]
+RUNS_OF_STUDIES = [*STUDIES, *(f"{study}-medium" for study in STUDIES)]
+# The RMSEs in the paper's text, for Study 1 and Study 2.
+PUBLISHED_RMSE = {
+    ("rasch", "difficulty"): ("under 0.10", "0.055–0.146"),
+    ("2pl", "difficulty"): ("about 0.15", "0.09–0.25"),
+    ("2pl", "discrimination"): ("0.07–0.37", "0.10–0.26"),
+    ("3pl", "difficulty"): ("0.15–0.60", "0.21–0.49"),
+    ("3pl", "discrimination"): ("0.20–0.60", "0.21–1.04"),
+    ("3pl", "guessing"): ("0.04–0.11", "under 0.164"),
+}
 
 # The rows of each summary.csv that are kept, as patterns of "fit measure of".
 WALL_ROWS = (
@@ -34,20 +46,30 @@ SEN_ROWS = (
 
 
 def keep(runs):
-    from wall_figures import draw_figures
+    if (runs / "wall2015").exists():
+        from wall_figures import draw_figures
 
-    wall = mx.study.load(runs / "wall2015")
-    save(rows_of(wall.summary, WALL_ROWS), "wall2015")
-    draw_figures(wall, KEPT)
-    compared = []
-    for number in (1, 2):
-        results = mx.study.load(runs / (name := f"sen2016-{number}"))
-        save(pd.concat([rows_of(results.summary, SEN_ROWS), marginal_choices(results)]), name)
-        long = gains(mx.study.load(runs / f"long-chains-{number}")).drop(columns=["aic_step", "bic_step"])
-        compared.append(gains(results).join(long.add_suffix("_long"), how="inner"))
-    both = pd.concat(compared)
+        wall = mx.study.load(runs / "wall2015")
+        save(rows_of(wall.summary, WALL_ROWS), "wall2015")
+        draw_figures(wall, KEPT)
+    for name in RUNS_OF_STUDIES:
+        if (runs / name).exists():
+            results = mx.study.load(runs / name)
+            save(pd.concat([rows_of(results.summary, SEN_ROWS), marginal_choices(results)]), name)
+    if (runs / "sen2016-1-long").exists():
+        save(pd.concat([short_and_long(runs, study) for study in STUDIES]).reset_index(), "sen2016-draws")
+    if (runs / "sen2016-items").exists():
+        found = gains(mx.study.load(runs / "sen2016-items"), ["values", "cell"])
+        save(found.drop(columns="checksum").reset_index(), "sen2016-items")
+    if (runs / "sen2016-jags.csv").exists():
+        shutil.copy(runs / "sen2016-jags.csv", KEPT)
+
+
+def short_and_long(runs, study):
+    short, long = (gains(mx.study.load(runs / f"{study}-{kind}"), CELL) for kind in ("medium", "long"))
+    both = short.join(long.drop(columns=["aic_step", "bic_step"]).add_suffix("_long"), how="inner")
     assert (both.pop("checksum") == both.pop("checksum_long")).all()
-    save(both.reset_index(), "sen2016-draws")
+    return both
 
 
 def rows_of(summary, pattern):
@@ -69,9 +91,9 @@ def marginal_choices(results):
     return found.assign(fit="one-class", measure="chosen", of="marginal_bic")
 
 
-def gains(results):
+def gains(results, factors):
     """By data set: what a second class takes off the mean deviance, and what each criterion charges."""
-    table = results.replications.set_index([*CELL, "replication"])
+    table = results.replications.set_index([*factors, "replication"])
     one, two = table.query("fit == 'one-class'"), table.query("fit == 'two-class'")
     gain = one["conditional_deviance"] - two["conditional_deviance"]
     steps = {f"{c}_step": two[f"conditional_{c}"] - one[f"conditional_{c}"] + gain for c in ("aic", "bic")}
@@ -120,69 +142,93 @@ def sen_rows(study, fit, measure, of):
 
 
 def beside_paper(study, criterion):
-    ours = sen_rows(study, "one-class", "chosen", f"conditional_{criterion}")
-    ours["paper"] = read("sen2016-published").set_index(CELL)[criterion]
+    """The paper's cells: our count of right choices, theirs, and whether the two differ."""
+    paper = read("sen2016-published").set_index(CELL)[criterion].rename("paper")
+    ours = sen_rows(study, "one-class", "chosen", f"conditional_{criterion}").join(paper, how="inner")
     ours["apart"] = [
-        paper >= 0
-        and fisher_exact([[right, total - right], [paper, PUBLISHED_REPLICATIONS - paper]])[1] < LEVEL
+        fisher_exact([[right, total - right], [paper, PUBLISHED_REPLICATIONS - paper]])[1] < LEVEL
         for right, total, paper in ours[["count", "replications", "paper"]].to_numpy()
     ]
-    return ours
+    return ours.assign(
+        ours=100 * ours["count"] / ours["replications"], theirs=100 * ours["paper"] / PUBLISHED_REPLICATIONS
+    )
 
 
-def by_cell(texts):
-    """The paper's layout: a row per family, length and sample size, and a column per trait."""
-    table = texts.rename("text").reset_index()
-    table["Cell"] = [f"{FAMILIES[f]} {items} × {n:,}" for f, items, n in table[CELL[:3]].to_numpy()]
-    table["trait"] = table["trait"].str.replace("-standardised", ", SD 1").str.replace("condition-", "")
-    wide = table.pivot(index="Cell", columns="trait", values="text")
-    return markdown(wide.loc[table["Cell"].unique(), table["trait"].unique()].reset_index())
-
-
-def percent(rows):
-    return (100 * rows["count"] / rows["replications"]).map("{:.0f}".format)
+def span(values, digits=0):
+    return "–".join(dict.fromkeys(f"{value:.{digits}f}" for value in (values.min(), values.max())))
 
 
 def detection_table(study, criterion):
-    rows = beside_paper(study, criterion)
-    paper = (
-        (100 * rows["paper"] / PUBLISHED_REPLICATIONS).map(" / {:.0f}".format).where(rows["paper"] >= 0, "")
-    )
+    """The paper's layout, without the rows that are near 100 throughout."""
+    rows = beside_paper(study, criterion).reset_index()
     bold = rows["apart"].map({True: "**", False: ""})
-    return by_cell(bold + percent(rows) + paper + bold)
-
-
-def verdict_table(study):
-    marginal = sen_rows(study, "one-class", "chosen", "marginal_bic")
-    verdict = sen_rows(study, "verdict", "share", "finding=one population")
-    return by_cell(percent(marginal) + " / " + percent(verdict))
+    rows["text"] = bold + rows["ours"].map("{:.0f} / ".format) + rows["theirs"].map("{:.0f}".format) + bold
+    rows["Cell"] = [f"{FAMILIES[f]} {items} × {n:,}" for f, items, n in rows[CELL[:3]].to_numpy()]
+    rows["trait"] = rows["trait"].str.replace("condition-", "")
+    shown = rows.loc[rows[["ours", "theirs"]].min(axis=1) < 90, "Cell"].unique()
+    wide = rows.pivot(index="Cell", columns="trait", values="text")
+    return markdown(wide.loc[shown, rows["trait"].unique()].reset_index())
 
 
 def totals_table():
     rows = []
-    for number, standardised in ((1, False), (1, True), (2, False)):
-        study = f"sen2016-{number}"
-        parts = {c.upper(): beside_paper(study, c) for c in ("aic", "bic")}
-        parts["Marginal BIC"] = sen_rows(study, "one-class", "chosen", "marginal_bic")
-        parts["Verdict"] = sen_rows(study, "verdict", "share", "finding=one population")
-        chosen = parts["AIC"]["paper"].isna() == standardised
-        for family, name in FAMILIES.items():
-            rows.append(row := {"Study": f"{number}" + ", SD 1" * standardised, "Family": name})
-            for heading, part in parts.items():
-                cells = part[chosen].loc[family]
-                row[heading] = f"{100 * cells['count'].sum() / cells['replications'].sum():.1f}"
-                if "paper" in cells and not standardised:
-                    row[heading] += f" / {100 * cells['paper'].mean() / PUBLISHED_REPLICATIONS:.1f}"
+    for name, suffix in (("Wide", ""), ("Medium", "-medium"), ("The paper", "-medium")):
+        row = {"Items": name}
+        for criterion in ("aic", "bic"):
+            cells = pd.concat([beside_paper(study + suffix, criterion) for study in STUDIES])
+            paper = name == "The paper"
+            row["Replications"] = PUBLISHED_REPLICATIONS if paper else span(cells["replications"])
+            right = cells.groupby("family")["theirs" if paper else "ours"].mean()
+            row[f"{criterion.upper()}: Rasch, 2PL, 3PL"] = ", ".join(f"{right[f]:.0f}" for f in FAMILIES)
+            caveat = " (low power)" if cells["replications"].min() < ENOUGH_REPLICATIONS else ""
+            row[f"Cells that differ by {criterion.upper()}"] = (
+                "" if paper else f"{cells['apart'].sum()}{caveat}"
+            )
+        rows.append(row)
     return markdown(pd.DataFrame(rows))
 
 
-def recovery_table(study):
-    """The least and the greatest RMSE over the four lengths and sample sizes."""
-    rows = read(study).query("measure == 'rmse'")
-    rows["trait"] = rows["trait"].str.replace("-standardised", ", SD 1").str.replace("condition-", "")
-    rows["Parameter"] = rows["family"].map(FAMILIES) + " " + rows["of"]
-    spans = rows.groupby(["Parameter", "trait"])["value"].agg(lambda v: f"{v.min():.2f}–{v.max():.2f}")
-    return markdown(spans.unstack().loc[rows["Parameter"].unique(), rows["trait"].unique()].reset_index())
+def recovery_table():
+    rows = []
+    for (family, parameter), published in PUBLISHED_RMSE.items():
+        rows.append(row := {"Parameter": f"{FAMILIES[family]} {parameter}"})
+        for number, (study, theirs) in enumerate(zip(STUDIES, published, strict=True), 1):
+            for heading, name in (
+                (f"Study {number}, wide", study),
+                (f"Study {number}, medium", f"{study}-medium"),
+            ):
+                found = read(name).query("measure == 'rmse' and family == @family and of == @parameter")
+                ours = span(found.loc[~found["trait"].str.contains("bimodal|standardised"), "value"], 2)
+                row[heading] = f"{ours} / {theirs}" if name == study else ours
+    return markdown(pd.DataFrame(rows))
+
+
+def items_table():
+    found = read("sen2016-items")
+    found["aic"], found["bic"] = (100 * (found["gain"] <= found[f"{c}_step"]) for c in ("aic", "bic"))
+    paper, rows = read("sen2016-published").set_index(CELL), []
+    last = {"Median a": "The paper", "Difficulties": ""}
+    for values, cells in found.groupby("values", sort=False):
+        median, centre, half_width = map(float, values.split())
+        ends = f"{centre - half_width:g} to {centre + half_width:g}".replace("-", "−")
+        rows.append(row := {"Median a": f"{median:g}", "Difficulties": ends})
+        for cell, sets in cells.groupby("cell"):
+            items, trait = cell.split()
+            heading = f"{items} items, {trait}"
+            row[heading] = f"{sets['aic'].mean():.0f}, {sets['bic'].mean():.0f} ({sets['gain'].median():.0f})"
+            aic, bic = 100 * paper.loc["2pl", int(items), 600, trait][["aic", "bic"]] / PUBLISHED_REPLICATIONS
+            last[heading] = f"{aic:.0f}, {bic:.0f}"
+    return markdown(pd.DataFrame([*rows, last]))
+
+
+def jags_table():
+    rows = []
+    for (family, items, n, trait), sets in read("sen2016-jags").groupby(CELL):
+        row = {"Cell": f"{FAMILIES[family]} {items} × {n:,}, {trait}", "AIC charges": span(sets["aic_step"])}
+        for heading, column in (("JAGS", "jags"), ("One short chain", "short"), ("Four chains", "long")):
+            row[heading] = ", ".join(f"{gain:.0f}" for gain in sets[column])
+        rows.append(row)
+    return markdown(pd.DataFrame(rows))
 
 
 def draws_table():
@@ -230,11 +276,13 @@ def tables():
             }
         ),
         "sen totals": totals_table(),
+        "sen recovery": recovery_table(),
+        "sen items": items_table(),
+        "sen jags": jags_table(),
         "sen draws": draws_table(),
     }
-    for study in ("sen2016-1", "sen2016-2"):
+    for study in RUNS_OF_STUDIES:
         found |= {f"{study} {criterion}": detection_table(study, criterion) for criterion in ("aic", "bic")}
-        found |= {f"{study} verdict": verdict_table(study), f"{study} recovery": recovery_table(study)}
     return found
 
 

@@ -42,3 +42,14 @@ def test_the_kept_summary_of_wall_is_what_the_spec_gives(tmp_path):
     both = kept.merge(fresh, on=["scenario", "fit", "measure", "of"])
     assert len(both) == len(kept) > 20
     assert both["value_y"].tolist() == pytest.approx(both["value_x"].tolist(), rel=0.01, abs=1e-3)
+
+
+@pytest.mark.parametrize("study", ["sen2016-1", "sen2016-2"])
+def test_the_medium_variants_share_data_sets_that_are_not_the_defaults(study):
+    trait = "normal" if study.endswith("1") else "condition-6"
+    cell = {"family": "3pl", "items": 10, "n": 600, "trait": trait}
+    wide, medium, long = (
+        mx.study.replay(study, cell, variant=name).frame for name in (None, "medium", "medium-long-chains")
+    )
+    assert medium.equals(long)
+    assert wide.mean(axis=None) < medium.mean(axis=None) - 0.05  # its 3PL items are harder
