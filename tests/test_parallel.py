@@ -10,7 +10,7 @@ import pytest
 
 import mixirt as mx
 from mixirt import parallel
-from mixirt.estimation import climber
+from mixirt.estimation import multistart
 from mixirt.parallel import parallel_map
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -53,7 +53,7 @@ def test_a_cpu_quota_limits_the_default_workers(monkeypatch):
 
 
 def test_starts_on_threads_change_no_digit(monkeypatch):
-    monkeypatch.setattr(climber, "_THREADS_PAY", 0)
+    monkeypatch.setattr(multistart, "_THREADS_PAY", 0)
     model, data = mx.Model("rasch", classes=2), mx.example("classes")
     one, two = (mx.fit(model, data, starts=6, workers=workers) for workers in (1, 2))
     pd.testing.assert_frame_equal(one.starts, two.starts, check_exact=True)

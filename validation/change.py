@@ -1,6 +1,6 @@
 """Coverage of mean change, false flags of reliable change, and the error rates of the invariance tests.
 
-    python validation/change.py OUT.jsonl [--replications 150] [--workers 1]
+    python validation/change.py OUT.jsonl [--replications 200] [--workers 1]
 
 Each result is appended as it comes, and the same command goes on where it stopped. The answers are generated
 here in plain NumPy. It prints the tables of docs/invariance-and-change.md.
@@ -85,7 +85,7 @@ def run(cell, replication, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("out", type=Path)
-    parser.add_argument("--replications", type=int, default=150)
+    parser.add_argument("--replications", type=int, default=200)
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--seed", type=int, default=1991)
     options = parser.parse_args()

@@ -94,6 +94,13 @@ def test_a_repeated_item_is_named_and_makes_no_classes():
     assert list(analysis.best.model.specific.values()) == [("q5", "echo")]
 
 
+def test_items_that_imply_each_other_make_no_classes():
+    frame, rng = answers(2000, 10), np.random.default_rng(1)
+    for part, item in {"q11": "q5", "q12": "q6"}.items():
+        frame[part] = frame[item] * (rng.random(2000) < 0.97)
+    assert mx.analyze(frame, family="2pl", max_classes=4).verdict.classes == 1
+
+
 def test_the_factors_found_are_delivered_with_their_scores():
     best = analysis_of("two factors").best
     assert [set(items) for items in best.model.factors.values()] == [
@@ -161,6 +168,13 @@ def test_a_zero_class_that_a_small_sample_cannot_establish_is_not_denied():
     assert not analysis.verdict.zero_inflated
     assert low < 40 < high
     assert not any("3pl" in name for name in analysis.fits)
+
+
+def test_classes_that_only_stood_in_for_a_zero_class_leave_nothing_undecided():
+    findings = {
+        mx.analyze(answers(500, 8, seed, zero=0.25), max_classes=2).verdict.finding for seed in range(4)
+    }
+    assert findings == {"one population"}
 
 
 def test_each_stage_is_logged(caplog):

@@ -84,7 +84,9 @@ def test_the_truth_is_recovered_and_scores_agree_with_the_fits(name, column, tru
     assert draws.std() == pytest.approx(structures.fit_for(name).record.estimates["se"][place], rel=0.3)
     ours, theirs = posterior.score(draws=25), structures.fit_for(name).score()
     assert list(ours) == list(theirs)
-    assert (ours - theirs).drop(columns="class").abs().mean().max() < 0.05
+    gaps = (ours - theirs).drop(columns="class").abs().mean()
+    gaps[gaps.index.str.startswith("t_score")] /= 10  # their SD
+    assert gaps.max() < 0.05
 
 
 def test_replicates_follow_the_skip_rules():

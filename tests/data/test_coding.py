@@ -94,7 +94,7 @@ def test_rating_scale_items_keep_the_categories_that_other_items_have(answers):
     frame = answers.assign(q1=answers.q1.clip(upper=2), q2=3 - answers.q2.clip(upper=2))
     data = Responses(frame, reverse="q2", codes="0:3")
     assert "Nobody chose 3 in q1; 0 in q2" in Coding.learn(data, data.answered).notices[0]
-    coding = Coding.learn(data, data.answered, rated=data.items)
+    coding = Coding.learn(data, data.answered, rated=[data.items])
     assert coding.categories[:2] == ((0, 1, 2, 3), (3, 2, 1, 0))
     assert coding.notices == ()
     keyed = Responses(frame.assign(q2=3 - frame.q2), codes="0:3")
@@ -103,7 +103,7 @@ def test_rating_scale_items_keep_the_categories_that_other_items_have(answers):
 
 def test_a_rating_that_nobody_chose_is_named_by_each_item_s_own_code(answers):
     data = Responses(answers.assign(q2=4 - answers.q2), reverse="q2", codes="0:4")
-    (notice,) = Coding.learn(data, data.answered, rated=data.items).notices
+    (notice,) = Coding.learn(data, data.answered, rated=[data.items]).notices
     assert notice.startswith("Nobody chose 4 in q1, q3, q4 and q5; 0 in q2.")
 
 

@@ -22,11 +22,13 @@ from mixirt.estimation.multistart import Effort, Search
 from mixirt.estimation.solution import Solution
 from mixirt.estimation.starting_values import Start, carried_over
 from mixirt.likelihood.estimation_data import EstimationData
+from mixirt.likelihood.integration.resolution import is_sampled
 from mixirt.model import Model
 from mixirt.model.classes import SpecialClass
 from mixirt.model.items import LOADING, SLOPE
 from mixirt.model.nesting import reductions
 from mixirt.results.fitted import Fitted
+from mixirt.results.problems import Problem
 
 Change = dict[str, Any]  # to a model's options
 
@@ -41,6 +43,7 @@ _TIE = 2.0
 
 _STABILISING = ("normal:0,3", "normal:0,1.5")  # priors on slopes, in turn; they allow reversed items
 _HANDFUL, _SMALLEST_SHARE = 15, 0.01  # of a latent class
+_MOST_SAMPLED_ITERATIONS = 60  # a candidate that needs more is barely identified, and would take minutes
 _SMALLEST_SPECIAL = 5  # people
 
 
@@ -66,12 +69,20 @@ class Criterion:
         return rival.loglik + self.penalty(n_params - rival.n_params) * self.design_effect / 2
 
 
+def _flaws(fitted: Fitted, problems: Iterable[Problem]) -> set[str]:
+    """Items that imply each other stay steep under any prior. Without their factor, classes take over."""
+    model = fitted.model
+    is_held = isinstance(model.priors, Mapping) and model.priors.get(SLOPE) == _STABILISING[-1]
+    excused = {"runaway slope"} if is_held and (model.classes == 1 or model.specific) else set()
+    return {problem.kind for problem in problems if problem.is_degenerate} - excused
+
+
 def is_sound(fitted: Fitted) -> bool:
     """It converged and is not degenerate, as far as shows without the information matrix.
 
     Nor does any class hold a mere handful of people.
     """
-    if any(problem.is_degenerate for problem in fitted.evident_problems):
+    if _flaws(fitted, fitted.evident_problems):
         return False
     parameterisation = fitted.parameterisation
     latent = [fitted.shares[number + 1] for number in range(parameterisation.n_classes)]
@@ -82,13 +93,13 @@ def is_sound(fitted: Fitted) -> bool:
 
 
 def has_runaway_slope(fitted: Fitted) -> bool:
-    return any(problem.kind == "runaway slope" for problem in fitted.evident_problems)
+    return "runaway slope" in _flaws(fitted, fitted.evident_problems)
 
 
 def is_determined(fitted: Fitted) -> bool:
     """Its information matrix is sound too. With over two latent variables, that is too costly to check."""
     problems = fitted.evident_problems if fitted.parameterisation.latent.names[2:] else fitted.problems
-    return not any(problem.is_degenerate for problem in problems)
+    return not _flaws(fitted, problems)
 
 
 @dataclass
@@ -116,6 +127,10 @@ class CandidateModels:
         """None if there are too few items for the model. `parents` are nested in it, and seed its starts."""
         if model not in self.fits and self.search.allows(model):
             parameterisation = self.search.parameterisation(model)
+            if is_sampled(parameterisation, self.search.patterns):
+                effort = replace(
+                    effort, most_iterations=min(effort.most_iterations, _MOST_SAMPLED_ITERATIONS)
+                )
             seeds = [parent.solution for parent in parents if parent]
             floors = [
                 self.fits[inner].solution

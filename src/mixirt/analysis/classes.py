@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from mixirt.analysis.candidate_models import ONCE, SEVERAL, WEAK, CandidateModels, Change, is_sound, plainer
 from mixirt.analysis.continuum import CLEAR, MOST_CLASSES, VUONG_CRITICAL, Contest, kinds_or_degrees
 from mixirt.analysis.one_trait import Families
@@ -17,6 +19,7 @@ _SPLITS = Effort(per_round=5, continued=2, most_starts=15, short_run=20, most_it
 _FEW_SPLITS = Effort(per_round=3, continued=1, most_starts=3, short_run=12, most_iterations=200)
 _FREEING = Effort(per_round=3, continued=1, most_starts=3, short_run=20, most_iterations=500)
 _FIRST_STEPS = 15
+_RESTATED = 0.9  # the part of an item's variance that lies between the classes
 
 
 class ClassSearch:
@@ -57,7 +60,7 @@ class ClassSearch:
                 del self.contests[larger.model]
                 larger = candidates.continued(larger, replace(ONCE, is_rough=True))
             fitted = larger if is_sound(larger) else candidates.improved(larger, plainer(larger.model))
-            if not is_sound(fitted):
+            if not is_sound(fitted) or _restates_an_item(fitted):
                 break
             contests.append(self.contest(fitted))
             # Three kinds can look like one continuum when they are forced into two classes.
@@ -132,6 +135,20 @@ class ClassSearch:
 
     def tried(self) -> list[Fitted]:
         return [fitted for fitted in self.candidates.fits.values() if fitted.model.classes > 1]
+
+
+def _restates_an_item(fitted: Fitted) -> bool:
+    """Whether class membership all but fixes some answer, as when two items imply each other."""
+    patterns = fitted.sample.patterns
+    posterior = fitted.likelihood.class_posteriors(fitted.solution.x)[:, : fitted.model.classes]
+    for codes in patterns.codes.T:
+        weight = (patterns.weight * (codes >= 0))[:, None] * posterior  # [pattern, class]
+        means = codes @ weight / np.maximum(weight.sum(axis=0), 1e-9)
+        overall = (codes @ weight).sum() / weight.sum()
+        within, total = ((weight * (codes[:, None] - centre) ** 2).sum() for centre in (means, overall))
+        if within < (1 - _RESTATED) * total:
+            return True
+    return False
 
 
 def _variables(fitted: Fitted) -> int:

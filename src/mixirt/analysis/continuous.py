@@ -72,13 +72,13 @@ class ContinuousSearch:
         return fitted if better is fitted else candidates.improved(better, self._reconsidered(better))
 
     def _may_be_speeded(self, fitted: Fitted) -> bool:
-        """The last items go together, and guessing explains that better than a testlet or factors do."""
+        """The last items go together, and guessing explains that better than testlets or factors do."""
         candidates, items = self.candidates, self.candidates.sample.schema.coding.items
         if not candidates.residuals(fitted).last_items_go_together:
             return False
         speeded = candidates.changed(fitted, speeded=True)
         testlet = candidates.changed(fitted, specific={"last": items[-(len(items) // 3) :]})
-        rivals = filter(None, [testlet, *self.factor_fits[-1:]])
+        rivals = filter(None, [testlet, self._with_specific_factors(fitted), *self.factor_fits[-1:]])
         return bool(speeded and all(candidates.margin(speeded, rival) > WEAK for rival in rivals))
 
     def _with_style(self, fitted: Fitted) -> Fitted:

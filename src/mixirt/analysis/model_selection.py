@@ -124,7 +124,13 @@ class ModelSelection:
         return list(dict.fromkeys(filter(None, bases)))
 
     def _challenges(self, classes: Fitted) -> bool:
-        """Whether they fit better than the continuous account, by BIC or else by Vuong's test."""
+        """Whether they fit better than the continuous account, by BIC or else by Vuong's test.
+
+        They must also improve BIC on one trait, and on their own model without classes.
+        """
+        plainer = filter(None, [self.parts.unstyled, self.candidates.changed(classes, classes=1)])
+        if any(self.candidates.margin(classes, rival) <= WEAK for rival in plainer):
+            return False
         if self.candidates.margin(classes, self.continuous) > WEAK:
             return True
         return classes.loglik > self.continuous.loglik and self.vuong(classes) > VUONG_CRITICAL

@@ -20,6 +20,7 @@ _SHAPES = {"skew-normal": TWICE, "mixture:2": SEVERAL, "ramsay:3,3": ONCE}
 _RICHER_SHAPES = {"mixture:2,free": "mixture:2", "mixture:3": "mixture:2", "ramsay:3,5": "ramsay:3,3"}
 _CHANCE_LEVELS = (0.2, 0.25)  # five options or four
 _FEWEST_FOR_CURVES = 2000  # people; with fewer, flexible curves never pay for their parameters
+_MOST_CATEGORIES_FOR_CURVES = 7  # more thresholds than that make a curve flexible enough
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Families:
         # Under a skip rule only the stems see the low end, where wrongly equal slopes pass for a zero class.
         simplest = usual if schema.coding.asked_if else choice("rasch", "pcm")
         others = [simplest, choice("2pl", "gpcm"), *[choice("3pl", "graded")] * only.can_be_guessed]
-        flexible = [*[choice("4pl", "graded")] * only.can_be_guessed, "monotone"]
+        flexible = [*[choice("4pl", "graded")] * only.can_be_guessed]
+        flexible += ["monotone"] * bool(schema.sizes.max() <= _MOST_CATEGORIES_FOR_CURVES)
         return replace(
             only,
             simplest=simplest,

@@ -31,7 +31,7 @@ class ClassWriter(Writer):
             closest = selection.candidates.best(sound or tried)
             yield f"The best model with latent classes {self.against(closest)}."
             if self.margin(closest, self.best) > 0 and sound:
-                yield "That is too little to establish them."
+                yield "Its classes gain too little, or only restate the answers to single items."
             if (top := selection.candidates.best(tried)) not in sound and self.margin(top, self.best) > WEAK:
                 yield "Those that score better are degenerate, or have a class of a handful of people."
         else:

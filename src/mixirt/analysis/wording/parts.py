@@ -84,8 +84,7 @@ class PartsWriter(Writer):
         given, one = selection.candidates.given, selection.parts.one_trait
         if parameterisation.n_factors == 1:
             tried = [fitted for fitted in self.rivals if fitted.model.factors]
-            if tried:
-                rival = selection.candidates.best(tried)
+            if tried and (rival := selection.candidates.best(tried)) is not selection.continuous:
                 which = (
                     "the given factors"
                     if given.factors
