@@ -1,9 +1,9 @@
 """The best account of the data without latent classes, built up one part at a time from one trait."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from mixirt.analysis.candidate_models import WEAK, CandidateModels, Change, is_sound, plainer
-from mixirt.analysis.one_trait import Families
+from mixirt.analysis.one_trait import Families, to_family
 from mixirt.analysis.polychoric import polychoric
 from mixirt.analysis.structure import FEWEST_ITEMS, Cluster, Structure, factor_structure, likely_factor_count
 from mixirt.arrays import Floats
@@ -38,20 +38,18 @@ class ContinuousSearch:
             self.unstyled = self.one_trait
         candidates.stage("those parts together")
         accounts = [self.one_trait]
+        style: list[Change] = [{"style": True}] * self.one_trait.model.style
         if self.factor_fits:
             accounts.append(self._with_acquiescence(self._completed(self.factor_fits[-1])))
         if accounts[-1].parameterisation.n_factors <= 2:  # acquiescence can pass for a second factor
             agreeing = self._with_acquiescence(self.unstyled)
-            accounts.append(candidates.improved(agreeing, [{"style": True}] * self.one_trait.model.style))
+            accounts.append(candidates.improved(agreeing, style))
         self.factored = candidates.preferred(accounts)
         candidates.stage("dependent items")
         accounts = [self._with_specific_factors(self.factored)]
         if self.factored.model.factors and self._may_be_testlets():
             testlets = self._with_specific_factors(self.unstyled)  # which can pass for factors
-            usual: Change = {"family": families.usual, "fixed": {}}
-            accounts.append(
-                candidates.improved(testlets, [usual, *[{"style": True}] * self.one_trait.model.style])
-            )
+            accounts.append(candidates.improved(testlets, [to_family(families.usual), *style]))
         best = candidates.preferred(accounts)
         changes = [{Zero.option: False}] if best.solution.quadrature.draws else plainer(best.model)
         self.best = candidates.improved(best, [*changes, *self._zero_class(best)])
@@ -88,7 +86,7 @@ class ContinuousSearch:
     def _with_flexible_curves(self, fitted: Fitted) -> Fitted:
         candidates, rivals = self.candidates, [fitted]
         for family in () if fitted.model.speeded else self.families.flexible:
-            curved = candidates.stabilised(candidates.changed(fitted, family=family, fixed={}))
+            curved = candidates.stabilised(candidates.changed(fitted, **to_family(family)))
             # A shape or a special class may only have stood in for the curves.
             if curved and candidates.margin(fitted, curved) < candidates.criterion.penalty(4):
                 rivals.append(candidates.improved(curved, plainer(curved.model)))
@@ -117,10 +115,10 @@ class ContinuousSearch:
 
     def _completed(self, fitted: Fitted) -> Fitted:
         """A model with factors, and whatever other parts it needs."""
-        candidates, changes = self.candidates, list[Change]()
+        candidates = self.candidates
         # One trait can favour the wrong family.
-        changes += [
-            {"family": own, "fixed": {}}
+        changes = [
+            to_family(own)
             for own in (self.families.usual, self.unstyled.model.family)
             if own != fitted.model.family
         ]
@@ -132,11 +130,11 @@ class ContinuousSearch:
         fitted = candidates.improved(fitted, changes)
         return candidates.improved(fitted, self._like_one_trait(fitted))
 
+    def may_lack_a_zero_class(self, fitted: Fitted) -> bool:
+        return not fitted.model.zero_inflated and self.candidates.compatible_share(Zero) > SMALLEST_ZERO_CLASS
+
     def _zero_class(self, fitted: Fitted) -> list[Change]:
-        is_open = (
-            not fitted.model.zero_inflated and self.candidates.compatible_share(Zero) > SMALLEST_ZERO_CLASS
-        )
-        return [{"zero_inflated": True}] * is_open
+        return [{"zero_inflated": True}] * self.may_lack_a_zero_class(fitted)
 
     def _like_one_trait(self, fitted: Fitted) -> list[Change]:
         """The changes that add each part that one trait needed. Of its shapes, the simplest two serve."""
@@ -171,11 +169,8 @@ class ContinuousSearch:
         return len(clusters) >= parameterisation.n_factors - 1
 
     def _with_specific_factors(self, fitted: Fitted) -> Fitted:
-        candidates = self.candidates
         if self.given.specific:
-            return candidates.improved(
-                fitted, [{"specific": {**fitted.model.specific, **self.given.specific}}]
-            )
+            return self._adding(fitted, self.given.specific)
         most = _MOST_SPECIFIC_BESIDE_FACTORS if fitted.model.factors else _MOST_SPECIFIC
         whole = [set(items) for items in dict(fitted.model.factors or {}).values()]  # type: ignore[arg-type]
         clusters = [c for c in self._clusters(fitted) if set(c.items) not in whole][:most]
@@ -183,11 +178,13 @@ class ContinuousSearch:
         # Together they may leave the structure unidentified, or the weaker may not pay.
         for count in dict.fromkeys([len(clusters), max(len(clusters) // 2, 1)] if clusters else []):
             specific = {f"S{k}": cluster.items for k, cluster in enumerate(clusters[:count], start=1)}
-            if (
-                better := candidates.improved(fitted, [{"specific": {**fitted.model.specific, **specific}}])
-            ) is not fitted:
+            if (better := self._adding(fitted, specific)) is not fitted:
                 return better
         return fitted
+
+    def _adding(self, fitted: Fitted, specific: Mapping[str, object]) -> Fitted:
+        """With these specific factors too, if they improve it."""
+        return self.candidates.improved(fitted, [{"specific": {**fitted.model.specific, **specific}}])
 
 
 def factor_fits(candidates: CandidateModels, one_trait: Fitted) -> list[Fitted]:

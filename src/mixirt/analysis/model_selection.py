@@ -10,7 +10,7 @@ import pandas as pd
 
 from mixirt.analysis.candidate_models import WEAK, CandidateModels, is_determined, is_sound
 from mixirt.analysis.classes import ClassSearch
-from mixirt.analysis.continuous import LONGEST_TESTLET, SMALLEST_ZERO_CLASS, ContinuousSearch
+from mixirt.analysis.continuous import LONGEST_TESTLET, ContinuousSearch
 from mixirt.analysis.continuum import VUONG_CRITICAL, Contest, vuong
 from mixirt.analysis.covariates import with_covariates
 from mixirt.analysis.differences import class_differences, is_response_style
@@ -19,7 +19,6 @@ from mixirt.analysis.structure import Cluster
 from mixirt.analysis.verdict import Finding
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
-from mixirt.model.classes.zero import Zero
 from mixirt.results.fitted import Fitted
 
 
@@ -45,7 +44,7 @@ class ModelSelection:
         self.contest = self._deciding_contest()
         self.finding = self._finding()
         best = self.contest.classes if self.contest and self.finding == "latent classes" else self.continuous
-        is_open = not best.model.zero_inflated and candidates.compatible_share(Zero) > SMALLEST_ZERO_CLASS
+        is_open = self.parts.may_lack_a_zero_class(best)
         self.with_zero_class = candidates.changed(best, zero_inflated=True) if is_open else None
         candidates.stage(f"the chosen model, {best.model.name}")
         self.best = candidates.finished(best)

@@ -57,7 +57,12 @@ class Families:
 
     def changes(self, model: Model) -> list[Change]:
         """To each other family."""
-        return [{"family": own, "fixed": {}} for own in (self.usual, *self.others) if own != model.family]
+        return [to_family(own) for own in (self.usual, *self.others) if own != model.family]
+
+
+def to_family(family: FamilyChoice) -> Change:
+    """Any fixed guessing belongs to the old family, and goes with it."""
+    return {"family": family, "fixed": {}}
 
 
 def usual_family(schema: Schema) -> FamilyChoice:
@@ -131,7 +136,7 @@ class OneTraitSearch:
 
     def like(self, fitted: Fitted) -> Fitted | None:
         """The usual family on the same trait, zero class and ceiling class."""
-        return self.candidates.changed(fitted, family=self.normal.model.family, fixed={}, priors="default")
+        return self.candidates.changed(fitted, **to_family(self.normal.model.family), priors="default")
 
     def _add(self, parent: Fitted | None, effort: Effort, **parts: object) -> Fitted | None:
         return parent and self.candidates.fit(parent.model.replace(**parts), [parent], effort)
@@ -155,7 +160,7 @@ class OneTraitSearch:
         candidates, leader = self.candidates, self.leader
         if not (normal := candidates.fit(Model(family, **options), [], ONCE)):
             return None
-        parts = {"family": family, "fixed": {}} | options
+        parts = to_family(family) | options
         closest = candidates.best([normal, candidates.changed(leader, **parts)])
         gain = (closest.loglik - leader.loglik) / candidates.criterion.design_effect
         if gain > closest.n_params - leader.n_params or candidates.margin(leader, closest) < 20:

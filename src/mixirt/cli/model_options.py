@@ -130,8 +130,8 @@ def family_from(values: Texts) -> str | dict[str, str] | None:
 
 
 def _usual_family(data: "mx.Responses") -> str | Mapping[str, str]:
-    from mixirt.analysis.one_trait import usual_family as of_schema
+    from mixirt.analysis.one_trait import usual_family
     from mixirt.data import Coding
     from mixirt.likelihood.estimation_data import Schema
 
-    return of_schema(Schema(coding=Coding.learn(data, data.answered)))
+    return usual_family(Schema(coding=Coding.learn(data, data.answered)))
