@@ -40,7 +40,7 @@ def run(cell, replication, seed):
         "is_right": bool(cell.is_right(verdict)),
         "usual_classes": analysis.usual_classes,
         "model": analysis.record.best,
-        "contest": contest and [contest.classes.model.name, contest.lead, contest.z, contest.has_humps],
+        "contest": contest and [contest.classes.model.name, contest.lead, contest.z, contest.form.sd],
         "cpu": time.process_time() - began,
     }
 
@@ -61,7 +61,7 @@ def summarise(results, cells):
 
 
 def main():
-    parser = parser_of(__doc__, replications=20, workers=2, seed=2030)
+    parser = parser_of(__doc__, replications=20, workers=2, seed=2033)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--only", default="", help="run the cells that this regular expression finds")
     options = parser.parse_args()

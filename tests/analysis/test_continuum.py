@@ -1,5 +1,7 @@
 """The classes' continuous counterpart, against a plain NumPy version and numerical derivatives."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,7 @@ def counterpart_of(model, frame, shape, pair=(0, 1)):
     return fitted, continuum._Counterpart.of(fitted, pair, shape)
 
 
-SHAPES = pytest.mark.parametrize("shape", [continuum._one_mode, continuum._two_humps])
+SHAPES = pytest.mark.parametrize("shape", [continuum._one_mode, partial(continuum._two_humps, sd=0.2)])
 
 
 @SHAPES
@@ -57,14 +59,30 @@ def test_one_mode_has_the_mean_and_variance_of_the_classes(share):
     assert (weights @ t, weights @ (t - share) ** 2) == pytest.approx((share, share * (1 - share)))
 
 
+def contest_along(t, rng):
+    logit = rng.standard_normal(t.shape) + 3.5 * (t - t.mean()) * np.resize([1, -1], 16)
+    frame = pd.DataFrame((rng.logistic(size=logit.shape) < logit).astype(int)).add_prefix("q")
+    return continuum.kinds_or_degrees(mx.fit(mx.Model("rasch", classes=2), frame, starts=2).record, 1.0)
+
+
 @pytest.mark.parametrize(("gap", "spread", "are_kinds"), [(1, 0.22, True), (0, 0.55, False)])
 def test_classes_whose_members_vary_along_the_difference_win_as_two_humps(gap, spread, are_kinds):
     rng = np.random.default_rng(0)
     t = gap * (rng.random((3000, 1)) < 0.4) + spread * rng.standard_normal((3000, 1))
-    logit = rng.standard_normal((3000, 1)) + 3.5 * (t - t.mean()) * np.resize([1, -1], 16)
-    frame = pd.DataFrame((rng.logistic(size=logit.shape) < logit).astype(int)).add_prefix("q")
-    contest = continuum.kinds_or_degrees(mx.fit(mx.Model("rasch", classes=2), frame, starts=2).record, 1.0)
-    assert (contest.shows_kinds, contest.has_humps) == (are_kinds, are_kinds)
+    contest = contest_along(t, rng)
+    assert (contest.shows_kinds, contest.form.sd > 0) == (are_kinds, are_kinds)
+
+
+def test_wide_humps_win_where_narrow_ones_lose_to_an_even_spread():
+    rng = np.random.default_rng(1)
+    t = (rng.random((1000, 1)) < 0.4) + 0.3 * rng.standard_normal((1000, 1))
+    contest = contest_along(t, rng)
+    assert contest.shows_kinds and contest.form.sd > 0.2
+
+
+def test_an_even_spread_is_not_taken_for_two_humps():
+    rng = np.random.default_rng(0)
+    assert not contest_along(2 * rng.random((3000, 1)), rng).shows_kinds
 
 
 def test_smaller_samples_and_smaller_classes_need_a_larger_difference():

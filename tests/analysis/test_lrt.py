@@ -75,6 +75,14 @@ def test_the_bootstrap_works_without_a_trait():
     assert (test.df, test.p_value) == (13, 0.05)
 
 
+def test_a_longer_search_of_the_observed_data_does_not_lower_the_bootstrap_p_value():
+    frame, model = answers(300, 10), mx.Model("2pl", classes=2)
+    null = mx.fit("2pl", frame)
+    short, long = (mx.lrt(null, mx.fit(model, frame, starts=n), bootstrap=19, workers=1) for n in (25, 200))
+    assert long.statistic > short.statistic + 1
+    assert long.p_value == short.p_value
+
+
 def test_compare_takes_models_that_code_the_items_differently():
     frame = answers(300, 6, steps=(-1, 0, 1))
     frame["q1"] = frame["q1"].replace(2, 1)

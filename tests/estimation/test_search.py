@@ -1,6 +1,7 @@
 """The search for the maximum."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from kinds import data_for, plain
 
@@ -34,6 +35,19 @@ def test_starts_are_kept_and_go_on_until_the_best_recurs():
     assert list(fit.starts) == ["origin", "loglik", "iterations", "converged"]
     assert (fit.starts["loglik"] > fit.loglik - 0.05).sum() >= 2
     assert len(mx.fit(fit.model, data_for("classes"), starts=7).starts) == 7
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize(
+    ("name", "items", "usual_maximum"),
+    [("nhanes2017_food_security", 10, -10485.1), ("timss2007_g8_russia_not_reached", 30, -5337.2)],
+)
+def test_the_search_goes_past_a_degenerate_maximum_that_most_starts_reach(
+    shared, name, items, usual_maximum, seed
+):
+    frame = pd.read_csv(shared / "data" / f"{name}.csv").iloc[:, :items]
+    model = mx.Model("2pl" if frame.nunique().max() == 2 else "graded", classes=2)
+    assert mx.fit(model, frame, seed=seed).loglik > usual_maximum + 3
 
 
 def test_the_grid_resolves_a_long_sharp_test():

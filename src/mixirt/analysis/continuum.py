@@ -7,17 +7,17 @@ classes stay as they are. Both models are fitted, and compared by Vuong's (1989)
     z = Σ w_i · d_i / sqrt(Σ w_i · (d_i - mean d)²)
 
 where d_i is the difference between person i's log-likelihoods under the two. On real instruments the members
-of a class also vary along t. So classes that lose as two points compete again as two humps, each with an SD
-of a fifth of the distance between them, which costs no further parameter. Classes that win must also fit
-better than a counterpart whose t is spread evenly, since two points pass for short tails.
+of a class also vary along t. So classes that lose as two points compete again as two humps, first narrow and
+then wide, which costs no further parameter. Classes that win must also fit better than a counterpart whose t
+is spread evenly, since two points pass for short tails.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import Self, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -36,11 +36,9 @@ from mixirt.results.fitted import Fitted
 VUONG_CRITICAL = 1.5  # set by simulation; where either model is true, a likelihood ratio of about 100
 CLEAR = 10.0  # a lead in log-likelihood at which the counterpart needs no more fitting
 
-_LEAST_LEAD = 3.0
-_CRITICAL_FOR_HUMPS = 1.0  # their lead must be clear instead, as other misfit makes most of its variance
 _FEWEST_NODES, _MOST_NODES = 9, 15  # with few, well-separated classes could each take a node
 _LARGEST_LOG_SD = 0.8  # of the lognormal, whose skewness is then 3.7
-_HUMP_SD, _OUTLIERS, _FAR_OUT = 0.2, 0.05, 0.8
+_OUTLIERS, _FAR_OUT = 0.05, 0.8
 _MOST_OVERLAP = 0.5  # of two classes that could show as two humps
 _SHOWN = 15  # positions in the estimated distribution
 _MOST_ITERATIONS, _MOST_SAMPLED_ITERATIONS = 150, 30
@@ -52,6 +50,20 @@ MOST_CLASSES = MAX_CLASSES - _FEWEST_NODES
 Shape = Callable[[float], tuple[Floats, Floats]]
 
 
+class Form(NamedTuple):
+    """How far the members of a class vary along t, and what the classes must then reach to win."""
+
+    sd: float
+    lead: float
+    z: float
+
+
+_POINTS = Form(0.0, lead=3.0, z=VUONG_CRITICAL)
+# Other misfit makes most of the variance of the narrow humps' lead, so the lead must be clear instead. Wide
+# humps are closer to one mode, so both their lead and its variance are smaller.
+_HUMPS = Form(0.2, lead=CLEAR, z=1.0), Form(0.28, lead=CLEAR / 2, z=1.3)
+
+
 def _one_mode(share: float, count: int = _FEWEST_NODES, is_flat: bool = False) -> tuple[Floats, Floats]:
     """With the mean and variance, and nearly the skewness, of two classes."""
     sd, nodes = math.sqrt(share * (1 - share)) + 1e-9, np.linspace(-3, 3, count)
@@ -61,9 +73,9 @@ def _one_mode(share: float, count: int = _FEWEST_NODES, is_flat: bool = False) -
     return share + sd * skewed / math.sqrt(weights @ skewed**2), weights
 
 
-def _two_humps(share: float) -> tuple[Floats, Floats]:
+def _two_humps(share: float, sd: float) -> tuple[Floats, Floats]:
     """Normals at 0 and 1, by three Gauss-Hermite nodes each. A few people lie far out, as in the one mode."""
-    within = np.append(_HUMP_SD * math.sqrt(3) * np.array([-1, 0, 1]), -_FAR_OUT)
+    within = np.append(sd * math.sqrt(3) * np.array([-1, 0, 1]), -_FAR_OUT)
     weights = np.append((1 - _OUTLIERS) * np.array([1, 4, 1]) / 6, _OUTLIERS)
     return np.append(within, 1 - within), np.outer([1 - share, share], weights).ravel()
 
@@ -180,7 +192,7 @@ class Contest:
     lead: float
     z: float
     x: Floats  # of the one that fits better
-    has_humps: bool = False  # the classes competed with their members spread along the difference
+    form: Form = _POINTS
     completed: Fitted | None = None  # the same classes with further parts, or fitted more exactly
 
     @property
@@ -190,9 +202,7 @@ class Contest:
 
     @property
     def shows_kinds(self) -> bool:
-        if self.has_humps:
-            return self.z > _CRITICAL_FOR_HUMPS and self.lead > CLEAR
-        return self.z > VUONG_CRITICAL and self.lead > _LEAST_LEAD
+        return self.z > self.form.z and self.lead > self.form.lead
 
     @cached_property
     def distribution(self) -> pd.DataFrame:
@@ -225,22 +235,30 @@ def kinds_or_degrees(classes: Fitted, design_effect: float, with_humps: bool = T
     overlap = posterior.T * own.patterns.weight @ posterior
     overlap = overlap / np.sqrt(np.outer(np.diag(overlap), np.diag(overlap))) * (1 - np.eye(count))
     pairs = {(min(c, other), max(c, other)) for c, other in enumerate(overlap.argmax(axis=1).tolist())}
-    rivals: list[tuple[Contest, _Rival]] = []
+    won = []
     for pair in sorted(pairs, key=lambda pair: -overlap[pair]):
-        rivals.append(_contest(classes, pair, with_humps and overlap[pair] < _MOST_OVERLAP, design_effect))
-        if not rivals[-1][0].shows_kinds:
-            return rivals[-1][0]
-    closest, winner = min(rivals, key=lambda each: each[0].z)
-    flat = _Rival(classes, closest.pair, partial(_one_mode, count=_node_count(classes), is_flat=True))
-    flat.chase(winner.loglik, design_effect)
-    return closest if winner.loglik > flat.loglik else winner.against(flat, design_effect)
+        has_humps = with_humps and overlap[pair] < _MOST_OVERLAP and not classes.solution.quadrature.draws
+        # A row of several wide humps is all but one mode.
+        forms = _POINTS, *_HUMPS[: has_humps * (2 if count == 2 else 1)]
+        if not (contest := _contest(classes, pair, forms, design_effect)).shows_kinds:
+            return contest
+        won.append(contest)
+    return min(won, key=lambda contest: contest.z)
 
 
 class _Rival:
     """The classes with some distribution of t in place of a pair of them. With no `shape`, as they are."""
 
-    def __init__(self, classes: Fitted, pair: tuple[int, int], shape: Shape | None = None) -> None:
-        self.classes, self.pair, self.x = classes, pair, classes.solution.x
+    def __init__(
+        self,
+        classes: Fitted,
+        pair: tuple[int, int],
+        shape: Shape | None = None,
+        form: Form = _POINTS,
+        start: Floats | None = None,
+    ) -> None:
+        self.classes, self.pair, self.form = classes, pair, form
+        self.x = classes.solution.x if start is None else start
         self._run = shape and Lbfgs(cast("Integrator", _Counterpart.of(classes, pair, shape)), self.x)
 
     @property
@@ -277,7 +295,7 @@ class _Rival:
         difference = self.logliks - other.logliks
         lead, z = float(difference @ self.classes.sample.patterns.weight), _z(self.classes, difference, 0)
         x = self.x if lead > 0 else other.x
-        return Contest(self.classes, self.pair, lead / design_effect, z, x, has_humps=bool(self._run))
+        return Contest(self.classes, self.pair, lead / design_effect, z, x, self.form)
 
 
 def _node_count(classes: Fitted) -> int:
@@ -285,29 +303,46 @@ def _node_count(classes: Fitted) -> int:
     return min(_MOST_NODES, MAX_CLASSES + 1 - classes.model.classes) if is_cheap else _FEWEST_NODES
 
 
-def _contest(
-    classes: Fitted, pair: tuple[int, int], with_humps: bool, design_effect: float
-) -> tuple[Contest, _Rival]:
-    """The outcome, and the form in which the classes did better."""
-    points = _Rival(classes, pair)
-    bell = _Rival(classes, pair, partial(_one_mode, count=_node_count(classes)))
+def _contest(classes: Fitted, pair: tuple[int, int], forms: Sequence[Form], design_effect: float) -> Contest:
+    """That of the first form in which the classes win, or else of the form that fits best."""
+    points, one_mode = _Rival(classes, pair), partial(_one_mode, count=_node_count(classes))
+    bell, flat = _Rival(classes, pair, one_mode), None
     bell.chase(points.loglik, design_effect)
-    outcome = points.against(bell, design_effect)
-    if outcome.shows_kinds or not with_humps or classes.solution.quadrature.draws:
-        return outcome, points
-    humps = _Rival(classes, pair, _two_humps)
-    for _ in range(3):  # each is fitted only as far as it takes to pass the other
-        before = bell.loglik
+    lost: list[tuple[_Rival, _Rival]] = []
+    for form in forms:
+        if not (rival := _humps_ahead_of(bell, form, design_effect) if form.sd else points):
+            continue
+        if not (contest := rival.against(bell, design_effect)).shows_kinds:
+            lost.append((rival, bell))
+            continue
+        flat = flat or _Rival(classes, pair, partial(one_mode, is_flat=True))
+        flat.chase(rival.loglik, design_effect)
+        for _ in range(2 * (form.sd > 0)):  # humps were fitted only as far as it took to pass the one mode
+            if flat.loglik > rival.loglik:
+                rival.chase(flat.loglik, design_effect)
+                flat.chase(rival.loglik, design_effect)
+        if rival.loglik > flat.loglik:
+            return contest
+        lost.append((rival, flat))
+    return max((one.against(other, design_effect) for one, other in lost), key=lambda contest: contest.lead)
+
+
+def _humps_ahead_of(bell: _Rival, form: Form, design_effect: float) -> _Rival | None:
+    """Each is fitted in turn, only as far as it takes to pass the other.
+
+    The humps start from the one mode's parameters, so that the two differ in little but their shape.
+    """
+    shape = partial(_two_humps, sd=form.sd)
+    for _ in range(3):
+        humps, before = _Rival(bell.classes, bell.pair, shape, form, bell.x), bell.loglik
         humps.chase(bell.loglik, design_effect, reach=2 * CLEAR, settled=0.1)
-        if humps.loglik < bell.loglik + CLEAR / 2 * design_effect:
-            return points.against(bell, design_effect), points
+        if humps.loglik < bell.loglik + form.lead / 2 * design_effect:
+            return None
         bell.chase(humps.loglik, design_effect)
         if bell.loglik < before + 1:
-            break
-    else:
-        humps.chase(bell.loglik, design_effect, reach=np.inf)
-    outcomes = [(rival.against(bell, design_effect), rival) for rival in (points, humps)]
-    return max(outcomes, key=lambda each: (each[0].shows_kinds, each[0].lead))
+            return humps
+    humps.chase(bell.loglik, design_effect, reach=np.inf)
+    return humps
 
 
 def vuong(classes: Fitted, rival: Fitted, design_effect: float) -> float:

@@ -29,6 +29,7 @@ from mixirt.results.simulation import as_asked, draw_answers, draw_people
 
 LEVEL = 0.05  # the bootstrap stops once it is clear on which side of this the p-value lies
 _CLEAR = 0.025
+_MOST_STARTS = 24  # for the larger model, in each draw
 
 
 @dataclass(frozen=True)
@@ -202,9 +203,10 @@ def bootstrap(inner: Fitted, outer: Fitted, most: int, search: Search) -> Likeli
     scaling = max(inner.effective_params / inner.n_params, 1.0)
     observed = max(2 * (outer.loglik - inner.loglik), 0.0) / scaling
     error = 2 * sampling_error(inner, outer) / scaling
+    gain = _gain_of_the_longer_search(inner, outer, search) / scaling
     simulated: list[float] = []
     for statistic in _simulated_ratios(inner, outer, most, search):
-        simulated.append(statistic)
+        simulated.append(statistic + gain)
         draws, beyond = len(simulated), sum(value >= observed - 1e-3 - error for value in simulated)
         search.on_progress(f"Bootstrap: {beyond} of {draws} draws beyond the observed ratio")
         clearly_above = beyond >= 5 and bdtrc(beyond - 1, draws, LEVEL) < _CLEAR / 5
@@ -214,6 +216,20 @@ def bootstrap(inner: Fitted, outer: Fitted, most: int, search: Search) -> Likeli
     return LikelihoodRatio(
         *names, observed, df, (1 + beyond) / (1 + draws), "bootstrap", scaling, tuple(simulated), error
     )
+
+
+def _effort_like(alternative: Solution) -> Effort:
+    """As thorough a search as the observed ratio had, up to a limit."""
+    starts = min(len(alternative.starts), _MOST_STARTS)
+    return replace(Effort.exactly(starts), continued=min(starts, 4), most_iterations=300)
+
+
+def _gain_of_the_longer_search(inner: Fitted, outer: Fitted, search: Search) -> float:
+    """What the observed ratio owes to having more starts than a draw has. Without it, draws fall short."""
+    if len(outer.solution.starts) <= _MOST_STARTS:
+        return 0.0
+    shorter = search.maximise(outer.parameterisation, [inner.solution], _effort_like(outer.solution))
+    return max(2 * (outer.loglik - shorter.loglik), 0.0)
 
 
 def _simulated_ratios(inner: Fitted, outer: Fitted, most: int, search: Search) -> Iterator[float]:
@@ -259,10 +275,7 @@ class _Replicate:
             null = search(self.null, self.null_covariates).maximise(
                 parameterisation, [], Effort.exactly(1), [("truth", truth)]
             )
-            # As thorough a search as the observed ratio had, or its draws would fall short.
-            starts = len(self.alternative.starts)
-            effort = replace(Effort.exactly(min(starts, 24)), continued=min(starts, 4), most_iterations=300)
             larger = search(self.alternative, self.covariates).maximise(
-                self.alternative.parameterisation, [null], effort
+                self.alternative.parameterisation, [null], _effort_like(self.alternative)
             )
         return max(2 * (larger.loglik - null.loglik), 0.0)

@@ -22,10 +22,11 @@ from mixirt.api.session import (
     refuse_unknown,
     searching,
 )
+from mixirt.arguments import Names, whole_number
 from mixirt.errors import ModelError, suggestion
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
-from mixirt.model.spec import MAX_CLASSES, Names, whole_number
+from mixirt.model.spec import MAX_CLASSES
 from mixirt.report import text
 from mixirt.report.explanations import normal_counterpart
 from mixirt.report.result_view import ResultView

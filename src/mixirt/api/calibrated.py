@@ -12,6 +12,7 @@ import pandas as pd
 
 from mixirt.api.fit import Fit
 from mixirt.api.session import refuse_unknown, warn
+from mixirt.arguments import Names
 from mixirt.data import NO_ANSWER, Responses
 from mixirt.data.answers import span
 from mixirt.data.files import load
@@ -20,7 +21,6 @@ from mixirt.data.options import valid_codes
 from mixirt.data.table import match
 from mixirt.errors import DataError, DataNotice, MixirtError, ModelError
 from mixirt.model import Model
-from mixirt.model.spec import Names
 from mixirt.report import text
 from mixirt.scoring.calibration import COMPANIONS, calibration
 from mixirt.scoring.parameter_tables import from_printed

@@ -22,6 +22,7 @@ from mixirt.api.session import (
     one_blas_thread,
     searching,
 )
+from mixirt.arguments import one_of
 from mixirt.data import Responses, complete_rows
 from mixirt.errors import ModelError, listing
 from mixirt.estimation.multistart import Effort
@@ -29,7 +30,6 @@ from mixirt.likelihood.estimation_data import EstimationData, coding_needs, cova
 from mixirt.model import Model
 from mixirt.model.densities import Ramsay
 from mixirt.model.items import SLOPE
-from mixirt.model.spec import one_of
 from mixirt.report import text
 from mixirt.results.fitted import Fitted
 

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import expit
 
 from mixirt.api.simulated import simulate
+from mixirt.arguments import one_of
 from mixirt.data import Responses
 from mixirt.model import Model
-from mixirt.model.spec import one_of
 
 NOTICE = "Simulated data: this is mixirt's built-in example, and nobody in it is real."
 _LABEL = "simulated by mixirt"

@@ -10,10 +10,10 @@ import pandas as pd
 from mixirt.api.fit_inference import FitInference
 from mixirt.api.fit_scoring import FitScoring
 from mixirt.api.session import DEFAULT_SEED, one_blas_thread
+from mixirt.arguments import Names, one_of
 from mixirt.checks.result import Checks
 from mixirt.data import Responses
 from mixirt.data.outputs import write_file
-from mixirt.model.spec import Names, one_of
 from mixirt.report import check_text, text
 from mixirt.report.result_view import ResultView
 from mixirt.results import serialization

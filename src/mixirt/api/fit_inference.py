@@ -9,9 +9,9 @@ import pandas as pd
 
 from mixirt.api.result import Result
 from mixirt.api.session import give_notices, one_blas_thread, refuse_unknown, searching, warn
+from mixirt.arguments import Names, one_of
 from mixirt.errors import FitWarning, ModelError, listing
 from mixirt.inference import wald
-from mixirt.model.spec import Names, one_of
 from mixirt.results.fitted import Fitted
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from mixirt.api.result import Result
 from mixirt.api.session import one_blas_thread
+from mixirt.arguments import Names, one_of, whole_number
 from mixirt.arrays import Floats
 from mixirt.errors import ModelError, listing
-from mixirt.model.spec import Names, one_of, whole_number
 from mixirt.report import text
 from mixirt.results.fitted import Fitted
 from mixirt.results.information import Information

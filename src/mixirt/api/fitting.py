@@ -16,12 +16,12 @@ from mixirt.api.session import (
     refuse_unknown,
     searching,
 )
+from mixirt.arguments import whole_number
 from mixirt.bayes import saving as posterior_saving
 from mixirt.errors import MixirtError, ModelError
 from mixirt.estimation.starting_values import carried_over
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
-from mixirt.model.spec import whole_number
 from mixirt.results import serialization
 from mixirt.results.fitted import Fitted
 

@@ -9,8 +9,8 @@ from scipy.special import stdtrit
 
 from mixirt.api.fit import Fit
 from mixirt.api.session import give_notices, one_blas_thread, refuse_unknown
+from mixirt.arguments import Names, one_of, whole_number
 from mixirt.errors import ModelError, listing
-from mixirt.model.spec import Names, one_of, whole_number
 from mixirt.report import tables, text
 from mixirt.scoring import scale_linking
 from mixirt.scoring.t_scores import norms, pooled

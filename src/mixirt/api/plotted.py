@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mixirt.api.session import one_blas_thread
+from mixirt.arguments import Names, whole_number
 from mixirt.data.outputs import is_among, write_file
 from mixirt.errors import MixirtError, ModelError
-from mixirt.model.spec import Names, whole_number
 from mixirt.report.explanations import fit_normal_counterpart
 from mixirt.report.item_curves import ItemCurves
 from mixirt.report.result_view import ResultView

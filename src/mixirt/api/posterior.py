@@ -10,6 +10,7 @@ import pandas as pd
 
 from mixirt.api.result import Result
 from mixirt.api.session import DEFAULT_SEED, checked_seed, give_notices, one_blas_thread
+from mixirt.arguments import Names, one_of, whole_number
 from mixirt.bayes import export, saving, scores
 from mixirt.bayes.draws import Draws
 from mixirt.bayes.predictive import Predictive, predictive_check
@@ -17,7 +18,6 @@ from mixirt.bayes.problems import WARNINGS, unsettled
 from mixirt.data import Responses
 from mixirt.data.outputs import write_file
 from mixirt.errors import ModelError
-from mixirt.model.spec import Names, one_of, whole_number
 from mixirt.report import posterior_text
 from mixirt.report.result_view import ResultView
 from mixirt.results.scores import METHODS, Rows, Scorer

@@ -9,11 +9,11 @@ import pandas as pd
 from mixirt.api.plotted import Plotted
 from mixirt.api.session import DEFAULT_SEED, checked_seed, give_notices, one_blas_thread, warn
 from mixirt.api.simulated import simulated
+from mixirt.arguments import Names, whole_number
 from mixirt.bayes.draws import Draws
 from mixirt.data import Responses
 from mixirt.errors import DataNotice, FitWarning, MixirtError
 from mixirt.model import Model, Parameters
-from mixirt.model.spec import Names, whole_number
 from mixirt.report import tables
 from mixirt.results.fitted import Fitted
 from mixirt.results.linking import Linking

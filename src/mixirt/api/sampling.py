@@ -8,6 +8,7 @@ import pandas as pd
 
 from mixirt.api.posterior import Posterior
 from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, refuse_unknown, searching, warn
+from mixirt.arguments import whole_number
 from mixirt.bayes.diagnostics import mixing
 from mixirt.bayes.draws import Draws
 from mixirt.bayes.modes import ModeSearch
@@ -15,7 +16,7 @@ from mixirt.bayes.running import Length, run_chains, with_every_prior
 from mixirt.errors import ConvergenceWarning, DataError, ModelError, listing
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
-from mixirt.model.spec import MAX_CLASSES, whole_number
+from mixirt.model.spec import MAX_CLASSES
 
 FIRST_DRAWS, MOST_DRAWS = 1000, 8000
 _LONGEST = 1_000_000

@@ -11,12 +11,12 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from mixirt.arguments import whole_number
 from mixirt.data import Responses
 from mixirt.errors import DataNotice, MixirtError, ModelError, suggestion
 from mixirt.estimation.multistart import Search
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
-from mixirt.model.spec import whole_number
 from mixirt.report.text import printable
 
 DEFAULT_SEED = 1

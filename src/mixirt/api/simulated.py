@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from mixirt.api.session import DEFAULT_SEED, as_model, checked_seed
+from mixirt.arguments import whole_number
 from mixirt.data import Recipe, Responses, group_levels
 from mixirt.errors import DataError, ModelError, listing
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
 from mixirt.model import Model, Parameters
-from mixirt.model.spec import whole_number
 from mixirt.results.given_parameters import from_item_table, given_params
 from mixirt.results.linking import Linking
 from mixirt.results.scores import output_suffixes

@@ -19,7 +19,7 @@ from mixirt.bayes.target import Target
 from mixirt.errors import MixirtError
 from mixirt.estimation.lbfgs import Lbfgs
 from mixirt.estimation.multistart import Effort, Search
-from mixirt.estimation.starting_values import Start, embedded, from_margins, grown, moves
+from mixirt.estimation.starting_values import Start, embedded, from_margins, grown, move
 from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.marginal import EStep, Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
@@ -120,8 +120,8 @@ class ModeSearch:
         count = self.starts or min(Effort.usual(outer, search.patterns).per_round, 12)
         moved = count // 3 if model.classes > 2 else 0
         runs = tried(grown(outer, inner, params, search.statistics, rng), count - moved)
-        best = max(runs, key=lambda run: run.value)
-        runs += tried(moves(outer, [outer.unpack(best.x)], search.statistics, rng), moved)
+        best = outer.unpack(max(runs, key=lambda run: run.value).x)
+        runs += tried((move(outer, best, best, search.statistics, rng) for _ in range(moved)), moved)
         kept = list(itertools.islice(_distinct(runs), _MOST_WEIGHED))
         if model.classes > inner.model.classes:
             empty = self._left_empty(outer, embedded(outer, inner, params))

@@ -37,7 +37,7 @@ def lrt(
     """
     from mixirt.api import session
     from mixirt.api.comparing import fitted_together
-    from mixirt.model.spec import one_of
+    from mixirt.arguments import one_of
     from mixirt.report import paper
 
     method = one_of("--method", method, _METHODS)

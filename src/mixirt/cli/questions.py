@@ -82,7 +82,7 @@ class Questions:
             flag = "--three-step" if self.three_step else "--allow-for-trait"
             raise ModelError(f"{flag} needs --predictors or --outcomes.")
         if self.three_step:
-            from mixirt.model.spec import one_of
+            from mixirt.arguments import one_of
 
             one_of("--three-step", self.three_step, ["bch"] if self.allow_for_trait else ["ml", "bch"])
         complete_rows(data, [data.table.find(name, "by") for name in names(self.by)])

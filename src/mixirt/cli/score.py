@@ -35,9 +35,9 @@ def score(
     such as a short form. With a table of parameters, FILE may hold any of its items. --out may
     name an .xlsx file.
     """
+    from mixirt.arguments import whole_number
     from mixirt.data.responses import AnyOf
     from mixirt.data.table import match
-    from mixirt.model.spec import whole_number
 
     if plausible_values is not None:
         whole_number("plausible_values", plausible_values, 1, 100_000)

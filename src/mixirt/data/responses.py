@@ -358,10 +358,9 @@ class Responses:
 
 
 def refuse_unknown(keywords: Iterable[str], also: Iterable[str] = ()) -> None:
-    _frame, *known, _unknown = signature(Responses).parameters
-    known += also
     for keyword in keywords:
-        if keyword not in known:
+        _frame, *known, _unknown = signature(Responses).parameters
+        if keyword not in (known := [*known, *also]):
             raise DataError(f"There is no keyword {keyword!r}. {suggestion(keyword, known)}")
 
 

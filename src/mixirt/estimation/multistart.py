@@ -1,7 +1,7 @@
 """The search for a model's highest maximum: nested models first, then many starts, then finer quadrature.
 
 Starts come in rounds. Each gets a short run of L-BFGS, and the best of the round are continued (Biernacki,
-Celeux & Govaert, 2003). With latent classes, later rounds also make moves from the best maximum so far.
+Celeux & Govaert, 2003). With latent classes, later rounds also make moves from the maxima found so far.
 """
 
 import itertools
@@ -15,8 +15,9 @@ import numpy as np
 
 from mixirt.errors import MixirtError, ModelError
 from mixirt.estimation.lbfgs import Lbfgs
-from mixirt.estimation.solution import SAME_MAXIMUM, Solution, StartOutcome
-from mixirt.estimation.starting_values import Start, embedded, from_margins, grown, moves
+from mixirt.estimation.maxima import Maxima
+from mixirt.estimation.solution import Solution
+from mixirt.estimation.starting_values import Start, embedded, from_margins, grown, move
 from mixirt.likelihood.estimation_data import EstimationData, Schema
 from mixirt.likelihood.integration import choose_quadrature, integrator
 from mixirt.likelihood.integration.resolution import is_sampled
@@ -35,13 +36,9 @@ _ROUGH_ERROR = 5.0  # of the coarse rule by which a rough fit finds its maximum
 _MOST_IDLE_DRAWS = 3  # sets in a row that show no gain
 _NO_GAIN = 0.5  # in log-likelihood, over a nested model
 _NUDGE = 0.1
-_GAIN = 0.25  # in the best log-likelihood, that makes a round worth while
-_MOST_MAXIMA = 6  # that moves are made from
+_EXTREME = 0.75  # of a parameter's soft bound
 _MOST_WORK = 6e10  # multiplications in one model's search
-_OVERHEAD = 5e5  # the fixed cost of a pass, in multiplications
 _THREADS_PAY = 2_000_000  # multiplications in a pass; below this, threads only queue for the interpreter
-
-Tried = list[tuple[str, Lbfgs]]  # each with how its start was made
 
 
 @dataclass(frozen=True)
@@ -63,8 +60,8 @@ class Effort:
             return cls(
                 6 * count,
                 2 + count,
-                most_starts=400 * count,
-                short_run=30,
+                most_starts=1500 * count,
+                short_run=40,
                 patience=4 if latent.names[1:] else 16,
             )
         if count > 1:
@@ -81,6 +78,22 @@ class Effort:
     @classmethod
     def exactly(cls, starts: int) -> "Effort":
         return cls(per_round=starts, continued=max(min(starts, 4), starts // 2), most_starts=starts)
+
+    def is_enough(self, found: Maxima) -> bool:
+        best = found.best
+        if len(found.outcomes) >= self.most_starts or found.work > _MOST_WORK:
+            return True
+        if best.value < self.hopeless_below:
+            return True
+        if found.times_reached(with_moves=True) < 2:
+            return False
+        if self.patience and (abs(best.x) > _EXTREME * best.likelihood.parameterisation.prior.bound).any():
+            # Such a class fits a few people exactly, and there are many ways to choose them. The more
+            # maxima lie close to the best, the likelier is a rare one above it.
+            return found.since_rival >= self.patience * self.per_round * (0.5 + found.rivals / 6)
+        # The more often independent starts reach the best value, the less likely is a higher one.
+        rounds = self.patience / (1 + found.times_reached(with_moves=False)) ** 1.5 - 0.9
+        return bool(found.since_gain // self.per_round >= rounds)
 
 
 @dataclass
@@ -178,39 +191,27 @@ class Search:
         runs = _Runs(parameterisation, self.patterns, effort, self.workers)
         rng = np.random.default_rng([self.seed, zlib.crc32(name.encode())])
         fresh = itertools.chain(given, self._starts(parameterisation, parents, rng))
-        tried: Tried = []
-        independent: list[Lbfgs] = []  # those whose starts owe nothing to this model's own maxima
-        record, idle, maxima = -np.inf, 0, list[Lbfgs]()
-        while True:
-            batches = [list(itertools.islice(fresh, effort.per_round // (3 if maxima else 1)))]
-            if maxima:
-                highest = [parameterisation.unpack(run.x) for run in maxima]
-                near = moves(parameterisation, highest, self.statistics, rng)
-                batches.append(list(itertools.islice(near, effort.per_round - len(batches[0]))))
-            for batch in batches:
-                origins, values = zip(*batch, strict=True)
-                done = runs.round(values, maxima, lambda: self.on_progress(f"{name}, start {next(numbers)}"))
-                tried += zip(origins, done, strict=True)
-                independent += done * (batch is batches[0])
-            best = max((run for _, run in tried), key=lambda run: run.value)
-            recurred = _count_reaching(best, [run for _, run in tried]) > 1
-            record, idle = best.value, 0 if best.value > record + _GAIN else idle + 1
-            # The more often independent starts reach the best value, the less likely is a higher one.
-            idle_needed = effort.patience / (1 + _count_reaching(best, independent)) ** 1.5 - 0.9
-            work = sum(run.iterations * (run.likelihood.cost + _OVERHEAD) for _, run in tried)
-            is_spent = len(tried) >= effort.most_starts or work > _MOST_WORK
-            if (recurred and idle >= idle_needed) or is_spent or best.value < effort.hopeless_below:
-                break
-            maxima = _distinct([run for _, run in tried]) if effort.patience else []
-        if not np.isfinite(best.value):
+        found = Maxima()
+
+        def moved() -> Start:
+            own, other = (parameterisation.unpack(found.chosen(rng)) for _ in range(2))
+            return move(parameterisation, own, other, self.statistics, rng)
+
+        while not (found.outcomes and effort.is_enough(found)):
+            has_moves = effort.patience and found.outcomes and np.isfinite(found.best.value)
+            count = effort.per_round // (1 if not has_moves else 3 if len(found.outcomes) < 200 else 6)
+            batch = [*itertools.islice(fresh, count), *(moved() for _ in range(effort.per_round - count))]
+            origins, values = zip(*batch, strict=True)
+            done = runs.round(values, found, lambda: self.on_progress(f"{name}, start {next(numbers)}"))
+            for number, (origin, run) in enumerate(zip(origins, done, strict=True)):
+                found.add(origin, run, is_move=number >= count)
+        if not np.isfinite(found.best.value):
             raise MixirtError(f"No start gave the model ({name}) a finite likelihood.")
-        solution = runs.confirm(best)
+        recurred = found.times_reached(with_moves=True) > 1 or effort.most_starts == effort.per_round
+        solution = runs.confirm(found.best)
         if nested := [*parents, *floors]:
-            solution = runs.above(max(nested, key=lambda inner: inner.loglik), solution, best, tried)
-        outcomes = tuple(
-            StartOutcome(origin, run.loglik, run.iterations, run.converged) for origin, run in tried
-        )
-        return replace(solution, starts=outcomes, recurred=recurred or effort.most_starts == effort.per_round)
+            solution = runs.above(max(nested, key=lambda inner: inner.loglik), solution, found)
+        return replace(solution, starts=tuple(found.outcomes), recurred=recurred)
 
     def _starts(
         self, parameterisation: Parameterisation, parents: Sequence[Solution], rng: np.random.Generator
@@ -253,10 +254,8 @@ class _Runs:
         rule = rule.coarser() if self._is_rough else rule
         return Lbfgs(integrator(self.parameterisation, self.patterns, x, rule, self.workers), x)
 
-    def round(
-        self, starts: Sequence[Parameters], known: list[Lbfgs], on_start: Callable[[], None]
-    ) -> list[Lbfgs]:
-        """A short run from each start, and the best continued, unless they are at a `known` maximum."""
+    def round(self, starts: Sequence[Parameters], found: Maxima, on_start: Callable[[], None]) -> list[Lbfgs]:
+        """A short run from each start, and the best continued. A long search skips the maxima it knows."""
         first = self.begin(starts[0])
 
         def short_run(number: int) -> Lbfgs:
@@ -267,8 +266,9 @@ class _Runs:
 
         runs = self._each(short_run, range(len(starts)), first)
         ranked = sorted(runs, key=lambda run: -run.value)
-        new = [run for run in ranked if not any(0 <= other.value - run.value < 0.1 for other in known)]
-        chosen = new[: -(-self.effort.continued * len(starts) // self.effort.per_round)]
+        is_long = self.effort.patience and found.outcomes
+        new = [run for run in ranked if not is_long or found.is_worth_continuing(run)]
+        chosen = new[: self.effort.continued]
         tolerance = _ROUGH if self._is_rough else _CLOSE
         self._each(lambda run: self._settle(run, tolerance, self.effort.most_iterations), chosen, first)
         for run in runs:
@@ -302,15 +302,16 @@ class _Runs:
         x = self.parameterisation.with_positive_specific_factors(run.x)
         return Solution(self.parameterisation, x, run.likelihood.quadrature, loglik, bool(converged), error)
 
-    def above(self, inner: Solution, solution: Solution, best: Lbfgs, tried: Tried) -> Solution:
-        """`solution`, unless it is below a nested model's maximum, or stuck at it. New runs join `tried`."""
+    def above(self, inner: Solution, solution: Solution, found: Maxima) -> Solution:
+        """`solution`, unless it is below a nested model's maximum, or stuck at it."""
+        best = found.best
         sampled = [s.quadrature_error for s in (inner, solution) if s.quadrature.draws]
         floor = inner.loglik - (_NO_GAIN if self._is_rough else 1e-4) - 3 * sum(sampled)
         if solution.loglik < floor:
             run = self.begin(embedded(self.parameterisation, inner.parameterisation, inner.params))
-            tried.append((f"{inner.model.name}, unchanged", run))
             if (rival := self.confirm(run)).loglik > solution.loglik:
                 solution, best = rival, run
+            found.add(f"{inner.model.name}, unchanged", run)
         if solution.loglik < inner.loglik + _NO_GAIN:
             # The smaller model's maximum is a stationary point of this one too, and may be a saddle.
             run = Lbfgs(best.likelihood, best.x + _NUDGE * np.sin(np.arange(len(best.x)) ** 2))
@@ -318,7 +319,7 @@ class _Runs:
             if run.value > best.value + _ROUGH and (
                 not (sampled or self._is_rough) or rival.loglik > solution.loglik
             ):
-                tried.append(("the best, nudged", run))
+                found.add("the best, nudged", run)
                 return rival if rival.loglik > floor else replace(solution, converged=False)
         return solution
 
@@ -342,19 +343,6 @@ class _Runs:
     def _each(self, work: Callable[[Task], Result], tasks: Sequence[Task], example: Lbfgs) -> list[Result]:
         workers = self.workers if example.likelihood.cost > _THREADS_PAY else 1
         return parallel_map(work, tasks, workers, stop=self.stop)
-
-
-def _count_reaching(best: Lbfgs, runs: list[Lbfgs]) -> int:
-    return sum(run.value > best.value - SAME_MAXIMUM for run in runs)
-
-
-def _distinct(runs: list[Lbfgs]) -> list[Lbfgs]:
-    """The highest few maxima, one run each."""
-    kept: list[Lbfgs] = []
-    for run in sorted(runs, key=lambda run: -run.value):
-        if not kept or (run.converged and run.value < kept[-1].value - _GAIN):
-            kept.append(run)
-    return kept[:_MOST_MAXIMA]
 
 
 def _plainer_trait(model: Model, inner: Model) -> Model:

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr
 
+from mixirt.arguments import one_of
 from mixirt.arrays import Floats, Ints
 from mixirt.errors import ModelError, suggestion
 from mixirt.inference.support import Features
@@ -19,7 +20,6 @@ from mixirt.likelihood.item_probabilities import probabilities_of
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.quadrature import Quadrature
 from mixirt.model import Parameters
-from mixirt.model.spec import one_of
 from mixirt.results.linking import Linking
 from mixirt.results.simulation import skipped
 

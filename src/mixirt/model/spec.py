@@ -1,14 +1,13 @@
 """`Model`: what the user asks for, apart from any data."""
 
 import json
-import math
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
 from types import MappingProxyType
 from typing import Any, Self
 
+from mixirt.arguments import Names, as_flag, as_mapping, as_names, as_number, one_of, whole_number
 from mixirt.errors import ModelError, listing, suggestion
 from mixirt.model import items, latent_structure, membership
 from mixirt.model.classes import SPECIAL_CLASSES, SpecialClass
@@ -20,8 +19,6 @@ from mixirt.model.priors import COMPLETE_PRESETS, MOST_STICKS, PRESETS, Prior
 MAX_CLASSES = 20
 MAX_FACTORS = 12
 SCALES = ("linked", "sum-zero", "raw", "anchored")
-
-Names = str | Iterable[str]
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -120,23 +117,25 @@ class Model:
             known = [*Model.__init__.__kwdefaults__]  # type: ignore[misc]
             hint = _SECOND_FACTOR if option == "second_factor" else suggestion(option, known)
             raise ModelError(f"Model has no option {option!r}. {hint}")
-        special = {s.option: _flag(s.option, given.get(s.option, False), s.values) for s in SPECIAL_CLASSES}
-        covariates = {option: _names(option, given.get(option)) for option in _covariate_options()}
+        special = {s.option: as_flag(s.option, given.get(s.option, False), s.values) for s in SPECIAL_CLASSES}
+        covariates = {option: as_names(option, given.get(option)) for option in _covariate_options()}
         self.__dict__.update(
-            family=_mapping("family", family, lambda _, name: family_named(name).name)
+            family=as_mapping("family", family, lambda _, name: family_named(name).name)
             if isinstance(family, Mapping)
             else family_named(family).name,
             classes=whole_number("classes", classes, 1, MAX_CLASSES),
             trait="none" if str(trait).strip().lower() == "none" else str(density_named(str(trait))),
-            own_shapes=_flag("own_shapes", own_shapes),
+            own_shapes=as_flag("own_shapes", own_shapes),
             factors=_factors(factors),
-            specific=_mapping("specific", specific or {}, _specific),
-            occasions=_mapping("occasions", occasions or {}, lambda k, own: _names(f"occasions[{k!r}]", own)),
-            style=_flag("style", style),
+            specific=as_mapping("specific", specific or {}, _specific),
+            occasions=as_mapping(
+                "occasions", occasions or {}, lambda k, own: as_names(f"occasions[{k!r}]", own)
+            ),
+            style=as_flag("style", style),
             special=MappingProxyType({option: value for option, value in special.items() if value}),
             shared=_shared(shared, has_default=bool(groups or occasions) and classes == 1),
-            fixed=_mapping("fixed", fixed or {}, _number),
-            priors=(_mapping("priors", priors, _prior) or "default")
+            fixed=as_mapping("fixed", fixed or {}, as_number),
+            priors=(as_mapping("priors", priors, _prior) or "default")
             if isinstance(priors, Mapping)
             else one_of("priors", priors, PRESETS),
             scale=one_of("scale", scale, SCALES),
@@ -485,29 +484,10 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def whole_number(option: str, value: object, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise ModelError(f"{option} must be a whole number from {low:,} to {high:,}, not {value!r}.")
-    return int(value)
-
-
-def one_of(option: str, value: object, choices: Iterable[str]) -> str:
-    if (word := str(value).strip().lower()) not in choices:
-        raise ModelError(f"{option} cannot be {value!r}. {suggestion(value, choices)}")
-    return word
-
-
-def _flag(option: str, value: object, words: tuple[str, ...] = ()) -> bool | str:
-    if value not in (True, False, *words):
-        allowed = " or ".join(["true", "false", *map(repr, words)])
-        raise ModelError(f"{option} must be {allowed}, not {value!r}.")
-    return value if isinstance(value, str) else bool(value)
-
-
 def _shared(value: object, has_default: bool) -> tuple[str, ...]:
     """Where every item is shared by default, an empty list is kept as 'none'."""
-    names = tuple(name for name in _names("shared", value) if name != items.NOTHING)
-    is_empty = value is not None and (not names or items.NOTHING in _names("shared", value))
+    names = tuple(name for name in as_names("shared", value) if name != items.NOTHING)
+    is_empty = value is not None and (not names or items.NOTHING in as_names("shared", value))
     return (*names, *[items.NOTHING] * (is_empty and has_default))
 
 
@@ -515,8 +495,8 @@ def _factors(value: object) -> object:
     if isinstance(value, Mapping) or value is None:
         if len(value or ()) > MAX_FACTORS:
             raise ModelError(f"A model may have {MAX_FACTORS} correlated factors. Fit the scales in sets.")
-        return _mapping(
-            "factors", value or {}, lambda name, selectors: _names(f"factors[{name!r}]", selectors)
+        return as_mapping(
+            "factors", value or {}, lambda name, selectors: as_names(f"factors[{name!r}]", selectors)
         )
     count = whole_number("factors", value, 1, MAX_FACTORS)
     return count if count > 1 else _factors(None)
@@ -524,32 +504,12 @@ def _factors(value: object) -> object:
 
 def _specific(name: str, value: object) -> object:
     if isinstance(value, Mapping):
-        return _mapping(
-            "specific", value, lambda key, entry: entry if entry == "free" else _number(key, entry)
+        return as_mapping(
+            "specific", value, lambda key, entry: entry if entry == "free" else as_number(key, entry)
         )
-    if not (selectors := _names(f"specific[{name!r}]", value)):
+    if not (selectors := as_names(f"specific[{name!r}]", value)):
         raise ModelError(f"The specific factor {name!r} has no items. Name them, or leave it out.")
     return selectors
-
-
-def _names(option: str, value: object) -> tuple[str, ...]:
-    if value is None or isinstance(value, str):
-        return (value,) if value else ()
-    if not isinstance(value, Iterable):
-        raise ModelError(f"{option} must be a list of names, not {value!r}.")
-    return tuple(dict.fromkeys(map(str, value)))
-
-
-def _mapping(option: str, value: object, check: Callable[[str, Any], object]) -> Mapping[str, object]:
-    if not isinstance(value, Mapping):
-        raise ModelError(f"{option} must map names to values, not {value!r}.")
-    return MappingProxyType({str(key): check(str(key), entry) for key, entry in value.items()})
-
-
-def _number(key: str, value: object) -> float:
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise ModelError(f"The value for {key!r} must be a finite number, not {value!r}.")
-    return float(value)
 
 
 def _prior(kind: str, text: str) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from mixirt.arguments import Names
 from mixirt.arrays import Floats
 from mixirt.bayes.draws import Draws
 from mixirt.checks.result import Checks
@@ -14,7 +15,6 @@ from mixirt.errors import MixirtError, ModelError, suggestion
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.quadrature import Quadrature
 from mixirt.model.selectors import required
-from mixirt.model.spec import Names
 from mixirt.report import tables
 from mixirt.results.estimates import integration_points
 from mixirt.results.fitted import Fitted

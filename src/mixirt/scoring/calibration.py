@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixirt.arguments import Names
 from mixirt.data import Coding, Recipe
 from mixirt.errors import ModelError, listing
 from mixirt.likelihood.estimation_data import Schema
@@ -19,7 +20,6 @@ from mixirt.model.families import FAMILIES, Family, family_named
 from mixirt.model.items import LOCATION, SLOPE, item_families
 from mixirt.model.latent_structure import STYLE, TRAIT
 from mixirt.model.selectors import required
-from mixirt.model.spec import Names
 from mixirt.results.given_fit import GivenFit
 from mixirt.results.given_parameters import from_item_table, given_params
 from mixirt.results.linking import Linking

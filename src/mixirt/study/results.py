@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from mixirt.arguments import whole_number
 from mixirt.data import write_csv
 from mixirt.data.outputs import Writer, check_replaceable, write_folder
-from mixirt.model.spec import whole_number
 from mixirt.study import measures
 from mixirt.study.measures import Records
 from mixirt.study.plan import Condition, conditions_of

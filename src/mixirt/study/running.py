@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from mixirt.api.session import checked_workers, refuse_unknown, warn
+from mixirt.arguments import whole_number
 from mixirt.errors import FitWarning, MixirtWarning, ModelError, listing
-from mixirt.model.spec import whole_number
 from mixirt.study import executors
 from mixirt.study.dry_run import dry_run
 from mixirt.study.fingerprint import fingerprint

@@ -53,7 +53,7 @@ class ClassWriter(Writer):
             )
         pair = "The classes" if self.best.model.classes == 2 else "Even the two closest classes"
         yield f"{pair} fit better than {_COUNTERPART} ({_figures(contest)})."
-        if contest.has_humps:
+        if contest.form.sd:
             yield "That allows for the members of each class varying along the difference too."
 
     def _not_established(self, contest: Contest, is_another: bool) -> Iterator[str]:
