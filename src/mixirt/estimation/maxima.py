@@ -11,8 +11,11 @@ from mixirt.estimation.lbfgs import Lbfgs
 from mixirt.estimation.solution import SAME_MAXIMUM, StartOutcome
 
 _OVERHEAD = 5e5  # the fixed cost of a pass, in multiplications
-_VISIT_COST, _NOISE = 4.0, 0.5  # in log-likelihood
-_DISTINCT, _GAIN, _RIVAL = 0.1, 0.25, 3.0  # differences in log-likelihood
+_SAME_SHARE = 0.003
+# In log-likelihood:
+_VISIT_COST, _NOISE = 4.0, 0.5
+_SAME_VALUE, _GAIN = 0.1, 0.25
+_RIVAL, _WITHIN_REACH = 3.0, 12.0  # below the best: of a maximum that rivals it, and of a run that yet may
 
 
 class Maxima:
@@ -23,14 +26,13 @@ class Maxima:
     def __init__(self) -> None:
         self.outcomes: list[StartOutcome] = []
         self.work = 0.0  # in multiplications
-        # The number of starts since the best value rose, and since a new maximum came close to it.
-        self.since_gain = self.since_rival = 0
+        self.since_gain = self.since_rival = 0  # starts since the best value rose, and since a new rival
         self._values: list[tuple[float, bool]] = []  # [start], with whether it was a move
         self._heights, self._visits = np.empty(0), np.empty(0)  # [maximum]
-        self._places: list[Floats] = []
+        self._places: list[tuple[Floats, Floats]] = []  # [maximum]: x, and its shares
 
     def add(self, origin: str, run: Lbfgs, is_move: bool = False) -> None:
-        record, known = self.best.value if self.outcomes else -np.inf, self.find(run.value)
+        record, known = self.best.value if self.outcomes else -np.inf, self._find(run)
         if run.value > record or not self.outcomes:
             self.best = run
         self.outcomes.append(StartOutcome(origin, run.loglik, run.iterations, run.converged))
@@ -43,16 +45,16 @@ class Maxima:
             self._visits[known] += 0.5
         elif np.isfinite(run.value):
             self._heights, self._visits = np.append(self._heights, run.value), np.append(self._visits, 0)
-            self._places.append(run.x)
+            self._places.append((run.x, _shares(run)))
 
-    def find(self, value: float) -> int | None:
-        return next(iter(np.flatnonzero(abs(self._heights - value) < _DISTINCT).tolist()), None)
-
-    def is_worth_continuing(self, run: Lbfgs) -> bool:
-        """After a short run: unless it is at a known maximum, or at one far below the best."""
-        below = self._heights - run.value
-        is_known = ((below >= 0) & (below < _DISTINCT)).any()
-        return not (is_known or (run.converged and run.value < self.best.value - 2 * _RIVAL))
+    def worth_continuing(self, ranked: list[Lbfgs], fewest: int) -> list[Lbfgs]:
+        """Of some short runs, highest first: those that may end at a new maximum near the best."""
+        record, unfinished = self.best.value, [run for run in ranked if not run.converged]
+        finished = [run for run in ranked if run.converged and run.value > record - _RIVAL]
+        return [
+            *(run for run in finished if run.value > record or self._find(run) is None),
+            *(run for k, run in enumerate(unfinished) if k < fewest or run.value > record - _WITHIN_REACH),
+        ]
 
     @property
     def rivals(self) -> int:
@@ -68,4 +70,15 @@ class Maxima:
         noise = _NOISE * rng.gumbel(size=len(self._heights))
         which = np.argmax(self._heights - _VISIT_COST * np.log1p(self._visits) + noise)
         self._visits[which] += 1
-        return self._places[which]
+        return self._places[which][0]
+
+    def _find(self, run: Lbfgs) -> int | None:
+        """Maxima lie too close together to be told apart by their values alone."""
+        near = np.flatnonzero(abs(self._heights - run.value) < _SAME_VALUE).tolist()
+        return next((k for k in near if abs(self._places[k][1] - _shares(run)).max() < _SAME_SHARE), None)
+
+
+def _shares(run: Lbfgs) -> Floats:
+    """Of the classes, in order of size."""
+    counts = run.e_step.spec_counts.sum(axis=0)
+    return np.sort(counts / counts.sum())

@@ -90,7 +90,7 @@ class Effort:
         if self.patience and (abs(best.x) > _EXTREME * best.likelihood.parameterisation.prior.bound).any():
             # Such a class fits a few people exactly, and there are many ways to choose them. The more
             # maxima lie close to the best, the likelier is a rare one above it.
-            return found.since_rival >= self.patience * self.per_round * (0.5 + found.rivals / 6)
+            return found.since_rival >= self.patience * self.per_round * (0.5 + min(found.rivals / 6, 2.5))
         # The more often independent starts reach the best value, the less likely is a higher one.
         rounds = self.patience / (1 + found.times_reached(with_moves=False)) ** 1.5 - 0.9
         return bool(found.since_gain // self.per_round >= rounds)
@@ -194,8 +194,8 @@ class Search:
         found = Maxima()
 
         def moved() -> Start:
-            own, other = (parameterisation.unpack(found.chosen(rng)) for _ in range(2))
-            return move(parameterisation, own, other, self.statistics, rng)
+            own, best = map(parameterisation.unpack, (found.chosen(rng), found.best.x))
+            return move(parameterisation, own, best, self.statistics, rng)
 
         while not (found.outcomes and effort.is_enough(found)):
             has_moves = effort.patience and found.outcomes and np.isfinite(found.best.value)
@@ -266,9 +266,8 @@ class _Runs:
 
         runs = self._each(short_run, range(len(starts)), first)
         ranked = sorted(runs, key=lambda run: -run.value)
-        is_long = self.effort.patience and found.outcomes
-        new = [run for run in ranked if not is_long or found.is_worth_continuing(run)]
-        chosen = new[: self.effort.continued]
+        is_long, count = self.effort.patience and found.outcomes, self.effort.continued
+        chosen = found.worth_continuing(ranked, count // 2) if is_long else ranked[:count]
         tolerance = _ROUGH if self._is_rough else _CLOSE
         self._each(lambda run: self._settle(run, tolerance, self.effort.most_iterations), chosen, first)
         for run in runs:

@@ -196,9 +196,9 @@ def move(
     what the trait means within a class, so many moves draw new slopes. Some merge one class and split
     another (Ueda et al., 2000), or take a class from the `other` maximum (Gribel & Vidal, 2019).
     """
-    ways = ["noise", "items", "items", "split", "tail", "cross"]
+    ways = ["items"] * 4 + ["noise"] * 2 + ["split", "tail", "cross"]
     if any(p.kind == SLOPE and p.owner is not None for p in parameterisation.constraints.parameters):
-        ways += ["slopes"] * 5 + ["items", "exchange"]
+        ways += ["slopes"] * 5 + ["exchange"]
     start, way, count = maximum.copy(), rng.choice(ways), parameterisation.classes.n_latent
     gone, old = rng.choice(count, 2, replace=False).tolist()
     own, kept = slice(gone, None, count), slice(old, None, count)
