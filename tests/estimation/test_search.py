@@ -6,6 +6,7 @@ import pytest
 from kinds import data_for, plain
 
 import mixirt as mx
+from mixirt.estimation.multistart import Effort, Search
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -48,6 +49,16 @@ def test_the_search_goes_past_a_degenerate_maximum_that_most_starts_reach(
     frame = pd.read_csv(shared / "data" / f"{name}.csv").iloc[:, :items]
     model = mx.Model("2pl" if frame.nunique().max() == 2 else "graded", classes=2)
     assert mx.fit(model, frame, seed=seed).loglik > usual_maximum + 3
+
+
+def test_a_start_under_which_an_answer_is_impossible_still_reaches_the_maximum():
+    data = mx.example()
+    plain_fit = mx.fit("pcm", data).record
+    start = plain_fit.solution.params.copy()
+    start.intercept[0, 0] = [-4, -400, -470]
+    search = Search(plain_fit.sample.schema, plain_fit.sample.patterns)
+    found = search.maximise(plain_fit.parameterisation, [], Effort.exactly(1), [("extreme", start)])
+    assert found.loglik == pytest.approx(plain_fit.loglik, abs=1e-3)
 
 
 def test_the_grid_resolves_a_long_sharp_test():

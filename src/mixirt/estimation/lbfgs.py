@@ -42,6 +42,8 @@ class Lbfgs:
     def move_to(self, likelihood: Integrator) -> None:
         self.likelihood = likelihood
         self._accept(likelihood.e_step(self.x))
+        if not np.isfinite(self.value + self.gradient.sum()):
+            self.value = -np.inf
         self._values, self._stalled_at = [self.value], -np.inf
         self.converged, self.tolerance = False, np.inf
 
@@ -57,8 +59,7 @@ class Lbfgs:
     def run(self, tolerance: float, most: int, stop: threading.Event | None = None) -> None:
         """Until less than `tolerance` is left to gain, or `most` iterations in all."""
         self.converged, self.tolerance = False, tolerance
-        if not np.isfinite(self.value + self.gradient.sum()):
-            self.value = -np.inf
+        if not np.isfinite(self.value):
             return
         sets = self.likelihood.parameterisation.constraints.sets
         while self.iterations < most:

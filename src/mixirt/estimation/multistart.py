@@ -17,7 +17,7 @@ from mixirt.errors import MixirtError, ModelError
 from mixirt.estimation.lbfgs import Lbfgs
 from mixirt.estimation.maxima import Maxima
 from mixirt.estimation.solution import Solution
-from mixirt.estimation.starting_values import Start, embedded, from_margins, grown, move
+from mixirt.estimation.starting_values import Start, embedded, from_margins, grown, move, soften
 from mixirt.likelihood.estimation_data import EstimationData, Schema
 from mixirt.likelihood.integration import choose_quadrature, integrator
 from mixirt.likelihood.integration.resolution import is_sampled
@@ -249,6 +249,13 @@ class _Runs:
         return self.effort.is_rough and len(self.parameterisation.latent.names) > 1
 
     def begin(self, params: Parameters) -> Lbfgs:
+        """Extreme values from another model's fit can make an answer impossible. They are then drawn in."""
+        if np.isfinite((run := self._at(params)).value):
+            return run
+        soften(params := params.copy(), steepest=4)
+        return self._at(params)
+
+    def _at(self, params: Parameters) -> Lbfgs:
         x = self.parameterisation.pack(params)
         rule = choose_quadrature(self.parameterisation, self.patterns, x)
         rule = rule.coarser() if self._is_rough else rule

@@ -206,7 +206,7 @@ def move(
         for name, block in parameterisation.blocks.items():
             if block.by_class and name != "class_logit":
                 start[name][own] = other[name][rng.integers(count) :: count]
-    _soften(start, rng.uniform(0.7, 4) if way == "noise" else rng.uniform(2, 5))
+    soften(start, rng.uniform(0.7, 4) if way == "noise" else rng.uniform(2, 5))
     if way == "noise":
         sd = rng.uniform(0.3, 1.6)
         start.intercept[:] += rng.normal(0, sd, (*start.slope.shape[:2], 1))
@@ -261,7 +261,7 @@ def _attenuation(slopes: Floats) -> Floats:
     return attenuation
 
 
-def _soften(start: Parameters, steepest: float) -> None:
+def soften(start: Parameters, steepest: float) -> None:
     """Flatten each item about its thresholds to at most this slope, and draw in far or crowded thresholds."""
     excess = np.maximum(np.linalg.norm(start.slope * start.sd[:, None], axis=2, keepdims=True) / steepest, 1)
     start.slope[:] /= excess
