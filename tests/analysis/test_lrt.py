@@ -83,6 +83,11 @@ def test_a_longer_search_of_the_observed_data_does_not_lower_the_bootstrap_p_val
     assert long.p_value == short.p_value
 
 
+def test_compare_runs_as_many_starts_as_fit_is_told_to():
+    model = mx.Model("graded", classes=3)
+    assert mx.compare([model], DATA, starts=2)["loglik"][0] == mx.fit(model, DATA, starts=2).loglik
+
+
 def test_compare_takes_models_that_code_the_items_differently():
     frame = answers(300, 6, steps=(-1, 0, 1))
     frame["q1"] = frame["q1"].replace(2, 1)

@@ -86,7 +86,7 @@ def test_lrt_and_wald_are_those_of_python(mixirt, people):
 
 
 def test_the_methods_of_lrt(mixirt):
-    line = "lrt people.csv --items interest:energy --family pcm --workers 1 --vary classes=1,2 --method"
+    line = "lrt people.csv --items interest:energy --family pcm --starts 4 --vary classes=1,2 --method"
     assert "Adjusted (Lo-Mendell-Rubin)" in mixirt(f"{line} lmr").words
     assert "Use --method bootstrap" in mixirt(f"{line} chi-square").refusal
     assert "two different models" in mixirt(f"lrt {DATA}").refusal

@@ -19,6 +19,7 @@ from mixirt.api.session import (
     as_model,
     as_responses,
     bootstrap_draws,
+    checked_starts,
     one_blas_thread,
     searching,
 )
@@ -38,6 +39,7 @@ def compare(
     models: Iterable[Model | str] | Mapping[str, Model | str],
     data: Any,
     *,
+    starts: int | None = None,
     seed: int = DEFAULT_SEED,
     workers: int | None = None,
 ) -> pd.DataFrame:
@@ -46,6 +48,7 @@ def compare(
     Args:
         models: A list of models or family names. A mapping gives them names of your own.
         data: `Responses`, or a table of answers.
+        starts: How many starts to run for each model. By default they go on until further gains are unlikely.
         seed: The seed of the random numbers. The same seed gives the same result.
         workers: The number of cores to use, by default all. The result does not depend on it.
 
@@ -60,7 +63,7 @@ def compare(
     """
     models = [models] if isinstance(models, Model | str) else models
     listed = [as_model(model) for model in (models.values() if isinstance(models, Mapping) else models)]
-    fits = fitted_together(listed, as_responses(data), seed, workers)
+    fits = fitted_together(listed, as_responses(data), starts, seed, workers)
     if isinstance(models, Mapping):
         by_name = {str(name): fits[model] for name, model in zip(models, listed, strict=True)}
         return ranked(by_name, in_words=False)
@@ -79,11 +82,12 @@ def ranked(fits: Mapping[str, Fitted], in_words: bool = True) -> pd.DataFrame:
 
 
 def fitted_together(
-    listed: list[Model], responses: Responses, seed: int, workers: int | None
+    listed: list[Model], responses: Responses, starts: int | None, seed: int, workers: int | None
 ) -> dict[Model, Fitted]:
     """On the rows that all can use, and with none ending below one that it contains."""
     if not listed:
         raise ModelError("compare needs at least one model.")
+    starts = checked_starts(starts)
     within = complete_rows(responses, {column for model in listed for column in covariates_of(model)})
     keys = {model: _data_needs(responses, model) for model in listed}
     samples = {key: EstimationData.prepare(responses, model, within) for model, key in keys.items()}
@@ -97,7 +101,9 @@ def fitted_together(
         searches = {key: first.on(sample) for key, sample in samples.items()}
         for model, key in keys.items():
             searches[key].parameterisation(model)  # refuse a bad model before fitting any
-        fits = {model: Fitted(searches[key].fit(model), samples[key], seed) for model, key in keys.items()}
+        fits = {
+            model: Fitted(searches[key].fit(model, starts), samples[key], seed) for model, key in keys.items()
+        }
         for inner, outer in permutations(sorted(fits, key=lambda model: fits[model].n_params), 2):
             if ratios.is_below(fits[inner], fits[outer]) and ratios.is_nested(fits[inner], fits[outer]):
                 fits[outer] = ratios.not_below(fits[inner], fits[outer], searches[keys[outer]])

@@ -12,11 +12,11 @@ from mixirt.api.session import (
     DEFAULT_SEED,
     as_model,
     as_responses,
+    checked_starts,
     checked_workers,
     refuse_unknown,
     searching,
 )
-from mixirt.arguments import whole_number
 from mixirt.bayes import saving as posterior_saving
 from mixirt.errors import MixirtError, ModelError
 from mixirt.estimation.starting_values import carried_over
@@ -24,8 +24,6 @@ from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
 from mixirt.results import serialization
 from mixirt.results.fitted import Fitted
-
-MAX_STARTS = 10_000
 
 
 def fit(
@@ -59,7 +57,7 @@ def fit(
     """
     refuse_unknown(fit, unknown)
     model = as_model(model)
-    starts = None if starts is None else whole_number("starts", starts, 1, MAX_STARTS)
+    starts = checked_starts(starts)
     sample = EstimationData.prepare(as_responses(data), model, workers=checked_workers(workers))
     with searching(sample, seed, workers) as search:
         given = []

@@ -20,6 +20,7 @@ from mixirt.model import Model
 from mixirt.report.text import printable
 
 DEFAULT_SEED = 1
+_MOST_STARTS = 10_000
 _DEFAULT_BOOTSTRAP_DRAWS = 499
 
 
@@ -40,6 +41,10 @@ def as_responses(data: Any) -> Responses:
 
 def checked_seed(seed: int) -> int:
     return whole_number("seed", seed, 0, 2**63 - 1)
+
+
+def checked_starts(starts: int | None) -> int | None:
+    return None if starts is None else whole_number("starts", starts, 1, _MOST_STARTS)
 
 
 def checked_workers(workers: int | None) -> int | None:

@@ -4,7 +4,7 @@ import mixirt as mx
 from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Outputs
 from mixirt.cli.model_options import ModelOptions
-from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Workers
+from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Starts, Workers
 from mixirt.cli.questions import Answer, Questions
 from mixirt.cli.results import FIT_FILES, finish
 from mixirt.cli.several_models import ModelFiles, Vary, several_models
@@ -20,6 +20,7 @@ def compare(
     questions: Questions,
     out: OutFolder = None,
     as_json: AsJson = False,
+    starts: Starts = None,
     seed: Seed = 1,
     workers: Workers = None,
 ) -> None:
@@ -41,7 +42,7 @@ def compare(
         normal = largest.replace(trait="none" if largest.trait == "none" else "normal")
         listed = [normal.replace(zero_inflated=False), normal, largest]
     outputs = Outputs(out, [*FIT_FILES, "comparison.csv", *questions.files(answers)])
-    fits = named(fitted_together(listed, answers, seed, workers).values())
+    fits = named(fitted_together(listed, answers, starts, seed, workers).values())
     table = ranked(fits)
     best = next((name for name in table["model"] if is_sound(fits[name])), table["model"][0])
     words = f"{text.comparison(table, best)}\n\nA * marks the best model that is not degenerate, if any is."

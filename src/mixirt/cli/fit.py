@@ -8,7 +8,7 @@ import mixirt as mx
 from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Outputs
 from mixirt.cli.model_options import ModelOptions
-from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Texts, Workers, names, option
+from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Starts, Texts, Workers, names, option
 from mixirt.cli.questions import CHANGE_FILES, Questions, change_asked, item_tests
 from mixirt.cli.results import file_names, finish
 from mixirt.errors import ModelError
@@ -29,7 +29,7 @@ def fit(
     ] = None,
     out: OutFolder = None,
     as_json: AsJson = False,
-    starts: Annotated[int | None, option("Options", "N", "By default, until the best value recurs.")] = None,
+    starts: Starts = None,
     start: Annotated[Path | None, option("Options", "FILE", "A saved model, as the first start.")] = None,
     seed: Seed = 1,
     workers: Workers = None,

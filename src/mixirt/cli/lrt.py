@@ -7,7 +7,7 @@ import mixirt as mx
 from mixirt.cli.data_options import DataOptions
 from mixirt.cli.files import Outputs
 from mixirt.cli.model_options import ModelOptions
-from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Workers, option
+from mixirt.cli.options import AsJson, DataFile, OutFolder, Seed, Starts, Workers, option
 from mixirt.cli.questions import Answer
 from mixirt.cli.results import FIT_FILES, finish
 from mixirt.cli.several_models import ModelFiles, Vary, several_models
@@ -27,6 +27,7 @@ def lrt(
     bootstrap_draws: Annotated[int | None, option("Test", "N", "A bootstrap of at most N draws.")] = None,
     out: OutFolder = None,
     as_json: AsJson = False,
+    starts: Starts = None,
     seed: Seed = 1,
     workers: Workers = None,
 ) -> None:
@@ -50,7 +51,7 @@ def lrt(
             "lrt needs two different models. Give two files, or an option as in --vary classes=1,2."
         )
     outputs = Outputs(out, [*FIT_FILES, "lrt.csv"])
-    records = fitted_together(listed, answers, seed, workers).values()
+    records = fitted_together(listed, answers, starts, seed, workers).values()
     fits = sorted(map(mx.Fit, records), key=lambda fit: fit.n_params)
     kind = "lmr" if method == "lmr" else "auto"
     try:

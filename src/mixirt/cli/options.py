@@ -31,6 +31,7 @@ OutTable = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="For everything random.")]
 Force = Annotated[bool, typer.Option("--force", help="Overwrite files that mixirt did not write.")]
+Starts = Annotated[int | None, option("Options", "N", "By default, until further gains are unlikely.")]
 Workers = Annotated[int | None, option("Options", "N", "Cores to use; all by default. No result changes.")]
 
 
