@@ -6,7 +6,8 @@ import pytest
 from kinds import data_for, plain
 
 import mixirt as mx
-from mixirt.estimation.multistart import Effort, Search
+from mixirt.estimation.effort import Effort
+from mixirt.estimation.multistart import Search
 
 
 @pytest.mark.parametrize("seed", [1, 2])

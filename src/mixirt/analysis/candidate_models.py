@@ -18,7 +18,8 @@ import pandas as pd
 
 from mixirt.analysis.lrt import is_below, is_nested, not_below
 from mixirt.analysis.structure import Residuals, selection_penalty
-from mixirt.estimation.multistart import Effort, Search
+from mixirt.estimation.effort import Effort
+from mixirt.estimation.multistart import Search
 from mixirt.estimation.solution import Solution
 from mixirt.estimation.starting_values import Start, carried_over
 from mixirt.likelihood.estimation_data import EstimationData

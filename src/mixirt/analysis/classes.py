@@ -8,7 +8,7 @@ import numpy as np
 from mixirt.analysis.candidate_models import ONCE, SEVERAL, WEAK, CandidateModels, Change, is_sound, plainer
 from mixirt.analysis.continuum import CLEAR, MOST_CLASSES, VUONG_CRITICAL, Contest, kinds_or_degrees
 from mixirt.analysis.one_trait import Families
-from mixirt.estimation.multistart import Effort
+from mixirt.estimation.effort import Effort
 from mixirt.estimation.starting_values import Start, embedded
 from mixirt.model import Model
 from mixirt.model.classes.zero import Zero

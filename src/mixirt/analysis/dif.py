@@ -18,7 +18,8 @@ from mixirt.analysis.lrt import LEVEL, LikelihoodRatio, asymptotic
 from mixirt.arrays import Floats, Ints
 from mixirt.checks.significance import holm
 from mixirt.errors import ModelError, listing
-from mixirt.estimation.multistart import Effort, Search
+from mixirt.estimation.effort import Effort
+from mixirt.estimation.multistart import Search
 from mixirt.model.items import LOCATION, SLOPE, TRAIT_KINDS
 from mixirt.model.selectors import required
 from mixirt.results.fitted import Fitted

@@ -17,7 +17,8 @@ from mixirt.checks.comparative_fit import comparative_fit, selective_items
 from mixirt.checks.significance import column_basis, project_out
 from mixirt.errors import ModelError, listing
 from mixirt.estimation.covariance import jacobian
-from mixirt.estimation.multistart import Effort, Search
+from mixirt.estimation.effort import Effort
+from mixirt.estimation.multistart import Search
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.integration import integrator
 from mixirt.model import Model

@@ -17,7 +17,8 @@ from threadpoolctl import threadpool_limits
 from mixirt.arrays import Floats, Ints
 from mixirt.errors import ModelError
 from mixirt.estimation.covariance import jacobian
-from mixirt.estimation.multistart import Effort, Search
+from mixirt.estimation.effort import Effort
+from mixirt.estimation.multistart import Search
 from mixirt.estimation.solution import Solution
 from mixirt.estimation.starting_values import embedded
 from mixirt.likelihood.integration import integrator

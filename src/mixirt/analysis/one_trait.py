@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 from mixirt.analysis.candidate_models import ONCE, SEVERAL, TWICE, CandidateModels, Change, is_sound
-from mixirt.estimation.multistart import Effort
+from mixirt.estimation.effort import Effort
 from mixirt.likelihood.estimation_data import EstimationData, Schema
 from mixirt.model import Model
 from mixirt.model.classes.ceiling import Ceiling

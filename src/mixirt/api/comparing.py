@@ -26,7 +26,7 @@ from mixirt.api.session import (
 from mixirt.arguments import one_of
 from mixirt.data import Responses, complete_rows
 from mixirt.errors import ModelError, listing
-from mixirt.estimation.multistart import Effort
+from mixirt.estimation.effort import Effort
 from mixirt.likelihood.estimation_data import EstimationData, coding_needs, covariates_of
 from mixirt.model import Model
 from mixirt.model.densities import Ramsay

@@ -17,9 +17,11 @@ from mixirt.arrays import Bools, Floats
 from mixirt.bayes.labels import reordered
 from mixirt.bayes.target import Target
 from mixirt.errors import MixirtError
+from mixirt.estimation.effort import Effort
 from mixirt.estimation.lbfgs import Lbfgs
-from mixirt.estimation.multistart import Effort, Search
-from mixirt.estimation.starting_values import Start, embedded, from_margins, grown, move
+from mixirt.estimation.moves import move
+from mixirt.estimation.multistart import Search
+from mixirt.estimation.starting_values import Start, embedded, from_margins, grown
 from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.marginal import EStep, Integrator
 from mixirt.likelihood.parameterisation import Parameterisation

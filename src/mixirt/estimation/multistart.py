@@ -14,10 +14,12 @@ from functools import cached_property
 import numpy as np
 
 from mixirt.errors import MixirtError, ModelError
+from mixirt.estimation.effort import Effort
 from mixirt.estimation.lbfgs import Lbfgs
 from mixirt.estimation.maxima import Maxima
+from mixirt.estimation.moves import move, soften
 from mixirt.estimation.solution import Solution
-from mixirt.estimation.starting_values import Start, embedded, from_margins, grown, move, soften
+from mixirt.estimation.starting_values import Start, embedded, from_margins, grown
 from mixirt.likelihood.estimation_data import EstimationData, Schema
 from mixirt.likelihood.integration import choose_quadrature, integrator
 from mixirt.likelihood.integration.resolution import is_sampled
@@ -36,64 +38,7 @@ _ROUGH_ERROR = 5.0  # of the coarse rule by which a rough fit finds its maximum
 _MOST_IDLE_DRAWS = 3  # sets in a row that show no gain
 _NO_GAIN = 0.5  # in log-likelihood, over a nested model
 _NUDGE = 0.1
-_EXTREME = 0.75  # of a parameter's soft bound
-_MOST_WORK = 6e10  # multiplications in one model's search
 _THREADS_PAY = 2_000_000  # multiplications in a pass; below this, threads only queue for the interpreter
-
-
-@dataclass(frozen=True)
-class Effort:
-    per_round: int
-    continued: int
-    most_starts: int
-    short_run: int = 25  # iterations
-    most_iterations: int = 2000
-    hopeless_below: float = -np.inf  # a log-likelihood under which further rounds are not worth their time
-    patience: int = 0  # the most rounds with moves that must bring no gain before the search ends
-    is_rough: bool = False  # whether several latent variables keep their first nodes or draws
-
-    @classmethod
-    def usual(cls, parameterisation: Parameterisation, patterns: Patterns) -> "Effort":
-        latent, count = parameterisation.latent, parameterisation.model.classes
-        is_costly = len(latent.names) > 2 or len(parameterisation.specs) > 8 * len(parameterisation.classes)
-        if count > 1 and not is_costly:
-            return cls(
-                6 * count,
-                2 + count,
-                most_starts=1500 * count,
-                short_run=40,
-                patience=4 if latent.names[1:] else 16,
-            )
-        if count > 1:
-            return cls(2 * count, 2, most_starts=6 * count)
-        if parameterisation.density.size or (latent.specific and not is_sampled(parameterisation, patterns)):
-            per_round = 3 if is_costly else max(6, 2 * len(parameterisation.density.typical()))
-            return cls(per_round, continued=min(per_round, 4), most_starts=4 * per_round)
-        families = {item.family for item in parameterisation.items}
-        has_maxima = parameterisation.specials or any(f.extras or f.common_steps for f in families)
-        if has_maxima and not is_sampled(parameterisation, patterns):
-            return cls(per_round=2, continued=2, most_starts=8)
-        return cls(per_round=1, continued=1, most_starts=1)
-
-    @classmethod
-    def exactly(cls, starts: int) -> "Effort":
-        return cls(per_round=starts, continued=max(min(starts, 4), starts // 2), most_starts=starts)
-
-    def is_enough(self, found: Maxima) -> bool:
-        best = found.best
-        if len(found.outcomes) >= self.most_starts or found.work > _MOST_WORK:
-            return True
-        if best.value < self.hopeless_below:
-            return True
-        if found.times_reached(with_moves=True) < 2:
-            return False
-        if self.patience and (abs(best.x) > _EXTREME * best.likelihood.parameterisation.prior.bound).any():
-            # Such a class fits a few people exactly, and there are many ways to choose them. The more
-            # maxima lie close to the best, the likelier is a rare one above it.
-            return found.since_rival >= self.patience * self.per_round * (0.5 + min(found.rivals / 6, 2.5))
-        # The more often independent starts reach the best value, the less likely is a higher one.
-        rounds = self.patience / (1 + found.times_reached(with_moves=False)) ** 1.5 - 0.9
-        return bool(found.since_gain // self.per_round >= rounds)
 
 
 @dataclass
@@ -199,7 +144,9 @@ class Search:
 
         while not (found.outcomes and effort.is_enough(found)):
             has_moves = effort.patience and found.outcomes and np.isfinite(found.best.value)
-            count = effort.per_round // (1 if not has_moves else 3 if len(found.outcomes) < 200 else 6)
+            # Independent starts seldom help once there have been many.
+            one_in = (3 if len(found.outcomes) < 200 else 6) if has_moves else 1
+            count = effort.per_round // one_in
             batch = [*itertools.islice(fresh, count), *(moved() for _ in range(effort.per_round - count))]
             origins, values = zip(*batch, strict=True)
             done = runs.round(values, found, lambda: self.on_progress(f"{name}, start {next(numbers)}"))

@@ -1,4 +1,4 @@
-"""Starting values: from the items' margins, from a smaller model's fit, and by moves from a maximum."""
+"""Starting values: from the items' margins, and from a smaller model's fit."""
 
 import itertools
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.start_statistics import StartStatistics
 from mixirt.model import Parameters
 from mixirt.model.classes import SpecialClass
-from mixirt.model.items import SLOPE
 
 Start = tuple[str, Parameters]  # how it was made, and its values
 
@@ -46,7 +45,7 @@ def from_margins(parameterisation: Parameterisation, statistics: StartStatistics
     params.slope[..., :count] = slopes
     for j, (item, counts) in enumerate(zip(items, statistics.patterns.category_counts, strict=True)):
         params.intercept[:, j, : len(item.steps)] = item.family.start(counts + 0.5)
-    params.intercept[:] *= _attenuation(is_ordered[:, None] * slopes)
+    params.intercept[:] *= attenuation(is_ordered[:, None] * slopes)
     if count > 1 and not latent.is_exploratory:
         covariance = np.eye(len(latent.dimensions))
         covariance[:count, :count] = _factor_correlations(slopes, statistics)
@@ -176,98 +175,17 @@ def grown(
             start.specific_slope[:, idle] = _specific_slopes(outer, exact, turn, statistics, rng)[:, idle]
         for count in range(small.classes, model.classes):
             old = int(np.argmax(start.class_logit[:count, 0]) if turn == 0 else rng.integers(count))
-            _copy_class(outer, start, old, count, is_merged=True)
-            how.append(_split(outer, start, old, count, turn, statistics, rng))
+            copy_class(outer, start, old, count, is_merged=True)
+            how.append(split_class(outer, start, old, count, turn, statistics, rng))
         if turn and not how:
             how.append(_jitter(start, rng))
         yield f"{small.name} + {', '.join(how)}" if how else small.name, start
 
 
-def move(
-    parameterisation: Parameterisation,
-    maximum: Parameters,
-    other: Parameters,
-    statistics: StartStatistics,
-    rng: np.random.Generator,
-) -> Start:
-    """A random start near one of a mixture's maxima.
-
-    Extreme item parameters hold people in their classes, so every move softens them. Most maxima differ in
-    what the trait means within a class, so many moves draw new slopes. Some merge one class and split
-    another (Ueda et al., 2000), or take a class from the `other` maximum (Gribel & Vidal, 2019).
-    """
-    ways = ["items"] * 4 + ["noise"] * 2 + ["split", "tail", "cross"]
-    if any(p.kind == SLOPE and p.owner is not None for p in parameterisation.constraints.parameters):
-        ways += ["slopes"] * 5 + ["exchange"]
-    start, way, count = maximum.copy(), rng.choice(ways), parameterisation.classes.n_latent
-    gone, old = rng.choice(count, 2, replace=False).tolist()
-    own, kept = slice(gone, None, count), slice(old, None, count)
-    if way == "cross":
-        for name, block in parameterisation.blocks.items():
-            if block.by_class and name != "class_logit":
-                start[name][own] = other[name][rng.integers(count) :: count]
-    soften(start, rng.uniform(0.7, 4) if way == "noise" else rng.uniform(2, 5))
-    if way == "noise":
-        sd = rng.uniform(0.3, 1.6)
-        start.intercept[:] += rng.normal(0, sd, (*start.slope.shape[:2], 1))
-        start.slope[:] += rng.normal(0, sd / 2, start.slope.shape)
-    elif way == "items":  # in one class, which also changes in size and level
-        size = *start.slope[own].shape[:2], 1
-        start.intercept[own] += rng.normal(0, 2, size) * (rng.random(size) < rng.choice([0.1, 0.25, 0.5]))
-        start.intercept[own] += rng.normal(0, 0.7) * start.slope[own].sum(axis=2, keepdims=True)
-        start.class_logit[own, 0] += rng.normal(0, 1.2)
-    elif way == "slopes":
-        _with_new_slopes(start, slice(None) if rng.random() < 0.5 else own, rng)
-        start.class_logit[own, 0] += rng.normal(0, 2) * (rng.random() < 0.5)
-    elif way == "exchange":
-        _exchange_trait_and_classes(start, own, kept)
-    elif way == "tail":  # a class starts afresh at one end of another's trait
-        _copy_class(parameterisation, start, old, gone, is_merged=False)
-        end = rng.choice([-1, 1]) * rng.uniform(0.5, 2)
-        start.intercept[own] += end * start.slope[own].sum(axis=2, keepdims=True)
-        start.slope[own] = rng.standard_normal(start.slope[own].shape)
-        start.class_logit[own, 0] -= rng.uniform(0, 2)
-    elif way == "split":
-        start.class_logit[kept, 0] = np.logaddexp(
-            start.class_logit[kept, 0], start.class_logit[own, 0] - rng.integers(2) * 5
-        )
-        _copy_class(parameterisation, start, old, gone, is_merged=False)
-        way = "merge, " + _split(
-            parameterisation, start, old, gone, 2 + int(rng.integers(64)), statistics, rng
-        )
-    return f"an earlier maximum + {way}", start
-
-
-def _with_new_slopes(start: Parameters, classes: slice, rng: np.random.Generator) -> None:
-    """Draw some or all of these classes' slopes anew. The share of each answer stays about the same."""
-    slopes = start.slope[classes]
-    drawn = rng.normal(rng.integers(2), rng.uniform(0.7, 1.8), slopes.shape)
-    drawn = np.where(rng.random(slopes.shape) < rng.choice([0.2, 0.5, 1]), drawn, slopes)
-    start.intercept[classes] *= 1.2 / _attenuation(slopes)
-    start.slope[classes] = drawn
-
-
-def _exchange_trait_and_classes(start: Parameters, first: slice, second: slice) -> None:
-    """What two classes differ in becomes their trait, and they differ in what was the first one's trait."""
-    one, other = (1.2 * start.intercept[own] / _attenuation(start.slope[own]) for own in (first, second))
-    shift = 0.6 * start.slope[first].sum(axis=2, keepdims=True)
-    start.intercept[first], start.intercept[second] = (one + other) / 2 + shift, (one + other) / 2 - shift
-    start.slope[first] = start.slope[second] = (one - other)[..., :1] / 2
-
-
-def _attenuation(slopes: Floats) -> Floats:
+def attenuation(slopes: Floats) -> Floats:
     """[..., item, 1]: an intercept over its marginal logit (Zeger, Liang & Albert, 1988)."""
     attenuation: Floats = np.sqrt(1 + 0.35 * (slopes**2).sum(axis=-1, keepdims=True))
     return attenuation
-
-
-def soften(start: Parameters, steepest: float) -> None:
-    """Flatten each item about its thresholds to at most this slope, and draw in far or crowded thresholds."""
-    excess = np.maximum(np.linalg.norm(start.slope * start.sd[:, None], axis=2, keepdims=True) / steepest, 1)
-    start.slope[:] /= excess
-    reach, centre = 2 + 1.5 * steepest, start.slope @ start.mean[..., None]
-    start.intercept[:] = reach * np.tanh((start.intercept / excess + centre) / reach) - centre
-    start.intercept[:] -= 0.1 * np.arange(start.intercept.shape[2])
 
 
 def _towards_a_pattern(
@@ -350,7 +268,7 @@ def _jitter(start: Parameters, rng: np.random.Generator) -> str:
     return "jitter"
 
 
-def _copy_class(outer: Parameterisation, start: Parameters, old: int, new: int, is_merged: bool) -> None:
+def copy_class(outer: Parameterisation, start: Parameters, old: int, new: int, is_merged: bool) -> None:
     """Make latent class `new` a copy of `old`. With `is_merged`, the last class first gets back its share."""
     count = outer.classes.n_latent
     if is_merged:
@@ -363,7 +281,7 @@ def _copy_class(outer: Parameterisation, start: Parameters, old: int, new: int, 
             start[name][new::count] = start[name][old::count]
 
 
-def _split(
+def split_class(
     outer: Parameterisation, start: Parameters, first: int, second: int, turn: int,
     statistics: StartStatistics, rng: np.random.Generator,
 ) -> str:  # fmt: skip
