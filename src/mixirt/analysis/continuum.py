@@ -59,9 +59,10 @@ class Form(NamedTuple):
 
 
 _POINTS = Form(0.0, lead=3.0, z=VUONG_CRITICAL)
-# Other misfit makes most of the variance of the narrow humps' lead, so the lead must be clear instead. Wide
-# humps are closer to one mode, so both their lead and its variance are smaller.
-_HUMPS = Form(0.2, lead=CLEAR, z=1.0), Form(0.28, lead=CLEAR / 2, z=1.3)
+# Other misfit makes most of the variance of their lead, so the lead must be clear instead.
+_NARROW_HUMPS = Form(0.2, lead=CLEAR, z=1.0)
+# They are closer to one mode, so both their lead and its variance are smaller.
+_WIDE_HUMPS = Form(0.28, lead=CLEAR / 2, z=1.3)
 
 
 def _one_mode(share: float, count: int = _FEWEST_NODES, is_flat: bool = False) -> tuple[Floats, Floats]:
@@ -237,9 +238,10 @@ def kinds_or_degrees(classes: Fitted, design_effect: float, with_humps: bool = T
     pairs = {(min(c, other), max(c, other)) for c, other in enumerate(overlap.argmax(axis=1).tolist())}
     won = []
     for pair in sorted(pairs, key=lambda pair: -overlap[pair]):
-        has_humps = with_humps and overlap[pair] < _MOST_OVERLAP and not classes.solution.quadrature.draws
-        # A row of several wide humps is all but one mode.
-        forms = _POINTS, *_HUMPS[: has_humps * (2 if count == 2 else 1)]
+        forms = [_POINTS]
+        if with_humps and overlap[pair] < _MOST_OVERLAP and not classes.solution.quadrature.draws:
+            # A row of several wide humps is all but one mode.
+            forms += [_NARROW_HUMPS, _WIDE_HUMPS] if count == 2 else [_NARROW_HUMPS]
         if not (contest := _contest(classes, pair, forms, design_effect)).shows_kinds:
             return contest
         won.append(contest)
@@ -316,15 +318,20 @@ def _contest(classes: Fitted, pair: tuple[int, int], forms: Sequence[Form], desi
             lost.append((rival, bell))
             continue
         flat = flat or _Rival(classes, pair, partial(one_mode, is_flat=True))
-        flat.chase(rival.loglik, design_effect)
-        for _ in range(2 * (form.sd > 0)):  # humps were fitted only as far as it took to pass the one mode
-            if flat.loglik > rival.loglik:
-                rival.chase(flat.loglik, design_effect)
-                flat.chase(rival.loglik, design_effect)
-        if rival.loglik > flat.loglik:
+        if _stays_ahead(rival, flat, design_effect):
             return contest
         lost.append((rival, flat))
     return max((one.against(other, design_effect) for one, other in lost), key=lambda contest: contest.lead)
+
+
+def _stays_ahead(rival: _Rival, flat: _Rival, design_effect: float) -> bool:
+    """Humps were fitted only as far as it took to pass the one mode, so they get two more turns."""
+    flat.chase(rival.loglik, design_effect)
+    for _ in range(2):
+        if rival.form.sd and flat.loglik > rival.loglik:
+            rival.chase(flat.loglik, design_effect)
+            flat.chase(rival.loglik, design_effect)
+    return rival.loglik > flat.loglik
 
 
 def _humps_ahead_of(bell: _Rival, form: Form, design_effect: float) -> _Rival | None:

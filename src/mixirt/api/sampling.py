@@ -7,7 +7,15 @@ from typing import Any
 import pandas as pd
 
 from mixirt.api.posterior import Posterior
-from mixirt.api.session import DEFAULT_SEED, as_model, as_responses, refuse_unknown, searching, warn
+from mixirt.api.session import (
+    DEFAULT_SEED,
+    as_model,
+    as_responses,
+    checked_starts,
+    refuse_unknown,
+    searching,
+    warn,
+)
 from mixirt.arguments import whole_number
 from mixirt.bayes.diagnostics import mixing
 from mixirt.bayes.draws import Draws
@@ -21,6 +29,8 @@ from mixirt.model.spec import MAX_CLASSES
 FIRST_DRAWS, MOST_DRAWS = 1000, 8000
 _LONGEST = 1_000_000
 _CRITERIA_R_HAT, _CRITERIA_DIVERGENT = 1.05, 0.01  # a mean needs less than an interval does
+
+_MOST_STARTS = 1000  # in the search for modes
 
 
 def sample(
@@ -64,7 +74,9 @@ def sample(
     model, length = with_every_prior(as_model(model)), _length(chains, warmup, draws, max_draws, max_depth)
     prepared = _prepared(data, model)
     with searching(prepared, seed, workers) as search:
-        posterior = Posterior(run_chains(ModeSearch(search, _starts(starts)), prepared, model, length))
+        posterior = Posterior(
+            run_chains(ModeSearch(search, checked_starts(starts, _MOST_STARTS)), prepared, model, length)
+        )
     if length.until_good:
         posterior._warn_of(posterior.record.problems)
     return posterior
@@ -128,7 +140,7 @@ def sample_table(
     with searching(prepared, seed, workers) as search:
         for model in models:
             search.parameterisation(model)  # a refusal should not wait for the models before it
-        modes = ModeSearch(search, _starts(starts))
+        modes = ModeSearch(search, checked_starts(starts, _MOST_STARTS))
         table = pd.DataFrame([_row(run_chains(modes, prepared, model, length)) for model in models])
     diverged = table["divergences"] > _CRITERIA_DIVERGENT * length.chains * length.draws
     rough = diverged | (table["r_hat"] > _CRITERIA_R_HAT) | (table["modes"] > 1)
@@ -151,10 +163,6 @@ def _row(record: Draws) -> dict[str, Any]:
         "modes": record.chains["mode"].max(),
         "divergences": record.trace.divergent.sum(),
     }
-
-
-def _starts(starts: int | None) -> int | None:
-    return None if starts is None else whole_number("starts", starts, 1, 1000)
 
 
 def _length(chains: int, warmup: int, draws: int | None, max_draws: int | None, max_depth: int) -> Length:

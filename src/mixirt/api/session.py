@@ -43,8 +43,8 @@ def checked_seed(seed: int) -> int:
     return whole_number("seed", seed, 0, 2**63 - 1)
 
 
-def checked_starts(starts: int | None) -> int | None:
-    return None if starts is None else whole_number("starts", starts, 1, _MOST_STARTS)
+def checked_starts(starts: int | None, most: int = _MOST_STARTS) -> int | None:
+    return None if starts is None else whole_number("starts", starts, 1, most)
 
 
 def checked_workers(workers: int | None) -> int | None:

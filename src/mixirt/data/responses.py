@@ -357,10 +357,13 @@ class Responses:
         return "\n".join([*lines, *self.notices])
 
 
+_KEYWORDS = tuple(signature(Responses).parameters)[1:-1]  # without `frame` and `**unknown`
+
+
 def refuse_unknown(keywords: Iterable[str], also: Iterable[str] = ()) -> None:
+    known = [*_KEYWORDS, *also]
     for keyword in keywords:
-        _frame, *known, _unknown = signature(Responses).parameters
-        if keyword not in (known := [*known, *also]):
+        if keyword not in known:
             raise DataError(f"There is no keyword {keyword!r}. {suggestion(keyword, known)}")
 
 

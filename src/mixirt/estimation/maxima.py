@@ -29,7 +29,8 @@ class Maxima:
         self.since_gain = self.since_rival = 0  # starts since the best value rose, and since a new rival
         self._values: list[tuple[float, bool]] = []  # [start], with whether it was a move
         self._heights, self._visits = np.empty(0), np.empty(0)  # [maximum]
-        self._places: list[tuple[Floats, Floats]] = []  # [maximum]: x, and its shares
+        self._places: list[Floats] = []  # [maximum]: its x
+        self._shares: list[Floats] = []  # [maximum]
 
     def add(self, origin: str, run: Lbfgs, is_move: bool = False) -> None:
         record, known = self.best.value if self.outcomes else -np.inf, self._find(run)
@@ -45,7 +46,8 @@ class Maxima:
             self._visits[known] += 0.5
         elif np.isfinite(run.value):
             self._heights, self._visits = np.append(self._heights, run.value), np.append(self._visits, 0)
-            self._places.append((run.x, _shares(run)))
+            self._places.append(run.x)
+            self._shares.append(_shares(run))
 
     def worth_continuing(self, ranked: list[Lbfgs], fewest: int) -> list[Lbfgs]:
         """Of some short runs, highest first: those that may end at a new maximum near the best."""
@@ -70,12 +72,13 @@ class Maxima:
         noise = _NOISE * rng.gumbel(size=len(self._heights))
         which = np.argmax(self._heights - _VISIT_COST * np.log1p(self._visits) + noise)
         self._visits[which] += 1
-        return self._places[which][0]
+        return self._places[which]
 
     def _find(self, run: Lbfgs) -> int | None:
         """Maxima lie too close together to be told apart by their values alone."""
         near = np.flatnonzero(abs(self._heights - run.value) < _SAME_VALUE).tolist()
-        return next((k for k in near if abs(self._places[k][1] - _shares(run)).max() < _SAME_SHARE), None)
+        shares = _shares(run)
+        return next((k for k in near if abs(self._shares[k] - shares).max() < _SAME_SHARE), None)
 
 
 def _shares(run: Lbfgs) -> Floats:

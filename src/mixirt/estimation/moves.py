@@ -43,7 +43,7 @@ def move(
         start.intercept[own] += rng.normal(0, 0.7) * start.slope[own].sum(axis=2, keepdims=True)
         start.class_logit[own, 0] += rng.normal(0, 1.2)
     elif way == "slopes":
-        _with_new_slopes(start, slice(None) if rng.random() < 0.5 else own, rng)
+        _redraw_slopes(start, slice(None) if rng.random() < 0.5 else own, rng)
         start.class_logit[own, 0] += rng.normal(0, 2) * (rng.random() < 0.5)
     elif way == "exchange":
         _exchange_trait_and_classes(start, own, kept)
@@ -64,7 +64,7 @@ def move(
     return f"an earlier maximum + {way}", start
 
 
-def _with_new_slopes(start: Parameters, classes: slice, rng: np.random.Generator) -> None:
+def _redraw_slopes(start: Parameters, classes: slice, rng: np.random.Generator) -> None:
     """Draw some or all of these classes' slopes anew. The share of each answer stays about the same."""
     slopes = start.slope[classes]
     drawn = rng.normal(rng.integers(2), rng.uniform(0.7, 1.8), slopes.shape)

@@ -184,8 +184,8 @@ def grown(
 
 def attenuation(slopes: Floats) -> Floats:
     """[..., item, 1]: an intercept over its marginal logit (Zeger, Liang & Albert, 1988)."""
-    attenuation: Floats = np.sqrt(1 + 0.35 * (slopes**2).sum(axis=-1, keepdims=True))
-    return attenuation
+    ratio: Floats = np.sqrt(1 + 0.35 * (slopes**2).sum(axis=-1, keepdims=True))
+    return ratio
 
 
 def _towards_a_pattern(
