@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import fisher_exact
 
 import mixirt as mx
 from mixirt.data import Responses
+from mixirt.data.skip_recognition import _fisher_p
 from mixirt.errors import DataNotice
 
 ITEMS = [f"q{j}" for j in range(1, 10)]
@@ -88,3 +90,9 @@ def test_a_rule_is_no_finding(fill):
     frame.loc[frame.q1 + frame.q2 == 0, "q3":] = fill
     verdict = mx.analyze(frame, workers=1).verdict
     assert (verdict.finding, verdict.zero_inflated, verdict.non_normal) == ("one population", False, False)
+
+
+@pytest.mark.parametrize("table", [[[0, 30], [25, 4]], [[3, 200], [150, 40]], [[12, 5000], [800, 0]]])
+def test_the_p_value_of_two_stems_is_that_of_fishers_exact_test(table):
+    expected = fisher_exact(table, alternative="less").pvalue
+    assert _fisher_p(*np.ravel(table).astype(float)) == pytest.approx(expected, rel=1e-9, abs=0)

@@ -106,8 +106,8 @@ class Coding(BaseModel):
             scales={item: tuple(scales[item]) for item in used if tuple(scales[item]) != valid},
         )
         sample = subsample(rows, len(used))
-        columns = zip(data.items, data.values.T, strict=True)
-        values = np.array([typed[sample] for item, typed in columns if item in used]).T  # [row, item]
+        by_item = data.values.T if len(sample) == len(rows) else data.values.T.take(sample, axis=1)
+        values = by_item[[item in used for item in data.items]].T  # [row, item]
         notices = _unchosen_notices({item: used[item] for item in used if item not in unordered}, scales)
         if keyed := [item for item in used if item in unordered and item in data.recipe.key]:
             notices.append(
@@ -229,12 +229,14 @@ class Coding(BaseModel):
 
     def _end_use(self, values: Ints) -> tuple[Ints, Floats, list[Bools]]:
         """For each row: the bin of its mean answer, its share of the items, and whether it uses each end."""
-        low, high = (np.array([end(codes) for codes in self.categories]) for end in (min, max))
-        answered = values != NO_ANSWER
-        position = np.where(answered, (values - low) / (high - low), 0)  # [row, item], from 0 to 1
-        mean = position.sum(axis=1) / np.maximum(answered.sum(axis=1), 1)
-        has_end = [(answered & beyond).any(axis=1) for beyond in (values <= low, values >= high)]
-        return (mean * _BINS).astype(int).clip(0, _BINS - 1), answered.mean(axis=1), has_end
+        low, high = np.array([(min(codes), max(codes)) for codes in self.categories], np.int16).T[..., None]
+        by_item = np.ascontiguousarray(values.T)
+        answered = by_item != NO_ANSWER
+        answers, rise = answered.sum(axis=0, dtype=np.int16), np.subtract(by_item, low, dtype=np.float32)
+        total = 1 / np.subtract(high, low, dtype=np.float32)[:, 0] @ (rise * answered)  # each from 0 to 1
+        bins = (_BINS * total / np.maximum(answers, 1) + 1e-4).astype(int).clip(0, _BINS - 1)
+        has_end = [(answered & (by_item <= low)).any(axis=0), (by_item >= high).any(axis=0)]
+        return bins, answers / len(by_item), has_end
 
     def _shares_without_end(self, values: Ints, counts: Floats) -> tuple[tuple[float, ...], ...]:
         bins, _, has_end = self._end_use(values)
@@ -272,9 +274,8 @@ class Coding(BaseModel):
         stated = {*recipe.key, *recipe.order, *data.table.valid}
         judged = np.array([item not in stated for item in self.items]) & (len(self.valid) > 2)
         suspects, edge, is_clear = off_scale_codes(values, counts, np.sign(z), judged)
-        holders = [
-            self.items[column] for column in np.flatnonzero(judged & np.isin(values, suspects).any(axis=0))
-        ]
+        columns = np.flatnonzero(judged & np.isin(values, suspects).any(axis=0)).tolist() if suspects else []
+        holders = [self.items[column] for column in columns]
         if not all(code in data.table.answer_labels(item) for item in holders for code in suspects):
             subject, them = ("codes", "them") if suspects[1:] else ("code", "it")
             message = (

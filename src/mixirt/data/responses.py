@@ -288,7 +288,7 @@ class Responses:
 
     def _evident_rule(self) -> SkipRule | None:
         known = self.recipe.asked_if
-        search = SkipSearch.of(self.values, list(self._lowest.values()), self.counts)
+        search = SkipSearch(self.values, list(self._lowest.values()), self.counts)
         for positions in search.rules([j for j, item in enumerate(self.items) if item in self._always_asked]):
             gated, stems = ([self.items[j] for j in part] for part in positions)
             settled = with_stems(known, stems)

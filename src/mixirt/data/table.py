@@ -63,13 +63,14 @@ class Table:
         elif id is not None and id in frame.index.names and id not in self.names:
             self.frame = self.frame.reset_index(id)
             self.names.insert(0, id)
+        self._known = set(self.names)
         self.id = None if id is None else self.find(id, "id")
         self.missing: dict[str, CodeList] = {}  # by column, as declared
         self.valid: dict[str, CodeList] = {}
 
     def match(self, name: object) -> str | None:
         """The column of that name, letter case and stray spaces aside."""
-        return match(name, self.frame.columns)
+        return match(name, self._known)
 
     def find(self, name: object, role: str) -> str:
         if not isinstance(name, str | int):

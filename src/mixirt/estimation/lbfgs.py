@@ -4,6 +4,7 @@ The preconditioner makes the first step about as good as an EM step, which SciPy
 `benchmarks/own_code.py` measures the gain over it, and docs/performance.md gives it.
 """
 
+import math
 import threading
 
 import numpy as np
@@ -16,6 +17,7 @@ from mixirt.likelihood.marginal import EStep, Integrator
 _MEMORY = 100
 _LONGEST_STEP = 2.0  # in any one parameter
 _SAME_PLACE = 0.05  # a move that is shorter in every parameter calls for no other quadrature
+_NEARLY_DONE = 0.01  # after a smaller gain, an early renewal of the preconditioner does not pay
 _STRICT = 1e-5  # a tolerance below this is meant to be final
 _WINDOW = 15  # iterations over which a stall is judged
 
@@ -35,7 +37,7 @@ class Lbfgs:
 
     def __init__(self, likelihood: Integrator, x: Floats, free: Bools | None = None) -> None:
         self.x, self.iterations, self._free = x, 0, free
-        self._steps, self._changes = np.empty((2, 0, len(x)))  # they grow with use
+        self._steps, self._changes = np.empty((2, _MEMORY // 4, len(x)))  # they grow with use
         self._remembered, self._adapted_at, self._preconditioned_at = 0, x, -1
         self.move_to(likelihood)
 
@@ -59,23 +61,23 @@ class Lbfgs:
     def run(self, tolerance: float, most: int, stop: threading.Event | None = None) -> None:
         """Until less than `tolerance` is left to gain, or `most` iterations in all."""
         self.converged, self.tolerance = False, tolerance
-        if not np.isfinite(self.value):
+        if not math.isfinite(self.value):
             return
         sets = self.likelihood.parameterisation.constraints.sets
         while self.iterations < most:
             if stop and stop.is_set():
                 raise Interrupted
-            is_due = self.iterations in (0, 3, 10) or self.iterations % 25 == 0
+            last = self._values[-1] - self._values[max(-2, -len(self._values))]
+            is_due = self.iterations % 25 == 0 or (self.iterations in (3, 10) and last > _NEARLY_DONE)
             if is_due and self._preconditioned_at != self.iterations:
                 self._inverse = preconditioner(self.likelihood, self.e_step)
                 self._preconditioned_at = self.iterations
-            direction, promised, plain = _direction(
+            direction, largest, promised, plain = _direction(
                 self.gradient, self._steps, self._changes, self._remembered, self._inverse, *sets
             )
             recent = self._values[-1] - self._values[max(-_WINDOW, -len(self._values))]
             # On a ridge the predicted gain never quite vanishes: there, no gain for many steps is the sign.
             stalled = len(self._values) >= _WINDOW and recent < max(20 * tolerance, 1e-4) and plain < 1e-2
-            last = self._values[-1] - self._values[max(-2, -len(self._values))]
             if stalled and tolerance < _STRICT and self.value > self._stalled_at + 1e-3:
                 # The stored pairs may be at fault, so a stall counts only if it recurs without them.
                 self._stalled_at, self._remembered, self._values = self.value, 0, [self.value]
@@ -85,7 +87,7 @@ class Lbfgs:
                 self.converged = True
                 return
             self.iterations += 1
-            if not (promised > 0 and self._search_line(direction)):
+            if not (promised > 0 and self._search_line(direction, 2 * promised, largest)):
                 if not self._remembered:
                     self.converged = plain < 1e-3  # rounding hides any gain that is left
                     return
@@ -95,16 +97,15 @@ class Lbfgs:
         self.e_step, self.x, self.value, self.loglik = e_step, e_step.x, e_step.objective, e_step.loglik
         self.gradient = e_step.gradient if self._free is None else e_step.gradient * self._free
 
-    def _search_line(self, direction: Floats) -> bool:
+    def _search_line(self, direction: Floats, slope: float, largest: float) -> bool:
         """Take a step that meets the weak Wolfe conditions, or failing that any that gains."""
-        slope = float(direction @ self.gradient)
-        longest = _LONGEST_STEP / float(abs(direction).max())
-        length, low, high, best = min(1.0, longest), 0.0, np.inf, None
+        longest = _LONGEST_STEP / largest
+        length, low, high, best, curvature = min(1.0, longest), 0.0, np.inf, None, 0.0
         for _ in range(14):
             trial = self.likelihood.e_step(self.x + length * direction)
-            gain, onward = trial.objective - self.value, float(direction @ trial.gradient)
-            if gain > 1e-4 * length * slope and np.isfinite(onward):
-                best, low = trial, length
+            gain, onward = trial.objective - self.value, float(direction.dot(trial.gradient))
+            if gain > 1e-4 * length * slope and math.isfinite(onward):
+                best, low, curvature = trial, length, slope - onward
                 if onward < 0.9 * slope or length == longest or high < np.inf:
                     break
                 length = min(4 * length, longest)
@@ -118,8 +119,8 @@ class Lbfgs:
             return False
         x, gradient = self.x, self.gradient
         self._accept(best)
-        if (step := self.x - x) @ (change := gradient - self.gradient) > 1e-4 * low * slope:
-            self._remember(step, change)
+        if curvature > 1e-4 * slope:
+            self._remember(self.x - x, gradient - self.gradient)
         self._values.append(self.value)
         return True
 
@@ -161,8 +162,8 @@ def _direction(
     inverse: Floats,
     block: Ints,
     position: Ints,
-) -> tuple[Floats, float, float]:
-    """The two-loop recursion, with the gain that it predicts and that of the preconditioner alone."""
+) -> tuple[Floats, float, float, float]:
+    """By the two-loop recursion, with its largest entry, its predicted gain, and the preconditioner's own."""
     memory, oldest = len(steps), max(remembered - len(steps), 0)
     vector, weight, curvature = gradient.copy(), np.empty(memory), np.empty(memory)
     for age in range(remembered - 1, oldest - 1, -1):
@@ -183,4 +184,7 @@ def _direction(
         for k in range(len(vector)):
             vector[k] += correction * steps[at, k]
     plain = _dot(gradient, _precondition(gradient, inverse, block, position))
-    return vector, _dot(gradient, vector) / 2, plain / 2
+    largest = 0.0
+    for entry in vector:
+        largest = max(largest, abs(entry))
+    return vector, largest, _dot(gradient, vector) / 2, plain / 2

@@ -4,6 +4,7 @@ Nodes are evenly spaced. For smooth integrands the trapezoid rule converges fast
 spacing (Trefethen & Weideman, 2014), and unlike Gauss-Hermite nodes these suit any density.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Self
@@ -28,7 +29,7 @@ class Axis:
 
     @classmethod
     def spanning(cls, spacing: float, low: float, high: float) -> Self:
-        return cls(spacing, int(np.floor(low / spacing)), int(np.ceil(high / spacing)))
+        return cls(spacing, math.floor(low / spacing), math.ceil(high / spacing))
 
     def __len__(self) -> int:
         return self.high - self.low + 1
@@ -64,7 +65,7 @@ class Quadrature:
 
     @property
     def specific_axis(self) -> Axis:
-        steps = int(np.ceil(NORMAL_REACH / self.specific_spacing - 0.5)) if self.specific_spacing else 0
+        steps = math.ceil(NORMAL_REACH / self.specific_spacing - 0.5) if self.specific_spacing else 0
         return Axis(self.specific_spacing or 1.0, -steps, steps)
 
     @property
@@ -73,7 +74,7 @@ class Quadrature:
         return min((axis.spacing for axis in self.axes), default=1.0)
 
     def __len__(self) -> int:
-        return self.draws or int(np.prod([len(axis) for axis in (*self.axes, self.specific_axis)]))
+        return self.draws or math.prod(map(len, (*self.axes, self.specific_axis)))
 
     def covers(self, other: Self) -> bool:
         pairs = zip(self.axes, other.axes, strict=True)

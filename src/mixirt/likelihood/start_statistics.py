@@ -35,7 +35,9 @@ class StartStatistics:
         loading = np.ones(len(scores), np.float32)
         for _ in range(_POWER_STEPS):
             level = loading @ scores / np.sqrt(loading**2 @ answered + 1e-6)
-            loading = scores @ level / np.sqrt(people * (answered @ level**2) + 1e-6)
+            before, loading = loading, scores @ level / np.sqrt(people * (answered @ level**2) + 1e-6)
+            if abs(loading - before).max() < 0.005:
+                break
         # A slope of 0 would be a saddle.
         loading = np.where(np.abs(loading) < 0.1, 0.2, loading * (1 if loading.sum() >= 0 else -1))
         loading = np.clip(loading.astype(float), -0.85, 0.85)

@@ -114,6 +114,7 @@ def item_specs(
     fixed = {key: _address(key, known, "fixed") for key in model.fixed if key not in others}
     unused = {key for key, (names, _) in fixed.items() if not set(names) <= set(set_aside)}
     specs, most_steps = [], max(map(len, scores.values())) - 1
+    narrowest_last = sorted(fixed.items(), key=lambda entry: -len(entry[1][0]))
     for (item, own), factors in zip(scores.items(), latent.factors_of_items, strict=True):
         family = families[item]
         if family.binary and len(own) > 2:
@@ -140,7 +141,7 @@ def item_specs(
             values,
             unasked.get(item, ()),
         )
-        for key, (names, kind) in sorted(fixed.items(), key=lambda entry: -len(entry[1][0])):
+        for key, (names, kind) in narrowest_last:
             name = spec.step_names[0] if kind == LOCATION and len(own) == 2 else str(kind)
             if any(column in names for column in columns) and (
                 name in extras or name in (*[SLOPE] * bool(factors), *spec.step_names)

@@ -126,7 +126,7 @@ def is_sampled(parameterisation: Parameterisation, patterns: Patterns) -> bool:
 
 def _on_ladder(spacing: float, widest: float) -> float:
     spacing = spacing if spacing > FINEST_SPACING else FINEST_SPACING
-    return float(widest * _LADDER ** max(np.ceil(np.log(spacing / widest) / np.log(_LADDER) - 0.3), 0))
+    return widest * _LADDER ** math.ceil(max(math.log(spacing / widest, _LADDER) - 0.3, 0))
 
 
 @lru_cache(maxsize=64)
@@ -163,6 +163,6 @@ def _item_information(
     )
     prob = _probing(parameterisation).forward(parameterisation.constraints.slots(x), theta).prob
     root = np.sqrt(prob).reshape(len(prob), len(size), -1)
-    information = np.add.reduceat((np.diff(root) * (2 / _PROBE_STEP)) ** 2, parameterisation.first_cells)
-    per_unit: Floats = np.fmax(information.transpose(1, 2, 0), 0) / size[:, None] ** 2
+    squares = np.add.reduceat((root[..., 1:] - root[..., :-1]) ** 2, parameterisation.first_cells)
+    per_unit: Floats = np.fmax(squares.transpose(1, 2, 0), 0) * (2 / _PROBE_STEP / size[:, None]) ** 2
     return per_unit

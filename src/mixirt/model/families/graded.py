@@ -15,8 +15,8 @@ class Graded(Family):
         below, above = both_tails(logit)
         prob = np.empty((len(logit) + 1, *logit.shape[1:]))
         prob[0], prob[-1] = below[0], above[-1]
-        # A product, because the difference of two cumulative curves cancels in the upper tail.
-        prob[1:-1] = above[:-1] * below[1:] * np.maximum(1 - np.exp(logit[1:] - logit[:-1]), 0)
+        # This equals above[:-1] - above[1:], which would cancel in the upper tail.
+        np.maximum(above[:-1] * below[1:] - below[:-1] * above[1:], 0, out=prob[1:-1])
         return prob
 
     def gradient(self, logit: Floats, extra: Floats, prob: Floats, counts: Floats) -> tuple[Floats, Floats]:
