@@ -33,7 +33,7 @@ def run(folder, name, classes, seed):
 
 
 def main():
-    parser = parser_of(__doc__, "folder", first_seed=601, workers=1)
+    parser = parser_of(__doc__, "folder", first_seed=801, workers=1)
     parser.add_argument("--files", nargs="*", default=list(ITEMS))
     options = parser.parse_args()
 

@@ -10,7 +10,7 @@ from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
 
 _EXTREME = 0.75  # of a parameter's soft bound
-_MOST_WORK = 6e10  # multiplications in one model's search
+_MOST_WORK = 1e11  # multiplications in one model's search
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ class Effort:
         if self.patience and (abs(best.x) > _EXTREME * best.likelihood.parameterisation.prior.bound).any():
             # Such a class fits a few people exactly, and there are many ways to choose them. The more
             # maxima lie close to the best, the likelier is a rare one above it.
-            return found.since_rival >= self.patience * self.per_round * (0.5 + min(found.rivals / 6, 2.5))
+            least = 0.5 if best.likelihood.parameterisation.model.classes == 2 else 1.25
+            return found.since_rival >= self.patience * self.per_round * min(least + found.rivals / 6, 3)
         # The more often independent starts reach the best value, the less likely is a higher one.
         rounds = self.patience / (1 + found.times_reached(with_moves=False)) ** 1.5 - 0.9
         return bool(found.since_gain // self.per_round >= rounds)

@@ -1,9 +1,14 @@
 """Starting values near a mixture's maximum, from which a run may reach a higher one."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from mixirt.estimation.lbfgs import Lbfgs
 from mixirt.estimation.starting_values import Start, attenuation, copy_class, split_class
+from mixirt.likelihood.integration import choose_quadrature, integrator
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.patterns import Patterns
 from mixirt.likelihood.start_statistics import StartStatistics
 from mixirt.model import Parameters
 from mixirt.model.items import SLOPE
@@ -62,6 +67,24 @@ def move(
             parameterisation, start, old, gone, 2 + int(rng.integers(64)), statistics, rng
         )
     return f"an earlier maximum + {way}", start
+
+
+def resampled(
+    parameterisation: Parameterisation, maximum: Parameters, patterns: Patterns, rng: np.random.Generator
+) -> Start:
+    """A few iterations from a maximum, with people weighted at random (Wood, 2001; Elidan et al., 2002).
+
+    Maxima that rest on a few people's answers give way first, and no parameter moves further than the data
+    leave open. Each person's weight is gamma distributed, with mean 1 and a variance between 0.25 and 3.
+    """
+    soften(start := maximum.copy(), rng.uniform(2, 5))
+    x, variance = parameterisation.pack(start), np.exp(rng.uniform(np.log(0.25), np.log(3)))
+    weighted = replace(patterns, weight=rng.gamma(patterns.weight / variance, variance))
+    rule = choose_quadrature(parameterisation, patterns, x).coarser()
+    run = Lbfgs(integrator(parameterisation, weighted, x, rule), x)
+    run.run(tolerance=0.01, most=int(rng.integers(4, 11)))
+    soften(start := parameterisation.unpack(run.x), steepest=4.5)
+    return "an earlier maximum + resampling", start
 
 
 def _redraw_slopes(start: Parameters, classes: slice, rng: np.random.Generator) -> None:

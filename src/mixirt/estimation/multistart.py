@@ -17,7 +17,7 @@ from mixirt.errors import MixirtError, ModelError
 from mixirt.estimation.effort import Effort
 from mixirt.estimation.lbfgs import Lbfgs
 from mixirt.estimation.maxima import Maxima
-from mixirt.estimation.moves import move, soften
+from mixirt.estimation.moves import move, resampled, soften
 from mixirt.estimation.solution import Solution
 from mixirt.estimation.starting_values import Start, embedded, from_margins, grown
 from mixirt.likelihood.estimation_data import EstimationData, Schema
@@ -38,6 +38,7 @@ _ROUGH_ERROR = 5.0  # of the coarse rule by which a rough fit finds its maximum
 _MOST_IDLE_DRAWS = 3  # sets in a row that show no gain
 _NO_GAIN = 0.5  # in log-likelihood, over a nested model
 _NUDGE = 0.1
+_RESAMPLED = 0.45  # the share of moves
 _THREADS_PAY = 2_000_000  # multiplications in a pass; below this, threads only queue for the interpreter
 
 
@@ -140,6 +141,8 @@ class Search:
 
         def moved() -> Start:
             own, best = map(parameterisation.unpack, (found.chosen(rng), found.best.x))
+            if rng.random() < _RESAMPLED:
+                return resampled(parameterisation, own, self.patterns, rng)
             return move(parameterisation, own, best, self.statistics, rng)
 
         while not (found.outcomes and effort.is_enough(found)):
