@@ -86,6 +86,17 @@ def test_classes_that_use_the_categories_differently_are_a_response_style():
     assert "response style" in verdict.text
 
 
+def test_a_class_of_a_symptom_survey_reports_its_own_symptoms_more_often():
+    rng = np.random.default_rng(0)
+    profile = (rng.random((3000, 1)) < 0.3) * np.resize([2.5, -2.5, 0], 12)
+    logit = 1.5 * rng.standard_normal((3000, 1)) - 2 + profile
+    frame = pd.DataFrame(1 * (rng.logistic(size=logit.shape) < logit), columns=range(1, 13)).add_prefix("q")
+    text = mx.analyze(frame, max_classes=2, workers=1).verdict.text
+    more, less = re.search("class 2 reports (.*) more often, and reports (.*) less often", text).groups()
+    assert {"q1", "q4", "q7", "q10"} <= set(re.findall(r"q\d+", more))
+    assert {"q2", "q5", "q8", "q11"} <= set(re.findall(r"q\d+", less))
+
+
 def test_a_repeated_item_is_named_and_makes_no_classes():
     frame = answers(3000, 10)
     frame["echo"] = frame["q5"].where(np.random.default_rng(2).random(3000) < 0.85, 1 - frame["q5"])
