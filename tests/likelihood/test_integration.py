@@ -13,7 +13,9 @@ from mixirt.estimation.covariance import jacobian
 from mixirt.estimation.starting_values import from_margins
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.integration import integrator
+from mixirt.likelihood.integration.dense import DenseIntegrator
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.quadrature import Axis, Quadrature
 from mixirt.likelihood.start_statistics import StartStatistics
 
 TESTLETS = {"s": "item1:item4", "t": "item6:item9"}
@@ -117,8 +119,8 @@ def test_scores_and_information_match_differences(name):
     ours, x = generated(model, data, seed=2)
     ways = np.random.default_rng(0).standard_normal((len(x), 3))  # random directions stand for all
 
-    def along(function):
-        return jacobian(lambda t: function(x + ways @ t), np.zeros(3), 1e-6)
+    def along(function, step=1e-6):
+        return jacobian(lambda t: function(x + ways @ t), np.zeros(3), step)
 
     # The sampler's tables are interpolated, so its derivatives are only nearly those of its values.
     tolerance = 0.02 if ours.quadrature.draws else 1e-5
@@ -129,7 +131,21 @@ def test_scores_and_information_match_differences(name):
     same(ours.pattern_scores(x) @ ways, along(ours.pattern_logliks))
     same(ours.e_step(x).gradient @ ways, along(lambda at: np.array([ours.e_step(at).objective]))[0])
     if len(x) < 60 or not ours.quadrature.draws:
-        same(ours.observed_information(x) @ ways, -along(lambda at: ours.e_step(at).gradient), 3)
+        step = 2e-3 if ours.quadrature.draws else 1e-6  # the sampler's gradient has small jumps
+        same(ours.observed_information(x) @ ways, -along(lambda at: ours.e_step(at).gradient, step), 3)
+
+
+@pytest.mark.parametrize("factors", [THREE, 3])
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_standard_errors_by_sampling_are_those_of_a_full_grid(factors, seed):
+    truth = {"discrimination": 2.0, "thresholds": [[-1, 0, 1]] * 9, "correlations": 0.7}
+    data = mx.simulate(mx.Model("graded", factors=THREE), truth, 400, seed)
+    fit = mx.fit(mx.Model("graded", factors=factors), data).record
+    grid = DenseIntegrator(
+        fit.parameterisation, fit.sample.patterns, Quadrature((Axis.spanning(0.4, -4.4, 4.4),) * 3)
+    )
+    exact = np.linalg.inv(grid.observed_information(fit.solution.x))
+    np.testing.assert_allclose(np.diag(fit.covariance.matrix) ** 0.5, np.diag(exact) ** 0.5, rtol=0.02)
 
 
 def symptoms(correlation, seed, n=1500):

@@ -34,7 +34,7 @@ _NEGLIGIBLE = math.log(100)
 FEWEST_PEOPLE = 10  # in a class that is not called empty
 _MOST_WEIGHED = 4
 _LEAST_CURVATURE = 0.3
-_STEP = 1e-5
+_STEP, _SAMPLED_STEP = 1e-5, 1e-3  # the gradient of importance sampling has small jumps, to be averaged over
 _TOLERANCE, _MOST_ITERATIONS = 0.01, 150  # of L-BFGS
 _SAME_LOG_DENSITY, _SAME_SHARE = 0.3, 0.01  # within these, two maxima are one
 
@@ -50,8 +50,9 @@ class Mode:
         target = Target(self.likelihood)
         centre = target(target.position_of(self.x))
         # One-sided differences are good enough for a metric, at half the cost.
-        stepped = centre.position + _STEP * np.eye(len(self.x))
-        hessian = np.array([target(position).gradient - centre.gradient for position in stepped]) / _STEP
+        step = _SAMPLED_STEP if self.likelihood.quadrature.draws else _STEP
+        stepped = centre.position + step * np.eye(len(self.x))
+        hessian = np.array([target(position).gradient - centre.gradient for position in stepped]) / step
         values, vectors = np.linalg.eigh(np.nan_to_num(hessian + hessian.T) / 2)
         root: Floats = vectors / np.sqrt(np.maximum(np.abs(values), _LEAST_CURVATURE))
         return root

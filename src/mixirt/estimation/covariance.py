@@ -12,7 +12,7 @@ import numpy as np
 from mixirt.arrays import Floats
 from mixirt.estimation.design_variance import degrees_of_freedom, design_variance
 from mixirt.likelihood.estimation_data import EstimationData
-from mixirt.likelihood.marginal import Integrator, forward_differences
+from mixirt.likelihood.marginal import Integrator
 
 # Every x is a logit, a slope, an angle or a logarithm, so one threshold serves: below it, the standard error
 # along a direction would exceed 22.
@@ -78,7 +78,6 @@ def _curvatures(likelihood: Integrator, x: Floats) -> tuple[Floats, Floats]:
 
 def _measured(likelihood: Integrator, x: Floats, directions: Floats) -> tuple[Floats, Floats]:
     """The same within the span of directions[parameter, k]."""
-    change = forward_differences(lambda at: likelihood.e_step(at).gradient, x, directions.T)
-    hessian = np.nan_to_num(change) @ directions
+    hessian = np.nan_to_num(likelihood.hessian_along(x, directions.T)) @ directions
     values, turn = np.linalg.eigh(-(hessian + hessian.T) / 2)
     return values, directions @ turn

@@ -143,8 +143,12 @@ class Integrator(ABC):
 
     def observed_information(self, x: Floats) -> Floats:
         """Minus the Hessian of the objective, so it includes any prior's curvature."""
-        hessian = forward_differences(lambda at: self.e_step(at).gradient, x, np.eye(len(x)), self.workers)
+        hessian = self.hessian_along(x, np.eye(len(x)), self.workers)
         return -(hessian + hessian.T) / 2
+
+    def hessian_along(self, x: Floats, directions: Floats, workers: int | None = 1) -> Floats:
+        """[direction, parameter], by differences of the gradient."""
+        return forward_differences(lambda at: self.e_step(at).gradient, x, directions, workers)
 
     def posterior_moments(self, x: Floats, maps: Floats, counted: Bools) -> tuple[Floats, Floats]:
         """probability[pattern, spec], and the posterior sums[power 0 to 2, pattern, output] of some outputs.
@@ -205,7 +209,7 @@ class Integrator(ABC):
             within *= number == number[:, None]
             hessian = (within + within.T) / 2 + missing_information(x)
         if not own.all():
-            rest = forward_differences(lambda at: self.e_step(at).gradient, x, np.eye(len(x))[~own])
+            rest = self.hessian_along(x, np.eye(len(x))[~own])
             rest[:, ~own] = (rest[:, ~own] + rest[:, ~own].T) / 2
             hessian[~own], hessian[:, ~own] = rest, rest.T
         return -hessian

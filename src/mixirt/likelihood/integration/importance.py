@@ -33,6 +33,7 @@ TOLERANCE = 0.1  # the standard error of the log-likelihood that is aimed at
 _FINAL_DRAWS = 128  # a pattern, for the last steps to the maximum; the log-likelihood there gets more
 _MOST_WORK = 1e9  # table lookups in one evaluation, past which the error is stated rather than reduced
 _PROPOSAL_REACH = 0.15  # the change in any parameter after which the proposals are fitted again
+_STEP = 5e-3  # of differences of the gradient
 _ENTRIES_AT_ONCE = 2**22
 _MOST_PARTS = 16
 _NEGLIGIBLE = 1e-9  # a draw's posterior weight
@@ -172,11 +173,25 @@ class ImportanceIntegrator(Integrator):
         return items.sums(sampler.codes[rows], weights)[0] + by_parameter(items.jacobian, others)
 
     def observed_information(self, x: Floats) -> Floats:
-        """It needs only two or three digits, so large data get fewer draws than their fit had."""
-        draws = next((n for n in (512, 128, 64) if self._sampler.lookups(n) < _MOST_WORK / 50), 32)
-        rough = self._by(replace(self.quadrature, draws=min(draws, self.quadrature.draws)), x)
-        moves_points = self.parameterisation.constraints.filling(rough._indexes.slope_slots)
-        return rough._by_louis(x, rough._indexes.items, rough._missing_information, moves_points)
+        """Its sampling error falls with the number of people, so small data get more draws than large."""
+        constraints, lookups = self.parameterisation.constraints, self._sampler.lookups
+        moves_points = constraints.filling(self._indexes.slope_slots)
+        passes = 30 + 2 * (moves_points | [p.item is None for p in constraints.parameters]).sum()
+        draws = next((n for n in (128, 64) if lookups(n) < _MOST_WORK / 50), 32)
+        draws = min(draws, self.quadrature.draws)
+        if draws == _FINAL_DRAWS and passes * lookups(4 * draws) < _MOST_WORK / 2:
+            draws *= 4
+        own = self._by(replace(self.quadrature, draws=draws), x)
+        return own._by_louis(x, own._indexes.items, own._missing_information, moves_points)
+
+    def hessian_along(self, x: Floats, directions: Floats, workers: int | None = 1) -> Floats:
+        """By central differences. The gradient jumps whenever a draw passes a node of the tables.
+
+        A short step would miss those jumps, or magnify a single one. This one averages over many.
+        """
+        up, down = ([self.e_step(at).gradient for at in x + step * directions] for step in (_STEP, -_STEP))
+        hessian: Floats = np.subtract(up, down) / (2 * _STEP)
+        return hessian
 
     def _missing_information(self, x: Floats) -> Floats:
         """The posterior covariance of the items' scores, summed over people."""
