@@ -151,3 +151,10 @@ def test_an_item_that_everybody_answers_alike_is_set_aside_among_binary_ones(cod
 def test_items_that_all_have_one_answer_are_refused():
     with pytest.raises(mx.MixirtError):
         mx.fit("2pl", answers([0]) * 0)
+
+
+def test_a_rating_scale_model_says_when_an_item_gets_steps_of_its_own():
+    frame = mx.simulate("rsm", {"thresholds": [[-1, 0, 1]] * 4}, 500).frame
+    frame["item1"] = frame["item1"].clip(upper=2)
+    with pytest.warns(mx.MixirtWarning, match="The rating scales differ: 0 to 2 for item1; 0 to 3 for item2"):
+        assert mx.fit("rsm", frame).n_params == 4 + 1 + 2 + 1

@@ -8,6 +8,7 @@ from kinds import data_for, plain
 import mixirt as mx
 from mixirt.estimation.effort import Effort
 from mixirt.estimation.multistart import Search
+from mixirt.estimation.starting_values import grown
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -77,3 +78,32 @@ def test_a_covariate_never_lowers_the_maximum_of_spare_classes(seed):
     data = mx.Responses(plain(200, seed, items=6).assign(age=np.arange(200) % 5), "item*")
     model = mx.Model("rasch", classes=3)
     assert mx.fit(model.replace(class_on="age"), data).loglik > mx.fit(model, data).loglik - 1e-3
+
+
+@pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
+def test_unreached_items_that_were_scored_wrong_are_found_by_the_speeded_class(shared):
+    frame = pd.read_csv(shared / "data" / "timss2007_g8_russia_not_reached.csv").iloc[:, :30]
+    model, scored = mx.Model("pcm", speeded=True), frame.fillna(0)
+    fit, held = mx.fit(model, scored), mx.fit(model.replace(fixed={"chance": 0.01}), scored)
+    assert fit.loglik > held.loglik
+    assert fit.score()["p_speeded"].corr(frame.iloc[:, -1].isna()) > 0.4
+
+
+@pytest.mark.parametrize("option", ["careless", "speeded"])
+def test_the_starts_of_a_guessing_class_differ(option):
+    fitted = mx.fit("rasch", plain()).record
+    search = Search(fitted.sample.schema, fitted.sample.patterns)
+    outer = search.parameterisation(mx.Model("rasch", **{option: True}))
+    starts = grown(
+        outer, fitted.parameterisation, fitted.solution.params, search.statistics, np.random.default_rng(0)
+    )
+    assert len({tuple(outer.pack(next(starts)[1])) for _ in range(3)}) == 3
+
+
+@pytest.mark.parametrize("model", [mx.Model("grsm"), mx.Model("graded", priors={"difficulty": "normal:0,2"})])
+def test_an_unreversed_item_is_named_where_its_slope_cannot_be_negative(model):
+    frame = mx.simulate("graded", {"thresholds": [[-1, 0, 1]] * 6, "discrimination": 1.5}, 500).frame
+    with pytest.warns(mx.MixirtWarning, match="item1 runs against"):
+        fit = mx.fit(model, frame.assign(item1=3 - frame["item1"]))
+    assert fit.converged
+    assert fit.loglik < mx.fit(model, frame).loglik

@@ -1,5 +1,7 @@
 """What is said when a fit goes wrong."""
 
+import ast
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,3 +72,39 @@ def test_a_specific_factor_at_zero_has_no_error_under_a_design():
     with pytest.warns(mx.BoundaryWarning, match="loadings on 'pair' are 0"):
         items = mx.fit(mx.Model("2pl", specific={"pair": ["q0", "q1"]}), data).items
     assert items["se"].isna().tolist() == (items["factor"] == "pair").tolist()
+
+
+@pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
+class TestAdvice:
+    def test_a_chance_at_its_limit_has_no_standard_error(self):
+        truth = {"difficulty": np.linspace(-2, 2, 16), "careless_share": 0.2, "chance": 0.75}
+        model = mx.Model("rasch", careless=True)
+        fit = mx.fit(model, mx.simulate(model, truth, 1500))
+        assert [problem.detail[:52] for problem in fit.problems] == [
+            "the careless class's chance is at its limit of 0.6. "
+        ]
+        assert fit.guessing["se"].isna().all()
+        assert fit.classes["se"].notna().all()
+
+    def test_an_answer_that_only_careless_people_give_is_not_said_to_be_unused(self):
+        model = mx.Model("graded", careless=True)
+        thresholds = [[-1, 0, 12], *[[-1, 0, 1]] * 9]
+        truth = {"thresholds": thresholds, "discrimination": 2.5, "careless_share": 0.1}
+        fit = mx.fit(model, mx.simulate(model, truth, 600, seed=1))
+        assert "nobody outside the careless class gives one of the answers to item1," in " ".join(
+            fit.problems
+        )
+
+    @pytest.mark.parametrize("model", [mx.Model("2pl"), mx.Model("nominal"), mx.Model("2pl", factors=2)])
+    def test_the_prior_that_is_advised_cures_a_runaway_slope(self, model):
+        data = mx.Responses(frame := plain(300).assign(twin=lambda frame: frame["item5"]), list(frame))
+        (problem,) = (problem for problem in mx.fit(model, data).problems if problem.kind == "runaway slope")
+        priors = ast.literal_eval(problem.partition("priors=")[2].rstrip("."))
+        before, after = (mx.fit(own, data).items for own in (model, model.replace(priors=priors)))
+        assert after["estimate"].abs().max() < before["estimate"].abs().max() - 0.5
+
+    def test_an_empty_special_class_is_not_blamed_on_its_covariate(self):
+        frame = plain(600).assign(site=np.arange(600) % 2)
+        data = mx.Responses(frame[frame.filter(like="item").sum(axis=1) > 0], "item*")
+        fit = mx.fit(mx.Model("2pl", zero_inflated=True, groups="site"), data)
+        assert [problem.kind for problem in fit.problems] == ["share on its boundary"]

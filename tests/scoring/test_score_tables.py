@@ -140,3 +140,26 @@ def test_the_figures_show_the_items_values(bank):
     assert line.get_ydata() == pytest.approx(
         bank.information(line.get_xdata(), items="q2")["information"].to_numpy()
     )
+
+
+def options_data():
+    """The options' codes run from 1 to 3, and the best answer is 2."""
+    truth = {"intercepts": [[0.5, 0]] * 6, "category_slopes": [[2, 1]] * 6}
+    return mx.simulate("nominal", truth, 1500).frame + 1
+
+
+def test_a_nominal_score_table_gives_each_options_points_and_no_sum_of_codes():
+    fit = mx.fit("nominal", options_data())
+    with pytest.warns(mx.MixirtWarning, match="item1: 1 = 0, 2 = 2, 3 = 1; item2"):
+        table = fit.score_table()
+    assert "raw_score" not in table
+    best = fit.score(dict.fromkeys(options_data(), 2))
+    assert table["theta"].iloc[-1] == pytest.approx(best["theta"].iloc[0], abs=0.01)
+
+
+def test_an_option_that_the_fit_never_saw_counts_as_no_answer():
+    frame = options_data()
+    fit = mx.fit("nominal", frame[frame["item1"] != 3])
+    with pytest.warns(mx.MixirtWarning, match="count as no answer: 3 in item1"):
+        scores = fit.score(frame.iloc[[0, 0, 0]].assign(item1=[3, np.nan, 2]))
+    assert scores["theta"].iloc[0] == scores["theta"].iloc[1] < scores["theta"].iloc[2]

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mixirt.api.result import Result
-from mixirt.api.session import one_blas_thread
+from mixirt.api.session import one_blas_thread, warn
 from mixirt.arguments import Names, one_of, whole_number
 from mixirt.arrays import Floats
-from mixirt.errors import ModelError, listing
+from mixirt.errors import DataNotice, ModelError, listing
 from mixirt.report import text
 from mixirt.results.fitted import Fitted
 from mixirt.results.information import Information
@@ -63,6 +63,7 @@ class FitScoring(Result[Fitted]):
             A row for each `score`, the sum with every item counted from 0: the posterior mean `theta`, its
             `se`, `t_score`, and the population's `share` with that sum. If the codes do not start at 0,
             `raw_score` is their sum. Any factors and classes get the columns that they have in `score`.
+            A nominal item's answers are ranked by their slopes instead, and a notice gives their points.
 
         Examples:
             >>> import mixirt as mx
@@ -70,7 +71,7 @@ class FitScoring(Result[Fitted]):
             ['score', 'theta', 'se', 't_score', 'share']
         """
         with one_blas_thread():
-            return self._score_tables.table(self._positions(items))
+            return self._score_tables.table(self._summed(items))
 
     def crosswalk(self, source: Names, target: Names) -> pd.DataFrame:
         """From the sum score of one instrument to that of another, both among the model's items.
@@ -90,7 +91,18 @@ class FitScoring(Result[Fitted]):
             ['equivalent', 'expected', 'expected_sd']
         """
         with one_blas_thread():
-            return self._score_tables.crosswalk(self._positions(source), self._positions(target))
+            return self._score_tables.crosswalk(self._summed(source), self._summed(target))
+
+    def _summed(self, items: Names | None) -> list[int]:
+        positions = self._positions(items)
+        if ranked := self._score_tables.ranked_answers(positions):
+            points = (
+                f"{item}: {', '.join(f'{a} = {k}' for a, k in own.items())}" for item, own in ranked.items()
+            )
+            warn(
+                f"The sum gives these points to the nominal items' answers. {'; '.join(points)}.", DataNotice
+            )
+        return positions
 
     def information(
         self, theta: Any = None, *, items: Names | None = None, factor: str | None = None

@@ -197,7 +197,8 @@ class Result(Plotted, Generic[RecordType]):
         """A table of the trait's distribution, with a row for each `class` and `parameter`.
 
         The parameters are the mean and SD, the density's own parameters, skewness and excess kurtosis. Each
-        row has its `estimate`, its `se`, and the 95% interval from `lower` to `upper`.
+        row has its `estimate`, its `se`, and the 95% interval from `lower` to `upper`. The mean and SD are of
+        the whole class. The shape is that among people with the same covariates and known group.
 
         Examples:
             >>> import mixirt as mx
@@ -449,10 +450,12 @@ class Result(Plotted, Generic[RecordType]):
         return self.record.parameterisation.schema.read(data, items), items
 
     def _rows(self, data: Any, items: list[str] | None = None) -> Rows:
-        record, schema = self.record, self.record.parameterisation.schema
+        record = self.record
         if data is None and not record.has_sample:
             raise MixirtError(f"A saved {record.noun} holds no answers. Give score the data to score.")
-        rows = Rows.read(schema, *self._read(record.sample.data if data is None else data, items))
+        rows = Rows.read(
+            record.parameterisation, *self._read(record.sample.data if data is None else data, items)
+        )
         if lacking := np.count_nonzero(~rows.complete):
             warn(f"{lacking:,} rows lack a covariate, and get no score.", DataNotice)
         return rows

@@ -215,6 +215,12 @@ class Checks:
             "categories": [],
             "missing": self._missing_notes(),
         }
+        if not self.fitted.parameterisation.n_factors and points.sizes.max() > 2:
+            notes["sum_scores"] = [
+                *notes["sum_scores"],
+                "Sum scores take the answers in the order of their codes. If the answers have no order, the "
+                "tests that use sums depend on the labelling, and the sum's reliability means nothing.",
+            ]
         if untested := points.count @ np.isnan(self._persons["p"]):
             notes["persons"].append(
                 f"No person fit for {untested:,.0f} of {points.n:,} people: no likelier or less likely "

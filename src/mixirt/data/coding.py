@@ -85,8 +85,10 @@ class Coding(BaseModel):
                 "Check `items`, `missing` and `key`."
             )
         scales = item_scales(data.table, data.recipe, {item: tallies[item] for item in used}, data.reverse)
+        split = []
         for together in rated:
             members = used.keys() & together
+            split += _split_scale_notices({item: scales[item] for item in used if item in members})
             for item in members:
                 alike = [other for other in members if scales[other] == scales[item]]
                 used[item] = _shared_categories(item, alike, seen, scales[item], data.reverse)
@@ -109,6 +111,7 @@ class Coding(BaseModel):
         by_item = data.values.T if len(sample) == len(rows) else data.values.T.take(sample, axis=1)
         values = by_item[[item in used for item in data.items]].T  # [row, item]
         notices = _unchosen_notices({item: used[item] for item in used if item not in unordered}, scales)
+        notices += split
         if keyed := [item for item in used if item in unordered and item in data.recipe.key]:
             notices.append(
                 f"`key` scores {listing(keyed)} right or wrong. To model each option, leave it out."
@@ -152,8 +155,12 @@ class Coding(BaseModel):
         rows: Bools | None = None,
         workers: int | None = 1,
         asked: list[str] | None = None,
+        unordered: Collection[str] = (),
     ) -> Ints:
-        """`codes[row, item]`: each answer's category from 0, or -1 for none and outside `rows` or `asked`."""
+        """`codes[row, item]`: each answer's category from 0, or -1 for none and outside `rows` or `asked`.
+
+        An answer that the fit never saw counts as the nearest, or as none if its item is `unordered`.
+        """
         codes = np.empty((len(data.values), len(self.items)), np.int8, order="F")
         columns = self._columns(data, asked or self.items)
         unseen = np.zeros(len(self.items), bool)
@@ -165,21 +172,25 @@ class Coding(BaseModel):
         in_slices(place, len(columns), len(codes), workers)
         if rows is not None:
             codes[np.flatnonzero(~rows)] = -1
-        moved = []
+        moved, dropped = [], []
         for column in np.flatnonzero(unseen):
             item, typed, categories = self.items[column], columns[column], self.categories[column]
             for code in sorted(tally(typed[codes[:, column] == _UNSEEN])):
                 self._check_range(data, item, code, first(typed == code))
+                if item in unordered:
+                    codes[typed == code, column] = -1
+                    words = data.recipe.order.get(item)
+                    dropped.append(f"{words[code] if words else code} in {item}")
+                    continue
                 nearest = np.abs(np.subtract(categories, code)).argmin()
                 codes[typed == code, column] = nearest
                 moved.append(f"{code} as {categories[nearest]} in {item}")
         if rows is None and self.without_end and not data.has_stated_codes:
             self._refuse_shifted(columns)
-        if moved:
-            message = (
-                f"The fit never saw some answers, which count as the nearest it did see: {listing(moved)}."
-            )
-            warnings.warn(message, DataNotice, stacklevel=2)
+        for how, answers in ("the nearest it did see", moved), ("no answer", dropped):
+            if answers:
+                message = f"The fit never saw some answers, which count as {how}: {listing(answers)}."
+                warnings.warn(message, DataNotice, stacklevel=2)
         return codes
 
     def decode(self, codes: Ints) -> pd.DataFrame:
@@ -321,6 +332,19 @@ def _shared_categories(
         is_mirrored = (other in reverse) != (item in reverse)
         codes.update(scale[0] + scale[-1] - code if is_mirrored else code for code in seen[other])
     return sorted(codes)
+
+
+def _split_scale_notices(scales: dict[str, list[int]]) -> list[str]:
+    items_by_scale = defaultdict(list)
+    for item, codes in scales.items():
+        items_by_scale[span(codes)].append(item)
+    if len(items_by_scale) < 2:
+        return []
+    named = "; ".join(f"{codes} for {listing(items)}" for codes, items in items_by_scale.items())
+    return [
+        f"The rating scales differ: {named}. Only scales of one length share their steps. If all these "
+        "items offered the same answers, give `codes`."
+    ]
 
 
 def _unchosen_notices(used: dict[str, list[int]], scales: dict[str, list[int]]) -> list[str]:

@@ -164,6 +164,8 @@ def grown(
                 how.append(f"{special.name} class")
                 part = (0.4, 0.85)[turn] if turn < 2 else rng.uniform(0.1, 0.9)
                 special.start(start, part * _compatible_shares(outer, special, statistics))
+                if turn % 2:
+                    special.start_with_low_chance(start)
         for name, block in outer.blocks.items():
             if block.start is not None and not (name in inner.blocks and params[name].size):
                 start[name][:] = block.start

@@ -20,6 +20,7 @@ from mixirt.model.membership import CLASS_CHOICE, class_specs, declare_membershi
 from mixirt.model.priors import COMPLETE_PRESETS, LogPrior
 
 _NO_TERMS = Terms()
+_FLAT_START = 0.5
 
 
 class Parameterisation:
@@ -166,6 +167,10 @@ class Parameterisation:
             params.scoring[:, nominal] *= size
             params.slope[:, nominal] /= size
         if self.by_location.any():
+            # Increasing thresholds leave such an item no middle categories unless its slope is above 0.
+            is_rigid = self.by_location & (self.sizes > 2) & [item.family.ordered for item in self.items]
+            falls = (is_rigid & (params.slope.sum(axis=2) <= 0))[..., None]
+            params = params.replace(slope=np.where(falls, _FLAT_START * (params.slope != 0), params.slope))
             params = params.replace(
                 intercept=np.where(self.by_location[:, None], -params.location, params.intercept)
             )

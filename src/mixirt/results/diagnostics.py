@@ -11,9 +11,9 @@ from mixirt.estimation.multistart import UNRESOLVED
 from mixirt.estimation.solution import Solution
 from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.marginal import Integrator
-from mixirt.model.classes.base import EFFECT
+from mixirt.model.classes.base import EFFECT, SpecialClass
 from mixirt.model.constraints import FreeParameter
-from mixirt.model.items import LOCATION, SLOPE_BOUND
+from mixirt.model.items import LOCATION, SLOPE, SLOPE_BOUND
 from mixirt.model.parameters import Transform
 from mixirt.results.linking import Linking
 from mixirt.results.problems import LOADING_ON, Problem, Target
@@ -24,6 +24,7 @@ _FLATTEST = 0.02  # a specific loading below this counts as 0
 _HALF_CRITICAL = 1.92  # of chi-square on 1 degree of freedom, at 5%
 _LARGEST_CORRELATION = 0.995
 _LARGEST_SAMPLING_ERROR = 0.5
+_TAMING_PRIORS = {SLOPE: "lognormal:0,0.5", "loading": "normal:0,1.5", "category_slope": "normal:0,2"}
 
 
 class Diagnostics:
@@ -42,6 +43,7 @@ class Diagnostics:
         return [
             *self._search(),
             *self._shares(),
+            *self._special_limits(),
             *self._slopes(),
             *self._item_bounds(),
             *self._specific_factors(),
@@ -97,7 +99,7 @@ class Diagnostics:
             block = special.choices[0].block
             outcome = np.array([spec.outcomes.get(block, 0) for spec in parameterisation.specs])
             name = special.name
-            if by_spec[outcome > 0].sum() < 0.5:
+            if self._is_empty(special):
                 detail = f"the {name} class's share is 0, so the model without that class fits as well."
                 targets: list[Target] = [(None, number, None, None), ("groups", None, None, f"{name}_share")]
                 yield Problem("share on its boundary", detail, targets)
@@ -110,6 +112,22 @@ class Diagnostics:
                 )
                 targets = [(f"{name}_odds", None, None, None), ("effects", number, None, "Intercept")]
                 yield Problem("estimate on its boundary", detail, targets)
+
+    def _is_empty(self, special: SpecialClass) -> bool:
+        block = special.choices[0].block
+        is_member = [spec.outcomes.get(block, 0) > 0 for spec in self.parameterisation.specs]
+        return bool(self.e_step.spec_counts[:, is_member].sum() < 0.5)
+
+    def _special_limits(self) -> Iterator[Problem]:
+        """At a soft bound the curvature is the bound's, and would give far too small a standard error."""
+        pairs = zip(self.constraints.parameters, self.solution.x.tolist(), strict=True)
+        beyond = {parameter.name for parameter, value in pairs if abs(value) > parameter.bound}
+        numbers = self.number[self.parameterisation.n_classes :]
+        for special, number in zip(self.parameterisation.specials, numbers, strict=True):
+            if beyond and not self._is_empty(special):
+                for detail, names in special.at_limits(self.solution.params, beyond):
+                    targets = [("special", number, None, name) for name in names]
+                    yield Problem("estimate on its boundary", detail, targets)
 
     def _slopes(self) -> Iterator[Problem]:
         parameterisation, params = self.parameterisation, self.solution.params
@@ -125,9 +143,12 @@ class Diagnostics:
             if c in self.occupied and (steepness[c, j] > _STEEPEST or self._could_be_steeper(c, j))
         ]
         if found:
+            steep = {item for _, item in found}
+            kinds = {p.kind for p in self.constraints.parameters if p.item in steep}
+            priors = {kind: prior for kind, prior in _TAMING_PRIORS.items() if kind in kinds}
             detail = (
                 f"the discrimination of {self._places(found)} is too steep to estimate. Look for items that "
-                "depend on each other, or set a prior such as priors={'discrimination': 'lognormal:0,0.5'}."
+                f"depend on each other, or set a prior such as priors={priors or 'weak'!r}."
             )
             yield Problem(
                 "runaway slope", detail, [("items", self.number[c], item, None) for c, item in found]
@@ -158,7 +179,9 @@ class Diagnostics:
         ]
         if unchosen:
             so = "its location is unbounded" if parameterisation.n_factors else "its probability is 0"
-            detail = f"nobody gives one of the answers to {self._places(unchosen)}, so {so}."
+            others = [special.name for special in parameterisation.specials if not self._is_empty(special)]
+            who = f"nobody outside the {' or '.join(others)} class" if others else "nobody"
+            detail = f"{who} gives one of the answers to {self._places(unchosen)}, so {so}."
             targets = [("items", self.number[c], item, None) for c, item in unchosen]
             yield Problem("estimate on its boundary", detail, targets)
         at_end = [
@@ -248,7 +271,9 @@ class Diagnostics:
         found[own] |= is_effect[own] & (variance > 25) & (np.abs(x[own]) > 0.3)
         for d, k in self._terms_with_an_extreme_level():
             found |= constraints.filling(self.parameterisation.slots["trait_slope"][:, d, k])
-        if names := list(dict.fromkeys(constraints.parameters[k].name for k in np.flatnonzero(found))):
+        empty = tuple(f"{s.name} class on " for s in self.parameterisation.specials if self._is_empty(s))
+        every = dict.fromkeys(constraints.parameters[k].name for k in np.flatnonzero(found))
+        if names := [name for name in every if not name.startswith(empty)]:
             detail = (
                 f"the effect {listing(map(repr, names))} has no finite estimate: the covariate separates. "
                 "Merge levels or drop it."
@@ -310,7 +335,9 @@ class Diagnostics:
             return "correlation on its boundary" in kinds
         if parameter.kind in (*self._special_kinds, "shares", EFFECT.name):
             return bool(kinds & {"share on its boundary", "separation"}) or any(
-                str(target[0]).endswith("_odds") for problem in known for target in problem.targets
+                str(target[0]).endswith("_odds") or str(target[3]).startswith(parameter.kind)
+                for problem in known
+                for target in problem.targets
             )
         return bool(kinds & {"empty component", "trait on its boundary"})
 

@@ -253,6 +253,9 @@ def _fill_items(
                 f"The thresholds of {item.name!r} must increase, and its discrimination be above 0."
             )
         params.intercept[:, j, : len(item.steps)] = own
+    for family, scores in dict.fromkeys((item.family, item.scores) for item in items):
+        alike = {j: item for j, item in enumerate(items) if (item.family, item.scores) == (family, scores)}
+        family.check_given(params, alike)
 
 
 def _fill_slopes(parameterisation: Parameterisation, params: Parameters, given: Mapping[str, Any]) -> None:

@@ -14,7 +14,6 @@ import pandas as pd
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.data import Responses
 from mixirt.errors import DataError, ModelError, listing
-from mixirt.likelihood.estimation_data import Schema
 from mixirt.likelihood.integration import Quadrature, choose_quadrature, integrator
 from mixirt.likelihood.item_probabilities import probabilities_of
 from mixirt.likelihood.marginal import Integrator
@@ -39,8 +38,13 @@ class Rows:
     patterns: Patterns
 
     @classmethod
-    def read(cls, schema: Schema, data: Responses, asked: list[str] | None = None) -> "Rows":
-        codes, covariates = schema.coding.encode(data, asked=asked), schema.covariates(data)
+    def read(
+        cls, parameterisation: Parameterisation, data: Responses, asked: list[str] | None = None
+    ) -> "Rows":
+        schema = parameterisation.schema
+        unordered = [item.name for item in parameterisation.items if not item.family.has_thresholds]
+        codes = schema.coding.encode(data, asked=asked, unordered=unordered)
+        covariates = schema.covariates(data)
         if not (complete := covariates.complete).any():
             raise DataError(f"No row has a value for every covariate ({listing(schema.covariate_columns)}).")
         patterns = Patterns.collapse(

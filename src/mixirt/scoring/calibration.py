@@ -27,6 +27,7 @@ from mixirt.scoring.parameter_tables import as_item_table
 
 COMPANIONS = ("classes", "trait", "factors", "correlations", "zero_odds_ratios", "guessing")
 _STEPS = rf"(?:{LOCATION}|threshold|intercept)_?(\d*)"
+_MOMENT = r", (mean|sd) ([-\d.e]+)"  # of the trait, after the name of the model in a table
 _SAVED = "Use the saved model, model.json, instead."
 
 Specials = dict[type[SpecialClass], bool | str]  # with the value of each one's option
@@ -51,12 +52,14 @@ def calibration(
     specials = _named_in(parts)
     is_unordered = model and isinstance(model.family, str) and not family_named(model.family).has_thresholds
     items, stated = as_item_table(source, bool(is_unordered))
+    if items["parameter"].str.fullmatch(r"probability_\d+").any():
+        raise ModelError(f"These items are from a latent class model with no trait. {_SAVED}")
     _refuse_faults(items)
     density = next((part for part in parts if re.match(r"mixture|ramsay|davidian|skew|histogram", part)), "")
     trait = density.removesuffix(" each") or (model.trait if model else "normal")
     _refuse_incomplete(label, specials, bool(density), len(tables) > 1 or bool(population))
     classes = items["class"].nunique()
-    stated |= {key: float(value) for key, value in re.findall(r", (mean|sd) ([-\d.e]+)", label)}
+    stated |= {key: float(value) for key, value in re.findall(_MOMENT, label)}
     stated |= _population(tables, classes, trait, label, specials) | dict(population)
 
     names = list(dict.fromkeys(items["item"]))
@@ -137,6 +140,7 @@ def _refuse_faults(items: pd.DataFrame) -> None:
 
 
 def _refuse_incomplete(label: str, specials: Specials, has_density: bool, has_population: bool) -> None:
+    label = re.sub(_MOMENT, "", label)
     if re.search("groups by|occasions", label) or not all(special.is_tabulated for special in specials):
         raise ModelError(f"Tables do not hold all of the model that these items are from ({label}). {_SAVED}")
     if not has_population and (

@@ -27,11 +27,26 @@ class ScoreTables(PopulationPoints):
         share = table["share"].reindex(every, fill_value=0.0)
         table = table.reindex(every, method="nearest").assign(share=share)
         table = with_t_scores(table, [self.draw], self.fitted.regular_shares)
-        first = ["theta", "se", "t_score", *(["raw_score"] if lowest else []), "share"]
+        has_raw_score = lowest and not self.ranked_answers(items)
+        first = ["theta", "se", "t_score", *(["raw_score"] if has_raw_score else []), "share"]
         classes = [name for name in table if str(name).startswith("p_")]
         shown = [name for name in table if name not in first + classes]
         shown += [name for name in classes if len(self.parameterisation.specs) > 1 and table[name].any()]
         return table.assign(raw_score=every + lowest)[first + shown].reset_index()
+
+    def ranked_answers(self, items: Sequence[int]) -> dict[str, dict[str, int]]:
+        """The points for each answer, of the items whose points do not follow their codes."""
+        parameterisation, ranked = self.parameterisation, {}
+        schema = parameterisation.schema
+        points = parameterisation.by_item(parameterisation.category_scores(self.draw.params))
+        for j in items:
+            item, own = parameterisation.items[j], points[j].tolist()
+            if tuple(own) != item.scores:
+                words, codes = schema.recipe.order.get(item.name), schema.coding.categories[j]
+                ranked[item.name] = {
+                    str(words[c] if words else c): k for c, k in zip(codes, own, strict=True)
+                }
+        return ranked
 
     def crosswalk(self, source: Sequence[int], target: Sequence[int]) -> pd.DataFrame:
         """`equivalent` is by equipercentile equating of the model's distributions (Kolen & Brennan, 2014)."""

@@ -1,7 +1,7 @@
 """Classes as specifications, and what a special class must supply."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -68,7 +68,7 @@ class SpecialClass(ABC):
     number: ClassVar[int | None] = None  # in tables, if it does not follow the regular classes
     severity: ClassVar[float] = np.nan  # -inf or inf if members lie below or above every value of the trait
     chance: ClassVar[tuple[float, float] | None] = None  # the range of a free P(1), common to binary items
-    largest_start: ClassVar[float] = 1.0  # of its share
+    start_scale: ClassVar[float] = 1.0  # of its starting share; less where anyone could be a member
     given_keys: ClassVar[tuple[str, ...]] = ()  # what `simulate` may be given, besides its share
     scored_by_factor: ClassVar[bool] = False  # scores give its probability on each factor too
     is_tabulated: ClassVar[bool] = True  # a fit's tables hold all of its parameters
@@ -121,10 +121,24 @@ class SpecialClass(ABC):
 
     def start(self, params: Parameters, shares: Floats) -> None:
         """Set its logits, given a guess at the share of each variant."""
-        shares = np.clip(
-            shares * min(1, self.largest_start / max(shares.sum(), 1e-9)), 1e-4 / len(shares), None
-        )
+        shares = np.maximum(self.start_scale * shares, 1e-4 / len(shares))
         params[f"{self.name}_logit"][1:, 0] = np.log(shares / max(1 - shares.sum(), 0.01))
+
+    def start_with_low_chance(self, params: Parameters) -> None:
+        """A few people who get next to nothing right are another maximum than many who guess."""
+        if self.chance:
+            self._set_chance(params, self.chance[0] + 0.02)
+            params[f"{self.name}_logit"][1:, 0] = -3
+
+    def at_limits(self, params: Parameters, parameters: Collection[str]) -> Iterator[tuple[str, list[str]]]:
+        """What to say if these free parameters have run to their bounds, with the estimates concerned."""
+        if f"{self.name} class chance" in parameters:
+            value = params[f"{self.name}_answers"][self._right_answers[0]]
+            remedy = " If that is implausible, hold it at a value, as in fixed={'chance': 0.25}."
+            yield (
+                f"the {self.name} class's chance is at its limit of {round(value, 1):g}.{remedy}",
+                ["chance"],
+            )
 
     def effects(self) -> list[tuple[str, int]]:
         """The name and the outcome of each set of log odds that is reported."""
@@ -146,11 +160,11 @@ class SpecialClass(ABC):
     def set_given(self, params: Parameters, given: Mapping[str, Any]) -> None:
         """Fill in its other blocks."""
         if self.chance and "chance" in given:
-            chance, right = checked_values(given["chance"], "chance", (), 0, 1), self._right_answers
-            params[f"{self.name}_answers"][right], params[f"{self.name}_answers"][right - 1] = (
-                chance,
-                1 - chance,
-            )
+            self._set_chance(params, float(checked_values(given["chance"], "chance", (), 0, 1)))
+
+    def _set_chance(self, params: Parameters, chance: float) -> None:
+        answers, right = params[f"{self.name}_answers"], self._right_answers
+        answers[right], answers[right - 1] = chance, 1 - chance
 
     def _spec(self, outcome: int, fixed_items: Bools, lacks: tuple[int, ...] = (), **more: int) -> ClassSpec:
         outcomes = {f"{self.name}_logit": outcome, **more}

@@ -20,7 +20,7 @@ class Careless(SpecialClass):
     name = option = "careless"
     description = "answers at random"
     chance = (0.1, 0.6)
-    largest_start = 0.1
+    start_scale = 0.25
     given_keys: ClassVar[tuple[str, ...]] = ("chance",)
 
     def probabilities(self, item: "ItemSpec") -> Floats:

@@ -6,11 +6,12 @@ parameters, which cover one sharp point, an even spread, and a rise towards the 
 class's probabilities, but the chance of a right answer may be 0, as when unreached items are scored wrong.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
 from mixirt.arrays import Floats, Ints
 from mixirt.errors import ModelError
@@ -20,7 +21,7 @@ from mixirt.model.constraints import ConstraintBuilder
 from mixirt.model.given import checked_values
 from mixirt.model.parameters import ParameterBlock, ParameterKind, Parameters
 
-_ONSET = ParameterKind("onset", "normal:0,4", bound=15.0)
+_ONSET = ParameterKind("onset", "normal:0,1", bound=15.0)
 _UNIT = 4.0  # of β and γ for a unit of x, so that a sharp point lies within the soft bound
 _MOST_ONSETS = 24
 _FEWEST_ITEMS, _FEWEST_GUESSES = 8, 3  # a guess or two cannot be told from a slip
@@ -31,7 +32,7 @@ class Speeded(Careless):
     description = "guesses from some item on"
     citation = "Yamamoto, 1995"
     chance = (0.0, 0.6)
-    largest_start = 0.25
+    start_scale = 0.625
     is_tabulated = False  # the onset's mean and SD do not give its distribution exactly
     given_keys = ("chance", "onset_mean", "onset_sd")
 
@@ -69,9 +70,35 @@ class Speeded(Careless):
     def set_given(self, params: Parameters, given: Mapping[str, Any]) -> None:
         """Without `onset_mean`, guessing is equally likely to begin at each position."""
         super().set_given(params, given)
-        if "onset_mean" in given:
-            mean, sd = (checked_values(given.get(key, 0), key, (), 0) for key in ("onset_mean", "onset_sd"))
-            params["onset_logit"][:, 0] = -0.5 * ((self.onsets + 1 - mean) / (sd + 0.1)) ** 2
+        if "onset_mean" not in given:
+            return
+        mean, sd = (
+            float(checked_values(given.get(key, 0), key, (), 0)) for key in ("onset_mean", "onset_sd")
+        )
+        first, last = self.onsets[[0, -1]] + 1
+        if not sd**2 <= (mean - first) * (last - mean):
+            raise ModelError(
+                f"Guessing begins at a position from {first} to {last}, so it cannot have onset_mean "
+                f"{mean:g} and onset_sd {sd:g}."
+            )
+        apart = self.onsets + 1 - mean
+        if sd < np.diff(self.onsets).max() / 2:  # the nearest positions may allow no smaller SD
+            params["onset_logit"][:, 0] = -0.5 * (apart / (sd + 0.1)) ** 2
+            return
+        from scipy.optimize import minimize
+
+        # The gradient of this convex function is the mean of each term, which is 0 where both moments match.
+        terms = np.column_stack([apart / sd, (apart / sd) ** 2 - 1])
+
+        def log_total(coefficients: Floats) -> float:
+            return float(logsumexp(terms @ coefficients))
+
+        params["onset_logit"][:, 0] = terms @ minimize(log_total, [0, -0.5]).x
+
+    def at_limits(self, params: Parameters, parameters: Collection[str]) -> Iterator[tuple[str, list[str]]]:
+        yield from super().at_limits(params, parameters)
+        if "onset trend" in parameters or "onset concentration" in parameters:
+            yield "the onset of guessing is as concentrated as the model allows.", ["onset_mean", "onset_sd"]
 
     def estimates(self, params: Parameters, shares: Mapping[str, Floats]) -> Iterator[Estimate]:
         yield from super().estimates(params, shares)

@@ -3,11 +3,18 @@
 P(1) = c + (d - c) · logistic(logit), where d = 1 in the three-parameter model.
 """
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from mixirt.arrays import Floats
+from mixirt.errors import ModelError
 from mixirt.model.families.base import TINY, Extra, Family, both_tails
-from mixirt.model.parameters import ParameterKind, Transform
+from mixirt.model.parameters import ParameterKind, Parameters, Transform
+
+if TYPE_CHECKING:
+    from mixirt.model.items import ItemSpec
 
 # Neither asymptote is well identified without a prior, so maximum likelihood has one too.
 _GUESSING = ParameterKind("guessing", "beta:5,17", Transform.UNIT, default_prior="beta:5,17")
@@ -42,3 +49,8 @@ class FourParameter(Family):
         tails = both_tails(logit[0])
         by_extra = tails * (counts[1] / (prob[1] + TINY) - counts[0] / (prob[0] + TINY))
         return by_extra[:1] * tails[1] * (extra[1] - extra[0]), by_extra
+
+    def check_given(self, params: Parameters, items: Mapping[int, "ItemSpec"]) -> None:
+        for j, item in items.items():
+            if (params["guessing"][:, j] >= params["upper_asymptote"][:, j]).any():
+                raise ModelError(f"The guessing of {item.name!r} must be below its upper_asymptote.")

@@ -1,7 +1,7 @@
 """What an item family must supply, and what it inherits unless it says otherwise."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -76,6 +76,9 @@ class Family(ABC):
 
     def declare_common(self, items: Sequence["ItemDeclaration"]) -> None:  # noqa: B027
         """Free what is common to the items that have this family and one number of categories."""
+
+    def check_given(self, params: Parameters, items: Mapping[int, "ItemSpec"]) -> None:  # noqa: B027
+        """Refuse values that the family rules out, for some items by position that have the same codes."""
 
     def step_name(self, step: int, has_location: bool = True) -> str:
         if self.binary:

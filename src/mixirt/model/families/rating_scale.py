@@ -5,7 +5,7 @@ model (Muraki, 1990) is the same on graded items. Exploratory factors have no th
 rotation, so there the constraint is on the intercepts.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,6 +49,20 @@ class _CommonSteps(Family):
                     kind = kind._replace(transform=transform, bound=first.LOG_GAP_BOUND)
                 name = f"step {step + 1} of {slots.shape[2]} ({self.name})"
                 first.builder.free(slots[classes, :, step], kind, name, -1.0, owner=owner)
+
+    def check_given(self, params: Parameters, items: Mapping[int, "ItemSpec"]) -> None:
+        if not (free := [j for j, item in items.items() if not item.fixed_locations]):
+            return
+        first = items[free[0]]
+        gaps = np.diff(params.intercept[:, free, : len(first.steps)])
+        if not first.is_exploratory and self.free_slope:
+            gaps /= params.slope[:, free].sum(axis=2, keepdims=True)
+        for j, own in zip(free, gaps.swapaxes(0, 1), strict=True):
+            if not np.allclose(own, gaps[:, 0], atol=0.025):  # the values may have been rounded
+                raise ModelError(
+                    f"Under {self.name!r} all items have the same gaps between thresholds, but those of "
+                    f"{items[j].name!r} and {first.name!r} differ. Make them equal, or change the family."
+                )
 
     def quantities(self, params: Parameters, has_step: Bools) -> dict[str, Floats]:
         quantities = super().quantities(params, has_step)

@@ -143,7 +143,9 @@ def profiles(view: ResultView) -> Row:
         if view.parameterisation.has_step.shape[1] == 1 or len(view.item_names) > 2 * LONG:
             return Row([means])
         divided = f"Each bar divides a {word} by its answer to an item."
-        return Row([figure(f"Answers by {word}", divided, by_item.answer_shares, view), means])
+        shares = figure(f"Answers by {word}", divided, by_item.answer_shares, view)
+        are_letters = not view.factors and view.parameterisation.schema.recipe.lettered  # so have no mean
+        return Row([shares] if are_letters else [shares, means])
     return Row([figure(f"Item locations by {word}", reading, by_item.profiles, view), means])
 
 
