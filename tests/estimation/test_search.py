@@ -107,3 +107,16 @@ def test_an_unreversed_item_is_named_where_its_slope_cannot_be_negative(model):
         fit = mx.fit(model, frame.assign(item1=3 - frame["item1"]))
     assert fit.converged
     assert fit.loglik < mx.fit(model, frame).loglik
+
+
+@pytest.mark.parametrize("options", [{}, {"factors": 2}, {"style": True}])
+def test_the_starts_that_are_asked_for_are_run(options):
+    assert len(mx.fit(mx.Model("graded", **options), mx.example(), starts=5).starts) == 5
+
+
+@pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
+def test_two_exploratory_factors_of_three_scales_reach_the_higher_maximum(shared):
+    frame = pd.read_csv(shared / "data" / "bfi.csv").filter(regex="^[ACO][1-5]").iloc[:600]
+    fit = mx.fit(mx.Model("graded", factors=2), frame)
+    assert fit.loglik > fit.starts["loglik"].iloc[0] + 5
+    assert fit.loglik == pytest.approx(mx.fit(fit.model, frame, starts=10).loglik, abs=0.05)

@@ -108,3 +108,17 @@ class TestAdvice:
         data = mx.Responses(frame[frame.filter(like="item").sum(axis=1) > 0], "item*")
         fit = mx.fit(mx.Model("2pl", zero_inflated=True, groups="site"), data)
         assert [problem.kind for problem in fit.problems] == ["share on its boundary"]
+
+    def test_an_empty_pattern_of_zero_states_has_no_interval(self):
+        model = mx.Model("2pl", factors={"a": "item1:item5", "b": "item6:item10"}, zero_inflated="each")
+        truth = {"difficulty": [-2, -1.5, -1, 0, 1] * 2, "discrimination": 2, "correlations": 0.4}
+        frame = mx.simulate(model, truth | {"zero_share": 0.3}, 1500).frame
+        fit = mx.fit(model, frame[frame.iloc[:, :5].any(axis=1) | ~frame.iloc[:, 5:].any(axis=1)])
+        patterns = fit.zero_patterns
+        assert patterns["upper"].isna().tolist() == (patterns["a"] & ~patterns["b"]).tolist()
+
+    def test_an_absent_response_style_is_named(self):
+        data = mx.simulate("graded", {"discrimination": 1.8, "thresholds": [[-1, 0, 1]] * 8}, 500, seed=1)
+        fit = mx.fit(mx.Model("graded", style=True), data)
+        assert "no response style of its own" in fit.problems[0]
+        assert fit.factors.query("factor == 'style' and parameter == 'sd'")["upper"].isna().all()

@@ -127,3 +127,19 @@ def test_refusals(pair):
     for message, fits in cases.items():
         with pytest.raises(mx.ModelError, match=message):
             mx.link(*fits)
+
+
+def test_a_link_names_the_anchors_that_only_one_fit_reverses():
+    frame = mx.simulate("2pl", {"difficulty": np.linspace(-1, 1, 4), "discrimination": 1.5}, 800).frame
+    source, target = (mx.fit("2pl", mx.Responses(frame, reverse=reverse)) for reverse in ("item*", None))
+    with pytest.warns(mx.MixirtWarning, match="Only one of the two fits reverses item1, item2, item3 and"):
+        mx.link(source, target)
+
+
+@pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
+def test_linking_a_fit_of_two_occasions_to_itself_changes_no_score():
+    model = mx.Model("2pl", occasions={"before": "*_t1", "after": "*_t2"})
+    truth = {"items": [f"q{j}_t{t}" for t in (1, 2) for j in range(4)], "difficulty": [-1, 0, 0.5, 1] * 2}
+    truth |= {"discrimination": 1.5, "correlations": 0.6, "mean": {"after": -0.6}, "sd": {"after": 1.3}}
+    fit = mx.fit(model, mx.simulate(model, truth, 800))
+    pd.testing.assert_frame_equal(mx.link(fit, fit).fit.score(), fit.score(), atol=1e-4)

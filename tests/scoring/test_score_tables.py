@@ -163,3 +163,11 @@ def test_an_option_that_the_fit_never_saw_counts_as_no_answer():
     with pytest.warns(mx.MixirtWarning, match="count as no answer: 3 in item1"):
         scores = fit.score(frame.iloc[[0, 0, 0]].assign(item1=[3, np.nan, 2]))
     assert scores["theta"].iloc[0] == scores["theta"].iloc[1] < scores["theta"].iloc[2]
+
+
+def test_a_sum_without_its_stems_says_that_it_leaves_out_the_skip_rule():
+    frame = mx.simulate("2pl", {"difficulty": np.linspace(-1, 1, 6), "discrimination": 1.5}, 800).frame
+    frame.loc[frame["item1"] + frame["item2"] == 0, "item3":] = 0
+    fit = mx.fit("2pl", mx.Responses(frame, asked_if={"item3:item6": "item1,item2"}))
+    with pytest.warns(mx.MixirtWarning, match="lacks a stem of item3, item4, item5 and item6"):
+        fit.crosswalk("item1,item2", "item3:item6")

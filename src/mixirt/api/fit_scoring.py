@@ -102,6 +102,12 @@ class FitScoring(Result[Fitted]):
             warn(
                 f"The sum gives these points to the nominal items' answers. {'; '.join(points)}.", DataNotice
             )
+        rules = self._view.parameterisation.schema.coding.skip_rules
+        if apart := [
+            j for j in positions for gated, stems in rules if j in gated and set(stems) - {*positions}
+        ]:
+            names = listing(self._view.item_names[j] for j in dict.fromkeys(apart))
+            warn(f"This sum lacks a stem of {names}, so it is as if everyone were asked them.", DataNotice)
         return positions
 
     def information(

@@ -176,6 +176,17 @@ def link(
     table = pd.concat(tests, ignore_index=True)
 
     notices = []
+    in_one, in_other = (fit.record.parameterisation.schema.coding.reversed for fit in (source, target))
+    if turned := [item for item in common if (item in in_one) != (item in in_other)]:
+        notices.append(
+            f"Only one of the two fits reverses {listing(turned, 20)}. Unless the other's data were recoded "
+            "beforehand, the link is wrong: reverse the same items in both."
+        )
+    if len(latent.factors) > 1:
+        notices.append(
+            "The factors and all T-scores are on the target's scale. Their composite `theta` stays "
+            "standardised in the source."
+        )
     if drifting := list(table.loc[table["drift"], "item"]):
         notices.append(
             f"These anchors drift: {listing(drifting, 20)}. The link rests on them, so leave them out of "

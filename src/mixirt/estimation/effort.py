@@ -8,8 +8,10 @@ from mixirt.estimation.maxima import Maxima
 from mixirt.likelihood.integration.resolution import is_sampled
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
+from mixirt.likelihood.start_statistics import StartStatistics
 
 _EXTREME = 0.75  # of a parameter's soft bound
+_CLOSE_EIGENVALUE = 0.7
 _MOST_WORK = 1e11  # multiplications in one model's search
 
 
@@ -45,6 +47,11 @@ class Effort:
         has_maxima = parameterisation.specials or any(f.extras or f.common_steps for f in families)
         if has_maxima and not is_sampled(parameterisation, patterns):
             return cls(per_round=2, continued=2, most_starts=8)
+        if latent.is_exploratory:  # where the next component is nearly as strong, it may be the better factor
+            loadings = StartStatistics(patterns).principal_loadings(parameterisation.n_factors + 1)
+            last, following = (loadings[:, -2:] ** 2).sum(axis=0)
+            if following > _CLOSE_EIGENVALUE * last:
+                return cls.exactly(2)
         return cls(per_round=1, continued=1, most_starts=1)
 
     @classmethod

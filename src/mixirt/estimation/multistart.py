@@ -88,17 +88,25 @@ class Search:
             return False
         return True
 
-    def fit(self, model: Model, starts: int | None = None, given: Sequence[Start] = ()) -> Solution:
+    def fit(
+        self, model: Model, starts: int | None = None, given: Sequence[Start] = (), *, insist: bool = False
+    ) -> Solution:
         """Fit the models nested in `model`, smallest first, and then `model` itself.
 
-        With `starts` the search is that long and no longer, and passes through only one chain of models.
+        With `starts` the search is that long and no longer, and passes through only one chain of models. A
+        model that usually needs one start gets only that, unless the caller does `insist`.
         """
         if model not in self.solutions:
-            self.solutions[model] = self._fit(model, starts, given)
+            self.solutions[model] = self._fit(model, starts, given, insist=insist)
         return self.solutions[model]
 
     def _fit(
-        self, model: Model, starts: int | None, given: Sequence[Start] = (), is_parent: bool = False
+        self,
+        model: Model,
+        starts: int | None,
+        given: Sequence[Start] = (),
+        is_parent: bool = False,
+        insist: bool = False,
     ) -> Solution:
         parameterisation = self.parameterisation(model)
         is_costly = len(parameterisation.latent.names) > 2
@@ -107,7 +115,7 @@ class Search:
             smaller = [] if given else [_plainer_trait(model, inner) for inner in smaller]
         parents = [self._parent(inner, starts) for inner in smaller if self.allows(inner)]
         effort = Effort.usual(parameterisation, self.patterns)
-        if starts and (given or effort.most_starts > 1):
+        if starts and (given or insist or effort.most_starts > 1):
             effort = Effort.exactly(starts)
         elif is_parent and effort.patience:
             effort = replace(effort, most_starts=2 * effort.per_round)
@@ -174,6 +182,8 @@ class Search:
             around = grown(parameterisation, parameterisation, margins, self.statistics, rng)
             is_plain = not (parameterisation.specials or parameterisation.latent.specific)
             yield "the items' margins", margins if is_plain else next(around)[1]
+            for later in (1, 2) if is_plain and parameterisation.latent.is_exploratory else ():
+                yield "a later principal component", from_margins(parameterisation, self.statistics, later)
             sources = [itertools.islice(around, int(is_plain), None)]
         if parents and parents[0].model.classes < parameterisation.model.classes:
             # Starts near a parent with as many classes nearly all end alike, so each such gives one.

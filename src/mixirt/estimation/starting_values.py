@@ -18,8 +18,13 @@ Start = tuple[str, Parameters]  # how it was made, and its values
 _LOGIT_PER_PROBIT = 1.7
 
 
-def from_margins(parameterisation: Parameterisation, statistics: StartStatistics) -> Parameters:
-    """Every class alike, with items that roughly reproduce the share of each answer."""
+def from_margins(
+    parameterisation: Parameterisation, statistics: StartStatistics, later: int = 0
+) -> Parameters:
+    """Every class alike, with items that roughly reproduce the share of each answer.
+
+    Exploratory factors are the first principal components, but the last is one that comes so much `later`.
+    """
     params, items, latent = parameterisation.neutral(), parameterisation.items, parameterisation.latent
     for name, block in parameterisation.blocks.items():
         params[name][:] = block.neutral if block.start is None else block.start
@@ -27,7 +32,7 @@ def from_margins(parameterisation: Parameterisation, statistics: StartStatistics
     loads = np.array([[d in item.factors for d in range(count)] for item in items], bool)  # [item, factor]
     is_ordered, slopes = np.array([item.family.has_thresholds for item in items]), np.zeros(loads.shape)
     if latent.is_exploratory:
-        loadings = 0.9 * statistics.principal_loadings(count)
+        loadings = 0.9 * statistics.principal_loadings(count + later)[:, [*range(count - 1), -1]]
         slopes = (
             _LOGIT_PER_PROBIT
             * loadings

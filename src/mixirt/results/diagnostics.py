@@ -14,6 +14,7 @@ from mixirt.likelihood.marginal import Integrator
 from mixirt.model.classes.base import EFFECT, SpecialClass
 from mixirt.model.constraints import FreeParameter
 from mixirt.model.items import LOCATION, SLOPE, SLOPE_BOUND
+from mixirt.model.latent_structure import STYLE
 from mixirt.model.parameters import Transform
 from mixirt.results.linking import Linking
 from mixirt.results.problems import LOADING_ON, Problem, Target
@@ -92,26 +93,34 @@ class Diagnostics:
             if count > 1 and c not in self.occupied:
                 detail = f"class {number} holds {size:.1f} people, too few to estimate. Try fewer classes."
                 yield Problem("empty class", detail, [(None, number, None, None)])
-        by_spec = self.e_step.spec_counts.sum(axis=0)
         for special, number, size in zip(
             parameterisation.specials, self.number[count:], self.sizes[count:], strict=True
         ):
-            block = special.choices[0].block
-            outcome = np.array([spec.outcomes.get(block, 0) for spec in parameterisation.specs])
             name = special.name
             if self._is_empty(special):
                 detail = f"the {name} class's share is 0, so the model without that class fits as well."
                 targets: list[Target] = [(None, number, None, None), ("groups", None, None, f"{name}_share")]
                 yield Problem("share on its boundary", detail, targets)
-            elif (
-                len(special.effects()) > 1
-                and min(size, *(by_spec[outcome == k].sum() for _, k in special.effects())) < 0.5
-            ):
-                detail = (
-                    f"nobody is in one of the patterns of {name} states, so their odds ratios are unbounded."
-                )
-                targets = [(f"{name}_odds", None, None, None), ("effects", number, None, "Intercept")]
-                yield Problem("estimate on its boundary", detail, targets)
+            elif len(special.effects()) > 1:
+                yield from self._empty_patterns(special, number, size)
+
+    def _empty_patterns(self, special: SpecialClass, number: int, size: float) -> Iterator[Problem]:
+        """Of a class with a state for each factor. `size` is of those who are in every state."""
+        block, name = special.choices[0].block, special.name
+        outcome = [spec.outcomes.get(block, 0) for spec in self.parameterisation.specs]
+        people = np.bincount(outcome, self.e_step.spec_counts.sum(axis=0))  # [outcome]
+        if min(size, people[0], *(people[k] for _, k in special.effects())) >= 0.5:
+            return
+        targets: list[Target] = [(f"{name}_odds", None, None, None), ("effects", number, None, "Intercept")]
+        targets += [("classes", None, None, None)] * bool(size < 0.5)
+        for estimate in special.estimates(self.solution.params, {block: people / people.sum()}):
+            if estimate.link == "logit" and min(estimate.value, 1 - estimate.value) * people.sum() < 0.5:
+                targets.append((estimate.table, None, estimate.item, estimate.parameter))
+        detail = (
+            f"nobody is in one of the patterns of {name} states, so its share has no standard error, and the "
+            "odds ratios are unbounded."
+        )
+        yield Problem("estimate on its boundary", detail, targets)
 
     def _is_empty(self, special: SpecialClass) -> bool:
         block = special.choices[0].block
@@ -143,8 +152,9 @@ class Diagnostics:
             if c in self.occupied and (steepness[c, j] > _STEEPEST or self._could_be_steeper(c, j))
         ]
         if found:
-            steep = {item for _, item in found}
-            kinds = {p.kind for p in self.constraints.parameters if p.item in steep}
+            steep = np.isin([item.name for item in parameterisation.items], [item for _, item in found])
+            own = self.constraints.filling(slots["slope"][:, steep], slots["scoring"][:, steep])
+            kinds = {self.constraints.parameters[k].kind for k in np.flatnonzero(own)}
             priors = {kind: prior for kind, prior in _TAMING_PRIORS.items() if kind in kinds}
             detail = (
                 f"the discrimination of {self._places(found)} is too steep to estimate. Look for items that "
@@ -251,8 +261,11 @@ class Diagnostics:
             how = f"correlate {matrix[pairs[0]]:.2f}" if pairs else "are collinear"
             where = f" in class {number}" * (self.parameterisation.n_classes > 1)
             detail = f"{names} {how}{where}, so the data do not tell them apart. Merge them, or drop one."
-            target = ("correlations", number, latent.dimensions[which[-1]], None)
-            yield Problem("correlation on its boundary", detail, [target])
+            targets: list[Target] = [("correlations", number, last := latent.dimensions[which[-1]], None)]
+            if last == STYLE and self.solution.model.style:
+                detail = f"{names} {how}{where}, so the data show no response style of its own. Leave it out."
+                targets.append(("factors", number, None, LOADING_ON + STYLE))
+            yield Problem("correlation on its boundary", detail, targets)
 
     def _separation(self) -> Iterator[Problem]:
         """A covariate that predicts membership perfectly leaves no information on its effect."""

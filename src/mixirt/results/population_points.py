@@ -11,7 +11,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from mixirt.arrays import Floats, Ints
 from mixirt.likelihood.item_probabilities import probabilities_of
@@ -124,15 +123,18 @@ class PopulationPoints:
         else:
             number = max(_SCATTERED >> (len(self.parameterisation.specs) - 1).bit_length() // 2, 4096)
             nodes = scattered_nodes(size + further, number, (1.3 if latent.density.size else 1.1,))
+        weight = nodes.weight * latent.density.at(shape, nodes.z[0])
         if further and self._patterns:
-            terms = self._profile_terms(self._patterns, spec, params.trait_slope[c], ndtr(nodes.z[size]))
+            order, quantile = np.argsort(nodes.z[size], kind="stable"), np.empty(len(nodes))
+            quantile[order] = (weight[order].cumsum() - weight[order] / 2) / weight.sum()
+            terms = self._profile_terms(self._patterns, spec, params.trait_slope[c], quantile.clip(max=1))
             mean = params.mean[c] + terms @ params.trait_slope[c].T
         elif further:  # a saved model holds only the covariance of the effects, so they count as normal
             values, vectors = np.linalg.eigh(explained)
             mean = mean + nodes.z[size:].T @ (vectors * np.sqrt(np.maximum(values, 0))).T
         theta = nodes.z[:size].T.copy()
         theta[:, :count] = mean + theta[:, :count] @ root.T
-        return nodes.weight * latent.density.at(shape, nodes.z[0]), theta
+        return weight, theta
 
     def _profile_terms(self, patterns: Patterns, spec: int, slopes: Floats, uniform: Floats) -> Floats:
         """[point, term]: the covariates of the spec's members, at these quantiles of their total effect."""

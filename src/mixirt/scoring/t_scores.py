@@ -26,13 +26,13 @@ def norms(draw: Draw, shares: Floats) -> Floats:
     if not latent.factors:
         return np.full((2, 1), np.nan)
     mean, covariance = pooled(draw, shares)
-    sd = np.sqrt(covariance.diagonal())
-    if linking.norms is not None:
-        ratio, (mean, sd) = linking.norms[1] / sd, linking.norms
-        covariance = covariance * np.outer(ratio, ratio)
+    own_sd = np.sqrt(covariance.diagonal())
+    mean, sd = (np.array([mean, own_sd]) if linking.norms is None else linking.norms)[
+        :, latent.first_occasion
+    ]
     weights, origin = linking.composite(draw.params)
-    of_theta = [weights @ mean + origin, np.sqrt(weights @ covariance @ weights)]
-    return np.column_stack([of_theta, np.array([mean, sd])[:, latent.first_occasion]])
+    scaled = weights * sd / own_sd
+    return np.column_stack([[weights @ mean + origin, np.sqrt(scaled @ covariance @ scaled)], [mean, sd]])
 
 
 def with_t_scores(table: pd.DataFrame, draws: list[Draw], shares: Floats) -> pd.DataFrame:
