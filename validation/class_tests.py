@@ -16,23 +16,24 @@ from resuming import parser_of, resumed
 
 import mixirt as mx
 
-ITEMS, STARTS, DRAWS = 8, 4, 19  # with 19 draws, p ≤ 0.05 means that none exceeds the observed ratio
-CELLS = {  # the people, how far a second class shifts the items, and the larger model's classes
-    "One class": (500, 0.0, 2),
-    "Two classes, shifts of ±1": (500, 1.0, 2),
-    "Two classes, shifts of ±2, against three": (500, 2.0, 3),
+ITEMS, DRAWS = 8, 19  # with 19 draws, p ≤ 0.05 means that none exceeds the observed ratio
+CELLS = {  # the family fitted, how far a second class shifts the items, and the larger model's classes
+    "One class": ("rasch", 0.0, 2),
+    "Two classes, shifts of ±1": ("rasch", 1.0, 2),
+    "Two classes, shifts of ±2, against three": ("rasch", 2.0, 3),
+    "One class, fitted as 2PL": ("2pl", 0.0, 2),
 }
 
 
 def run(cell, replication, seed):
-    (n, shift, classes), began = CELLS[cell], time.process_time()
+    (family, shift, classes), n, began = CELLS[cell], 500, time.process_time()
     rng = np.random.default_rng([seed, list(CELLS).index(cell), replication])
     shifts = shift * rng.integers(2, size=(n, 1)) * np.resize([1, -1], ITEMS)
     logit = rng.standard_normal((n, 1)) - np.linspace(-1, 1, ITEMS) - shifts
     data = mx.Responses(pd.DataFrame((rng.logistic(size=logit.shape) < logit).astype(int)).add_prefix("q"))
     with warnings.catch_warnings(action="ignore", category=mx.MixirtWarning):
-        models = (mx.Model("rasch", classes=count) for count in (classes - 1, classes))
-        fits = [mx.fit(model, data, starts=STARTS, workers=1) for model in models]
+        models = (mx.Model(family, classes=count) for count in (classes - 1, classes))
+        fits = [mx.fit(model, data, workers=1) for model in models]
         lmr = mx.lrt(*fits, method="lmr", workers=1)
         bootstrap = mx.lrt(*fits, bootstrap=DRAWS, seed=int(rng.integers(2**31)), workers=1)
     return {

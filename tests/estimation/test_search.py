@@ -120,3 +120,11 @@ def test_two_exploratory_factors_of_three_scales_reach_the_higher_maximum(shared
     fit = mx.fit(mx.Model("graded", factors=2), frame)
     assert fit.loglik > fit.starts["loglik"].iloc[0] + 5
     assert fit.loglik == pytest.approx(mx.fit(fit.model, frame, starts=10).loglik, abs=0.05)
+
+
+def test_a_bifactor_search_goes_on_past_a_runaway_slope(shared):
+    data = mx.Responses(pd.read_csv(shared / "data" / "phq_gad_two_waves.csv"), "PHQ*_t1")
+    specific = {"body": "PHQ3_t1:PHQ5_t1,PHQ7_t1,PHQ8_t1", "mind": "PHQ1_t1,PHQ2_t1,PHQ6_t1,PHQ9_t1"}
+    fit = mx.fit(mx.Model("graded", specific=specific), data)
+    assert fit.loglik > fit.starts["loglik"].iloc[0] + 0.3
+    assert not fit.problems

@@ -24,6 +24,7 @@ class Effort:
     most_iterations: int = 2000
     hopeless_below: float = -np.inf  # a log-likelihood under which further rounds are not worth their time
     patience: int = 0  # rounds with moves and no gain, which `is_enough` scales; 0 for no moves
+    distrusts_extremes: bool = False  # whether it uses all its starts while the best has an extreme parameter
     is_rough: bool = False  # whether several latent variables keep their first nodes or draws
 
     @classmethod
@@ -42,7 +43,7 @@ class Effort:
             return cls(2 * count, 2, most_starts=6 * count)
         if parameterisation.density.size or (latent.specific and not is_sampled(parameterisation, patterns)):
             per_round = 3 if is_costly else max(6, 2 * len(parameterisation.density.typical()))
-            return cls(per_round, continued=min(per_round, 4), most_starts=4 * per_round)
+            return cls(per_round, min(per_round, 4), 4 * per_round, distrusts_extremes=bool(latent.specific))
         families = {item.family for item in parameterisation.items}
         has_maxima = parameterisation.specials or any(f.extras or f.common_steps for f in families)
         if has_maxima and not is_sampled(parameterisation, patterns):
@@ -64,9 +65,10 @@ class Effort:
             return True
         if best.value < self.hopeless_below:
             return True
-        if found.times_reached(with_moves=True) < 2:
+        is_extreme = (abs(best.x) > _EXTREME * best.likelihood.parameterisation.prior.bound).any()
+        if found.times_reached(with_moves=True) < 2 or (is_extreme and self.distrusts_extremes):
             return False
-        if self.patience and (abs(best.x) > _EXTREME * best.likelihood.parameterisation.prior.bound).any():
+        if self.patience and is_extreme:
             # Such a class fits a few people exactly, and there are many ways to choose them. The more
             # maxima lie close to the best, the likelier is a rare one above it.
             least = 0.5 if best.likelihood.parameterisation.model.classes == 2 else 1.25
