@@ -51,7 +51,7 @@ class ZeroInflated2PL:
 
     def from_prior(self, rng):
         slope = rng.lognormal(0.3, 0.75, ITEMS)
-        return rng.random(), slope, rng.normal(0, 4, ITEMS) / slope
+        return rng.random(), slope, rng.normal(rng.normal(0, 4), 4, ITEMS) / slope
 
     def from_draws(self, draws):
         slope, place = (draws.filter(like=name).to_numpy() for name in ("discrimination", "difficulty"))

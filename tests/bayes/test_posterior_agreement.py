@@ -171,3 +171,24 @@ def test_predictive_checks_pass_the_true_model_and_find_what_it_lacks():
     assert max(check.sum_score_p, check.pairs_p) < 0.02
     assert check.pairs.iloc[0, :3].tolist() == ["item5", "item6", pytest.approx(frame.corr().iloc[4, 5])]
     assert check.sum_scores["observed"][0] == (frame.sum(axis=1) == 0).sum() > check.sum_scores["upper"][0]
+
+
+def test_the_weak_priors_leave_a_group_difference_to_the_data():
+    model, people = mx.Model("graded", groups="site"), {"site": np.arange(700) % 2}
+    truth = {"discrimination": 3, "thresholds": [[0.4, 1, 1.6, 2.2]] * 28, "mean": [0, 0]}
+    data = mx.simulate(model, truth, covariates=people)
+    independent = {"preset": "weak", "scaled_difficulty": "normal:0,4"}
+    plain, weak, pulled = (
+        mx.fit(model.replace(priors=priors), data).groups.query("parameter == 'mean'").iloc[-1]
+        for priors in ("default", "weak", independent)
+    )
+    assert abs(weak["estimate"] - plain["estimate"]) < 0.5 * plain["se"]
+    assert abs(pulled["estimate"] - plain["estimate"]) > 2 * plain["se"]
+
+
+@pytest.mark.filterwarnings("ignore::mixirt.FitWarning")
+def test_a_share_that_the_density_fixes_has_no_interval():
+    posterior = mx.sample("graded", mx.example(), chains=2, warmup=30, draws=30)
+    with pytest.warns(mx.MixirtWarning, match="density alone fixes"):
+        assert posterior.prevalence(1, draws=20)["upper"].isna().all()
+    assert (posterior.prevalence(5, on="score", draws=20)["se"] > 0.002).all()

@@ -159,9 +159,15 @@ def test_classes_are_relabelled_only_where_that_changes_no_density(model, exchan
         )
 
 
+def exchangeable_log_density(values):
+    """Of three classes' values, which come item by item. Each class's have a common mean with SD 4."""
+    by_class = values.reshape(-1, 3).T
+    return stats.multivariate_normal(cov=16 * (1 + np.eye(by_class.shape[1]))).logpdf(by_class)
+
+
 WEAK = {
     "discrimination": stats.lognorm(0.75, scale=np.exp(0.3)),
-    "difficulty": stats.norm(0, 4),
+    "difficulty": SimpleNamespace(logpdf=exchangeable_log_density),
     "guessing": stats.beta(5, 17),
 }
 SEN = {"discrimination": stats.halfnorm(), "difficulty": stats.norm(), "guessing": stats.beta(5, 17)}

@@ -45,3 +45,7 @@ def test_a_file_of_format_1_whose_loo_is_missing_opens(tmp_path):
     (path := tmp_path / "posterior.json").write_text(json.dumps(content))
     criteria = mx.load(path).criteria
     assert pd.isna(criteria["loo"]) and criteria["waic"] == content["criteria"]["waic"]
+
+
+def test_a_file_of_format_1_keeps_the_priors_that_it_was_sampled_with():
+    assert mx.load(STORED / "posterior_format_1.json").priors["scaled_difficulty"] == "normal:0,4"

@@ -158,3 +158,12 @@ def test_a_rating_scale_model_says_when_an_item_gets_steps_of_its_own():
     frame["item1"] = frame["item1"].clip(upper=2)
     with pytest.warns(mx.MixirtWarning, match="The rating scales differ: 0 to 2 for item1; 0 to 3 for item2"):
         assert mx.fit("rsm", frame).n_params == 4 + 1 + 2 + 1
+
+
+def test_an_items_direction_is_judged_within_its_own_factor():
+    model = mx.Model("2pl", factors={"a": "item1:item5", "b": "item6:item9"})
+    truth = {"difficulty": np.zeros(9), "discrimination": 2, "correlations": -0.5}
+    frame = mx.simulate(model, truth, 800).frame
+    assert not mx.fit(model, frame).notices
+    with pytest.warns(mx.MixirtWarning, match="^item6 runs against"):
+        mx.fit(model, frame.assign(item6=1 - frame["item6"]))

@@ -182,3 +182,15 @@ def test_the_stated_error_of_importance_sampling_is_honest():
     print(table.round(3))
     assert np.sqrt((table**2).mean()).pipe(lambda size: size["actual"] / size["stated"]) < 1.5
     assert table["actual"].abs().max() < 0.5
+
+
+def test_the_bound_on_effects_near_a_correlation_of_one_has_an_exact_gradient():
+    ours, x = generated(
+        mx.Model("graded", factors=TWO, trait_on="woman"), structures.data_for("two factors", 60), seed=2
+    )
+    constraints = ours.parameterisation.constraints
+    x[constraints.of_kind("correlation")], x[constraints.of_kind("effect")] = 1.53, [0.3, 0.04]
+    found = ours.e_step(x)
+    assert found.objective < found.loglik - 0.5
+    numeric = jacobian(lambda at: np.array([ours.e_step(at).objective]), x, 1e-7)[0]
+    np.testing.assert_allclose(found.gradient, numeric, atol=1e-3, rtol=1e-4)

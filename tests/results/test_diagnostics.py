@@ -122,3 +122,19 @@ class TestAdvice:
         fit = mx.fit(mx.Model("graded", style=True), data)
         assert "no response style of its own" in fit.problems[0]
         assert fit.factors.query("factor == 'style' and parameter == 'sd'")["upper"].isna().all()
+
+    def test_slopes_that_run_away_together_are_named(self, shared):
+        data = mx.read(shared / "data" / "nhanes2017_phq9.csv", items="interest:self_harm")
+        fit = mx.fit(mx.Model("graded", trait="mixture:2"), data)
+        assert [problem.kind for problem in fit.problems] == ["runaway slope"]
+        assert fit.items.query("item == 'down'")["se"].isna().all()
+
+    def test_the_summary_gives_the_correlation_of_bipolar_scales_given_the_style(self):
+        rng = np.random.default_rng(0)
+        theta = rng.multivariate_normal([0, 0], [[1, -0.3], [-0.3, 1]], 1500).repeat(6, axis=1)
+        steps = np.linspace(3.2, -3.2, 5) * np.exp(rng.normal(0, 0.4, (1500, 1, 1)))
+        frame = pd.DataFrame((rng.logistic(size=(1500, 12, 1)) < 1.7 * theta[..., None] + steps).sum(axis=2))
+        model = mx.Model("graded", factors={"a": "q0:q5", "b": "q6:q11"}, style=True)
+        text = " ".join(str(mx.fit(model, frame.add_prefix("q"))).split())
+        partial = float(text.partition("the partial correlation is ")[2].split()[0])
+        assert partial == pytest.approx(-0.3, abs=0.1)

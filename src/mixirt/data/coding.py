@@ -61,11 +61,13 @@ class Coding(BaseModel):
         rows: Bools,
         rated: Collection[Collection[str]] = (),
         unordered: Collection[str] = (),
+        keyed_alike: Collection[Collection[str]] | None = None,
     ) -> Self:
         """The coding of the rows that enter a fit.
 
         In each set of `rated`, the items on one scale keep every category that any of them has. The direction
-        of those that are `unordered` is not checked.
+        of those that are `unordered` is not checked. Directions are compared within each set that is
+        `keyed_alike`; by default, among all the items.
         """
         lettered = [item for item in data.recipe.lettered if item in data.items and item not in unordered]
         if lettered:
@@ -117,7 +119,7 @@ class Coding(BaseModel):
                 f"`key` scores {listing(keyed)} right or wrong. To model each option, leave it out."
             )
         if not used.keys() & unordered:
-            notices += coding._check_directions(data, values, data.counts[sample])
+            notices += coding._check_directions(data, values, data.counts[sample], keyed_alike)
         without_end = coding._shares_without_end(values, data.counts[sample])
         if set_aside:
             notices.insert(0, f"Set aside {listing(set_aside)}: nobody's answers vary (constant or empty).")
@@ -276,7 +278,9 @@ class Coding(BaseModel):
                     f'them. If they are coded alike, say so with codes="{known[0]}:{known[-1]}".'
                 )
 
-    def _check_directions(self, data: Responses, values: Ints, counts: Floats) -> list[str]:
+    def _check_directions(
+        self, data: Responses, values: Ints, counts: Floats, keyed_alike: Collection[Collection[str]] | None
+    ) -> list[str]:
         """Refuse an end code that behaves like no answer, and name the items that run against the rest."""
         if len(self.items) < 3:
             return []
@@ -298,9 +302,15 @@ class Coding(BaseModel):
             if is_clear:
                 raise DataError(message)
             notices.append(message)
-        z *= [-1 if item in data.reverse else 1 for item in self.items]
-        majority = -1 if (z < 0).sum() > (z > 0).sum() else 1
-        if opposed := [self.items[column] for column in np.flatnonzero(z * majority < -3)]:
+        signs, is_opposed = (
+            np.array([-1 if item in data.reverse else 1 for item in self.items]),
+            np.zeros(len(z), bool),
+        )
+        for together in [self.items] if keyed_alike is None else keyed_alike:
+            if (own := np.array([item in together for item in self.items])).sum() > 2:
+                within = signs[own] * (z if own.all() else item_rest_z(values[:, own], counts))
+                is_opposed[own] |= within * (-1 if (within < 0).sum() > (within > 0).sum() else 1) < -3
+        if opposed := [self.items[column] for column in np.flatnonzero(is_opposed)]:
             notices.append(
                 f"{listing(opposed, most=12)} {'run' if opposed[1:] else 'runs'} against the other items. "
                 "An item worded the other way round belongs in `reverse`; for a scored item, check the key."

@@ -32,6 +32,10 @@ from mixirt.results.fitted import Fitted
 from mixirt.results.linking import Linking
 
 _TINY = 1e-12
+_FIXED_SHARE = (
+    "The model's density alone fixes the overall share above a value of theta, so it has no interval. For a "
+    'share that the data decide, use on="score", a density with a shape, or a fit by maximum likelihood.'
+)
 
 
 def of_fit(fitted: Fitted, severity: Severity, breakdown: Breakdown) -> tuple[pd.DataFrame, list[str]]:
@@ -165,7 +169,9 @@ def of_draws(
     table = _table(breakdown.groups, members @ sample.data.counts[sample.rows], severity, summary(values))
     if by is not None:
         table = _with_differences(table, summary(values - values[:, 1:2]))
-    return table, breakdown.notices
+    is_fixed = (table["se"] < 1e-4 * table["estimate"] * (1 - table["estimate"])).to_numpy()
+    table.loc[is_fixed, ["se", "lower", "upper"]] = np.nan
+    return table, [*breakdown.notices, *[_FIXED_SHARE] * bool(is_fixed.any())]
 
 
 def _above(severity: Severity, linking: Linking, x: Floats, smoothed: bool) -> Features:

@@ -27,6 +27,7 @@ from mixirt.likelihood.start_statistics import StartStatistics
 from mixirt.model import Model
 from mixirt.model.items import item_families
 from mixirt.model.occasions import columns_by_occasion, repeats
+from mixirt.model.selectors import matching
 
 _DOMINANT_WEIGHT = 0.1
 
@@ -99,7 +100,7 @@ class EstimationData:
             need = f" and a value for {listing(columns)}" if columns else ""
             raise DataError(f"No row has an answer{need}. Check `items` and `missing`.")
         left_out = int(data.counts[answered & ~rows].sum())
-        coding = Coding.learn(data, rows, *coding_needs(data, model))
+        coding = Coding.learn(data, rows, *coding_needs(data, model), _keyed_alike(data, model))
         codes = coding.encode(data, rows, workers)
         rows &= codes.max(axis=1) >= 0
         n = int(data.counts[rows].sum())
@@ -182,6 +183,14 @@ def coding_needs(data: Responses, model: Model) -> tuple[tuple[tuple[str, ...], 
     rated = tuple(item for item, family in families if family.common_steps)
     alike = (*repeats(columns_by_occasion(model, data.items)), *[rated] * bool(rated))
     return alike, tuple(item for item, family in families if not family.has_thresholds)
+
+
+def _keyed_alike(data: Responses, model: Model) -> list[set[str]] | None:
+    """The items of each named factor. Exploratory factors have no direction that an item could oppose."""
+    if isinstance(model.factors, int):
+        return [] if model.factors > 1 else None
+    members = ({item for s in own for item in matching(s, data.items)} for own in model.factors.values())
+    return list(members) or None
 
 
 def covariates_of(model: Model) -> list[str]:

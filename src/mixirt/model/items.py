@@ -28,8 +28,9 @@ DISCRIMINATION = ParameterKind(SLOPE, "lognormal:0.3,0.75", bound=SLOPE_BOUND)
 LOADING = ParameterKind("loading", "normal:0,1.5", bound=SLOPE_BOUND)  # a slope that may have either sign
 DIFFICULTY = ParameterKind(LOCATION, "none", bound=15.0)
 # A wide prior on each b is not weak: stretching the scale by s gives K of them s ** K times the room, and so
-# pulls every discrimination down. a·b does not change with the scale.
-SCALED_DIFFICULTY = ParameterKind("scaled_difficulty", "normal:0,4", bound=15.0)
+# pulls every discrimination down. a·b does not change with the scale. Independent priors on many of them
+# would still add up to a strong one on the origin, and so shift the groups' means; these have a common mean.
+SCALED_DIFFICULTY = ParameterKind("scaled_difficulty", "exchangeable:0,4", bound=15.0)
 KINDS = (DISCRIMINATION, DIFFICULTY, SCALED_DIFFICULTY, LOADING)
 _LOCATION_WORDS = (LOCATION, "threshold", "thresholds", "location", "intercept")
 

@@ -4,6 +4,10 @@ Maximum likelihood adds the priors that the model names and a soft bound: beyond
 (distance / 4)² / 2, and inside it nothing, so a regular fit is plain maximum likelihood. Sampling adds a
 prior for every parameter and the Jacobian of the transforms. Correlations take the LKJ prior (Lewandowski,
 Kurowicka & Joe, 2009), under which the partial correlations are independent beta variables.
+
+Under 'exchangeable:MEAN,SD' a class's n values are normal with that SD about a common mean, which is itself
+normal(MEAN, SD). Integrating it out adds (Σ (value - MEAN))² / (2 · (n + 1) · SD²) to the log density of
+independent normals.
 """
 
 import math
@@ -34,6 +38,7 @@ MOST_STICKS = 10  # stick-breaking sums over the subsets of the classes
 
 _FORMS = {  # the arguments and the support of each distribution
     "normal": (("MEAN", "SD"), "real"),
+    "exchangeable": (("MEAN", "SD"), "real"),
     "half-normal": (("SD",), "positive"),
     "lognormal": (("MEAN", "SD"), "positive"),
     "beta": (("A", "B"), "unit"),
@@ -44,6 +49,7 @@ _FORMS = {  # the arguments and the support of each distribution
 _FLAT, _NORMAL, _LOGNORMAL, _BETA, _BETA_OF_LOGIT, _LKJ_OF_ANGLE = range(6)
 _CODES = {
     "normal": _NORMAL,
+    "exchangeable": _NORMAL,
     "half-normal": _NORMAL,
     "lognormal": _LOGNORMAL,
     "beta": _BETA,
@@ -102,15 +108,19 @@ class LogPrior:
         self.by_kind = {kind: prior for kind, prior in priors.items() if kind in kinds}
         self._coded = np.full(len(parameters), _FLAT), np.zeros(len(parameters)), np.zeros(len(parameters))
         self._simplexes: dict[object, tuple[Prior, list[int]]] = {}  # the class logits of each known group
+        exchangeable: dict[object, tuple[Prior, list[int]]] = {}
         for k, parameter in enumerate(parameters if self.by_kind else ()):
             if not (prior := self.by_kind.get(parameter.kind)):
                 continue
             if prior.support == "simplex":
                 self._simplexes.setdefault(parameter.name, (prior, []))[1].append(k)
                 continue
+            if prior.name == "exchangeable":
+                exchangeable.setdefault((parameter.kind, parameter.owner), (prior, []))[1].append(k)
             on_logit = prior.support == "unit" and parameter.transform == Transform.NONE
             self._coded[0][k] = _BETA_OF_LOGIT if on_logit else _CODES[prior.name]
             self._coded[1][k], self._coded[2][k] = (parameter.prior_power, *prior.arguments)[-2:]
+        self._exchangeable = [(np.array(which), prior.arguments) for prior, which in exchangeable.values()]
 
     def __call__(self, x: Floats, natural: Floats) -> tuple[float, Floats, Floats]:
         """The value, and its gradients by the natural values and by x."""
@@ -120,6 +130,11 @@ class LogPrior:
             _log_densities(*self._coded, natural) if self.by_kind else (0, np.zeros(len(x)))
         )
         value += log_density
+        for own, (mean, sd) in self._exchangeable:
+            total = float(natural[own].sum()) - len(own) * mean
+            relief = total / ((len(own) + 1) * sd**2)
+            value += relief * total / 2
+            by_natural[own] += relief
         for prior, which in self._simplexes.values():
             log_density, by_x[which] = _of_class_logits(
                 x[which], prior.arguments[0], prior.name == "stick-breaking"

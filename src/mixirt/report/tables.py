@@ -8,6 +8,7 @@ import pandas as pd
 
 from mixirt.errors import listing
 from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.model.latent_structure import STYLE
 from mixirt.results.estimates import LABELS
 from mixirt.results.linking import special_names
 from mixirt.results.record import Classification
@@ -91,6 +92,26 @@ def numbering_note(parameterisation: Parameterisation) -> str:
                 f"{item.scores[1]} belongs to its answer {codes[1]}."
             )
     return ""
+
+
+def style_note(estimates: pd.DataFrame, parameterisation: Parameterisation) -> str:
+    """The style leaves the first threshold in place, so the factors take up its shift of the others."""
+    if not parameterisation.model.style:
+        return ""
+    note = (
+        "With a style, a factor is the tendency to answer above the lowest category. On a bipolar scale it "
+        "therefore holds part of the style, and depends on which end is coded lowest."
+    )
+    rows = correlations(estimates).query("`class` == 1")
+    with_style = rows[rows["factor_2"] == STYLE].set_index("factor_1")["estimate"]
+    pairs = rows[rows["factor_2"] != STYLE]
+    if pairs.empty or not (with_style.abs() < 0.995).all():
+        return note
+    first, second = (with_style[pairs[name]].to_numpy() for name in ("factor_1", "factor_2"))
+    partial = (pairs["estimate"] - first * second) / np.sqrt((1 - first**2) * (1 - second**2))
+    named = map("{:.2f} for {} and {}".format, partial, pairs["factor_1"], pairs["factor_2"])
+    where = " in class 1" * (parameterisation.n_classes > 1)
+    return f"{note} Given the style, the partial correlation{where} is {'; '.join(named)}."
 
 
 def items_differ(items: pd.DataFrame) -> bool:

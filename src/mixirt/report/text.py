@@ -125,8 +125,8 @@ def estimate_sections(
         del shown["classes"]
     sections = [_section(name, table, parameterisation, has_errors) for name, table in shown.items()]
     sections += _item_sections(tables.items(estimates), loadings, parameterisation, has_errors)
-    if note := tables.numbering_note(parameterisation):
-        sections.append(paragraph(note))
+    notes = tables.numbering_note(parameterisation), tables.style_note(estimates, parameterisation)
+    sections += [paragraph(note) for note in notes if note]
     if has_errors and estimates["se"].isna().any():
         sections.append("A (!) or a blank error marks an estimate that a problem above makes unreliable.")
     return sections

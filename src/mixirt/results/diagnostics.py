@@ -16,6 +16,7 @@ from mixirt.model.constraints import FreeParameter
 from mixirt.model.items import LOCATION, SLOPE, SLOPE_BOUND
 from mixirt.model.latent_structure import STYLE
 from mixirt.model.parameters import Transform
+from mixirt.model.priors import BOUND_SOFTNESS
 from mixirt.results.linking import Linking
 from mixirt.results.problems import LOADING_ON, Problem, Target
 
@@ -25,6 +26,7 @@ _FLATTEST = 0.02  # a specific loading below this counts as 0
 _HALF_CRITICAL = 1.92  # of chi-square on 1 degree of freedom, at 5%
 _LARGEST_CORRELATION = 0.995
 _LARGEST_SAMPLING_ERROR = 0.5
+_MOST_FROM_BOUND = 0.3  # the share of a parameter's precision that its soft bound may supply
 _TAMING_PRIORS = {SLOPE: "lognormal:0,0.5", "loading": "normal:0,1.5", "category_slope": "normal:0,2"}
 
 
@@ -54,6 +56,30 @@ class Diagnostics:
         ]
 
     def in_the_information(self, covariance: Covariance, known: list[Problem]) -> list[Problem]:
+        return [*self._held_by_bounds(covariance, known), *self._singular(covariance, known)]
+
+    def _held_by_bounds(self, covariance: Covariance, known: list[Problem]) -> Iterator[Problem]:
+        """Slopes can run away together, along a ridge on which doubling any one of them loses much."""
+        if covariance.inverse_information is None:
+            return
+        is_beyond = np.abs(self.solution.x) > self.parameterisation.prior.bound
+        from_bound = (
+            is_beyond * np.diag(covariance.inverse_information) / BOUND_SOFTNESS**2
+        )  # of the curvature
+        held = [
+            parameter
+            for k, parameter in enumerate(self.constraints.parameters)
+            if from_bound[k] > _MOST_FROM_BOUND and parameter.item and not self._is_explained(k, known)
+        ]
+        if held:
+            kind = (
+                "runaway slope" if any(p.kind in _TAMING_PRIORS for p in held) else "estimate on its boundary"
+            )
+            names = listing(f"'{self._label(parameter)}'" for parameter in held)
+            detail = f"the data set next to no limit to {names}. Try a simpler model, or priors='weak'."
+            yield Problem(kind, detail, [("items", self._owner(p), p.item, None) for p in held])
+
+    def _singular(self, covariance: Covariance, known: list[Problem]) -> list[Problem]:
         parameters = self.constraints.parameters
         null_space = [
             direction

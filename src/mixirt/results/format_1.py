@@ -12,8 +12,11 @@ _RENAMED = {"discrimination_2": "discrimination (second)", "multiplier": "second
 
 
 def _migrated_model(options: dict[str, Any]) -> dict[str, Any]:
-    """A model's options, with `second_factor` as the specific factor 'second'."""
+    """With `second_factor` as the specific factor 'second', and the weak priors of the time."""
     options = dict(options)
+    priors = {"preset": own} if isinstance(own := options.get("priors", "default"), str) else own
+    if priors.get("preset") == "weak" and "difficulty" not in priors:
+        options["priors"] = {"scaled_difficulty": "normal:0,4"} | priors
     if second := options.pop("second_factor", None):
         second = [second] if isinstance(second, str) else second
         options["specific"] = {

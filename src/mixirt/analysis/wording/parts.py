@@ -6,6 +6,7 @@ import numpy as np
 
 from mixirt.analysis.continuous import ACQUIESCENCE
 from mixirt.analysis.wording.writer import Writer, counted
+from mixirt.arrays import Floats
 from mixirt.errors import listing
 
 _CLOSE = 0.7  # factors that correlate this much are mostly one thing
@@ -70,10 +71,15 @@ class PartsWriter(Writer):
 
     @property
     def _correlations(self) -> list[float]:
-        latent, count = self.best.parameterisation.latent, self.best.parameterisation.n_factors
-        root = latent.root(self.best.reported)[0, :count]
-        root /= np.linalg.norm(root, axis=1, keepdims=True)
-        return sorted((root @ root.T)[np.triu_indices(count, 1)].tolist())
+        root = self.best.parameterisation.latent.root(self.best.reported)[0]
+        return _correlations_of(root[: self.best.parameterisation.n_factors])
+
+    @property
+    def _correlations_given_style(self) -> list[float]:
+        """On a bipolar scale the factors hold part of the style, which adds to their correlations."""
+        root = self.best.parameterisation.latent.root(self.best.reported)[0]
+        factors, style = root[:-1], root[-1] / np.linalg.norm(root[-1])
+        return _correlations_of(factors - np.outer(factors @ style, style))
 
     @property
     def _are_close(self) -> bool:
@@ -98,12 +104,10 @@ class PartsWriter(Writer):
                 for d, name in enumerate(parameterisation.latent.factors)
             ]
             yield f"{'As given' if given.factors else 'Of the factors found'}, {'; '.join(sets)}."
-        low, high = self._correlations[0], self._correlations[-1]
-        yield (
-            f"They correlate {low:.2f}."
-            if low == high
-            else f"They correlate between {low:.2f} and {high:.2f}."
+        given_style = (
+            f", or {_span(self._correlations_given_style)} given the style" if self.best.model.style else ""
         )
+        yield f"They correlate {_span(self._correlations)}{given_style}."
         yield f"The best model with one trait {self.against(one)}."
 
     def dependence(self) -> Iterator[str]:
@@ -132,3 +136,13 @@ class PartsWriter(Writer):
                 yield f"A {special.name} class, which {special.description}, holds {share:.1%} of the people."
         if best.model.speeded:
             yield "That is hard to tell from a testlet at the end of the test, so look at the last items."
+
+
+def _correlations_of(root: Floats) -> list[float]:
+    """In order of size, from a root[variable, z] of the covariance."""
+    root = root / (np.linalg.norm(root, axis=1, keepdims=True) + 1e-300)
+    return sorted((root @ root.T)[np.triu_indices(len(root), 1)].tolist())
+
+
+def _span(values: list[float]) -> str:
+    return f"between {values[0]:.2f} and {values[-1]:.2f}" if values[1:] else f"{values[0]:.2f}"

@@ -111,7 +111,8 @@ class GridIntegrator(Integrator):
             at.priors.latent.backward(self.z, by_theta, by_slot)
         self.weights.backward(at.priors, sums, by_slot)
         self.membership.backward(at.outcome_prob, sums.by_spec, by_slot)
-        objective, gradient = self._completed(x, transforms[0], transforms[1], loglik, by_slot)
+        penalised = loglik + self.weights.penalty(at.slots, at.priors.latent, by_slot)
+        objective, gradient = self._completed(x, transforms[0], transforms[1], penalised, by_slot)
         return EStep(
             x, loglik, objective, gradient, sums.by_spec, counts, at.tables, self.spec_of_table_point
         )

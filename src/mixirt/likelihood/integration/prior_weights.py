@@ -20,6 +20,7 @@ from mixirt.likelihood.patterns import Covariates
 from mixirt.likelihood.quadrature import Nodes
 
 FARTHEST_SHIFT = 15.0  # SDs; covariates that would move someone farther leave them here
+_LARGEST_EFFECT = 5.0  # of a standardised covariate on a later z, beyond which it is penalised
 LATTICE_STEP = 0.02
 LATTICE_REACH = 12.0
 
@@ -124,6 +125,23 @@ class PriorWeights:
             by_slot[priors.latent.root_slots] -= np.einsum(
                 "ckde,cde->ck", priors.latent.root_derivative, by_root
             )
+
+    def penalty(self, slots: Floats, latent: LatentValues, by_slot: Floats) -> float:
+        """A soft bound on the shifts, whose gradient is added to `by_slot`.
+
+        As a correlation nears 1, a small difference between two factors' effects is a huge shift of z. Once
+        most people's shifts are cut short, the effects would no longer touch the likelihood, and could drift.
+        """
+        if not self._terms.size or latent.root.shape[1] < 2:
+            return 0.0
+        inverse = _inverse(latent.root)
+        effects = inverse @ slots[self._slope_slots]  # [class, z, term]
+        excess = effects - effects.clip(-_LARGEST_EFFECT, _LARGEST_EFFECT)
+        excess[:, 0] = 0
+        by_slope = -inverse.swapaxes(1, 2) @ excess
+        by_slot[self._slope_slots] += by_slope
+        by_slot[latent.root_slots] -= np.einsum("ckde,cdt,cet->ck", latent.root_derivative, by_slope, effects)
+        return -0.5 * float(np.vdot(excess, excess))
 
     def scores(self, priors: Priors, profile: Ints, sums: Sums) -> Iterator[tuple[Ints, Floats]]:
         """The same for each pattern: slots[...], with gradients[pattern, ...]."""

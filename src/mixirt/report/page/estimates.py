@@ -98,7 +98,7 @@ def title(parameter: str) -> str:
     return name + bracket + factor
 
 
-def correlation_matrices(view: ResultView) -> Iterator[Table]:
+def correlation_matrices(view: ResultView) -> Iterator[Block]:
     table, names = tables.correlations(view.estimates), view.parameterisation.latent.dimensions
     for k, own in table.groupby("class"):
         found = {}
@@ -108,6 +108,8 @@ def correlation_matrices(view: ResultView) -> Iterator[Table]:
         rows = [[second, *(found.get((first, second), "") for first in names[:-1])] for second in names[1:]]
         caption = "Correlations (SE)" + f": {view.class_name(k)}" * (len(view.shares) > 1)  # type: ignore[arg-type]
         yield Table(caption, ["Factor", *names[:-1]], rows)
+    if note := tables.style_note(view.estimates, view.parameterisation):
+        yield Text(note, "note")
 
 
 def _items(view: ResultView) -> Iterator[Block]:
