@@ -350,3 +350,14 @@ def test_with_no_trait_there_is_no_size_of_misfit():
     assert "rmsd" not in str(check)
     assert "nan" not in str(check).split()
     assert check.reliability["value"].notna().all()
+
+
+@pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
+def test_a_latent_class_model_of_letters_says_that_its_sums_rest_on_the_labels(tmp_path):
+    frame = mx.example().frame.iloc[:, :6].map(dict(enumerate("ABCD")).get)
+    fit = mx.fit(mx.Model(trait="none", classes=2), mx.Responses(frame, list(frame)), starts=2)
+    assert "depend on the labelling" in fit.check().notes["sum_scores"][-1]
+    fit.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Answers by class" in page
+    assert "Mean answers by class" not in page
