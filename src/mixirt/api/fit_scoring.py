@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mixirt.api.result import Result
-from mixirt.api.session import one_blas_thread, warn
+from mixirt.api.session import give_notices, one_blas_thread
 from mixirt.arguments import Names, one_of, whole_number
 from mixirt.arrays import Floats
-from mixirt.errors import DataNotice, ModelError, listing
+from mixirt.errors import ModelError, listing
 from mixirt.report import text
 from mixirt.results.fitted import Fitted
 from mixirt.results.information import Information
@@ -95,19 +95,7 @@ class FitScoring(Result[Fitted]):
 
     def _summed(self, items: Names | None) -> list[int]:
         positions = self._positions(items)
-        if ranked := self._score_tables.ranked_answers(positions):
-            points = (
-                f"{item}: {', '.join(f'{a} = {k}' for a, k in own.items())}" for item, own in ranked.items()
-            )
-            warn(
-                f"The sum gives these points to the nominal items' answers. {'; '.join(points)}.", DataNotice
-            )
-        rules = self._view.parameterisation.schema.coding.skip_rules
-        if apart := [
-            j for j in positions for gated, stems in rules if j in gated and set(stems) - {*positions}
-        ]:
-            names = listing(self._view.item_names[j] for j in dict.fromkeys(apart))
-            warn(f"This sum lacks a stem of {names}, so it is as if everyone were asked them.", DataNotice)
+        give_notices(self._score_tables.notices(positions))
         return positions
 
     def information(

@@ -120,7 +120,7 @@ class ModeSearch:
         def tried(starts: Iterator[Start], count: int) -> list[Lbfgs]:
             return [self._largest_first(outer, outer.pack(s)) for _, s in itertools.islice(starts, count)]
 
-        count = self.starts or min(Effort.usual(outer, search.patterns).per_round, 12)
+        count = self.starts or min(Effort.usual(outer, search.statistics).per_round, 12)
         moved = count // 3 if model.classes > 2 else 0
         runs = tried(grown(outer, inner, params, search.statistics, rng), count - moved)
         best = outer.unpack(max(runs, key=lambda run: run.value).x)

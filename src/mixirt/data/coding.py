@@ -181,8 +181,7 @@ class Coding(BaseModel):
                 self._check_range(data, item, code, first(typed == code))
                 if item in unordered:
                     codes[typed == code, column] = -1
-                    words = data.recipe.order.get(item)
-                    dropped.append(f"{words[code] if words else code} in {item}")
+                    dropped.append(f"{data.recipe.answer(item, code)} in {item}")
                     continue
                 nearest = np.abs(np.subtract(categories, code)).argmin()
                 codes[typed == code, column] = nearest
@@ -302,10 +301,8 @@ class Coding(BaseModel):
             if is_clear:
                 raise DataError(message)
             notices.append(message)
-        signs, is_opposed = (
-            np.array([-1 if item in data.reverse else 1 for item in self.items]),
-            np.zeros(len(z), bool),
-        )
+        signs = np.array([-1 if item in data.reverse else 1 for item in self.items])
+        is_opposed = np.zeros(len(z), bool)
         for together in [self.items] if keyed_alike is None else keyed_alike:
             if (own := np.array([item in together for item in self.items])).sum() > 2:
                 within = signs[own] * (z if own.all() else item_rest_z(values[:, own], counts))

@@ -38,6 +38,10 @@ class Recipe(BaseModel):
             columns.setdefault(codes, []).append(column)
         return [*self.missing, *(f"{', '.join(c)} in {listing(names, 3)}" for c, names in columns.items())]
 
+    def answer(self, item: str, code: int) -> str:
+        """As it was typed: the word or letter that the code stands for, if the item has those."""
+        return self.order[item][code] if item in self.order else str(code)
+
     def valid_codes(self, item: str) -> tuple[int, ...]:
         """An item's declared codes, if it has any."""
         ranges = CodeList(self.column_codes.get(item, ())).ranges

@@ -7,7 +7,6 @@ import numpy as np
 from mixirt.estimation.maxima import Maxima
 from mixirt.likelihood.integration.resolution import is_sampled
 from mixirt.likelihood.parameterisation import Parameterisation
-from mixirt.likelihood.patterns import Patterns
 from mixirt.likelihood.start_statistics import StartStatistics
 
 _EXTREME = 0.75  # of a parameter's soft bound
@@ -28,8 +27,8 @@ class Effort:
     is_rough: bool = False  # whether several latent variables keep their first nodes or draws
 
     @classmethod
-    def usual(cls, parameterisation: Parameterisation, patterns: Patterns) -> "Effort":
-        latent, count = parameterisation.latent, parameterisation.model.classes
+    def usual(cls, parameterisation: Parameterisation, statistics: StartStatistics) -> "Effort":
+        latent, count, patterns = parameterisation.latent, parameterisation.model.classes, statistics.patterns
         is_costly = len(latent.names) > 2 or len(parameterisation.specs) > 8 * len(parameterisation.classes)
         if count > 1 and not is_costly:
             return cls(
@@ -49,7 +48,7 @@ class Effort:
         if has_maxima and not is_sampled(parameterisation, patterns):
             return cls(per_round=2, continued=2, most_starts=8)
         if latent.is_exploratory:  # where the next component is nearly as strong, it may be the better factor
-            loadings = StartStatistics(patterns).principal_loadings(parameterisation.n_factors + 1)
+            loadings = statistics.principal_loadings(parameterisation.n_factors + 1)
             last, following = (loadings[:, -2:] ** 2).sum(axis=0)
             if following > _CLOSE_EIGENVALUE * last:
                 return cls.exactly(2)

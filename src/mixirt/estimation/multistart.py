@@ -114,7 +114,7 @@ class Search:
         if starts == 1:
             smaller = [] if given else [_plainer_trait(model, inner) for inner in smaller]
         parents = [self._parent(inner, starts) for inner in smaller if self.allows(inner)]
-        effort = Effort.usual(parameterisation, self.patterns)
+        effort = Effort.usual(parameterisation, self.statistics)
         if starts and (given or insist or effort.most_starts > 1):
             effort = Effort.exactly(starts)
         elif is_parent and effort.patience:

@@ -1,10 +1,11 @@
 """Looking for the problems of a fit: in the search, at the boundaries, and in the information matrix."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
+from mixirt.arrays import Floats
 from mixirt.errors import listing
 from mixirt.estimation.covariance import Covariance
 from mixirt.estimation.multistart import UNRESOLVED
@@ -40,6 +41,7 @@ class Diagnostics:
         self.number = linking.numbers.tolist()
         self.sizes = self.e_step.spec_counts.sum(axis=0) @ parameterisation.to_reported  # [reported class]
         self.occupied = [c for c in range(parameterisation.n_classes) if self.sizes[c] >= _FEWEST_PEOPLE]
+        self._is_beyond = np.abs(solution.x) > [parameter.bound for parameter in self.constraints.parameters]
 
     def at_the_maximum(self) -> list[Problem]:
         """The problems that show without the information matrix."""
@@ -62,10 +64,8 @@ class Diagnostics:
         """Slopes can run away together, along a ridge on which doubling any one of them loses much."""
         if covariance.inverse_information is None:
             return
-        is_beyond = np.abs(self.solution.x) > self.parameterisation.prior.bound
-        from_bound = (
-            is_beyond * np.diag(covariance.inverse_information) / BOUND_SOFTNESS**2
-        )  # of the curvature
+        is_penalised = np.abs(self.solution.x) > self.parameterisation.prior.bound
+        from_bound = is_penalised * np.diag(covariance.inverse_information) / BOUND_SOFTNESS**2
         held = [
             parameter
             for k, parameter in enumerate(self.constraints.parameters)
@@ -132,9 +132,7 @@ class Diagnostics:
 
     def _empty_patterns(self, special: SpecialClass, number: int, size: float) -> Iterator[Problem]:
         """Of a class with a state for each factor. `size` is of those who are in every state."""
-        block, name = special.choices[0].block, special.name
-        outcome = [spec.outcomes.get(block, 0) for spec in self.parameterisation.specs]
-        people = np.bincount(outcome, self.e_step.spec_counts.sum(axis=0))  # [outcome]
+        block, name, people = special.choices[0].block, special.name, self._people_by_outcome(special)
         if min(size, people[0], *(people[k] for _, k in special.effects())) >= 0.5:
             return
         targets: list[Target] = [(f"{name}_odds", None, None, None), ("effects", number, None, "Intercept")]
@@ -148,15 +146,17 @@ class Diagnostics:
         )
         yield Problem("estimate on its boundary", detail, targets)
 
+    def _people_by_outcome(self, special: SpecialClass) -> Floats:
+        """Outcome 0 is everyone outside the class."""
+        outcome = [spec.outcomes.get(special.choices[0].block, 0) for spec in self.parameterisation.specs]
+        return np.bincount(outcome, self.e_step.spec_counts.sum(axis=0)).astype(float)
+
     def _is_empty(self, special: SpecialClass) -> bool:
-        block = special.choices[0].block
-        is_member = [spec.outcomes.get(block, 0) > 0 for spec in self.parameterisation.specs]
-        return bool(self.e_step.spec_counts[:, is_member].sum() < 0.5)
+        return bool(self._people_by_outcome(special)[1:].sum() < 0.5)
 
     def _special_limits(self) -> Iterator[Problem]:
         """At a soft bound the curvature is the bound's, and would give far too small a standard error."""
-        pairs = zip(self.constraints.parameters, self.solution.x.tolist(), strict=True)
-        beyond = {parameter.name for parameter, value in pairs if abs(value) > parameter.bound}
+        beyond = {parameter.name for parameter in compress(self.constraints.parameters, self._is_beyond)}
         numbers = self.number[self.parameterisation.n_classes :]
         for special, number in zip(self.parameterisation.specials, numbers, strict=True):
             if beyond and not self._is_empty(special):
@@ -257,8 +257,8 @@ class Diagnostics:
                 yield Problem("trait on its boundary", f"{detail} {remedy}")
         beyond = [
             parameter
-            for parameter, value in zip(self.constraints.parameters, self.solution.x, strict=True)
-            if parameter.kind in ("mean", "sd", "shape") and abs(value) > parameter.bound
+            for parameter in compress(self.constraints.parameters, self._is_beyond)
+            if parameter.kind in ("mean", "sd", "shape")
         ]
         if beyond:
             names = listing(
@@ -298,7 +298,7 @@ class Diagnostics:
         constraints, membership, x = self.constraints, self.likelihood.membership, self.solution.x
         if not (is_effect := constraints.of_kind(EFFECT.name)).any():
             return
-        found = is_effect & (np.abs(x) > [parameter.bound for parameter in constraints.parameters])
+        found = is_effect & self._is_beyond
         slots = constraints.slots(x)
         information = np.zeros((len(x), len(x)))
         for which, matrices in membership.information(membership.forward(slots)[1], self.e_step.spec_counts):

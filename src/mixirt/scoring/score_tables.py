@@ -5,7 +5,7 @@
 A score is that posterior mean, over the support points (Thissen, Pommerich, Billeaud & Williams, 1995).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -27,25 +27,33 @@ class ScoreTables(PopulationPoints):
         share = table["share"].reindex(every, fill_value=0.0)
         table = table.reindex(every, method="nearest").assign(share=share)
         table = with_t_scores(table, [self.draw], self.fitted.regular_shares)
-        has_raw_score = lowest and not self.ranked_answers(items)
+        has_raw_score = lowest and not self._ranked_answers(items)
         first = ["theta", "se", "t_score", *(["raw_score"] if has_raw_score else []), "share"]
         classes = [name for name in table if str(name).startswith("p_")]
         shown = [name for name in table if name not in first + classes]
         shown += [name for name in classes if len(self.parameterisation.specs) > 1 and table[name].any()]
         return table.assign(raw_score=every + lowest)[first + shown].reset_index()
 
-    def ranked_answers(self, items: Sequence[int]) -> dict[str, dict[str, int]]:
-        """The points for each answer, of the items whose points do not follow their codes."""
-        parameterisation, ranked = self.parameterisation, {}
-        schema = parameterisation.schema
+    def notices(self, items: Sequence[int]) -> Iterator[str]:
+        """Where the sum of these items is not what a reader would take it for."""
+        if ranked := self._ranked_answers(items):
+            yield f"The sum gives these points to the nominal items' answers. {'; '.join(ranked)}."
+        coding = self.parameterisation.schema.coding
+        without_stems = {
+            j for gated, stems in coding.skip_rules if not set(stems) <= set(items) for j in gated
+        }
+        if names := [coding.items[j] for j in items if j in without_stems]:
+            yield f"This sum lacks a stem of {listing(names)}, so it is as if everyone were asked them."
+
+    def _ranked_answers(self, items: Sequence[int]) -> list[str]:
+        """The points for each answer, as in 'q1: A = 1, B = 0', where they do not follow the codes."""
+        parameterisation, schema, ranked = self.parameterisation, self.parameterisation.schema, []
         points = parameterisation.by_item(parameterisation.category_scores(self.draw.params))
         for j in items:
             item, own = parameterisation.items[j], points[j].tolist()
             if tuple(own) != item.scores:
-                words, codes = schema.recipe.order.get(item.name), schema.coding.categories[j]
-                ranked[item.name] = {
-                    str(words[c] if words else c): k for c, k in zip(codes, own, strict=True)
-                }
+                answers = (schema.recipe.answer(item.name, code) for code in schema.coding.categories[j])
+                ranked.append(f"{item.name}: {', '.join(map('{} = {}'.format, answers, own))}")
         return ranked
 
     def crosswalk(self, source: Sequence[int], target: Sequence[int]) -> pd.DataFrame:

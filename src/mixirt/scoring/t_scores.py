@@ -27,9 +27,8 @@ def norms(draw: Draw, shares: Floats) -> Floats:
         return np.full((2, 1), np.nan)
     mean, covariance = pooled(draw, shares)
     own_sd = np.sqrt(covariance.diagonal())
-    mean, sd = (np.array([mean, own_sd]) if linking.norms is None else linking.norms)[
-        :, latent.first_occasion
-    ]
+    moments = np.array([mean, own_sd]) if linking.norms is None else linking.norms
+    mean, sd = moments[:, latent.first_occasion]
     weights, origin = linking.composite(draw.params)
     scaled = weights * sd / own_sd
     return np.column_stack([[weights @ mean + origin, np.sqrt(scaled @ covariance @ scaled)], [mean, sd]])
