@@ -8,7 +8,8 @@ from kinds import data_for, plain
 import mixirt as mx
 from mixirt.estimation.effort import Effort
 from mixirt.estimation.multistart import Search
-from mixirt.estimation.starting_values import grown
+from mixirt.estimation.starting_values import from_margins, grown
+from mixirt.likelihood.start_statistics import StartStatistics
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -22,6 +23,38 @@ def test_a_larger_model_never_ends_below_a_nested_one(seed):
     for chain in chains:
         logliks = [mx.fit(mx.Model(**{"family": "2pl"} | options), frame).loglik for options in chain]
         assert np.diff(logliks).min() > -2e-3
+
+
+@pytest.mark.parametrize(("categories", "items", "missing"), [(2, 4, 0), (2, 20, 0), (5, 8, 0), (2, 20, 0.5)])
+def test_the_first_slopes_are_near_the_true_ones(categories, items, missing):
+    rng, slope = np.random.default_rng(0), np.resize([1.0, 1.5], items)
+    logit = slope * rng.normal(size=(8000, 1)) + rng.logistic(size=(8000, items))
+    cuts = np.linspace(-1, 1, items)[:, None] + np.linspace(-3, 3, categories + 1)[1:-1]
+    answers = np.where(rng.random(logit.shape) < missing, np.nan, (logit[..., None] > cuts).sum(axis=2))
+    fitted = mx.fit("graded", answers).record
+    start = from_margins(fitted.parameterisation, StartStatistics(fitted.sample.patterns))
+    assert start.slope.mean() == pytest.approx(slope.mean(), rel=0.1)
+
+
+def test_a_fit_is_the_same_whether_or_not_its_parent_was_fitted_first():
+    sample, larger = mx.fit("2pl", plain(400, 1)).record.sample, mx.Model("2pl", trait="mixture:2")
+    alone, later = (Search(sample.schema, sample.patterns) for _ in range(2))
+    assert later.fit(mx.Model("2pl")).is_confirmed
+    assert np.array_equal(alone.fit(larger).x, later.fit(larger).x)
+
+
+def test_a_part_that_adds_nothing_ends_at_the_confirmed_value_without_it():
+    frame = plain(3000, 1, items=7)
+    frame = frame[frame.sum(axis=1) > 0]
+    without, with_it = (mx.fit(mx.Model("2pl", zero_inflated=zero), frame) for zero in (False, True))
+    assert with_it.loglik == pytest.approx(without.loglik, abs=2e-4)
+
+
+def test_the_kept_counts_are_those_of_a_pass_at_the_maximum():
+    fitted = mx.fit(mx.Model("graded", zero_inflated=True, classes=2), mx.example(), starts=2).record
+    kept, e_step = fitted.solution.counts, fitted.likelihood.e_step(fitted.solution.x)
+    np.testing.assert_allclose(kept.by_spec, e_step.spec_counts)
+    np.testing.assert_allclose(kept.by_answer.sum(axis=1), fitted.sample.patterns.category_counts.ravel())
 
 
 def test_six_classes_are_numbered_by_size():

@@ -4,13 +4,11 @@ Each draw's classes are permuted to minimise Σ over classes and features of (fe
 the means and variances are then revised, until nothing moves (Celeux, 1998; Stephens, 2000).
 """
 
-from functools import lru_cache
-
 import numpy as np
 from scipy.special import softmax
 
 from mixirt.arrays import Bools, Floats, Ints
-from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.parameterisation import Parameterisation, kept
 
 
 def class_orders(parameterisation: Parameterisation, xs: Floats, pivot: int) -> Ints:
@@ -65,7 +63,7 @@ def _every_feature(parameterisation: Parameterisation, x: Floats) -> Floats:
     return np.hstack([*features.reshape(-1, parameterisation.n_classes, features.shape[1])])
 
 
-@lru_cache(maxsize=8)
+@kept
 def _varying(parameterisation: Parameterisation) -> Bools:
     """[feature]: whether it depends on the parameters."""
     points = np.random.default_rng(0).uniform(0.2, 1, (2, len(parameterisation)))

@@ -29,7 +29,7 @@ def read_answers(table: Table, items: list[str], recipe: Recipe) -> tuple[Ints, 
     values = np.empty((len(table.frame), len(items)), np.int16, order="F")
     typed: dict[str, Counter[int]] = {}  # how often each number was typed, in the items that hold numbers
     non_answers: dict[str, set[str]] = {}  # the items in which each was found
-    copied = copy_whole_numbers([table.frame[item] for item in items], values)
+    copied = copy_whole_numbers([*map(table.column, items)], values)
     for column, item in enumerate(items):
         if column in copied and (counted := _tally_in_place(table, item, values[:, column], recipe)):
             typed[item] = counted

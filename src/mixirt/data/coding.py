@@ -16,6 +16,7 @@ from mixirt.data.cells import first, subsample
 from mixirt.data.direction import item_rest_z, off_scale_codes
 from mixirt.data.responses import Responses
 from mixirt.data.scales import item_scales
+from mixirt.data.shifted_codes import BINS, refuse_shifted, shares_without_end
 from mixirt.data.skip_rules import SkipRule, without_skips
 from mixirt.data.table import match
 from mixirt.data.whole_numbers import NO_ANSWER, tally
@@ -23,8 +24,6 @@ from mixirt.errors import DataError, DataNotice, listing
 from mixirt.parallel import in_slices
 
 _UNSEEN = -2
-_BINS = 10  # of a person's mean answer
-_SHIFT_P_VALUE = 1e-4
 
 
 class Coding(BaseModel):
@@ -50,8 +49,8 @@ class Coding(BaseModel):
             raise ValueError("each item needs its categories, and a step for each after the first")
         if any(abs(code) >= -NO_ANSWER for codes in self.categories for code in codes):
             raise ValueError("a code is too large")
-        if self.without_end and [len(shares) for shares in self.without_end] != [_BINS] * 2:
-            raise ValueError(f"each end of the scale needs {_BINS} shares")
+        if self.without_end and [len(shares) for shares in self.without_end] != [BINS] * 2:
+            raise ValueError(f"each end of the scale needs {BINS} shares")
         return self
 
     @classmethod
@@ -120,7 +119,7 @@ class Coding(BaseModel):
             )
         if not used.keys() & unordered:
             notices += coding._check_directions(data, values, data.counts[sample], keyed_alike)
-        without_end = coding._shares_without_end(values, data.counts[sample])
+        without_end = shares_without_end(coding.categories, values, data.counts[sample])
         if set_aside:
             notices.insert(0, f"Set aside {listing(set_aside)}: nobody's answers vary (constant or empty).")
         return coding.model_copy(update={"notices": tuple(notices), "without_end": without_end})
@@ -187,7 +186,7 @@ class Coding(BaseModel):
                 codes[typed == code, column] = nearest
                 moved.append(f"{code} as {categories[nearest]} in {item}")
         if rows is None and self.without_end and not data.has_stated_codes:
-            self._refuse_shifted(columns)
+            refuse_shifted(self.categories, self.without_end, columns)
         for how, answers in ("the nearest it did see", moved), ("no answer", dropped):
             if answers:
                 message = f"The fit never saw some answers, which count as {how}: {listing(answers)}."
@@ -238,44 +237,6 @@ class Coding(BaseModel):
         if not max(min(valid), min(own) - 1) <= code <= min(max(valid), max(own) + 1):
             remedy = f"The model knows the codes {span(own)}. Correct it, or add it to `missing`."
             raise data.table.refusal(item, row, f"the code {code}", remedy)
-
-    def _end_use(self, values: Ints) -> tuple[Ints, Floats, list[Bools]]:
-        """For each row: the bin of its mean answer, its share of the items, and whether it uses each end."""
-        low, high = np.array([(min(codes), max(codes)) for codes in self.categories], np.int16).T[..., None]
-        by_item = np.ascontiguousarray(values.T)
-        answered = by_item != NO_ANSWER
-        answers, rise = answered.sum(axis=0, dtype=np.int16), np.subtract(by_item, low, dtype=np.float32)
-        total = 1 / np.subtract(high, low, dtype=np.float32)[:, 0] @ (rise * answered)  # each from 0 to 1
-        bins = (_BINS * total / np.maximum(answers, 1) + 1e-4).astype(int).clip(0, _BINS - 1)
-        has_end = [(answered & (by_item <= low)).any(axis=0), (by_item >= high).any(axis=0)]
-        return bins, answers / len(by_item), has_end
-
-    def _shares_without_end(self, values: Ints, counts: Floats) -> tuple[tuple[float, ...], ...]:
-        bins, _, has_end = self._end_use(values)
-        people = np.bincount(bins, counts, _BINS)
-        shares = [(np.bincount(bins, counts * ~has, _BINS) + 1) / (people + 1) for has in has_end]
-        return tuple(tuple(np.clip(by_bin, 0.05, 1).round(2).tolist()) for by_bin in shares)
-
-    def _refuse_shifted(self, columns: list[Ints]) -> None:
-        """Refuse rows that avoid an end code, where fitted people with the same mean answers seldom did.
-
-        The p-value is the product over the different rows of the share of such people who avoided it.
-        """
-        sample = subsample(np.ones(len(columns[0]), bool), len(columns))
-        values = np.array([typed[sample] for typed in columns]).T
-        if all(has.any() for has in self._end_use(values)[2]):
-            return
-        bins, share_answered, has_end = self._end_use(np.unique(values, axis=0))
-        for has, without, end, word in zip(
-            has_end, self.without_end, (min, max), ("higher", "lower"), strict=True
-        ):
-            if not has.any() and np.prod(np.array(without)[bins] ** share_answered) < _SHIFT_P_VALUE:
-                known = sorted(set().union(*self.categories))
-                raise DataError(
-                    f"Nobody in these rows gave the code {end(known)}, as similar fitted people did. "
-                    f"They seem to be coded one {word} than the model, whose codes are {span(known)}: recode "
-                    f'them. If they are coded alike, say so with codes="{known[0]}:{known[-1]}".'
-                )
 
     def _check_directions(
         self, data: Responses, values: Ints, counts: Floats, keyed_alike: Collection[Collection[str]] | None

@@ -31,7 +31,7 @@ def long_columns(table: Table, long: Selection | None) -> list[str]:
             )
         return columns
     person, item, response = (
-        [name for name in table.names if re.fullmatch(usual, name, re.IGNORECASE)] for usual in USUAL_NAMES
+        [*filter(re.compile(usual, re.IGNORECASE).fullmatch, table.names)] for usual in USUAL_NAMES
     )
     columns = [*([table.id] if table.id else person), *item, *response]
     return columns if len(item) == len(response) == 1 and len(columns) == 3 else []

@@ -131,7 +131,9 @@ def _is_gap(values: Floats, counts: Ints, edge: int) -> bool:
 
 def outlying_item_codes(tallies: Mapping[str, Counter[int]]) -> Iterator[tuple[str, list[int], list[int]]]:
     """Each item that holds undeclared missing codes, with those and the codes of the scale proper."""
-    pooled = sum(tallies.values(), Counter[int]())
+    pooled = Counter[int]()
+    for tally in tallies.values():
+        pooled.update(tally)
     scale = _scale(pooled)
     apart = sorted(set(pooled) - set(scale))
     for item, tally in tallies.items():

@@ -99,9 +99,9 @@ def right_answers(table: Table, items: list[str], key: Any) -> dict[str, tuple[s
 
 def categorical_orders(table: Table, items: list[str]) -> dict[str, tuple[str, ...]]:
     """The answers of the items that are ordered categoricals of words, in the order of their categories."""
-    dtypes, orders = dict(zip(table.names, table.frame.dtypes.tolist(), strict=True)), {}
+    orders = {}
     for item in items:
-        if isinstance(dtype := dtypes[item], pd.CategoricalDtype) and dtype.ordered:
+        if isinstance(dtype := table.column(item).dtype, pd.CategoricalDtype) and dtype.ordered:
             dropped = table.missing_cells(item, [meaning(category) for category in dtype.categories])
             answers = [category for category in dtype.categories if meaning(category) not in {None, *dropped}]
             if _has_text(answers):
@@ -111,11 +111,10 @@ def categorical_orders(table: Table, items: list[str]) -> dict[str, tuple[str, .
 
 def lettered_options(table: Table, items: list[str]) -> dict[str, tuple[str, ...]]:
     """The options from A on, of the items whose answers are single letters."""
-    dtypes = dict(zip(table.names, table.frame.dtypes.tolist(), strict=True))
     given = {
         item: {shown(cell).upper() for cell in table.cells(item)[0] if cell is not None}
         for item in items
-        if dtypes[item].kind not in "iufb"
+        if table.column(item).dtype.kind not in "iufb"
     }
     return {
         item: OPTION_LETTERS[: OPTION_LETTERS.index(max(letters)) + 1]

@@ -44,7 +44,9 @@ class Recipe(BaseModel):
 
     def valid_codes(self, item: str) -> tuple[int, ...]:
         """An item's declared codes, if it has any."""
-        ranges = CodeList(self.column_codes.get(item, ())).ranges
+        if item not in self.column_codes:
+            return self.codes
+        ranges = CodeList(self.column_codes[item]).ranges
         own = {code for low, high in ranges for code in range(int(low), int(high) + 1)}
         return tuple(sorted(own)) or self.codes
 

@@ -66,11 +66,12 @@ def lowest_answers(
     item's scale, which the other items then show.
     """
     tallies = {item: tally(codes) for item, codes in zip(items, values.T, strict=True)}
-    scales = item_scales(table, recipe, {item: own for item, own in tallies.items() if own}, [])
+    few = [item for item, own in tallies.items() if len(own) < 2 or own.total() < MIN_ANSWERS]
+    scales = (
+        item_scales(table, recipe, {item: own for item, own in tallies.items() if own}, []) if few else {}
+    )
     return {
-        item: (max if item in reverse else min)(
-            own if len(own) > 1 and own.total() >= MIN_ANSWERS else scales.get(item, [0])
-        )
+        item: (max if item in reverse else min)(scales.get(item, [0]) if item in few else own)
         for item, own in tallies.items()
     }
 

@@ -111,10 +111,11 @@ def people(counts: Floats, first: Bools, second: Bools) -> float:
 
 @compiled
 def rows_of(holds: Bools) -> Ints:
-    rows = np.empty(len(holds), np.uint64)
+    rows, kept = np.empty(len(holds), np.uint64), np.uint64(0)
     for row in range(len(rows)):
-        rows[row] = row
-    return _among(rows, holds)
+        rows[kept] = row
+        kept += np.uint64(holds[row])
+    return rows[:kept]
 
 
 @compiled

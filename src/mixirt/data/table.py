@@ -52,11 +52,12 @@ class Source:
 class Table:
     def __init__(self, source: Any, id: str | None = None) -> None:
         self.source = source if isinstance(source, Source) else Source(_as_frame(source))
-        frame = self.source.frame
-        self.names = [str(name).strip() for name in frame.columns.tolist()]
+        frame, typed = self.source.frame, self.source.frame.columns.tolist()
+        self.names = [str(name).strip() for name in typed]
         if repeated := [repr(name) for name, count in Counter(self.names).items() if count > 1]:
             raise DataError(f"The column name {listing(repeated)} is repeated. Give each column its own.")
-        self.frame = frame.set_axis(self.names, axis="columns")
+        is_tidy = type(frame.columns) is pd.Index and not frame.columns.name and self.names == typed
+        self.frame = frame.set_axis(frame.columns if is_tidy else self.names, axis="columns")
         self._places = frame.index
         if frame.index.name == LINE:
             self.frame = self.frame.reset_index(drop=True)
@@ -64,6 +65,7 @@ class Table:
             self.frame = self.frame.reset_index(id)
             self.names.insert(0, id)
         self._known = set(self.names)
+        self._columns: dict[str, pd.Series] = {}
         self.id = None if id is None else self.find(id, "id")
         self.missing: dict[str, CodeList] = {}  # by column, as declared
         self.valid: dict[str, CodeList] = {}
@@ -117,6 +119,12 @@ class Table:
         start, _, stop = part.partition(":")
         return start, stop
 
+    def column(self, name: str) -> pd.Series:
+        """It is kept, as pandas takes longer to hand out a column than most checks take to read it."""
+        if name not in self._columns:
+            self._columns[name] = self.frame[name]
+        return self._columns[name]
+
     @cached_property
     def empty_rows(self) -> Bools:
         """`[row]`: whether every cell is empty."""
@@ -153,9 +161,10 @@ class Table:
 
     def answer_labels(self, name: str) -> dict[Cell, str]:
         """The value labels, without those of codes that mean no answer."""
-        labels = self.value_labels(name)
-        dropped = self.missing_cells(name) if labels else {}
-        return {code: label for code, label in labels.items() if code not in dropped}
+        if name not in self.source.value_labels:
+            return {}
+        dropped = self.missing_cells(name)
+        return {code: label for code, label in self.value_labels(name).items() if code not in dropped}
 
     def missing_cells(self, name: str, cells: Collection[Cell] = ()) -> dict[Cell, str | None]:
         """Those of `cells` and of the labelled codes that mean no answer.

@@ -25,7 +25,7 @@ def _is_labelled(table: Table, items: list[str]) -> bool:
 def _holds_sums(table: Table, items: list[str]) -> bool:
     beyond_answers = 0
     for item in items:
-        if pd.api.types.is_numeric_dtype(column := table.frame[item]):
+        if pd.api.types.is_numeric_dtype(column := table.column(item)):
             numbers = np.asarray(column, float)
             above, last = numbers[:-1], numbers[-1]
             if last != np.nansum(above):

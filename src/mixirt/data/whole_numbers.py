@@ -18,9 +18,9 @@ _COMPILED_FOR = {np.dtype(letter) for letter in "bBhHiIlLqQfd"}
 def copy_whole_numbers(columns: Sequence[pd.Series], values: Ints) -> set[int]:
     """Fill `values[row, column]`, and give the columns for which that lost nothing."""
     plain = {
-        position: np.asarray(column.values, None if column.dtype in _COMPILED_FOR else float)
+        position: np.asarray(column.values, None if dtype in _COMPILED_FOR else float)
         for position, column in enumerate(columns)
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+        if isinstance(dtype := column.dtype, np.dtype) and dtype.kind in "iuf"
     }
     # A table stored row by row is crossed in bands, each of which stays in the cache.
     band = len(values) if all(numbers.flags.c_contiguous for numbers in plain.values()) else _BAND

@@ -24,6 +24,7 @@ class Effort:
     hopeless_below: float = -np.inf  # a log-likelihood under which further rounds are not worth their time
     patience: int = 0  # rounds with moves and no gain, which `is_enough` scales; 0 for no moves
     distrusts_extremes: bool = False  # whether it uses all its starts while the best has an extreme parameter
+    confirms: bool = True  # whether it ends at the very maximum, with the quadrature checked
     is_rough: bool = False  # whether several latent variables keep their first nodes or draws
 
     @classmethod

@@ -11,12 +11,13 @@ import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled
-from mixirt.estimation.preconditioner import preconditioner
+from mixirt.estimation.preconditioner import dot, preconditioner, times
 from mixirt.likelihood.marginal import EStep, Integrator
 
 _MEMORY = 100
-_LONGEST_STEP = 2.0  # in any one parameter
-_SAME_PLACE = 0.05  # a move that is shorter in every parameter calls for no other quadrature
+_LONGEST_STEP, _LEAST_REACH = 2.0, 0.1  # in any one parameter
+_LARGEST_SCALE = 2.0  # of the preconditioner; after a step along a ridge, more would overshoot in all else
+_SAME_PLACE = 0.1  # a move that is shorter in every parameter calls for no other quadrature
 _NEARLY_DONE = 0.01  # after a smaller gain, an early renewal of the preconditioner does not pay
 _STRICT = 1e-5  # a tolerance below this is meant to be final
 _WINDOW = 15  # iterations over which a stall is judged
@@ -36,7 +37,7 @@ class Lbfgs:
     gradient: Floats
 
     def __init__(self, likelihood: Integrator, x: Floats, free: Bools | None = None) -> None:
-        self.x, self.iterations, self._free = x, 0, free
+        self.x, self.iterations, self._free, self._reach = x, 0, free, _LONGEST_STEP
         self._steps, self._changes = np.empty((2, _MEMORY // 4, len(x)))  # they grow with use
         self._remembered, self._adapted_at, self._preconditioned_at = 0, x, -1
         self.move_to(likelihood)
@@ -63,25 +64,23 @@ class Lbfgs:
         self.converged, self.tolerance = False, tolerance
         if not math.isfinite(self.value):
             return
-        sets = self.likelihood.parameterisation.constraints.sets
         while self.iterations < most:
             if stop and stop.is_set():
                 raise Interrupted
-            last = self._values[-1] - self._values[max(-2, -len(self._values))]
+            last = self._gain_over(2)
             is_due = self.iterations % 25 == 0 or (self.iterations in (3, 10) and last > _NEARLY_DONE)
             if is_due and self._preconditioned_at != self.iterations:
-                self._inverse = preconditioner(self.likelihood, self.e_step)
-                self._preconditioned_at = self.iterations
+                self._precondition()
             direction, largest, promised, plain = _direction(
-                self.gradient, self._steps, self._changes, self._remembered, self._inverse, *sets
+                self.gradient, self._steps, self._changes, self._remembered, *self._inverse
             )
-            recent = self._values[-1] - self._values[max(-_WINDOW, -len(self._values))]
             # On a ridge the predicted gain never quite vanishes: there, no gain for many steps is the sign.
-            stalled = len(self._values) >= _WINDOW and recent < max(20 * tolerance, 1e-4) and plain < 1e-2
+            stalled = plain < 1e-2 and len(self._values) >= _WINDOW
+            stalled = stalled and self._gain_over(_WINDOW) < max(20 * tolerance, 1e-4)
             if stalled and tolerance < _STRICT and self.value > self._stalled_at + 1e-3:
                 # The stored pairs may be at fault, so a stall counts only if it recurs without them.
                 self._stalled_at, self._remembered, self._values = self.value, 0, [self.value]
-                self._inverse = preconditioner(self.likelihood, self.e_step)
+                self._precondition()
                 continue
             if stalled or (max(promised, plain) < tolerance and last < 10 * tolerance):
                 self.converged = True
@@ -93,6 +92,14 @@ class Lbfgs:
                     return
                 self._remembered = 0
 
+    def _gain_over(self, values: int) -> float:
+        return self.value - self._values[-min(values, len(self._values))]
+
+    def _precondition(self) -> None:
+        self._inverse, self._preconditioned_at = preconditioner(self.likelihood, self.e_step), self.iterations
+        if self._free is not None:
+            self._inverse.directions[:, ~self._free] = 0
+
     def _accept(self, e_step: EStep) -> None:
         self.e_step, self.x, self.value, self.loglik = e_step, e_step.x, e_step.objective, e_step.loglik
         self.gradient = e_step.gradient if self._free is None else e_step.gradient * self._free
@@ -100,7 +107,7 @@ class Lbfgs:
     def _search_line(self, direction: Floats, slope: float, largest: float) -> bool:
         """Take a step that meets the weak Wolfe conditions, or failing that any that gains."""
         longest = _LONGEST_STEP / largest
-        length, low, high, best, curvature = min(1.0, longest), 0.0, np.inf, None, 0.0
+        length, low, high, best, curvature = min(1.0, longest, self._reach / largest), 0.0, np.inf, None, 0.0
         for _ in range(14):
             trial = self.likelihood.e_step(self.x + length * direction)
             gain, onward = trial.objective - self.value, float(direction.dot(trial.gradient))
@@ -117,6 +124,8 @@ class Lbfgs:
                 length = low + length * min(max(vertex, 0.1), 0.6)
         if best is None:
             return False
+        # After a step that had to be cut short, the next begins no more than twice as long.
+        self._reach = max(2 * low * largest, self._reach if high == np.inf else _LEAST_REACH)
         x, gradient = self.x, self.gradient
         self._accept(best)
         if curvature > 1e-4 * slope:
@@ -136,55 +145,33 @@ class Lbfgs:
 
 
 @compiled
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for k in range(len(left)):
-        total += left[k] * right[k]
-    return total
-
-
-@compiled
-def _precondition(vector: Floats, inverse: Floats, block: Ints, position: Ints) -> Floats:
-    blocks, result = np.zeros(inverse.shape[:2]), np.empty(len(vector))
-    for k in range(len(vector)):
-        blocks[block[k], position[k]] = vector[k]
-    for k in range(len(vector)):
-        result[k] = _dot(inverse[block[k], position[k]], blocks[block[k]])
-    return result
-
-
-@compiled
 def _direction(
-    gradient: Floats,
-    steps: Floats,
-    changes: Floats,
-    remembered: int,
-    inverse: Floats,
-    block: Ints,
-    position: Ints,
-) -> tuple[Floats, float, float, float]:
+    gradient: Floats, steps: Floats, changes: Floats, remembered: int,
+    blocks: Floats, block: Ints, position: Ints, directions: Floats,
+) -> tuple[Floats, float, float, float]:  # fmt: skip
     """By the two-loop recursion, with its largest entry, its predicted gain, and the preconditioner's own."""
+    inverse = blocks, block, position, directions
     memory, oldest = len(steps), max(remembered - len(steps), 0)
     vector, weight, curvature = gradient.copy(), np.empty(memory), np.empty(memory)
     for age in range(remembered - 1, oldest - 1, -1):
         at = age % memory
-        curvature[at] = _dot(steps[at], changes[at])
-        weight[at] = _dot(steps[at], vector) / curvature[at]
+        curvature[at] = dot(steps[at], changes[at])
+        weight[at] = dot(steps[at], vector) / curvature[at]
         for k in range(len(vector)):
             vector[k] -= weight[at] * changes[at, k]
-    vector = _precondition(vector, inverse, block, position)
+    vector = times(vector, *inverse)
     if remembered:
         at = (remembered - 1) % memory
-        scale = curvature[at] / _dot(changes[at], _precondition(changes[at], inverse, block, position))
+        scale = min(curvature[at] / dot(changes[at], times(changes[at], *inverse)), _LARGEST_SCALE)
         for k in range(len(vector)):
             vector[k] *= scale
     for age in range(oldest, remembered):
         at = age % memory
-        correction = weight[at] - _dot(changes[at], vector) / curvature[at]
+        correction = weight[at] - dot(changes[at], vector) / curvature[at]
         for k in range(len(vector)):
             vector[k] += correction * steps[at, k]
-    plain = _dot(gradient, _precondition(gradient, inverse, block, position))
+    plain = dot(gradient, times(gradient, *inverse))
     largest = 0.0
     for entry in vector:
         largest = max(largest, abs(entry))
-    return vector, largest, _dot(gradient, vector) / 2, plain / 2
+    return vector, largest, dot(gradient, vector) / 2, plain / 2

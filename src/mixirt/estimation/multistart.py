@@ -18,7 +18,7 @@ from mixirt.estimation.effort import Effort
 from mixirt.estimation.lbfgs import Lbfgs
 from mixirt.estimation.maxima import Maxima
 from mixirt.estimation.moves import move, resampled, soften
-from mixirt.estimation.solution import Solution
+from mixirt.estimation.solution import ExpectedCounts, Solution
 from mixirt.estimation.starting_values import Start, embedded, from_margins, grown
 from mixirt.likelihood.estimation_data import EstimationData, Schema
 from mixirt.likelihood.integration import choose_quadrature, integrator
@@ -36,7 +36,7 @@ _ROUGH, _CLOSE, _EXACT = 1e-2, 1e-4, 1e-7  # what may be left to gain
 _SAMPLED = 0.05  # the same, for a rough fit by importance sampling
 _ROUGH_ERROR = 5.0  # of the coarse rule by which a rough fit finds its maximum
 _MOST_IDLE_DRAWS = 3  # sets in a row that show no gain
-_NO_GAIN = 0.5  # in log-likelihood, over a nested model
+_NO_GAIN, _CLEAR_GAIN = 0.5, 3.0  # in log-likelihood, over a nested model
 _NUDGE = 0.1
 _RESAMPLED = 0.45  # the share of moves
 _THREADS_PAY = 2_000_000  # multiplications in a pass; below this, threads only queue for the interpreter
@@ -119,15 +119,26 @@ class Search:
             effort = Effort.exactly(starts)
         elif is_parent and effort.patience:
             effort = replace(effort, most_starts=2 * effort.per_round)
+        elif is_parent and self._is_plainest(model):
+            effort = replace(effort, confirms=False)
         return self.maximise(parameterisation, parents, effort, given)
 
     def _parent(self, model: Model, starts: int | None) -> Solution:
-        """A mixture that only seeds a larger one gets a shorter search, unless it has had a full one."""
-        if model.classes == 1 or model in self.solutions:
+        """A model that only seeds a larger one needs less work.
+
+        A mixture gets a shorter search, unless it has had a full one. The plainest is left unconfirmed.
+        """
+        if not self._is_plainest(model) and (model.classes == 1 or model in self.solutions):
             return self.fit(model, starts)
         if model not in self._parents:
             self._parents[model] = self._fit(model, starts, is_parent=True)
         return self._parents[model]
+
+    def _is_plainest(self, model: Model) -> bool:
+        """Whether it has one normal trait, and needs one start."""
+        parameterisation = self.parameterisation(model)
+        is_one_trait = len(parameterisation.latent.names) == 1
+        return is_one_trait and Effort.usual(parameterisation, self.statistics).most_starts == 1
 
     def maximise(
         self,
@@ -167,7 +178,12 @@ class Search:
             raise MixirtError(f"No start gave the model ({name}) a finite likelihood.")
         recurred = found.times_reached(with_moves=True) > 1 or effort.most_starts == effort.per_round
         solution = runs.confirm(found.best)
-        if nested := [*parents, *floors]:
+        nested = [
+            # Only a close comparison needs the confirmed value.
+            self.fit(p.model) if not p.is_confirmed and p.loglik > solution.loglik - _CLEAR_GAIN else p
+            for p in (*parents, *floors)
+        ]
+        if nested:
             solution = runs.above(max(nested, key=lambda inner: inner.loglik), solution, found)
         return replace(solution, starts=tuple(found.outcomes), recurred=recurred)
 
@@ -235,7 +251,7 @@ class _Runs:
         ranked = sorted(runs, key=lambda run: -run.value)
         is_long, count = self.effort.patience and found.outcomes, self.effort.continued
         chosen = found.worth_continuing(ranked, count // 2) if is_long else ranked[:count]
-        tolerance = _ROUGH if self._is_rough else _CLOSE
+        tolerance = _CLOSE if self.effort.confirms and not self._is_rough else _ROUGH
         self._each(lambda run: self._settle(run, tolerance, self.effort.most_iterations), chosen, first)
         for run in runs:
             run.converged &= run in chosen
@@ -243,6 +259,8 @@ class _Runs:
 
     def confirm(self, run: Lbfgs) -> Solution:
         """Go on to the very maximum, by finer rules until the next would change nothing."""
+        if not self.effort.confirms:
+            return self._solution(run, run.loglik, run.converged, np.inf)
         if self._is_rough:
             self._settle(run, _ROUGH, self.effort.most_iterations)
             finer = run.likelihood.refined(run.x)
@@ -262,11 +280,13 @@ class _Runs:
         # Nodes that do not resolve the likelihood give it spurious local maxima.
         is_resolved = found.error < max(UNRESOLVED, _UNRESOLVED_EACH * self.patterns.weight.sum())
         converged = bool(run.converged and (is_resolved or run.likelihood.quadrature.draws))
-        return self._solution(run, found.loglik, converged, found.error)
+        return self._solution(run, found.loglik, converged, found.error, ExpectedCounts.of(run.e_step))
 
-    def _solution(self, run: Lbfgs, loglik: float, converged: bool, error: float) -> Solution:
-        x = self.parameterisation.with_positive_specific_factors(run.x)
-        return Solution(self.parameterisation, x, run.likelihood.quadrature, loglik, bool(converged), error)
+    def _solution(
+        self, run: Lbfgs, loglik: float, converged: bool, error: float, counts: ExpectedCounts | None = None
+    ) -> Solution:
+        x, rule = self.parameterisation.with_positive_specific_factors(run.x), run.likelihood.quadrature
+        return Solution(self.parameterisation, x, rule, loglik, bool(converged), error, counts=counts)
 
     def above(self, inner: Solution, solution: Solution, found: Maxima) -> Solution:
         """`solution`, unless it is below a nested model's maximum, or stuck at it."""

@@ -1,9 +1,12 @@
 """What a search ends with."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Self
 
 from mixirt.arrays import Floats
+from mixirt.likelihood.marginal import EStep
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.quadrature import Quadrature
 from mixirt.model import Model, Parameters
@@ -19,6 +22,18 @@ class StartOutcome:
     converged: bool  # false too for a short run that was not among the best, and so was not continued
 
 
+class ExpectedCounts(NamedTuple):
+    """What is kept of an E-step."""
+
+    x: Floats
+    by_spec: Floats  # [profile, spec]: of people
+    by_answer: Floats  # [cell, spec]
+
+    @classmethod
+    def of(cls, e_step: EStep) -> Self:
+        return cls(e_step.x, e_step.spec_counts, e_step.answer_counts)
+
+
 @dataclass(frozen=True)
 class Solution:
     """A maximum. It was found by `quadrature`; `loglik` comes from the finer rule that confirmed it."""
@@ -31,10 +46,15 @@ class Solution:
     quadrature_error: float
     starts: tuple[StartOutcome, ...] = ()
     recurred: bool = True  # the best value came from more than one start, or only one was called for
+    counts: ExpectedCounts | None = None  # of the search's last pass, which spares the diagnostics one
 
     @property
     def model(self) -> Model:
         return self.parameterisation.model
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.quadrature_error != math.inf
 
     @cached_property
     def params(self) -> Parameters:

@@ -48,8 +48,9 @@ def from_margins(
                 if not is_ordered[j]:
                     slopes[j, d], params.scoring[:, j, : len(levels) - 1] = 1, 1.2 * np.diff(levels)
     params.slope[..., :count] = slopes
-    for j, (item, counts) in enumerate(zip(items, statistics.patterns.category_counts, strict=True)):
-        params.intercept[:, j, : len(item.steps)] = item.family.start(counts + 0.5)
+    for (family, steps), alike in parameterisation.alike.items():
+        counts = statistics.patterns.category_counts[alike, : steps + 1].T + 0.5
+        params.intercept[:, alike, :steps] = family.start(counts).T
     params.intercept[:] *= attenuation(is_ordered[:, None] * slopes)
     if count > 1 and not latent.is_exploratory:
         covariance = np.eye(len(latent.dimensions))
@@ -80,12 +81,13 @@ def embedded(outer: Parameterisation, inner: Parameterisation, params: Parameter
     params = params.of_classes(source.tolist())
     target = outer.neutral()
     dimensions = _dimensions(outer, inner)
+    are_aligned = dimensions.tolist() == [*range(len(dimensions))]
     params.class_logit[:, 0] -= np.log(np.bincount(latent_class)[latent_class] / (len(outer.groups) or 1))
     for name in outer.blocks.keys() & inner.blocks.keys() - {"shape", "angle"}:
         if not target[name].size or not params[name].size:
             continue
         axes = [{k: v for k, v in p.blocks[name].axes.items() if k != "class"} for p in (outer, inner)]
-        if axes[0] == axes[1] and (dimensions == np.arange(len(dimensions))).all():
+        if are_aligned and axes[0] == axes[1]:
             target[name][:] = params[name]
             continue
         sources = []
@@ -216,11 +218,17 @@ def _shapes(
     """The density's typical shapes, in the order in which they suit the data, and then random ones."""
     typical = outer.density.typical()
     if typical and by_fit:
-        judge = integrator(outer, statistics.patterns, outer.pack(exact))
-        turned = exact.replace(direction=0 * exact.direction + _common_direction(outer, exact))
-        typical.sort(
-            key=lambda shape: -judge.loglik(outer.pack(turned.replace(shape=0 * exact.shape + shape)))
+        x = outer.pack(exact.replace(direction=0 * exact.direction + _common_direction(outer, exact)))
+        judge, own = (
+            integrator(outer, statistics.patterns, x),
+            outer.constraints.parameter_of[outer.slots["shape"]],
         )
+
+        def misfit(shape: Floats) -> float:
+            x[own] = shape
+            return -judge.loglik(x)
+
+        typical.sort(key=misfit)
     yield from itertools.chain(typical, outer.density.starts(rng))
 
 

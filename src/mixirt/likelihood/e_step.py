@@ -46,20 +46,21 @@ class EStepKernel:
         """
         trie, size, done = self._trie, len(profile), 0
         bounds, kept = trie.bounds[rows.start : rows.stop + 1], _NONE if posterior is None else posterior
-        likelihood, log_scale = np.empty(size), np.zeros(size)
-        expected: Floats = np.zeros(prior.shape)
+        likelihood, log_scale = np.empty(size), np.zeros(size * bool(len(self._logs)))
         if len(prior) == 1:
             self._aligned[0][:], self._aligned[1][:] = prior, 0
-            prior, expected = self._aligned
+        prior, expected = self._aligned if len(prior) == 1 else (prior, np.zeros(prior.shape))
         while True:
             done = _visit(
                 trie.leaves, bounds, self._products, self._logs, self._sums, profile, prior, weight, done,
                 self._joint, likelihood, log_scale, expected, kept,
             )  # fmt: skip
             if done == size:
-                return np.log(likelihood) + log_scale, expected.copy()
+                np.log(likelihood, out=likelihood)
+                return likelihood + log_scale if len(log_scale) else likelihood, expected.copy()
             with np.errstate(divide="ignore"):
                 self._logs = _add_down(trie.parent, trie.cell, np.log(self._prob))
+            log_scale = np.zeros(size)
 
     def counts(self) -> Floats:
         """The expected number of answers in each [cell, point]. Call it once, last."""

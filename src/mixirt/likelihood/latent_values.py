@@ -4,36 +4,60 @@ import numpy as np
 
 from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled
-from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.parameterisation import Parameterisation, kept
 from mixirt.model.latent_structure import roots
+
+
+class LatentSlots:
+    """Where a model keeps the distribution of its correlated dimensions. Each array is [class, k]."""
+
+    def __init__(self, parameterisation: Parameterisation) -> None:
+        slots, constraints = parameterisation.slots, parameterisation.constraints
+        self.mean = slots["mean"]
+        self.root = np.concatenate([slots["sd"], slots["angle"], slots["direction"]], axis=1)
+        self.every = np.concatenate([self.mean, self.root], axis=1)
+        is_free = constraints.is_free[self.every]
+        self.are_fixed = not is_free.any()
+        # The preconditioner's expansion parameters, one for each mean and SD, are numbered on from the last
+        # slot. A class whose own is free moves with the class that sets its scale.
+        count, reported = 2 * self.mean.shape[1], parameterisation.classes.reported
+        leader = reported[:, None] * ~is_free[reported, :count]
+        self.expansion: Ints = len(constraints.offset) + leader * count + np.arange(count)
+        # [class and mean or SD, its slot and its expansion parameter]
+        self.with_expansion = np.array([self.every[:, :count].ravel(), self.expansion.ravel()]).T.copy()
+        self.n_expansions = int(leader.max(initial=0) + 1) * count
+
+    @staticmethod
+    @kept
+    def of(parameterisation: Parameterisation) -> "LatentSlots":
+        return LatentSlots(parameterisation)
 
 
 class LatentValues:
     """One evaluation. The mean and root cover the correlated dimensions; a specific factor is its own z."""
 
-    def __init__(self, slots: Floats, mean_slots: Ints, root_slots: Ints) -> None:
-        self.mean_slots, self.root_slots, self._slots = mean_slots, root_slots, slots
+    def __init__(self, slots: Floats, own: LatentSlots) -> None:
+        self.own, self._slots = own, slots
         # [class, dimension, z], and its derivative[class, root slot, dimension, z]
-        self.root, self.root_derivative = roots(slots[root_slots], mean_slots.shape[1], True)
-
-    @staticmethod
-    def slots_of(parameterisation: Parameterisation) -> tuple[Ints, Ints]:
-        slots = parameterisation.slots
-        return slots["mean"], np.hstack([slots["sd"], slots["angle"], slots["direction"]])
+        self.root, self.root_derivative = roots(slots[own.root], own.mean.shape[1], True)
 
     def at(self, z: Floats) -> Floats:
         """θ[class, latent variable, node], from z[latent variable, node]."""
-        return _values(self._slots, self.mean_slots, self.root, z)
+        return _values(self._slots, self.own.mean, self.root, z)
 
     def backward(self, z: Floats, by_theta: Floats, by_slot: Floats) -> None:
-        _chain(self.mean_slots, self.root_slots, self.root_derivative, z, by_theta, by_slot)
+        _chain(self.own.mean, self.own.root, self.root_derivative, z, by_theta, by_slot)
 
-    def directions(self, z: Floats) -> tuple[Ints, Floats]:
-        """slots[class, k], and how each moves θ, [class, k, latent variable, node]."""
-        slots, size = np.hstack([self.mean_slots, self.root_slots]), self.mean_slots.shape[1]
+    def directions(self, z: Floats, slots: Ints) -> tuple[Ints, Floats]:
+        """slots[class, k], which stand for the first of `own.every`, and how each moves θ.
+
+        That is [class, k, latent variable, node].
+        """
+        size = self.own.mean.shape[1]
         directions = np.zeros((*slots.shape, *z.shape))
-        directions[:, :size, :size] = np.eye(size)[..., None]
-        directions[:, size:, :size] = self.root_derivative @ z[:size]
+        for d in range(size):
+            directions[:, d, d] = 1
+        directions[:, size:, :size] = self.root_derivative[:, : slots.shape[1] - size] @ z[:size]
         return slots, directions
 
 

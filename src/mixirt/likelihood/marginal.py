@@ -51,7 +51,7 @@ class EStep:
     @cached_property
     def answer_counts(self) -> Floats:
         """[cell, spec]"""
-        first = np.flatnonzero(np.diff(self.spec_of_point, prepend=-1))
+        first = self.spec_of_point.searchsorted(range(self.spec_counts.shape[1]))
         return np.add.reduceat(self.counts[:, : len(self.spec_of_point)], first, axis=1)
 
     @property
@@ -137,7 +137,10 @@ class Integrator(ABC):
         return float(self.pattern_logliks(x) @ self.patterns.weight)
 
     def complete_information(self, e_step: EStep) -> list[tuple[Ints, Floats]]:
-        """Blocks of the information given everyone's class and θ: slots[case, k], and their matrices."""
+        """Blocks of the information given everyone's class and θ: slots[case, k], and their matrices.
+
+        The slots include those of `LatentSlots.expansion`, which shift or stretch everyone's θ.
+        """
         rough = self.on_support_points(e_step.x, 256)
         return rough.complete_information(rough.e_step(e_step.x))
 

@@ -4,6 +4,7 @@ P(spec | x) = Π over the choices that lead to it of softmax(logits · (1, x))[i
 """
 
 from collections.abc import Iterator
+from itertools import accumulate
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -24,13 +25,13 @@ class Membership:
         choices, specs, classes = parameterisation.choices, parameterisation.specs, parameterisation.classes
         later_groups = profiles.group[:, None] == np.arange(1, len(classes.groups))
         blocks = [parameterisation.slots[choice.block] for choice in choices]  # each [outcome, term]
-        ones = np.ones((len(profiles), 1))
+        ones, model = np.ones((len(profiles), 1)), parameterisation.model
         terms = [
-            np.hstack([ones, profiles.of(parameterisation.model, c.covariates), *[later_groups] * c.by_group])
+            np.concatenate([ones, profiles.of(model, c.covariates), *[later_groups] * c.by_group], axis=1)
             for c in choices
         ]
-        self._terms = np.hstack(terms)
-        self._first = np.cumsum([0, *map(len, blocks)])  # [choice + 1]: its first outcome
+        self._terms = np.concatenate(terms, axis=1)
+        self._first = np.array([0, *accumulate(map(len, blocks))])  # [choice + 1]: its first outcome
         self._outcomes = {c.block: slice(*self._first[k : k + 2]) for k, c in enumerate(choices)}
         self._slots = np.full((self._terms.shape[1], self._first[-1]), -1)  # [term, outcome]
         self._takes, self._faces = np.zeros((2, len(specs), self._first[-1]))  # [spec, outcome]
@@ -43,8 +44,8 @@ class Membership:
         self._used = self._slots >= 0
         self._group = np.full(self._first[-1], -1)  # [outcome]: the only group that may take it, if any
         self._group[: len(classes)] = classes.group if classes.groups else -1
-        pairs = zip(self._outcomes.values(), blocks, strict=True)
-        self._free_choices = [own for own, block in pairs if self._constraints.is_free[block].any()]
+        by_choice = zip(self._outcomes.values(), blocks, terms, strict=True)
+        self._free_choices = [own for own in by_choice if self._constraints.is_free[own[1]].any()]
 
     @staticmethod
     def of(parameterisation: Parameterisation, profiles: Covariates) -> "Membership":
@@ -81,14 +82,9 @@ class Membership:
 
     def information(self, prob: Floats, counts: Floats) -> Iterator[tuple[Ints, Floats]]:
         """Given everyone's class: by choice, slots[outcome, term] and matrices[outcome, term, term]."""
-        for outcomes in self._free_choices:
+        for outcomes, slots, terms in self._free_choices:
             variance = prob[:, outcomes] * (1 - prob[:, outcomes]) * (counts @ self._faces[:, outcomes])
-            own = self._used[:, outcomes.start]
-            terms = self._terms[:, own]
-            yield (
-                self._slots[own, outcomes].T,
-                np.array([(terms.T * v) @ terms for v in variance.T]),
-            )
+            yield slots, np.array([(terms.T * v) @ terms for v in variance.T])
 
 
 @compiled

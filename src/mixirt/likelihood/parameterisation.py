@@ -1,8 +1,10 @@
 """A model laid over a data set's items: its parameter blocks, constraints, priors and classes."""
 
 import math
-from functools import cached_property
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from mixirt.likelihood.estimation_data import Schema
 from mixirt.model import Model, Parameters
 from mixirt.model.classes import RegularClasses
 from mixirt.model.constraints import ConstraintBuilder
+from mixirt.model.families import Family
 from mixirt.model.identification import Identification, refuse_unlinked_groups
 from mixirt.model.items import SLOPE, ItemSpec, declare_items, item_specs
 from mixirt.model.latent_structure import LatentStructure
@@ -21,6 +24,20 @@ from mixirt.model.priors import COMPLETE_PRESETS, LogPrior
 
 _NO_TERMS = Terms()
 _FLAT_START = 0.5
+
+Derivation = TypeVar("Derivation", bound=Callable[..., object])
+
+
+def kept(derive: Derivation) -> Derivation:
+    """Cache a function of a parameterisation for as long as that lives, and no longer."""
+
+    @wraps(derive)
+    def cached(parameterisation: "Parameterisation", *arguments: object) -> object:
+        if (key := (derive, *arguments)) not in parameterisation.derived:
+            parameterisation.derived[key] = derive(parameterisation, *arguments)
+        return parameterisation.derived[key]
+
+    return cast(Derivation, cached)
 
 
 class Parameterisation:
@@ -33,6 +50,7 @@ class Parameterisation:
     def __init__(self, model: Model, schema: Schema) -> None:
         coding = schema.coding
         self.model, self.schema, self.density = model, schema, model.density
+        self.derived: dict[object, Any] = {}  # by the functions that are `kept`
         self.classes = RegularClasses(schema.groups if model.groups else (), model.classes)
         self.groups, self.n_classes = self.classes.groups, self.classes.n_reported
         markers = schema.markers.get(model.factors, ()) if isinstance(model.factors, int) else ()
@@ -101,9 +119,22 @@ class Parameterisation:
         return self.schema.terms[option] if option and option in self.model.covariates else _NO_TERMS
 
     @cached_property
+    def alike(self) -> dict[tuple[Family, int], list[int]]:
+        """The positions of the items, by their family and number of steps."""
+        positions = defaultdict(list)
+        for position, item in enumerate(self.items):
+            positions[item.family, len(item.scores) - 1].append(position)
+        return dict(positions)
+
+    @cached_property
     def owners(self) -> Ints:
         """[spec]: the regular class whose parameters it uses, or -1 if it has no latent variables."""
         return np.array([-1 if spec.owner is None else spec.owner for spec in self.specs])
+
+    @cached_property
+    def to_owner(self) -> Floats:
+        """[spec, regular class]: 1 where the spec uses its parameters."""
+        return np.equal.outer(self.owners, np.arange(len(self.classes))).astype(float)
 
     @cached_property
     def to_reported(self) -> Floats:
@@ -160,7 +191,9 @@ class Parameterisation:
         params = Parameters(self.blocks, vars(params))
         if self.n_factors:
             params = self.latent.in_echelon_form(params)
-            params = params.rescaled(*self._identifying_change(params))
+            params = (
+                params if self._is_on_scale(params) else params.rescaled(*self._identifying_change(params))
+            )
         if len(nominal := np.flatnonzero(self.constraints.is_free[self.slots["scoring"][0, :, 0]])):
             params = params.copy()
             size = params.slope[:, nominal, [self.items[j].factors[0] for j in nominal]][..., None] + 1e-12
@@ -188,6 +221,12 @@ class Parameterisation:
             way = np.ones(own.sum()) if guide is None else guide[own]
             x = np.where(own & (x[..., own] @ way < 0)[..., None], -x, x)
         return x
+
+    def _is_on_scale(self, params: Parameters) -> bool:
+        """Whether the first class's means and SDs are fixed, and all fixed ones have their values."""
+        slots = np.concatenate([self.slots["mean"], self.slots["sd"]], axis=1)
+        values, is_free = np.concatenate([params.mean, params.sd], axis=1), self.constraints.is_free[slots]
+        return not is_free[0].any() and bool((is_free | (values == self.constraints.offset[slots])).all())
 
     def _identifying_change(self, params: Parameters) -> tuple[Floats, Floats]:
         """The unit and origin[class, dimension] that give the fixed values. Others follow the first."""

@@ -70,8 +70,10 @@ class Patterns:
                 profile = _ranks(profile * len(column) + _ranks(column))
         by_item, sizes = np.ascontiguousarray(codes.T, np.int8), sizes.astype(np.int64)
         key = _sort_keys(by_item, profile, int(profile.max()).bit_length(), len(sizes).bit_length())
-        order = np.argsort(key)
-        of_row, example = _number_distinct(by_item, key[order], order)
+        of_row, example = _number_distinct(by_item, key, (2 * len(key)).bit_length())
+        order, rank = np.argsort(key[example]), np.empty(len(example), np.int32)
+        rank[order] = np.arange(len(order))
+        of_row, example = rank.take(of_row), example.take(order)
         distinct, profile = np.empty((len(sizes), len(example)), np.int8), profile[example]
         in_slices(
             lambda items: _copy_columns(by_item[items], example, distinct[items]), *distinct.shape, workers
@@ -94,11 +96,11 @@ class Patterns:
         return _totals(self.profile, self.weight)
 
     @cached_property
-    def category_counts(self) -> list[Floats]:
-        """Per item, the weight of each category."""
+    def category_counts(self) -> Floats:
+        """[item, category]: its weight, padded with zeros."""
         counts = np.zeros((len(self.sizes), self.sizes.max()))
         _count_answers(np.ascontiguousarray(self.codes.T), self.sizes, self.weight, counts)
-        return [own[:size] for own, size in zip(counts, self.sizes, strict=True)]
+        return counts
 
     def extreme(self, top: bool) -> Bools:
         """[pattern]: it holds only the lowest answers, or only the highest."""
@@ -134,25 +136,27 @@ def _sort_keys(by_item: Ints, profile: Ints, profile_bits: int, item_bits: int) 
 
 
 @compiled_unlocked
-def _number_distinct(by_item: Ints, sorted_key: Ints, order: Ints) -> tuple[Ints, Ints]:
-    """Each row's pattern, and a row for each pattern. Equal keys are not trusted to mean equal answers."""
-    of_row, example = np.empty(len(order), np.int32), np.empty(len(order), np.int32)
-    count = first_with_key = 0
-    for at in range(len(order)):
-        row = order[at]
-        if sorted_key[at] != sorted_key[at - 1]:
-            first_with_key = count
-        for pattern in range(first_with_key, count + 1):
-            if pattern == count:
-                example[count], count = row, count + 1
-            else:
-                differences = 0
+def _number_distinct(by_item: Ints, key: Ints, bits: int) -> tuple[Ints, Ints]:
+    """Each row's pattern, and a row for each pattern, by a hash table with 2 ** bits places.
+
+    Equal keys are not trusted to mean equal answers.
+    """
+    of_row, example = np.empty(len(key), np.int32), np.empty(len(key), np.int32)
+    table, count = np.zeros(1 << bits, np.int32), 0  # a pattern's number from 1, or 0
+    for row in range(len(key)):
+        place = np.int64(key[row] * np.uint64(_SCRAMBLE) >> np.uint64(64 - bits))
+        while table[place]:
+            other, differences = example[table[place] - 1], 0
+            if key[other] == key[row]:
                 for item in range(len(by_item)):
-                    differences += by_item[item, row] != by_item[item, example[pattern]]
-                if differences:
-                    continue
-            of_row[row] = pattern
-            break
+                    differences += by_item[item, row] != by_item[item, other]
+                if not differences:
+                    break
+            place = (place + 1) & (len(table) - 1)
+        if not table[place]:
+            example[count], count = row, count + 1
+            table[place] = count
+        of_row[row] = table[place] - 1
     return of_row, example[:count]
 
 

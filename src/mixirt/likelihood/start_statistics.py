@@ -1,8 +1,10 @@
 """Cheap summaries of the answers, from which starting values are made."""
 
+import math
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from mixirt.arrays import Bools, Floats, Ints
 from mixirt.compiled import compiled
@@ -28,6 +30,18 @@ class StartStatistics:
         by_item, weight = self.patterns.codes.T[:, :: self._stride], self.patterns.weight[:: self._stride]
         return _standardised(np.ascontiguousarray(by_item), np.sqrt(weight / weight.mean()))
 
+    @cached_property
+    def _polyserial_ratios(self) -> Floats:
+        """[item]: the correlation of anything with its latent response, over that with its answers.
+
+        It is SD(answers) / Σ φ(threshold) (Olsson, Drasgow & Dorans, 1982).
+        """
+        counts = self.patterns.category_counts + 1e-3
+        shares, codes = counts / counts.sum(axis=1, keepdims=True), np.arange(counts.shape[1])
+        heights = np.exp(-0.5 * ndtri(shares[:, :-1].cumsum(axis=1)) ** 2).sum(axis=1)
+        ratios: Floats = np.sqrt(2 * np.pi * (shares @ codes**2 - (shares @ codes) ** 2)) / heights
+        return ratios
+
     def slopes(self, items: Bools) -> Floats:
         """Of some items, from their first principal component, found in a way that also suits booklets."""
         scores, given = self._scores if items.all() else (part[items] for part in self._scores)
@@ -38,10 +52,13 @@ class StartStatistics:
             before, loading = loading, scores @ level / np.sqrt(people * (answered @ level**2) + 1e-6)
             if abs(loading - before).max() < 0.005:
                 break
-        # A slope of 0 would be a saddle.
-        loading = np.where(np.abs(loading) < 0.1, 0.2, loading * (1 if loading.sum() >= 0 else -1))
-        loading = np.clip(loading.astype(float), -0.85, 0.85)
-        slopes: Floats = 1.7 * loading / np.sqrt(1 - loading**2)
+        # With k items that load λ on a factor, the component's eigenvalue is 1 + (k - 1) · λ².
+        share = people / given.shape[1]
+        count, eigenvalue = float(share.sum()), float(loading**2 @ share) + 1e-6
+        common = max((1 - 1 / eigenvalue) * count / max(count - 1, 0.5), 0.1)
+        latent = loading * self._polyserial_ratios[items] * math.copysign(math.sqrt(common), loading.sum())
+        latent = np.where(np.abs(latent) < 0.1, 0.2, latent).clip(-0.85, 0.85)  # 0 would be a saddle
+        slopes: Floats = 1.7 * latent / np.sqrt(1 - latent**2)
         return slopes
 
     def category_levels(self, items: Bools, is_ordered: Bools) -> list[Floats]:
@@ -103,13 +120,22 @@ class StartStatistics:
         patterns = self.patterns
         if possible.all():
             return 1.0
-        rows = np.arange(len(patterns))
-        for codes, own in zip(
-            patterns.codes.T, np.split(possible, patterns.sizes.cumsum()[:-1]), strict=True
-        ):
-            for category in np.flatnonzero(~own).tolist():
-                rows = rows[codes[rows] != category]
-        return float(patterns.weight[rows].sum() / patterns.weight.sum())
+        weight = _compatible(
+            np.ascontiguousarray(patterns.codes.T), patterns.sizes, possible, patterns.weight
+        )
+        return float(weight.sum() / patterns.weight.sum())
+
+
+@compiled
+def _compatible(by_item: Ints, sizes: Ints, possible: Bools, weight: Floats) -> Floats:
+    """[pattern]: its weight, or 0 if it holds an answer that is not possible[cell]."""
+    kept, cell = weight.copy(), 0
+    for item in range(len(sizes)):
+        for category in range(sizes[item]):
+            for pattern in range(0 if possible[cell] else len(kept)):
+                kept[pattern] = 0.0 if by_item[item, pattern] == category else kept[pattern]
+            cell += 1
+    return kept
 
 
 @compiled

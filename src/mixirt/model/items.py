@@ -116,6 +116,8 @@ def item_specs(
     unused = {key for key, (names, _) in fixed.items() if not set(names) <= set(set_aside)}
     specs, most_steps = [], max(map(len, scores.values())) - 1
     narrowest_last = sorted(fixed.items(), key=lambda entry: -len(entry[1][0]))
+    used = {family.name: family for family in families.values()}
+    names_of = {name: (_extras_by_name(family), _kinds_of(family)) for name, family in used.items()}
     for (item, own), factors in zip(scores.items(), latent.factors_of_items, strict=True):
         family = families[item]
         if family.binary and len(own) > 2:
@@ -123,10 +125,7 @@ def item_specs(
                 f"Item {item!r} has {len(own)} categories, but {family.name} items have two. "
                 "Use 'graded', 'gpcm' or 'pcm', or declare codes that are not answers as missing."
             )
-        # By each name that an option may use, the parameters that it stands for.
-        extras = {extra.name: [extra.name] for extra in family.extras}
-        extras |= {e.kind.name: [x.name for x in family.extras if x.kind == e.kind] for e in family.extras}
-        every = (SLOPE, LOCATION, *(extra.name for extra in family.extras))
+        extras, every = names_of[family.name]
         columns = latent.repeats.get(item, (item,))
         named = [kind for names, kind in shared if any(column in names for column in columns)]
         kinds = frozenset(each for kind in named for each in (extras.get(kind, [kind]) if kind else every))
@@ -158,12 +157,21 @@ def item_specs(
     return _with_repeats(specs, model, latent) if latent.repeats else tuple(specs)
 
 
+def _kinds_of(family: Family) -> tuple[str, ...]:
+    return SLOPE, LOCATION, *(extra.name for extra in family.extras)
+
+
+def _extras_by_name(family: Family) -> dict[str, list[str]]:
+    """By each name that an option may use, the parameters that it stands for."""
+    extras = {extra.name: [extra.name] for extra in family.extras}
+    return extras | {e.kind.name: [x.name for x in family.extras if x.kind == e.kind] for e in family.extras}
+
+
 def _with_repeats(specs: list[ItemSpec], model: "Model", latent: "LatentStructure") -> tuple[ItemSpec, ...]:
     by_name, changed = {spec.name: spec for spec in specs}, []
     for spec in specs:
         if columns := latent.repeats.get(spec.name):
             first = by_name[columns[0]]
-            every = (SLOPE, LOCATION, *(extra.name for extra in spec.family.extras))
             if (first.family, first.scores, len(first.factors)) != (
                 spec.family,
                 spec.scores,
@@ -173,7 +181,7 @@ def _with_repeats(specs: list[ItemSpec], model: "Model", latent: "LatentStructur
                     f"{first.name!r} and {spec.name!r} are one item at two occasions, but differ in their "
                     "codes, family or factors. Make them alike."
                 )
-            repeated = spec.shared if model.shares_over_occasions else frozenset(every)
+            repeated = spec.shared if model.shares_over_occasions else frozenset(_kinds_of(spec.family))
             spec = replace(spec, first=None if spec is first else first.name, repeated=repeated)
         changed.append(spec)
     return tuple(changed)

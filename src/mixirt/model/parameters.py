@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -43,7 +44,7 @@ class ParameterBlock:
     # The values once each θ[class, dimension] is replaced by unit · θ + origin, if they change.
     rescale: Callable[["Parameters", Floats, Floats], Floats] | None = None
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(map(len, self.axes.values()))
 

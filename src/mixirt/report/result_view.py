@@ -113,7 +113,8 @@ class ResultView:
         if not self.record.has_sample:
             return np.ones(len(self.parameterisation.items))
         patterns = self.record.sample.patterns
-        return np.array([counts.sum() / patterns.weight.sum() for counts in patterns.category_counts])
+        shares: Floats = patterns.category_counts.sum(axis=1) / patterns.weight.sum()
+        return shares
 
     @cached_property
     def labels(self) -> dict[str, str]:

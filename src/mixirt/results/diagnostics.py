@@ -1,6 +1,7 @@
 """Looking for the problems of a fit: in the search, at the boundaries, and in the information matrix."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import combinations, compress
 
 import numpy as np
@@ -9,7 +10,7 @@ from mixirt.arrays import Floats
 from mixirt.errors import listing
 from mixirt.estimation.covariance import Covariance
 from mixirt.estimation.multistart import UNRESOLVED
-from mixirt.estimation.solution import Solution
+from mixirt.estimation.solution import ExpectedCounts, Solution
 from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.marginal import Integrator
 from mixirt.model.classes.base import EFFECT, SpecialClass
@@ -37,9 +38,15 @@ class Diagnostics:
     def __init__(self, solution: Solution, likelihood: Integrator, linking: Linking) -> None:
         self.solution, self.likelihood, self.linking = solution, likelihood, linking
         self.parameterisation = parameterisation = solution.parameterisation
-        self.constraints, self.e_step = parameterisation.constraints, likelihood.e_step(solution.x)
-        self.number = linking.numbers.tolist()
-        self.sizes = self.e_step.spec_counts.sum(axis=0) @ parameterisation.to_reported  # [reported class]
+        self.constraints, self.number, kept = (
+            parameterisation.constraints,
+            linking.numbers.tolist(),
+            solution.counts,
+        )
+        self.counts = (
+            kept if kept and kept.x is solution.x else ExpectedCounts.of(likelihood.e_step(solution.x))
+        )
+        self.sizes = self.counts.by_spec.sum(axis=0) @ parameterisation.to_reported  # [reported class]
         self.occupied = [c for c in range(parameterisation.n_classes) if self.sizes[c] >= _FEWEST_PEOPLE]
         self._is_beyond = np.abs(solution.x) > [parameter.bound for parameter in self.constraints.parameters]
 
@@ -76,7 +83,7 @@ class Diagnostics:
                 "runaway slope" if any(p.kind in _TAMING_PRIORS for p in held) else "estimate on its boundary"
             )
             names = listing(f"'{self._label(parameter)}'" for parameter in held)
-            detail = f"the data set next to no limit to {names}. Try a simpler model, or priors='weak'."
+            detail = f"the data put almost no limit on {names}. Try a simpler model, or priors='weak'."
             yield Problem(kind, detail, [("items", self._owner(p), p.item, None) for p in held])
 
     def _singular(self, covariance: Covariance, known: list[Problem]) -> list[Problem]:
@@ -149,7 +156,7 @@ class Diagnostics:
     def _people_by_outcome(self, special: SpecialClass) -> Floats:
         """Outcome 0 is everyone outside the class."""
         outcome = [spec.outcomes.get(special.choices[0].block, 0) for spec in self.parameterisation.specs]
-        return np.bincount(outcome, self.e_step.spec_counts.sum(axis=0)).astype(float)
+        return np.bincount(outcome, self.counts.by_spec.sum(axis=0)).astype(float)
 
     def _is_empty(self, special: SpecialClass) -> bool:
         return bool(self._people_by_outcome(special)[1:].sum() < 0.5)
@@ -199,11 +206,15 @@ class Diagnostics:
         params.intercept[alike, item] *= 2
         params.specific_slope[item] *= 2
         doubled = self.likelihood.loglik(self.parameterisation.pack(params))
-        return doubled > self.e_step.loglik - _HALF_CRITICAL
+        return doubled > self._loglik - _HALF_CRITICAL
+
+    @cached_property
+    def _loglik(self) -> float:
+        return self.likelihood.loglik(self.solution.x)
 
     def _item_bounds(self) -> Iterator[Problem]:
         parameterisation = self.parameterisation
-        by_family = self.e_step.answer_counts * (parameterisation.answer_slots.T < 0)  # [cell, spec]
+        by_family = self.counts.by_answer * (parameterisation.answer_slots.T < 0)  # [cell, spec]
         reported = parameterisation.classes.reported[parameterisation.owners]  # [spec]
         own_class = reported[:, None] == np.arange(parameterisation.n_classes)
         rarest = np.minimum.reduceat(by_family @ own_class, parameterisation.first_cells)  # [item, class]
@@ -301,7 +312,7 @@ class Diagnostics:
         found = is_effect & self._is_beyond
         slots = constraints.slots(x)
         information = np.zeros((len(x), len(x)))
-        for which, matrices in membership.information(membership.forward(slots)[1], self.e_step.spec_counts):
+        for which, matrices in membership.information(membership.forward(slots)[1], self.counts.by_spec):
             for own, matrix in zip(constraints.parameter_of[which], matrices, strict=True):
                 if (own >= 0).all():
                     information[np.ix_(own, own)] += matrix

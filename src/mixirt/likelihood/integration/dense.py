@@ -90,7 +90,7 @@ class DenseIntegrator(GridIntegrator):
             prior, weight = self.weights.weights(at.priors, profiles, self.width), self.patterns.weight[rows]
             by_pattern, expected = kernel.run(rows, place, prior, weight)
             self.weights.collect(at.priors, profiles, prior, expected, sums.of(profiles))
-            loglik += float(np.vdot(by_pattern, weight))
+            loglik += float(by_pattern.dot(weight))
         return loglik, kernel.counts(), sums
 
     @quietly
@@ -132,9 +132,8 @@ class DenseIntegrator(GridIntegrator):
     @quietly
     def pattern_scores(self, x: Floats) -> Floats:
         at = self.evaluate(self.parameterisation.constraints.slots(x))
-        items = ItemScores(
-            self.parameterisation, self.items, x, at.tables, at.priors.latent.directions(self.z)
-        )
+        latent = at.priors.latent.directions(self.z, self.latent_slots.every)
+        items = ItemScores(self.parameterisation, self.items, x, at.tables, latent)
         scores = np.empty((len(self.patterns), len(x)))
         for rows, posterior in self.posteriors(at.tables.prob, at.priors):
             by_spec = np.add.reduceat(posterior, self.first_points, axis=1)
@@ -148,16 +147,16 @@ class DenseIntegrator(GridIntegrator):
     def observed_information(self, x: Floats) -> Floats:
         return self._by_louis(x, self.items, self._missing_information)
 
+    @quietly
     def complete_information(self, e_step: EStep) -> list[tuple[Ints, Floats]]:
-        slots, owners = self.parameterisation.constraints.slots(e_step.x), self.parameterisation.owners
-        by_class = e_step.spec_counts @ (owners[:, None] == np.arange(len(self.parameterisation.classes)))
+        slots = self.parameterisation.constraints.slots(e_step.x)
         priors, outcome_prob = self._priors(slots)
-        with np.errstate(all="ignore"):
-            return [
-                *self.items.information(slots, e_step.tables, e_step.counts),
-                *self.weights.information(priors, by_class),
-                *self.membership.information(outcome_prob, e_step.spec_counts),
-            ]
+        expansion = priors.latent.directions(self.z, self.latent_slots.expansion)
+        return [
+            *self.items.information(slots, e_step.tables, e_step.counts, expansion),
+            *self.weights.information(priors, e_step.spec_counts @ self.parameterisation.to_owner),
+            *self.membership.information(outcome_prob, e_step.spec_counts),
+        ]
 
     def _missing_information(self, x: Floats) -> Floats:
         at = self.evaluate(self.parameterisation.constraints.slots(x))

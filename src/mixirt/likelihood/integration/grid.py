@@ -10,7 +10,7 @@ from mixirt.arrays import Floats, Ints
 from mixirt.likelihood.integration.prior_weights import Priors, PriorWeights, Sums
 from mixirt.likelihood.integration.resolution import FINEST_SPACING, choose_quadrature
 from mixirt.likelihood.item_probabilities import ItemProbabilities, ItemTables
-from mixirt.likelihood.latent_values import LatentValues
+from mixirt.likelihood.latent_values import LatentSlots, LatentValues
 from mixirt.likelihood.marginal import Confirmation, EStep, Integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
@@ -51,11 +51,10 @@ class GridIntegrator(Integrator):
         self.spec = np.repeat(np.arange(len(sizes)), sizes)  # [point]
         self.first_points = sizes.cumsum() - sizes  # [spec]
         self.node = np.arange(len(self.spec)) - self.first_points[self.spec]  # [point]
-        self._latent_slots = LatentValues.slots_of(parameterisation)
-        constraints = parameterisation.constraints
+        self.latent_slots = LatentSlots.of(parameterisation)
         # Most models fix the trait's mean and SD, which spares some work in every pass.
-        is_fixed = not any(constraints.is_free[own].any() for own in self._latent_slots)
-        self._fixed_latent = LatentValues(constraints.offset, *self._latent_slots) if is_fixed else None
+        offset = parameterisation.constraints.offset
+        self._fixed_latent = LatentValues(offset, self.latent_slots) if self.latent_slots.are_fixed else None
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.parameterisation, self.patterns, self.quadrature, self.workers)
@@ -94,7 +93,7 @@ class GridIntegrator(Integrator):
 
     def _priors(self, slots: Floats) -> tuple[Priors, Floats]:
         share, outcome_prob = self.membership.forward(slots)
-        latent = self._fixed_latent or LatentValues(slots, *self._latent_slots)
+        latent = self._fixed_latent or LatentValues(slots, self.latent_slots)
         return self.weights.forward(slots, share, latent), outcome_prob
 
     def _by(self, quadrature: Quadrature) -> Self:

@@ -14,7 +14,7 @@ from mixirt.arrays import Floats, Ints
 from mixirt.likelihood.integration.interpolation import Tables
 from mixirt.likelihood.integration.prior_weights import LATTICE_REACH, LATTICE_STEP, DensityTable
 from mixirt.likelihood.item_probabilities import ItemProbabilities, ItemTables
-from mixirt.likelihood.latent_values import LatentValues
+from mixirt.likelihood.latent_values import LatentSlots, LatentValues
 from mixirt.likelihood.membership import Membership
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
@@ -49,7 +49,7 @@ class IndexTables:
         self._place_tables(slots)
 
     def evaluate(self, slots: Floats) -> Evaluation:
-        parameterisation, latent = self.parameterisation, LatentValues(slots, *self._latent_slots)
+        parameterisation, latent = self.parameterisation, LatentValues(slots, self._latent_slots)
         items, coefficients = self.items.forward(slots, self.theta), self._coefficients(slots, latent)
         loadings = self._loadings(slots) / self.step[..., None]
         log_prob = items.prob + 1e-300
@@ -81,9 +81,9 @@ class IndexTables:
         by_root = by_theta[..., 1 + n_terms : 1 + n_terms + correlated]
         return [
             (self.slope_slots[c], moments[:, own] @ at.coefficients[c].T / self.step[c, own, None]),
-            (at.latent.mean_slots[c], by_theta[..., 0]),
+            (at.latent.own.mean[c], by_theta[..., 0]),
             (self.parameterisation.slots["trait_slope"][c], by_theta[..., 1 : 1 + n_terms]),
-            (at.latent.root_slots[c], np.einsum("kde,rde->rk", at.latent.root_derivative[c], by_root)),
+            (at.latent.own.root[c], np.einsum("kde,rde->rk", at.latent.root_derivative[c], by_root)),
         ]
 
     def _define_indexes(self) -> None:
@@ -116,7 +116,7 @@ class IndexTables:
             np.eye(self._size, 1 + n_terms + self._size, 1 + n_terms), (len(latent.root), 1, 1)
         )
         own = [
-            slots[latent.mean_slots][..., None],
+            slots[latent.own.mean][..., None],
             slots[self.parameterisation.slots["trait_slope"]],
             latent.root,
         ]
@@ -126,8 +126,8 @@ class IndexTables:
     def _place_tables(self, slots: Floats) -> None:
         """Each table is centred on its index's mean, and spaced in its SDs."""
         parameterisation, axes = self.parameterisation, self.quadrature.axes
-        self._latent_slots = LatentValues.slots_of(parameterisation)
-        index = self._loadings(slots) @ self._coefficients(slots, LatentValues(slots, *self._latent_slots))
+        self._latent_slots = LatentSlots.of(parameterisation)
+        index = self._loadings(slots) @ self._coefficients(slots, LatentValues(slots, self._latent_slots))
         by_terms = self.terms @ index[..., 1 : -self._size].swapaxes(1, 2)  # [class, profile, index]
         sd = np.sqrt((index[..., -self._size :] ** 2).sum(axis=2)) + np.abs(by_terms).max(axis=1) / 7 + 0.05
         spare = -len(axes[0]) % WIDTH

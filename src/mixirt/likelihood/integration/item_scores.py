@@ -44,7 +44,7 @@ class ItemScores:
         self._latent = latent
         self._slots = parameterisation.constraints.slots(x)
         self.jacobian = parameterisation.constraints.jacobian(x)
-        self._runs = list(items.node_runs(tables.theta.shape[2], latent[0].shape[1] if latent else 0))
+        self._runs = items.node_runs(tables.theta.shape[2], latent[0].shape[1] if latent else 0)
         # Each item has `size` columns, from `start` on.
         self._start, self._size = np.zeros((2, len(parameterisation.items)), np.int64)
         self._first_table, columns = self._table(self._runs[0])
@@ -110,8 +110,8 @@ class ItemScores:
         for batch, slots, scores in self._items.category_scores(
             self._slots, self._tables, nodes, self._latent
         ):
-            kept = is_free[slots].any(axis=(1, 2))
-            parts.append((batch.cells, slots[kept], scores[kept]))
+            kept = is_free[slots].any(axis=(0, 1))
+            parts.append((batch.cells, slots[..., kept], scores[:, :, kept]))
             self._start[batch.items], self._size[batch.items] = (
                 end + kept.sum() * np.arange(len(batch.items)),
                 kept.sum(),
@@ -121,8 +121,8 @@ class ItemScores:
             (len(self._tables.theta), nodes.stop - nodes.start, len(self._tables.prob), self._size.max())
         )
         for cells, _, scores in parts:
-            table[:, :, cells, : len(scores)] = np.nan_to_num(scores.transpose(3, 4, 1, 2, 0))
-        return table, np.hstack([slots.T.reshape(len(table), -1) for _, slots, _ in parts])
+            table[:, :, cells, : scores.shape[2]] = np.nan_to_num(scores.transpose(1, 4, 3, 0, 2))
+        return table, np.hstack([slots.swapaxes(0, 1).reshape(len(table), -1) for _, slots, _ in parts])
 
 
 def by_parameter(jacobian: "csr_array", parts: Iterable[tuple[Ints, Floats]]) -> Floats:

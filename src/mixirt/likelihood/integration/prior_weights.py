@@ -23,6 +23,7 @@ FARTHEST_SHIFT = 15.0  # SDs; covariates that would move someone farther leave t
 _LARGEST_EFFECT = 5.0  # of a standardised covariate on a later z, beyond which it is penalised
 LATTICE_STEP = 0.02
 LATTICE_REACH = 12.0
+_DIFFERENCE = np.array([[1.0, -1.0], [-1.0, 1.0]])
 
 
 class DensityTable:
@@ -61,7 +62,7 @@ class Sums(NamedTuple):
 
     @classmethod
     def blank(cls, priors: Priors, profiles: int, heights: int = 1) -> "Sums":
-        by_shift = np.zeros((profiles * bool(len(priors.shift)), *priors.shift.shape[1:]))
+        by_shift = np.zeros((profiles, *priors.shift.shape[1:])) if len(priors.shift) else priors.shift
         return cls(
             np.zeros((profiles, priors.share.shape[1])), by_shift, np.zeros((heights, *priors.height.shape))
         )
@@ -122,7 +123,7 @@ class PriorWeights:
             by_mean = self._by_mean(priors, sums.by_shift).transpose(1, 2, 0)  # [class, dimension, profile]
             by_slot[self._slope_slots] += by_mean @ self._terms
             by_root = by_mean @ priors.shift.swapaxes(0, 1)
-            by_slot[priors.latent.root_slots] -= np.einsum(
+            by_slot[priors.latent.own.root] -= np.einsum(
                 "ckde,cde->ck", priors.latent.root_derivative, by_root
             )
 
@@ -140,7 +141,7 @@ class PriorWeights:
         excess[:, 0] = 0
         by_slope = -inverse.swapaxes(1, 2) @ excess
         by_slot[self._slope_slots] += by_slope
-        by_slot[latent.root_slots] -= np.einsum("ckde,cdt,cet->ck", latent.root_derivative, by_slope, effects)
+        by_slot[latent.own.root] -= np.einsum("ckde,cdt,cet->ck", latent.root_derivative, by_slope, effects)
         return -0.5 * float(np.vdot(excess, excess))
 
     def scores(self, priors: Priors, profile: Ints, sums: Sums) -> Iterator[tuple[Ints, Floats]]:
@@ -154,7 +155,7 @@ class PriorWeights:
             by_mean, latent = self._by_mean(priors, sums.by_shift), priors.latent
             yield self._slope_slots, by_mean[..., None] * self._terms[profile, None, None]
             yield (
-                latent.root_slots,
+                latent.own.root,
                 -np.einsum("ckde,pcd,pce->pck", latent.root_derivative, by_mean, priors.shift[profile]),
             )
 
@@ -162,10 +163,13 @@ class PriorWeights:
         """As if everyone's θ were known, from counts[profile, class]: slots[case, k], and their matrices."""
         latent, total = priors.latent, counts.sum(axis=0)
         precision = 1 / (latent.root**2).sum(axis=2)  # [class, dimension]
-        slots = np.concatenate([latent.mean_slots, latent.root_slots], axis=1)
-        each = np.ones(slots.shape)  # an angle carries about one unit a person
-        each[:, : 2 * precision.shape[1]] = np.concatenate([precision, 2 * precision], axis=1)
-        yield slots.reshape(-1, 1), (total[:, None] * each).reshape(-1, 1, 1)
+        if precision.shape[1] > 1:  # given the other dimensions, but finite at a correlation of 1
+            precision = np.minimum((_inverse(latent.root) ** 2).sum(axis=1), 10 * precision)
+        each = total[:, None] * np.concatenate([precision, 2 * precision], axis=1)  # of the means and SDs
+        # Moving everyone's θ along with the mean or the SD would leave its density as it is.
+        yield latent.own.with_expansion, each.reshape(-1, 1, 1) * _DIFFERENCE
+        if (angles := latent.own.every[:, each.shape[1] :]).size:  # each carries about one unit a person
+            yield angles.reshape(-1, 1), total.repeat(angles.shape[1]).reshape(-1, 1, 1)
         if size := self._terms.shape[1]:
             spread = np.array([(self._terms.T * column) @ self._terms for column in counts.T])
             yield (

@@ -9,11 +9,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Floats, Ints
+from mixirt.compiled import compiled
 from mixirt.errors import ModelError
 from mixirt.likelihood.integration.prior_weights import FARTHEST_SHIFT
 from mixirt.likelihood.item_probabilities import ItemProbabilities
-from mixirt.likelihood.parameterisation import Parameterisation
+from mixirt.likelihood.parameterisation import Parameterisation, kept
 from mixirt.likelihood.patterns import Patterns
 from mixirt.likelihood.quadrature import NORMAL_REACH, Axis, Quadrature
 from mixirt.model import Parameters
@@ -49,16 +50,15 @@ def choose_quadrature(
     if latent.specific:
         specific = np.sqrt((params.specific_slope**2).sum(axis=1))
         loadings = np.dstack([loadings, np.broadcast_to(specific, loadings.shape[:2])])
-    steepest = np.abs(loadings).max(axis=(0, 1)) + 1e-3
+    sizes = np.abs(loadings) + 1e-3
+    steepest = sizes.max(axis=(0, 1))
     if is_sampled(parameterisation, patterns):
         spacing = _on_ladder(0.6 / np.sqrt((loadings**2).sum(axis=2)).max(), 0.25)
         style = [Axis.spanning(style_spacing(params), -5.5, 5.5)] if parameterisation.model.style else []
         return Quadrature((Axis.spanning(spacing, -7, 7), *style), draws=_FIRST_DRAWS)
 
     share_answered = (answers or patterns.most_answers) / len(parameterisation.items)
-    by_item = (
-        _item_information(parameterisation, x, params, np.abs(loadings).max(axis=2) + 1e-3) * share_answered
-    )
+    by_item = _item_information(parameterisation, x, params, sizes.max(axis=2)) * share_answered
     information = (by_item @ loadings**2).max(axis=(0, 1))  # [z]
     if latent.specific:  # each is summed out over its own items alone
         information[-1] = (by_item @ params.specific_slope**2).max()
@@ -72,10 +72,11 @@ def choose_quadrature(
     lows, highs, sharpnesses = zip(
         *(_extent(parameterisation.density, shape) for shape in shapes), strict=True
     )
-    shift = np.zeros((1, 1, size))
+    least = most = [0.0] * size  # of the covariates' shifts
     if (terms := patterns.profiles.of(parameterisation.model, "trait_on")).size:
         effects = np.linalg.pinv(np.nan_to_num(root)) @ params.trait_slope
         shift = (terms @ effects.swapaxes(1, 2)).clip(-FARTHEST_SHIFT, FARTHEST_SHIFT)
+        least, most = shift.min(axis=(0, 1)).tolist(), shift.max(axis=(0, 1)).tolist()
     axes = []
     for d in range(size):
         low, high, sharpness = (
@@ -85,7 +86,7 @@ def choose_quadrature(
         spacing = _on_ladder(
             spacing if size == 1 else max(spacing, _FINEST_OF_TWO), 1.0 if d else _WIDEST_SPACING
         )
-        ends = max(low + shift[..., d].min(), -_FARTHEST), min(high + shift[..., d].max(), _FARTHEST)
+        ends = max(low + least[d], -_FARTHEST), min(high + most[d], _FARTHEST)
         axes.append(Axis.spanning(spacing, *ends))
     if not latent.specific:
         return Quadrature(tuple(axes))
@@ -140,7 +141,7 @@ def _extent(density: Density, shape: tuple[float, ...]) -> tuple[float, float, f
     return min(low, -4.0), max(high, 4.0), frequency / np.sqrt(-2 * np.log(faint))
 
 
-@lru_cache(maxsize=16)
+@kept
 def _probing(parameterisation: Parameterisation) -> ItemProbabilities:
     """Each item's predictor is given directly, in a row of θ after the latent variables'."""
     spec, node = np.indices((len(parameterisation.classes), len(_PROBE))).reshape(2, -1)
@@ -154,15 +155,24 @@ def _item_information(
     parameterisation: Parameterisation, x: Floats, params: Parameters, size: Floats
 ) -> Floats:
     """[class, probe, item], per unit of its predictor, which is probed in steps of size[class, item]."""
-    predictor = (
-        params.slope @ params.mean[..., None]
-        + size[..., None] * np.sign(params.slope.sum(axis=2, keepdims=True) + 1e-12) * _PROBE
-    )
-    theta = np.concatenate(
-        [np.zeros((len(size), len(parameterisation.latent.names), len(_PROBE))), predictor], axis=1
-    )
+    first = len(parameterisation.latent.names)
+    theta = np.zeros((len(size), first + size.shape[1], len(_PROBE)))
+    step = np.copysign(size, params.slope.sum(axis=2) + 1e-12)
+    theta[:, first:] = params.slope @ params.mean[..., None] + step[..., None] * _PROBE
     prob = _probing(parameterisation).forward(parameterisation.constraints.slots(x), theta).prob
-    root = np.sqrt(prob).reshape(len(prob), len(size), -1)
-    squares = np.add.reduceat((root[..., 1:] - root[..., :-1]) ** 2, parameterisation.first_cells)
-    per_unit: Floats = np.fmax(squares.transpose(1, 2, 0), 0) * (2 / _PROBE_STEP / size[:, None]) ** 2
-    return per_unit
+    return _by_differences(prob, parameterisation.sizes, size)
+
+
+@compiled
+def _by_differences(prob: Floats, sizes: Ints, size: Floats) -> Floats:
+    """The information is 4 · Σ over categories of (∂ √prob)², here from prob[cell, class and probe]."""
+    information, cell = np.zeros((len(size), len(_PROBE) - 1, len(sizes))), 0
+    for item in range(len(sizes)):
+        for _ in range(sizes[item]):
+            for c in range(len(size)):
+                own, per_unit = prob[cell, c * len(_PROBE) :], 2 / (_PROBE_STEP * size[c, item])
+                for probe in range(len(_PROBE) - 1):
+                    change = per_unit * (np.sqrt(own[probe + 1]) - np.sqrt(own[probe]))
+                    information[c, probe, item] += change * change if change == change else 0.0
+            cell += 1
+    return information

@@ -124,9 +124,8 @@ class TwoTierIntegrator(GridIntegrator):
     @quietly
     def pattern_scores(self, x: Floats) -> Floats:
         at, count = self.evaluate(self.parameterisation.constraints.slots(x)), len(self._inner)
-        items = ItemScores(
-            self.parameterisation, self.items, x, at.tables, at.priors.latent.directions(self.z)
-        )
+        latent = at.priors.latent.directions(self.z, self.latent_slots.every)
+        items = ItemScores(self.parameterisation, self.items, x, at.tables, latent)
         scores = np.empty((len(self.patterns), len(x)))
         for rows, testlets, found in self._passes(at):
 

@@ -38,7 +38,7 @@ class Zero(SpecialClass):
     scored_by_factor = True
 
     def probabilities(self, item: "ItemSpec") -> Floats:
-        return np.eye(1, len(item.scores)).ravel()
+        return np.array([1.0, *[0.0] * len(item.steps)])
 
     @classmethod
     def kinds(cls) -> tuple[ParameterKind, ...]:

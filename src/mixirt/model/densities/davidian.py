@@ -74,6 +74,10 @@ class Davidian(ClosedForm):
         return values
 
     def typical(self) -> list[Floats]:
+        return [shape.copy() for shape in self._typical]
+
+    @cached_property
+    def _typical(self) -> list[Floats]:
         """Curves with a dip or a shoulder, then the nearest curves to the typical mixtures."""
         dips = [(0.0, 0.5), (0.6, 0.5), (-0.6, 0.5)] if self.degree > 1 else [(1.0,), (-1.0,)]
         mixture, shapes = Mixture(2), [np.pad(dip, (0, self.degree - len(dip))) for dip in dips]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 
 from mixirt.arrays import Bools, Floats, Ints
+from mixirt.compiled import compiled
 from mixirt.model.parameters import ParameterKind, Parameters
 
 if TYPE_CHECKING:
@@ -64,8 +65,8 @@ class Family(ABC):
         """The derivatives of Σ counts[category, ...] · log prob, by `logit` and by `extra`."""
 
     def start(self, counts: Floats) -> Floats:
-        """Logits at the middle of the trait that roughly give the categories in these proportions."""
-        logits: Floats = np.log(counts[:0:-1].cumsum()[::-1] / counts[:-1].cumsum())
+        """Logits at the middle of the trait that roughly give these counts[category, ...]."""
+        logits: Floats = np.log(counts[:0:-1].cumsum(axis=0)[::-1] / counts[:-1].cumsum(axis=0))
         return logits
 
     def declare(self, item: "ItemDeclaration") -> None:
@@ -107,7 +108,14 @@ class Family(ABC):
 def both_tails(logit: Floats) -> Floats:
     """[1 - p, p] for p = logistic(logit), each exact in its own tail."""
     tails = np.empty((2, *logit.shape))
-    np.exp(logit, out=tails[0])
-    np.reciprocal(tails[0], out=tails[1])
-    tails += 1
-    return np.reciprocal(tails, out=tails)
+    np.exp(logit, out=tails[1])
+    _from_odds(tails.reshape(2, -1))
+    return tails
+
+
+@compiled
+def _from_odds(tails: Floats) -> None:
+    below, above = tails[0], tails[1]
+    for k in range(len(above)):
+        below[k] = 1 / (1 + above[k])
+        above[k] = 1.0 if above[k] > 1 / TINY else above[k] * below[k]

@@ -23,4 +23,4 @@ class PartialCredit(Family):
         return surplus, logit[:0]
 
     def start(self, counts: Floats) -> Floats:
-        return np.diff(np.log(counts))
+        return np.diff(np.log(counts), axis=0)

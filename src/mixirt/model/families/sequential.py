@@ -20,5 +20,5 @@ class Sequential(Family):
         return passed * stops - counts[:-1] * passes, logit[:0]
 
     def start(self, counts: Floats) -> Floats:
-        logits: Floats = np.log(counts[:0:-1].cumsum()[::-1] / counts[:-1])
+        logits: Floats = np.log(counts[:0:-1].cumsum(axis=0)[::-1] / counts[:-1])
         return logits
