@@ -6,6 +6,7 @@ import pytest
 from kinds import data_for, plain
 
 import mixirt as mx
+from mixirt.api.comparing import fitted_together
 from mixirt.estimation.effort import Effort
 from mixirt.estimation.multistart import Search
 from mixirt.estimation.starting_values import from_margins, grown
@@ -145,6 +146,12 @@ def test_an_unreversed_item_is_named_where_its_slope_cannot_be_negative(model):
 @pytest.mark.parametrize("options", [{}, {"factors": 2}, {"style": True}])
 def test_the_starts_that_are_asked_for_are_run(options):
     assert len(mx.fit(mx.Model("graded", **options), mx.example(), starts=5).starts) == 5
+
+
+def test_compared_models_get_their_starts_in_whatever_order_they_are_listed():
+    one = mx.Model("graded", factors=2)
+    fits = fitted_together([one.replace(classes=2), one], mx.example(), 3, 1, 1)
+    assert [len(fitted.solution.starts) for fitted in fits.values()] == [3, 3]
 
 
 @pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")

@@ -297,7 +297,7 @@ def plainer(model: Model) -> list[Change]:
 
 
 def named(fits: Iterable[Fitted]) -> dict[str, Fitted]:
-    """By their models' names, made longer where two would be the same."""
+    """By their models' names and covariates, made longer where two would be the same."""
     fits, by_name = list(fits), {}
     for fitted in fits:
         name, options = fitted.model.name, fitted.model.to_dict()
@@ -305,7 +305,8 @@ def named(fits: Iterable[Fitted]) -> dict[str, Fitted]:
         details = [
             f"{option.replace('_', ' ')} {_brief(value)}"
             for option, value in options.items()
-            if option in ("fixed", "priors") or any(twin.get(option) != value for twin in twins)
+            if option in ("fixed", "priors", *fitted.model.covariates)
+            or any(twin.get(option) != value for twin in twins)
         ]
         by_name[", ".join([name, *details])] = fitted
     return by_name

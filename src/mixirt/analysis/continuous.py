@@ -115,9 +115,12 @@ class ContinuousSearch:
         removed = dict.fromkeys(model.special.keys() - {Zero.option}, False)
         if not (plain := candidates.changed(one_trait, trait="normal", **removed)):
             return []
-        if self.given.factors:
-            return list(filter(None, [candidates.afresh(plain.model.replace(factors=self.given.factors))]))
-        return factor_fits(candidates, plain)
+        if not self.given.factors:
+            return factor_fits(candidates, plain)
+        own = candidates.afresh(plain.model.replace(factors=self.given.factors))
+        # That the given factors fail is no evidence for one trait.
+        others = [] if candidates.preferred([plain, own]) is own else factor_fits(candidates, plain)
+        return others or list(filter(None, [own]))
 
     def _completed(self, fitted: Fitted) -> Fitted:
         """A model with factors, and whatever other parts it needs."""
@@ -179,7 +182,9 @@ class ContinuousSearch:
         if self.given.specific:
             return self._adding(fitted, self.given.specific)
         most = _MOST_SPECIFIC_BESIDE_FACTORS if fitted.model.factors else _MOST_SPECIFIC
-        whole = [set(items) for items in dict(fitted.model.factors or {}).values()]  # type: ignore[arg-type]
+        parameterisation = fitted.parameterisation
+        scales = range(parameterisation.n_factors if fitted.model.factors else 0)
+        whole = [{item.name for item in parameterisation.items_on(d)} for d in scales]
         clusters = [c for c in self._clusters(fitted) if set(c.items) not in whole][:most]
         self.clusters |= {cluster.items: cluster for cluster in clusters}
         # Together they may leave the structure unidentified, or the weaker may not pay.

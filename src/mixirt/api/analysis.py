@@ -273,9 +273,9 @@ def analyze(
     Args:
         data: `Responses`, or a table of answers.
         family: Try this family alone. By default those that suit the codes are compared.
-        factors: Your own scales, as in `Model`. They are kept if they fit better than one trait. By default
-            the analysis looks for such structure itself.
-        specific: Your own testlets, as in `Model`, which are treated in the same way.
+        factors: Your own scales, as in `Model`. They are kept if they fit better than one trait. If they do
+            not, or by default, the analysis looks for such structure itself.
+        specific: Your own testlets, as in `Model`. They are kept if together they improve the fit.
         max_classes: Stop at this many classes, even if more would fit better.
         trait_on: Covariates of the trait. All covariates are added once the structure has been chosen.
         class_on: Covariates of class membership, which are used if there are latent classes.

@@ -99,11 +99,10 @@ def fitted_together(
         )
     with searching(samples[keys[listed[0]]], seed, workers) as first:
         searches = {key: first.on(sample) for key, sample in samples.items()}
-        for model, key in keys.items():
-            searches[key].parameterisation(model)  # refuse a bad model before fitting any
-        fits = {
-            model: Fitted(searches[key].fit(model, starts), samples[key], seed) for model, key in keys.items()
-        }
+        # A bad model is refused before any is fitted, and none is first fitted as another's parent.
+        for model in sorted(keys, key=lambda model: len(searches[keys[model]].parameterisation(model))):
+            searches[keys[model]].fit(model, starts)
+        fits = {model: Fitted(searches[key].fit(model), samples[key], seed) for model, key in keys.items()}
         for inner, outer in permutations(sorted(fits, key=lambda model: fits[model].n_params), 2):
             if ratios.is_below(fits[inner], fits[outer]) and ratios.is_nested(fits[inner], fits[outer]):
                 fits[outer] = ratios.not_below(fits[inner], fits[outer], searches[keys[outer]])

@@ -70,7 +70,7 @@ def fit(
                 search.parameterisation(model), solution.parameterisation, solution.params, search.statistics
             )
             given.append(("the given fit", values))
-        result = Fit(Fitted(search.fit(model, starts, given, insist=True), sample, seed, workers))
+        result = Fit(Fitted(search.fit(model, starts, given), sample, seed, workers))
         problems = result.record.evident_problems
     result._warn_of(problems)
     return result

@@ -86,6 +86,8 @@ def with_option_names(message: str) -> str:
         flag, value = f"--{keyword.replace('_', '-')}", found["value"]
         if value in (None, "True"):
             return flag
+        if value[0] == '"' and re.search(r"[$`\\!]", value):  # a shell reads these within double quotes
+            return f"{flag} {quoted(value[1:-1])}"
         return f"{flag} {_as_typed(value) if value[0] in '[{' else value}"
 
     return _KEYWORD.sub(translated, message)

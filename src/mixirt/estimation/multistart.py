@@ -88,25 +88,17 @@ class Search:
             return False
         return True
 
-    def fit(
-        self, model: Model, starts: int | None = None, given: Sequence[Start] = (), *, insist: bool = False
-    ) -> Solution:
+    def fit(self, model: Model, starts: int | None = None, given: Sequence[Start] = ()) -> Solution:
         """Fit the models nested in `model`, smallest first, and then `model` itself.
 
-        With `starts` the search is that long and no longer, and passes through only one chain of models. A
-        model that usually needs one start gets only that, unless the caller does `insist`.
+        With `starts` the search is that long and no longer, and passes through only one chain of models.
         """
         if model not in self.solutions:
-            self.solutions[model] = self._fit(model, starts, given, insist=insist)
+            self.solutions[model] = self._fit(model, starts, given)
         return self.solutions[model]
 
     def _fit(
-        self,
-        model: Model,
-        starts: int | None,
-        given: Sequence[Start] = (),
-        is_parent: bool = False,
-        insist: bool = False,
+        self, model: Model, starts: int | None, given: Sequence[Start] = (), is_parent: bool = False
     ) -> Solution:
         parameterisation = self.parameterisation(model)
         is_costly = len(parameterisation.latent.names) > 2
@@ -114,31 +106,28 @@ class Search:
         if starts == 1:
             smaller = [] if given else [_plainer_trait(model, inner) for inner in smaller]
         parents = [self._parent(inner, starts) for inner in smaller if self.allows(inner)]
-        effort = Effort.usual(parameterisation, self.statistics)
-        if starts and (given or insist or effort.most_starts > 1):
-            effort = Effort.exactly(starts)
-        elif is_parent and effort.patience:
+        effort = Effort.exactly(starts) if starts else Effort.usual(parameterisation, self.statistics)
+        if is_parent and effort.patience:
             effort = replace(effort, most_starts=2 * effort.per_round)
-        elif is_parent and self._is_plainest(model):
+        elif is_parent and model.classes == 1:
             effort = replace(effort, confirms=False)
         return self.maximise(parameterisation, parents, effort, given)
 
     def _parent(self, model: Model, starts: int | None) -> Solution:
         """A model that only seeds a larger one needs less work.
 
-        A mixture gets a shorter search, unless it has had a full one. The plainest is left unconfirmed.
+        A mixture gets a shorter search, unless it has had a full one. One trait that needs only one start is
+        left unconfirmed.
         """
-        if not self._is_plainest(model) and (model.classes == 1 or model in self.solutions):
+        parameterisation = self.parameterisation(model)
+        needs_one_start = Effort.usual(parameterisation, self.statistics).most_starts == 1
+        starts = None if needs_one_start else starts
+        is_plainest = needs_one_start and len(parameterisation.latent.names) == 1
+        if not is_plainest and (model.classes == 1 or model in self.solutions):
             return self.fit(model, starts)
         if model not in self._parents:
             self._parents[model] = self._fit(model, starts, is_parent=True)
         return self._parents[model]
-
-    def _is_plainest(self, model: Model) -> bool:
-        """Whether it has one normal trait, and needs one start."""
-        parameterisation = self.parameterisation(model)
-        is_one_trait = len(parameterisation.latent.names) == 1
-        return is_one_trait and Effort.usual(parameterisation, self.statistics).most_starts == 1
 
     def maximise(
         self,

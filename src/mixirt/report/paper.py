@@ -4,6 +4,7 @@ The report, the workbook and the terminal all show these.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, is_dataclass
 from functools import partial
@@ -194,6 +195,8 @@ def of_results(results: Any) -> Iterator[Table]:
 def _comparison(table: pd.DataFrame, titles: dict[str, str]) -> Table:
     """`titles` spell out the models' names, and so say what the classes and the trait are."""
     hidden = ["classes", "converged", "best", *(["trait"] if "model" in table else [])]
+    uses = Counter(titles.values())
+    titles = {name: title + f" [{name}]" * (uses[title] > 1) for name, title in titles.items()}
     replacements: dict[str, Any] = {"model": titles, "zero_share": {0: math.nan}}
     shown = table.replace(replacements).drop(columns=hidden, errors="ignore")
     return printed("comparison", shown, table.attrs.get("caption", ""))

@@ -110,18 +110,20 @@ class ClassWriter(Writer):
         located = differing[differing["parameter"] == "location"]
         if selection.is_style:
             located = located[located["class"].isin(classes_with_a_profile(selection.differences))]
+        phrases = map(self._phrase, located["class"], located["item"], located["estimate"])
+        located = located.assign(phrase=np.array(list(phrases), object))
+        located = located.sort_values("estimate", key=abs, ascending=False, kind="stable").dropna()
         for number, rows in located.groupby("class"):
-            rows = rows.loc[rows["estimate"].abs().sort_values(ascending=False, kind="stable").index]
             clauses = [
                 phrase.format(
                     listing((f"{r.item} ({r.estimate:+.2f}, SE {r.se:.2f})" for r in side.itertuples()), 7)
                 )
-                for phrase, side in zip(
-                    self._phrases(), (rows.query("estimate < 0"), rows.query("estimate > 0")), strict=True
-                )
-                if len(side)
+                for phrase in self._phrases()
+                if len(side := rows[rows["phrase"] == phrase])
             ]
             yield f"At the same level of the trait as class 1, class {number} {', and '.join(clauses)}."
+        if len(located):
+            yield "The figures are differences in the items' locations."
         if selection.is_style:
             return
         if others := list(dict.fromkeys(differing.loc[differing["parameter"] != "location", "item"])):
@@ -129,19 +131,32 @@ class ClassWriter(Writer):
         if differing.empty:
             yield "No single item differs clearly between them once the number of comparisons is allowed for."
 
-    def _phrases(self) -> tuple[str, str]:
-        """For items whose location is lower, and higher."""
-        families = self.selection.families
-        if families.reports_symptoms:
-            return "reports {} more often", "reports {} less often"
-        return "scores higher on {}", "scores lower on {}"
+    def _phrases(self) -> tuple[str, ...]:
+        """For higher answers, and lower. A reversed item's higher codes may mean more or less of it."""
+        of_reversed = "gives higher codes to {}", "gives lower codes to {}"
+        if self.selection.families.reports_symptoms:
+            return "reports {} more often", "reports {} less often", *of_reversed
+        return "scores higher on {}", "scores lower on {}", *of_reversed
+
+    def _phrase(self, number: int, item: str, shift: float) -> str | None:
+        """None where the slopes have opposite signs, so that the direction depends on the trait's level."""
+        final = self.selection.final
+        coding = final.parameterisation.schema.coding
+        first, own = final.reported.slope[[0, number - 1], coding.items.index(item)].sum(axis=1)
+        is_reversed = item in coding.reversed
+        is_lower = (shift * first > 0) != is_reversed
+        return self._phrases()[2 * is_reversed + is_lower] if first * own > 0 else None
 
     def _mean_sum_scores(self) -> list[float]:
+        """An item that a rule skips counts as its lowest answer."""
         fitted = self.selection.final
         parameterisation, patterns = fitted.parameterisation, fitted.sample.patterns
         posterior = fitted.likelihood.class_posteriors(fitted.solution.x) * patterns.weight[:, None]
-        answered, scores = patterns.codes >= 0, parameterisation.category_scores(fitted.solution.params)
-        values = scores[parameterisation.first_cells + patterns.codes.clip(0)] * answered
+        codes, scores = patterns.codes.copy(), parameterisation.category_scores(fitted.solution.params)
+        for gated, stems in parameterisation.schema.coding.skip_rules:
+            codes[np.ix_((codes[:, stems] == 0).all(axis=1), gated)] = 0
+        answered = codes >= 0
+        values = scores[parameterisation.first_cells + codes.clip(0)] * answered
         by_class = (values.T @ posterior / np.maximum(answered.T @ posterior, 1e-9)).sum(axis=0)
         return [float(by_class[c]) for c in fitted.linking.order[: parameterisation.n_classes]]
 

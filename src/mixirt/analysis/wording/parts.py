@@ -1,6 +1,7 @@
 """A verdict's two opening sentences, and those on factors, dependent items and ways of answering."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from mixirt.analysis.continuous import ACQUIESCENCE
 from mixirt.analysis.wording.writer import Writer, counted
 from mixirt.arrays import Floats
 from mixirt.errors import listing
+from mixirt.results.estimates import pooled_moments
 
 _CLOSE = 0.7  # factors that correlate this much are mostly one thing
 
@@ -69,17 +71,23 @@ class PartsWriter(Writer):
         present = [clause for clause, has in besides.items() if has]
         return f"{advice}{', allowing that ' * bool(present)}{listing(present)}."
 
+    @cached_property
+    def _covariance(self) -> Floats:
+        """Of the factors and any style, in the first class, as in the tables."""
+        final = self.selection.final
+        covariance: Floats = pooled_moments(final.linking, final.reported)[1][0]
+        return covariance
+
     @property
     def _correlations(self) -> list[float]:
-        root = self.best.parameterisation.latent.root(self.best.reported)[0]
-        return _correlations_of(root[: self.best.parameterisation.n_factors])
+        count = self.best.parameterisation.n_factors
+        return _correlations_of(self._covariance[:count, :count])
 
     @property
     def _correlations_given_style(self) -> list[float]:
         """On a bipolar scale the factors hold part of the style, which adds to their correlations."""
-        root = self.best.parameterisation.latent.root(self.best.reported)[0]
-        factors, style = root[:-1], root[-1] / np.linalg.norm(root[-1])
-        return _correlations_of(factors - np.outer(factors @ style, style))
+        whole = self._covariance
+        return _correlations_of(whole[:-1, :-1] - np.outer(whole[-1, :-1], whole[-1, :-1]) / whole[-1, -1])
 
     @property
     def _are_close(self) -> bool:
@@ -88,14 +96,15 @@ class PartsWriter(Writer):
     def factors(self) -> Iterator[str]:
         selection, parameterisation = self.selection, self.best.parameterisation
         given, one = selection.candidates.given, selection.parts.one_trait
+        are_given = bool(given.factors) and self.best.model.factors == given.factors
+        own = [fitted for fitted in self.rivals if given.factors and fitted.model.factors == given.factors]
+        if own and not are_given:
+            rival = selection.candidates.best(own)
+            yield f"The best model with the given factors {self.against(rival)}{self.why_not(rival)}."
         if parameterisation.n_factors == 1:
-            tried = [fitted for fitted in self.rivals if fitted.model.factors]
+            tried = [fitted for fitted in self.rivals if fitted.model.factors and fitted not in own]
             if tried and (rival := selection.candidates.best(tried)) is not selection.continuous:
-                which = (
-                    "the given factors"
-                    if given.factors
-                    else f"{counted(rival.parameterisation.n_factors)} factors"
-                )
+                which = f"{counted(rival.parameterisation.n_factors)} factors{' found here' * bool(own)}"
                 yield f"The best model with {which} {self.against(rival)}{self.why_not(rival)}."
             return
         if not parameterisation.latent.is_exploratory:
@@ -103,12 +112,14 @@ class PartsWriter(Writer):
                 f"{name} has {listing((item.name for item in parameterisation.items_on(d)), 10)}"
                 for d, name in enumerate(parameterisation.latent.factors)
             ]
-            yield f"{'As given' if given.factors else 'Of the factors found'}, {'; '.join(sets)}."
-        given_style = (
-            f", or {_span(self._correlations_given_style)} given the style" if self.best.model.style else ""
-        )
-        yield f"They correlate {_span(self._correlations)}{given_style}."
+            yield f"{'As given' if are_given else 'Of the factors found'}, {'; '.join(sets)}."
+        has_style = selection.final.model.style
+        given_style = f", or {_span(self._correlations_given_style)} given the style" if has_style else ""
+        subject = "The factors" if parameterisation.latent.is_exploratory else "They"
+        yield f"{subject} correlate {_span(self._correlations)}{given_style}."
         yield f"The best model with one trait {self.against(one)}."
+        if are_given:
+            yield "No other factors were looked for."
 
     def dependence(self) -> Iterator[str]:
         selection, given = self.selection, self.selection.candidates.given
@@ -119,7 +130,12 @@ class PartsWriter(Writer):
             yield f"Some items depend on each other, and have a specific factor: {'; '.join(sets[:4])}{more}."
         elif given.specific:
             are_kept = given.specific.keys() <= self.best.model.specific.keys()
-            yield f"The given specific factors are {'' if are_kept else 'not '}needed."
+            subject = (
+                "Taken together, the given specific factors are"
+                if len(given.specific) > 1
+                else "The given specific factor is"
+            )
+            yield f"{subject} {'' if are_kept else 'not '}needed."
 
     def answering(self) -> Iterator[str]:
         best, fits = self.best, self.selection.candidates.fits
@@ -138,10 +154,10 @@ class PartsWriter(Writer):
             yield "That is hard to tell from a testlet at the end of the test, so look at the last items."
 
 
-def _correlations_of(root: Floats) -> list[float]:
-    """In order of size, from a root[variable, z] of the covariance."""
-    root = root / (np.linalg.norm(root, axis=1, keepdims=True) + 1e-300)
-    return sorted((root @ root.T)[np.triu_indices(len(root), 1)].tolist())
+def _correlations_of(covariance: Floats) -> list[float]:
+    """In order of size."""
+    sd = np.sqrt(np.diag(covariance).clip(1e-300))
+    return sorted((covariance / sd / sd[:, None])[np.triu_indices(len(sd), 1)].tolist())
 
 
 def _span(values: list[float]) -> str:

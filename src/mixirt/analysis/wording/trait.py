@@ -112,7 +112,9 @@ class TraitWriter(Writer):
                 exact = selection.finding == "one population" and count < selection.most
                 yield f"{opening} have claimed {'' if exact else 'at least '}{counted(count, 'class')}."
         normal, better = selection.one.normal, selection.counterpart
-        is_comparable = not (self.best.parameterisation.latent.names[1:])
+        # The better model stands for the truth, so it may lack no part of the chosen one.
+        is_comparable = not self.best.parameterisation.latent.names[1:] and self.best.model.classes == 1
+        is_comparable &= self.best.model.special == selection.single.model.special
         if is_comparable and better and better is not normal and is_sound(better) and is_sound(normal):
             first, second = (fit.reported.slope[0, :, 0] * fit.reported.sd[0, 0] for fit in (normal, better))
             clear = np.abs(second) > 0.2 * np.abs(second).max()  # a ratio of two flat slopes is noise

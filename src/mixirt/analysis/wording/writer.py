@@ -31,9 +31,8 @@ class Writer:
     def against(self, rival: Fitted) -> str:
         """Every margin is against the chosen model."""
         margin = self.margin(self.best, rival)
-        return (
-            f"is {abs(margin):,.0f} {'worse' if margin >= 0 else 'better'} in {self.bic} than the chosen one"
-        )
+        chosen = "the chosen one" + " without its covariates" * (self.selection.final is not self.best)
+        return f"is {abs(margin):,.0f} {'worse' if margin >= 0 else 'better'} in {self.bic} than {chosen}"
 
     def why_not(self, rival: Fitted) -> str:
         """A clause on why a model with a lower criterion was not chosen."""

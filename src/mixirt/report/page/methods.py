@@ -109,6 +109,8 @@ def _search(findings: Findings) -> Iterator[str]:
         + f", trying {tried}" * bool(tried)
         + "."
     )
+    if findings.fits[findings.best].model.covariates:
+        yield "They were compared without the covariates, which were then added to the chosen one."
     if "design_bic" in findings.table:
         yield "For BIC, the deviance and the sample size were divided by a mean design effect."
     if most > 1:

@@ -23,6 +23,7 @@ def headline(findings: Findings) -> str:
         return "Undecided: latent classes, or a difference in degree"
     present = {
         "a zero class": verdict.zero_inflated,
+        "a ceiling class": findings.fits[findings.best].model.ceiling_inflated,
         "a non-normal trait": verdict.non_normal,
         "a response style": verdict.style,
         "careless answers": verdict.careless,
