@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import mixirt as mx
+from mixirt.report.page.summaries import headline
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixirt.MixirtWarning")
 N = 1500
@@ -79,3 +80,11 @@ def test_a_compared_model_is_named_with_its_covariates():
     models = [mx.Model("2pl", trait_on="x"), mx.Model("2pl", trait_on="x", zero_inflated=True)]
     names = mx.compare(models, mx.Responses(two_factors(), "q*"))["model"]
     assert sorted(names) == ["2pl, trait on x", "2pl, zero class, trait on x"]
+
+
+def test_the_headline_names_a_ceiling_class():
+    rng = np.random.default_rng(0)
+    frame = drawn(rng, 1.2 * (rng.normal(size=(N, 1)) - np.linspace(-1, 2, 12)))
+    frame[: N // 5] = 1
+    findings = mx.analyze(frame, family="2pl", max_classes=1).record
+    assert headline(findings) == "One population, with a ceiling class"

@@ -114,3 +114,9 @@ def test_a_failed_write_keeps_the_old_files_and_prints_the_result(mixirt, monkey
     outcome = mixirt(f"{FIT} --family pcm --out results")
     assert outcome.status == 2 and "No space left" in outcome.err and "Model: pcm" in outcome.out
     assert {path: path.read_bytes() for path in Path("results").iterdir()} == before
+
+
+@pytest.mark.skipif(os.name == "nt", reason="cmd.exe expands no dollar sign")
+def test_advice_is_quoted_so_that_a_shell_leaves_a_dollar_sign_alone(mixirt, people):
+    people.rename(columns={"interest": "cost$"}).to_csv("people.csv", index=False)
+    assert "--items 'cost$:appetite'" in mixirt("analyze people.csv").err

@@ -54,3 +54,12 @@ def test_intervals_cover(case, n):
     # At 4,000 people the likelihood is not yet quadratic in a class's level, as the docs state.
     least = {name: 0.875 if (name, n) == ("mean", 4000) else 0.92 for name in coverage.index}
     assert coverage.between(pd.Series(least), 0.98).all()
+
+
+def test_the_errors_of_a_small_sample_do_not_depend_on_the_grid(shared):
+    frame = pd.read_csv(shared / "data" / "science.csv").iloc[:, :4]
+    fitted = mx.fit(mx.Model("graded", style=True), frame).record
+    x = fitted.solution.x
+    finest = fitted.likelihood.refined(x).refined(x).refined(x)
+    expected = np.sqrt(np.diag(np.linalg.inv(finest.observed_information(x))))
+    np.testing.assert_allclose(np.sqrt(np.diag(fitted.covariance.matrix)), expected, rtol=0.005)

@@ -58,6 +58,34 @@ def test_the_kept_counts_are_those_of_a_pass_at_the_maximum():
     np.testing.assert_allclose(kept.by_answer.sum(axis=1), fitted.sample.patterns.category_counts.ravel())
 
 
+def partial_credit(seed, slope, n=600, items=20, categories=7):
+    rng = np.random.default_rng(seed)
+    theta, steps = rng.normal(size=n), rng.normal(0, 1, (items, categories - 1))
+    logits = np.pad((slope * (theta[:, None, None] - steps)).cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
+    return pd.DataFrame((logits + rng.gumbel(size=logits.shape)).argmax(axis=2)).add_prefix("q"), theta
+
+
+def test_partial_credit_slopes_start_on_their_own_scale():
+    fitted = mx.fit("gpcm", partial_credit(0, 0.5, n=3000)[0]).record
+    start = from_margins(fitted.parameterisation, StartStatistics(fitted.sample.patterns))
+    assert start.slope.mean() == pytest.approx(0.5, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"trait_on": "x"}, {"zero_inflated": True}, {"factors": {"a": "q0:q9", "b": "q10:q19"}}]
+)
+def test_a_factor_that_ends_as_its_mirror_image_is_turned_back(options):
+    frame, theta = partial_credit(1, 0.5)
+    frame["x"] = theta + np.random.default_rng(0).normal(size=len(theta))
+    fitted = mx.fit(mx.Model("gpcm", **options), mx.Responses(frame, "q*")).record
+    mirror = np.diag([-1.0, 1.0][: fitted.parameterisation.n_factors])
+    start = "mirrored", fitted.parameterisation.latent.transformed(fitted.solution.params, mirror)
+    search = Search(fitted.sample.schema, fitted.sample.patterns)
+    found = search.maximise(fitted.parameterisation, [], Effort.exactly(1), [start])
+    np.testing.assert_allclose(found.params.slope, fitted.solution.params.slope, atol=0.01)
+    np.testing.assert_allclose(found.params.trait_slope, fitted.solution.params.trait_slope, atol=0.01)
+
+
 def test_six_classes_are_numbered_by_size():
     places = np.random.default_rng(0).choice([-2.0, 2.0], (6, 24))
     shares = np.arange(4, 10) / 39

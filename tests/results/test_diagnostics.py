@@ -138,3 +138,21 @@ class TestAdvice:
         text = " ".join(str(mx.fit(model, frame.add_prefix("q"))).split())
         partial = float(text.partition("the partial correlation is ")[2].split()[0])
         assert partial == pytest.approx(-0.3, abs=0.1)
+
+
+@pytest.mark.parametrize(("size", "is_empty"), [(5, False), (4, True)])
+def test_a_known_group_is_too_small_only_below_five_people(size, is_empty):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(1 * (rng.logistic(size=(300, 8)) < rng.normal(size=(300, 1)))).add_prefix("q")
+        frame["site"] = np.where(np.arange(300) < size, "small", "large")
+        fit = mx.fit(mx.Model("2pl", groups="site"), mx.Responses(frame, "q*"))
+        found = [problem.detail for problem in fit.problems if problem.kind == "empty class"]
+        assert ["the group 'small' holds" in detail for detail in found] == [True] * is_empty
+
+
+def test_flat_rating_scale_items_are_reported_as_undetermined():
+    slope, rng = np.array([0.312, 0.309, 0.283, 0.207]), np.random.default_rng(187)
+    logit = slope * (rng.normal(size=(1000, 1)) - rng.normal(size=4)) + rng.logistic(size=(1000, 4))
+    fit = mx.fit("grsm", (logit[..., None] > np.linspace(-1.5, 1.5, 10)).sum(axis=2))
+    assert "singular information" in [problem.kind for problem in fit.problems]

@@ -18,6 +18,7 @@ from mixirt.likelihood.marginal import Integrator
 # along a direction would exceed 22.
 NULL_BELOW = 2e-3
 _WEAK = 0.5
+_ERROR_EACH = 1e-6  # of the quadrature, a person; ten times as much can move a standard error by 1%
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,13 @@ def jacobian(function: Callable[[Floats], Floats], x: Floats, step: float = 1e-5
     )
 
 
-def covariance_at(likelihood: Integrator, x: Floats, sample: EstimationData) -> Covariance:
-    values, vectors = _curvatures(likelihood, x)
+def covariance_at(
+    likelihood: Integrator, x: Floats, sample: EstimationData, error: float = 0.0
+) -> Covariance:
+    """`error` is that of the quadrature, in the log-likelihood."""
+    is_coarse = not likelihood.quadrature.draws and error > _ERROR_EACH * sample.n
+    information = (likelihood.refined(x) if is_coarse else likelihood).observed_information(x)
+    values, vectors = _curvatures(information, likelihood, x)
     # Where only a penalty holds the shape of a density, as in an empty tail, that is by design.
     held = np.zeros(len(x))
     for which, _ in likelihood.parameterisation.prior.quadratics:
@@ -54,14 +60,14 @@ def covariance_at(likelihood: Integrator, x: Floats, sample: EstimationData) -> 
     return Covariance(inverse @ variance @ inverse, null_space, effective, freedom, inverse)
 
 
-def _curvatures(likelihood: Integrator, x: Floats) -> tuple[Floats, Floats]:
+def _curvatures(information: Floats, likelihood: Integrator, x: Floats) -> tuple[Floats, Floats]:
     """The information's eigenvalues and eigenvectors[parameter, k].
 
     Quadrature error, and standing just beside a ridge that bends, each lend a flat direction some curvature.
     So the weakest are measured again by a finer rule, one Newton step nearer the maximum, and once more if
     that took most of some direction's curvature away.
     """
-    values, vectors = np.linalg.eigh(np.nan_to_num(likelihood.observed_information(x)))
+    values, vectors = np.linalg.eigh(np.nan_to_num(information))
     if not (weak := values < max(_WEAK, 1e-5 * likelihood.patterns.weight.sum())).any():
         return values, vectors
     firm, fine = vectors[:, ~weak], likelihood.refined(x)

@@ -64,6 +64,8 @@ class Lbfgs:
         self.converged, self.tolerance = False, tolerance
         if not math.isfinite(self.value):
             return
+        # The last steps must see what is left to gain along a ridge.
+        largest_scale = math.inf if tolerance < _STRICT else _LARGEST_SCALE
         while self.iterations < most:
             if stop and stop.is_set():
                 raise Interrupted
@@ -72,7 +74,7 @@ class Lbfgs:
             if is_due and self._preconditioned_at != self.iterations:
                 self._precondition()
             direction, largest, promised, plain = _direction(
-                self.gradient, self._steps, self._changes, self._remembered, *self._inverse
+                self.gradient, self._steps, self._changes, self._remembered, largest_scale, *self._inverse
             )
             # On a ridge the predicted gain never quite vanishes: there, no gain for many steps is the sign.
             stalled = plain < 1e-2 and len(self._values) >= _WINDOW
@@ -146,7 +148,7 @@ class Lbfgs:
 
 @compiled
 def _direction(
-    gradient: Floats, steps: Floats, changes: Floats, remembered: int,
+    gradient: Floats, steps: Floats, changes: Floats, remembered: int, largest_scale: float,
     blocks: Floats, block: Ints, position: Ints, directions: Floats,
 ) -> tuple[Floats, float, float, float]:  # fmt: skip
     """By the two-loop recursion, with its largest entry, its predicted gain, and the preconditioner's own."""
@@ -162,7 +164,7 @@ def _direction(
     vector = times(vector, *inverse)
     if remembered:
         at = (remembered - 1) % memory
-        scale = min(curvature[at] / dot(changes[at], times(changes[at], *inverse)), _LARGEST_SCALE)
+        scale = min(curvature[at] / dot(changes[at], times(changes[at], *inverse)), largest_scale)
         for k in range(len(vector)):
             vector[k] *= scale
     for age in range(oldest, remembered):

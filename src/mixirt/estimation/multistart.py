@@ -166,6 +166,7 @@ class Search:
         if not np.isfinite(found.best.value):
             raise MixirtError(f"No start gave the model ({name}) a finite likelihood.")
         recurred = found.times_reached(with_moves=True) > 1 or effort.most_starts == effort.per_round
+        found.best = runs.upright(found.best)
         solution = runs.confirm(found.best)
         nested = [
             # Only a close comparison needs the confirmed value.
@@ -245,6 +246,20 @@ class _Runs:
         for run in runs:
             run.converged &= run in chosen
         return runs
+
+    def upright(self, run: Lbfgs) -> Lbfgs:
+        """A long step can land on a factor's mirror image, which fits as well. It is then turned back."""
+        parameterisation = self.parameterisation
+        by_class = run.e_step.spec_counts.sum(axis=0) @ parameterisation.to_owner
+        slots = parameterisation.slots["slope"][by_class.argmax(), :, : parameterisation.n_factors]
+        slopes = parameterisation.constraints.slots(run.x)[slots]  # [item, factor], in the largest class
+        is_mirrored = np.maximum(slopes.sum(axis=0), np.sign(slopes).sum(axis=0)) < 0
+        if parameterisation.latent.is_exploratory or not is_mirrored.any():
+            return run
+        params = parameterisation.unpack(run.x)
+        turned = self.begin(parameterisation.latent.transformed(params, np.diag(1.0 - 2 * is_mirrored)))
+        self._settle(turned, run.tolerance, self.effort.most_iterations)
+        return turned if turned.value > run.value - _NO_GAIN else run
 
     def confirm(self, run: Lbfgs) -> Solution:
         """Go on to the very maximum, by finer rules until the next would change nothing."""

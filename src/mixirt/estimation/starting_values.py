@@ -51,7 +51,9 @@ def from_margins(
     for (family, steps), alike in parameterisation.alike.items():
         counts = statistics.patterns.category_counts[alike, : steps + 1].T + 0.5
         params.intercept[:, alike, :steps] = family.start(counts).T
-    params.intercept[:] *= attenuation(is_ordered[:, None] * slopes)
+        if family.free_slope and family.has_thresholds:
+            params.slope[:, alike] *= family.start_slope(counts)[:, None]
+    params.intercept[:] *= attenuation(is_ordered[:, None] * params.slope[0])
     if count > 1 and not latent.is_exploratory:
         covariance = np.eye(len(latent.dimensions))
         covariance[:count, :count] = _factor_correlations(slopes, statistics)

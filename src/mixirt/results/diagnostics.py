@@ -22,7 +22,7 @@ from mixirt.model.priors import BOUND_SOFTNESS
 from mixirt.results.linking import Linking
 from mixirt.results.problems import LOADING_ON, Problem, Target
 
-_FEWEST_PEOPLE = 5.0
+_FEWEST_PEOPLE = 5 - 1e-6  # a known group of five may sum to a little less
 _STEEPEST = 12.0  # a standardised slope above this has run away
 _FLATTEST = 0.02  # a specific loading below this counts as 0
 _HALF_CRITICAL = 1.92  # of chi-square on 1 degree of freedom, at 5%
@@ -124,7 +124,10 @@ class Diagnostics:
         parameterisation, count = self.parameterisation, self.parameterisation.n_classes
         for c, (number, size) in enumerate(zip(self.number[:count], self.sizes, strict=False)):
             if count > 1 and c not in self.occupied:
-                detail = f"class {number} holds {size:.1f} people, too few to estimate. Try fewer classes."
+                which, remedy = f"class {number}", "Try fewer classes."
+                if parameterisation.classes.are_groups:
+                    which, remedy = f"the group {parameterisation.groups[c]!r}", "Merge it or leave it out."
+                detail = f"{which} holds {size:.1f} people, too few to estimate. {remedy}"
                 yield Problem("empty class", detail, [(None, number, None, None)])
         for special, number, size in zip(
             parameterisation.specials, self.number[count:], self.sizes[count:], strict=True
@@ -363,11 +366,15 @@ class Diagnostics:
         if len(patterns) <= len(x) or self.solution.quadrature.draws:
             return 0
         point = np.clip(x, -2, 2) + rng.normal(0, 0.5, len(x))
+        # Some items have no probabilities unless their slope is above 0.
+        point = np.where(self.constraints.of_kind(SLOPE), np.copysign(point, x), point)
         fine = integrator(self.parameterisation, patterns, point)
         for _ in range(3 if len(self.parameterisation.latent.names) < 2 else 1):
             fine = fine.refined(point)
         penalised = [k for which, _ in self.parameterisation.prior.quadratics for k in which]
         scores = np.delete(fine.pattern_scores(point), penalised, axis=1)
+        if not np.isfinite(scores).all():
+            return 0
         sizes = np.linalg.svd(scores / (np.linalg.norm(scores, axis=0) + 1e-3), compute_uv=False)
         return int(np.count_nonzero(sizes < 1e-4))
 

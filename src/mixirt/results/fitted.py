@@ -93,7 +93,7 @@ class Fitted(Record):
 
     @cached_property
     def covariance(self) -> Covariance:
-        return covariance_at(self.likelihood, self.solution.x, self.sample)
+        return covariance_at(self.likelihood, self.solution.x, self.sample, self.solution.quadrature_error)
 
     @cached_property
     def delta(self) -> DeltaMethod:

@@ -69,6 +69,10 @@ class Family(ABC):
         logits: Floats = np.log(counts[:0:-1].cumsum(axis=0)[::-1] / counts[:-1].cumsum(axis=0))
         return logits
 
+    def start_slope(self, counts: Floats) -> Floats:
+        """Its slope for each unit of a graded item's, if the two are to be about as discriminating."""
+        return np.ones(counts.shape[1:])
+
     def declare(self, item: "ItemDeclaration") -> None:
         """Free one item's parameters."""
         item.free_slopes()

@@ -24,3 +24,10 @@ class PartialCredit(Family):
 
     def start(self, counts: Floats) -> Floats:
         return np.diff(np.log(counts), axis=0)
+
+    def start_slope(self, counts: Floats) -> Floats:
+        """The expected answer rises by slope · Var(answer) here, and by slope · Σ P · (1 - P) if graded."""
+        shares, codes = counts / counts.sum(axis=0), np.arange(len(counts))
+        below = shares[:-1].cumsum(axis=0)
+        ratio: Floats = (below * (1 - below)).sum(axis=0) / (codes**2 @ shares - (codes @ shares) ** 2)
+        return ratio
