@@ -49,9 +49,9 @@ class LatentValues:
         _chain(self.own.mean, self.own.root, self.root_derivative, z, by_theta, by_slot)
 
     def directions(self, z: Floats, slots: Ints) -> tuple[Ints, Floats]:
-        """slots[class, k], which stand for the first of `own.every`, and how each moves θ.
+        """`slots[class, k]`, and how each moves θ, [class, k, latent variable, node].
 
-        That is [class, k, latent variable, node].
+        They stand for the first k of `own.every`.
         """
         size = self.own.mean.shape[1]
         directions = np.zeros((*slots.shape, *z.shape))
