@@ -110,7 +110,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
                 else "To keep the result, set NUMBA_CACHE_DIR to a writable folder."
             )
             print(
-                f"Compiling mixirt for this machine, which takes up to about 20 s. {later}", file=sys.stderr
+                f"Compiling mixirt for this machine, which takes up to about 30 s. {later}", file=sys.stderr
             )
 
     def on_end(self, ended: Any) -> None:
