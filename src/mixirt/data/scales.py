@@ -66,7 +66,7 @@ def lowest_answers(
     item's scale, which the other items then show.
     """
     tallies = {item: tally(codes) for item, codes in zip(items, values.T, strict=True)}
-    few = [item for item, own in tallies.items() if len(own) < 2 or own.total() < MIN_ANSWERS]
+    few = {item for item, own in tallies.items() if len(own) < 2 or own.total() < MIN_ANSWERS}
     scales = (
         item_scales(table, recipe, {item: own for item, own in tallies.items() if own}, []) if few else {}
     )

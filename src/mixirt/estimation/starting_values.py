@@ -221,10 +221,8 @@ def _shapes(
     typical = outer.density.typical()
     if typical and by_fit:
         x = outer.pack(exact.replace(direction=0 * exact.direction + _common_direction(outer, exact)))
-        judge, own = (
-            integrator(outer, statistics.patterns, x),
-            outer.constraints.parameter_of[outer.slots["shape"]],
-        )
+        judge = integrator(outer, statistics.patterns, x)
+        own = outer.constraints.parameter_of[outer.slots["shape"]]
 
         def misfit(shape: Floats) -> float:
             x[own] = shape

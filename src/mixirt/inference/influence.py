@@ -47,7 +47,7 @@ def population_influence(fitted: Fitted, estimates: Callable[[Linking], Floats])
     """[fitted row, k]: through the covariates' means and covariances, on which the trait's scale rests."""
     linking, parameterisation, sample = fitted.linking, fitted.parameterisation, fitted.sample
     population, here, step = linking.population, estimates(linking), 1e-6
-    own = parameterisation.owners[:, None] == parameterisation.classes.ordered(linking.order)
+    own = parameterisation.to_owner[:, parameterisation.classes.ordered(linking.order)]
     profile = sample.patterns.profile[sample.patterns.of_row]
     share = (fitted.likelihood.membership.at(fitted.solution.x) @ own)[profile]  # [fitted row, class]
     share /= sample.weights[sample.rows] @ share + 1e-300

@@ -46,7 +46,7 @@ class EStepKernel:
         """
         trie, size, done = self._trie, len(profile), 0
         bounds, kept = trie.bounds[rows.start : rows.stop + 1], _NONE if posterior is None else posterior
-        likelihood, log_scale = np.empty(size), np.zeros(size * bool(len(self._logs)))
+        likelihood, log_scale = np.empty(size), np.zeros(size)
         if len(prior) == 1:
             self._aligned[0][:], self._aligned[1][:] = prior, 0
         prior, expected = self._aligned if len(prior) == 1 else (prior, np.zeros(prior.shape))
@@ -56,11 +56,9 @@ class EStepKernel:
                 self._joint, likelihood, log_scale, expected, kept,
             )  # fmt: skip
             if done == size:
-                np.log(likelihood, out=likelihood)
-                return likelihood + log_scale if len(log_scale) else likelihood, expected.copy()
+                return np.log(likelihood) + log_scale, expected.copy()
             with np.errstate(divide="ignore"):
                 self._logs = _add_down(trie.parent, trie.cell, np.log(self._prob))
-            log_scale = np.zeros(size)
 
     def counts(self) -> Floats:
         """The expected number of answers in each [cell, point]. Call it once, last."""

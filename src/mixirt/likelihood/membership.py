@@ -5,7 +5,6 @@ P(spec | x) = Π over the choices that lead to it of softmax(logits · (1, x))[i
 
 from collections.abc import Iterator
 from itertools import accumulate
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from mixirt.arrays import Floats, Ints
 from mixirt.compiled import compiled
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates
-
-_LAST: "WeakKeyDictionary[Parameterisation, Membership]" = WeakKeyDictionary()
 
 
 class Membership:
@@ -50,9 +47,9 @@ class Membership:
     @staticmethod
     def of(parameterisation: Parameterisation, profiles: Covariates) -> "Membership":
         """The last one made is kept, as every start and every finer rule of a search needs the same."""
-        kept = _LAST.get(parameterisation)
+        kept: Membership | None = parameterisation.derived.get(Membership)
         if kept is None or kept.profiles is not profiles:
-            kept = _LAST[parameterisation] = Membership(parameterisation, profiles)
+            kept = parameterisation.derived[Membership] = Membership(parameterisation, profiles)
         return kept
 
     def at(self, x: Floats) -> Floats:

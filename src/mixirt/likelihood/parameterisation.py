@@ -50,7 +50,7 @@ class Parameterisation:
     def __init__(self, model: Model, schema: Schema) -> None:
         coding = schema.coding
         self.model, self.schema, self.density = model, schema, model.density
-        self.derived: dict[object, Any] = {}  # by the functions that are `kept`
+        self.derived: dict[object, Any] = {}  # what is computed from it once; see `kept`
         self.classes = RegularClasses(schema.groups if model.groups else (), model.classes)
         self.groups, self.n_classes = self.classes.groups, self.classes.n_reported
         markers = schema.markers.get(model.factors, ()) if isinstance(model.factors, int) else ()
@@ -191,9 +191,8 @@ class Parameterisation:
         params = Parameters(self.blocks, vars(params))
         if self.n_factors:
             params = self.latent.in_echelon_form(params)
-            params = (
-                params if self._is_on_scale(params) else params.rescaled(*self._identifying_change(params))
-            )
+            if not self._is_on_scale(params):
+                params = params.rescaled(*self._identifying_change(params))
         if len(nominal := np.flatnonzero(self.constraints.is_free[self.slots["scoring"][0, :, 0]])):
             params = params.copy()
             size = params.slope[:, nominal, [self.items[j].factors[0] for j in nominal]][..., None] + 1e-12

@@ -38,14 +38,11 @@ class Diagnostics:
     def __init__(self, solution: Solution, likelihood: Integrator, linking: Linking) -> None:
         self.solution, self.likelihood, self.linking = solution, likelihood, linking
         self.parameterisation = parameterisation = solution.parameterisation
-        self.constraints, self.number, kept = (
-            parameterisation.constraints,
-            linking.numbers.tolist(),
-            solution.counts,
-        )
-        self.counts = (
-            kept if kept and kept.x is solution.x else ExpectedCounts.of(likelihood.e_step(solution.x))
-        )
+        self.constraints, self.number = parameterisation.constraints, linking.numbers.tolist()
+        counts = solution.counts
+        if counts is None or counts.x is not solution.x:  # a copy of a solution may have other parameters
+            counts = ExpectedCounts.of(likelihood.e_step(solution.x))
+        self.counts = counts
         self.sizes = self.counts.by_spec.sum(axis=0) @ parameterisation.to_reported  # [reported class]
         self.occupied = [c for c in range(parameterisation.n_classes) if self.sizes[c] >= _FEWEST_PEOPLE]
         self._is_beyond = np.abs(solution.x) > [parameter.bound for parameter in self.constraints.parameters]

@@ -42,7 +42,7 @@ class Population:
     ) -> Self:
         """`order` is of the regular classes."""
         by_spec = expected_members(parameterisation, patterns, x)
-        weight = (by_spec @ (parameterisation.owners[:, None] == order)).T + 1e-300  # [class, profile]
+        weight = (by_spec @ parameterisation.to_owner[:, order]).T + 1e-300  # [class, profile]
         share = weight.sum(axis=1) / weight.sum()
         terms = patterns.profiles.of(parameterisation.model, "trait_on")
         if not terms.size:

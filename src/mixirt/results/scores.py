@@ -100,8 +100,7 @@ class Scorer:
             if parameterisation.n_factors != 1 or len(parameterisation.latent.names) > most:
                 beside = " and at most one further latent variable" * (most > 1)
                 raise ModelError(f"method={method!r} needs a model with one factor{beside}. Use 'eap'.")
-            owners = parameterisation.owners[:, None] == np.arange(len(parameterisation.classes))
-            likeliest = (by_spec @ owners).argmax(axis=1)
+            likeliest = (by_spec @ parameterisation.to_owner).argmax(axis=1)
             estimator = self._modes if method == "map" else self._weighted_likelihood
             columns["theta"], columns["se"] = estimator(likeliest)
             columns = {k: v for k, v in columns.items() if not k.startswith(("theta_", "se_"))}
