@@ -1,5 +1,6 @@
 """Against the definitions, worked through over every possible pattern of a short test."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import combinations, product
 
@@ -14,6 +15,7 @@ from mixirt.checks.points import Points
 from mixirt.estimation.covariance import jacobian
 from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.patterns import Patterns
+from mixirt.results.fitted import Fitted
 
 PLACES = np.linspace(-1, 1, 7)
 BINARY = {"discrimination": np.resize([1.0, 1.4, 1.9], 7), "difficulty": PLACES}
@@ -156,11 +158,15 @@ def test_person_fit_is_the_exact_test_given_the_sum(case, gaps):
     fit = fit_of(case, gaps)
     points = Points(fit.record)
     ours, member = person_fit.person_fit(points), fit.record.likelihood.spec[:, None] == range(points.n_specs)
+    x = fit.record.solution.x
+    theta = next(fit.record.likelihood.posterior_points(x)).theta[0]
     for row in range(0, len(points.codes), 7):
         items = np.flatnonzero(points.codes[row] >= 0)
         codes = points.codes[row, items]
         joint = points.prior[points.profile[row]] * points.prob[points.lowest[items] + codes].prod(axis=0)
-        logs = np.log(points.prob[:, (joint * member[:, (joint @ member).argmax()]).argmax()])
+        likeliest = (joint @ member).argmax()
+        mean = np.round(50 * np.average(theta, axis=0, weights=joint * member[:, likeliest])) / 50
+        logs = np.log(points._prob_of(np.array([[likeliest]]), mean[None, None], x)[:, 0])
         subscales = (
             np.column_stack([items < 3, items >= 3]) if points.n_variables > 1 else items[:, None] >= 0
         )
@@ -176,6 +182,13 @@ def test_person_fit_is_the_exact_test_given_the_sum(case, gaps):
         assert ours["lz"][row] == pytest.approx(
             (own - chance @ each) / np.sqrt(np.cov(each, aweights=chance, ddof=0))
         )
+
+
+def test_person_fit_does_not_depend_on_the_grid():
+    record = fit_of("gpcm", False).record
+    finer = replace(record.solution, quadrature=record.solution.quadrature.finer().finer())
+    ours, other = (person_fit.person_fit(Points(f)) for f in (record, Fitted(finer, record.sample, 0)))
+    np.testing.assert_allclose(ours["lz"], other["lz"], atol=0.02)
 
 
 @both

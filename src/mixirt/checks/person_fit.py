@@ -3,7 +3,7 @@
     l = Σ over answers of log prob[cell, point]
     lz = (l − E[l | sum]) / SD[l | sum]        p = P(l as low or lower | sum)
 
-The point is the posterior's centre within the person's likeliest class. Conditioning on the sum (Molenaar &
+The point is the posterior mean within the person's most likely class. Conditioning on the sum (Molenaar &
 Hoijtink, 1990) removes nearly all dependence on the trait, and needs no long test, so it holds beside the
 floor. The lowest and the highest sum have one pattern each, and so no test. With several factors the
 condition is each subscale's sum, and a skip rule's stems are a subscale too. Their cumulants of l add up.

@@ -41,6 +41,7 @@ _MOST_PRODUCTS = 2**24  # patterns times points, past which each pattern's own d
 _MOST_PRIORS = 2**24  # profiles times points
 _MOST_POINTS = 2**16
 _FEW_DRAWS = 16
+_PERSON_STEP = 0.02
 
 
 class Forms(NamedTuple):
@@ -166,19 +167,18 @@ class Points:
         return (self._own_posteriors(*run) for run in self._draws(width))
 
     def person_points(self) -> tuple[Floats, Ints]:
-        """prob[cell, point], and each pattern's point: its posterior's centre within its likeliest class."""
+        """prob[cell, point], and each pattern's point: its posterior mean within its likeliest class.
+
+        The means are rounded, so that people share points and with them the work of person fit.
+        """
         specs, found = np.arange(self.n_specs), []
-        if self._sampler is None:
-            member = self._shared.spec == specs[:, None]
-            for run in self.posteriors():
-                found.append((run.weight * member[(run.weight @ member.T).argmax(axis=1)]).argmax(axis=1))
-            return self.prob, np.concatenate(found)
-        for _, weight, spec, theta in self._draws(1):
+        for _, weight, spec, theta, _ in (self._sampler or self._shared).posterior_points(self._x):
             likeliest = np.argmax([(weight * (spec == k)).sum(axis=1) for k in specs], axis=0)[:, None]
             weight = weight * (spec == likeliest)
-            mean = weight[:, None] @ theta / weight.sum(axis=1)[:, None, None]
-            found.append(self._prob_of(likeliest, mean, self._x))
-        return np.hstack(found), np.arange(len(self.codes))
+            mean = (weight[:, None] @ theta)[:, 0] / weight.sum(axis=1, keepdims=True)
+            found.append(np.hstack([likeliest, np.rint(mean / _PERSON_STEP).astype(int)]))
+        places, point = np.unique(np.vstack(found), axis=0, return_inverse=True)
+        return self._prob_of(places[:, :1], _PERSON_STEP * places[:, None, 1:], self._x), point.ravel()
 
     @cached_property
     def loadings(self) -> tuple[Floats, dict[str, tuple[list[int], Floats]]]:
@@ -345,7 +345,7 @@ class Points:
         items = ItemProbabilities(
             self._parameterisation, *np.hstack([regular, [spec[special], node[special]]])
         )
-        theta = np.repeat(theta.reshape(len(node), -1).T[None], classes, axis=0)
+        theta = np.repeat(theta.reshape(len(node), self.n_variables).T[None], classes, axis=0)
         with np.errstate(all="ignore"):
             prob = items.forward(self._parameterisation.constraints.slots(x), theta).prob
         if self.n_specs > 1:
