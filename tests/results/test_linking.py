@@ -159,3 +159,12 @@ def test_an_item_has_no_parameters_in_a_group_that_never_saw_it(family, count, u
     assert (fit.n_params, fit.problems) == (count, [])
     assert set(rows["class"]) == {1, 2, 3} - {"ABC".index(unasked) + 1}
     assert rows["se"].notna().all()
+
+
+def test_a_residual_sd_s_interval_stays_within_the_total_sd():
+    frame = mx.simulate("2pl", {"difficulty": PLACES, "discrimination": SLOPES}, 300).frame
+    frame["noise"] = np.random.default_rng(1).normal(size=300)
+    fit = mx.fit(mx.Model("2pl", trait_on="noise"), mx.Responses(frame, list(frame.columns[:-1])))
+    residual = fit.trait.set_index("parameter").loc["residual_sd"]
+    assert residual["estimate"] + 1.96 * residual["se"] > 1
+    assert residual["lower"] < residual["estimate"] < residual["upper"] == pytest.approx(1)

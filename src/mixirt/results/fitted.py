@@ -126,6 +126,10 @@ class Fitted(Record):
         ]
         se[spoiled(labels, at_boundary)] = np.nan
         lower, upper = self.delta.interval(found.estimate, se, links)
+        # Where a factor's SD is fixed, its residual SD, two rows below, cannot exceed it.
+        for row in np.flatnonzero((labels["parameter"] == "residual_sd") & (links == "log")):
+            if se[row - 2] == 0:
+                upper[row] = np.minimum(upper[row], found.estimate[row - 2])
         return self._table(found.estimate, se, lower, upper)
 
     @property
