@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 
@@ -182,6 +183,20 @@ def test_a_workbook_of_given_parameters_claims_no_people_and_no_problem(tmp_path
     assert sheets["The model"][1] == ("Model", "Parameters")
     assert sheets["Item parameters"][2:4] == [("sad", "3.10", "0.20"), ("tired", "1.80", "−0.60")]
     assert not any(words in str(sheets) for words in ("†", "standard error", "(SE)", "interval"))
+
+
+def test_a_workbook_keeps_rows_columns_and_sheets_that_have_the_same_label(answers, tmp_path):
+    labels = {"q1": "Sad", "q2": "Sad", "q3": "Tired", "q4": "Tired"}
+    answers(200, 4).to_stata(tmp_path / "a.dta", write_index=False, variable_labels=labels)
+    further = [pd.DataFrame([[k, 20 + k]], columns=["count", "count"]) for k in range(12)]
+    for table in further:
+        table.attrs["caption"] = "A caption that is too long for the name of a sheet"
+    mx.fit("2pl", mx.read(tmp_path / "a.dta"), workers=1).workbook(tmp_path / "t.xlsx", also=further)
+    book = openpyxl.load_workbook(tmp_path / "t.xlsx")
+    assert [row[:2] for row in book["Item parameters"].values][2:6] == list(labels.items())
+    sheets = [list(sheet.values)[1:] for sheet in book.worksheets[-12:]]
+    assert sheets == [[("Count", "Count"), (k, 20 + k)] for k in range(12)]
+    assert len(set(book.sheetnames)) == len(book.sheetnames) and max(map(len, book.sheetnames)) <= 31
 
 
 @pytest.mark.parametrize("design", [{"psu": "area"}, {"psu": "area", "weight": "w"}])

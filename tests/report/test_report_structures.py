@@ -157,7 +157,7 @@ def test_a_group_that_never_saw_an_item_has_no_value_for_it(answers, write):
 
 def test_the_normal_models_groups_are_told_from_the_models_own(answers):
     frame = answers(600, 6, zero=0.3).assign(form=np.arange(600) % 2)
-    model = mx.Model("2pl", groups="form", zero_inflated=True)
+    model = mx.Model("2pl", groups="form", shared="q1:q4", zero_inflated=True)
     legend = mx.fit(model, mx.Responses(frame, "q1:q6"), starts=1, workers=1).plot_severities().get_legend()
     expected = ["Normal model: Group 0", "Normal model: Group 1", "Group 0", "Group 1"]
     assert [text.get_text() for text in legend.get_texts()] == expected

@@ -150,13 +150,17 @@ class Plotted(ABC):
 
         return trait.sum_scores(self._sum_scores(), ax)
 
-    def plot_item(self, item: str, ax: "Axes | None" = None, *, factor: str | None = None) -> "Axes":
+    def plot_item(
+        self, item: str, ax: "Axes | None" = None, *, factor: str | None = None, of_class: int | None = None
+    ) -> "Axes":
         """One item's curves, with the observed answers as points. With no trait, each class's answers.
 
         Args:
             item: The name of the item.
             ax: The Matplotlib axes to draw on. By default a new figure is made.
             factor: The one to draw it along, averaging over the others; by default the item's main factor.
+            of_class: The number of a latent class or known group, to draw its curve for each answer. By
+                default an ordered item shows every class's mean answer, and a nominal item the first class.
 
         Returns:
             The axes that were drawn on.
@@ -169,9 +173,13 @@ class Plotted(ABC):
         from mixirt.report.figures import by_item, trait
 
         own, position = self._view, self._view.position(item)
-        if factor is None and not own.factors:
+        if factor is None and of_class is None and not own.factors:
             return by_item.answer_shares(own, ax, [item])
-        return trait.item(ItemCurves(own).panel(position, None if factor is None else own.factor(factor)), ax)
+        curves, along = ItemCurves(own), None if factor is None and own.factors else own.factor(factor)
+        if of_class is None:
+            return trait.item(curves.panels(position, along)[0], ax)
+        number = whole_number("of_class", of_class, 1, len(own.class_numbers))
+        return trait.item(curves.panel(position, along, number - 1), ax)
 
     def plot_loadings(
         self, ax: "Axes | None" = None, *, items: Names | None = None, of_class: int = 1
@@ -218,7 +226,7 @@ class Plotted(ABC):
         return by_item.profiles(self._view, ax, self._view.chosen(items))
 
     def plot_mean_answers(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
-        """Each class's expected answer to each item, counted from 0.
+        """Each class's expected answer to each item, counted from 0. Special classes are left out.
 
         Args:
             ax: The Matplotlib axes to draw on. By default a new figure is made.

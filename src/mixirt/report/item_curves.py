@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from mixirt.arrays import Floats, Ints
+from mixirt.errors import ModelError
 from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.item_probabilities import probabilities_of
 from mixirt.report.result_view import ResultView
@@ -22,6 +23,8 @@ _POINT_SPACING = 0.5  # in SDs of the class's factor
 _BINS_EACH_SIDE = 12  # of the mean
 _BINS = 2 * _BINS_EACH_SIDE + 1
 _FEWEST_PEOPLE = 8.0  # behind an observed point
+
+_Line = tuple[str, int, int, Floats]  # a label, a look, a class, and the value of each category
 
 
 @dataclass(frozen=True)
@@ -97,43 +100,52 @@ class ItemCurves:
         return found
 
     def mean_answers(self) -> Floats:
-        """[item, class], counted from 0."""
-        return np.array([shares @ self._ranks[j] for j, shares in enumerate(self.category_shares)])
+        """[item, class], counted from the scale's lowest code, whether or not anyone chose it."""
+        pairs = zip(self.category_shares, self.parameterisation.items, strict=True)
+        return np.array([shares @ item.scores for shares, item in pairs])
 
-    def panel(self, item: int, factor: int | None = None) -> Panel:
-        """Each class's mean answer; or with one class, the chance of each answer, or of a higher one."""
-        view, spec = self.view, self.parameterisation.items[item]
-        factor = self.main_factor(item) if factor is None else factor
-        prob, ranks = self.probabilities(item, factor, view.theta), self._ranks[item]
-        codes, top = self.parameterisation.schema.coding.categories[item], 1
-        # Each line is a label, a look, a class, and the value of each category.
-        if len(prob) > 1:
-            title, top = "The mean answer, counted from 0", len(codes) - 1
-            lines = [(view.class_name(c + 1), c, c, ranks) for c in self._classes if c not in spec.unasked]
-        elif spec.family.has_thresholds:
-            title, beyond = "The chance of each answer or a higher one", " or higher"
-            beyond = beyond if codes[0] < codes[-1] else " or lower"
+    def panels(self, item: int, factor: int | None = None) -> list[Panel]:
+        """The classes' mean answers in one panel; or a panel for each, if the answers have no order."""
+        spec = self.parameterisation.items[item]
+        asked = [c for c in self._classes if c not in spec.unasked]
+        if len(self._classes) == 1 or not spec.family.has_thresholds:
+            return [self.panel(item, factor, c) for c in asked]
+        lines = [(self.view.class_name(c + 1), c, c, np.array(spec.scores, float)) for c in asked]
+        top = spec.scores[-1]
+        title = "The mean answer, counted from 0" if top > 1 else "The chance of the higher answer"
+        return [self._panel(item, factor, "mean answer" if top > 1 else "probability", title, top, lines)]
+
+    def panel(self, item: int, factor: int | None = None, c: int = 0) -> Panel:
+        """In one class, the chance of each answer, or of a higher one."""
+        spec, names = self.parameterisation.items[item], self.view.answer_names(item)
+        if c in spec.unasked:
+            raise ModelError(f"Nobody in {self.view.class_name(c + 1)} answered {spec.name!r}.")
+        codes, unit = self.parameterisation.schema.coding.categories[item], np.eye(len(names))
+        # A look follows the score, so that it means the same answer in an item with an unused category.
+        if spec.family.has_thresholds:
+            is_binary = self.parameterisation.has_step.shape[1] == 1
+            title = f"The chance of {'the higher answer' if is_binary else 'each answer or a higher one'}"
+            beyond = " or higher" if codes[0] < codes[-1] else " or lower"
             lines = [
-                (f"Answer {codes[k]}{beyond * (k < len(codes) - 1)}", k - 1, 0, 1.0 * (ranks >= k))
-                for k in range(1, len(codes))
+                (names[k] + beyond * (k < len(spec.steps)), step - 1, c, unit[k:].sum(axis=0))
+                for k, step in enumerate(spec.steps, start=1)
             ]
         else:
-            title, unit = "The chance of each answer", np.eye(len(codes))
-            lines = [(f"Answer {code}", spec.scores[k], 0, unit[k]) for k, code in enumerate(codes)]
-        if self.parameterisation.has_step.shape[1] == 1 and spec.family.has_thresholds:
-            title = "The chance of the higher answer"
+            title = "The chance of each answer"
+            lines = [(names[k], score, c, unit[k]) for k, score in enumerate(spec.scores)]
+        whose = f" in {self.view.class_name(c + 1)}" * (len(self._classes) > 1)
+        return self._panel(item, factor, f"probability{whose}", title + whose, 1, lines)
+
+    def _panel(
+        self, item: int, factor: int | None, quantity: str, title: str, top: int, lines: list[_Line]
+    ) -> Panel:
+        view, factor = self.view, self.main_factor(item) if factor is None else factor
+        prob = self.probabilities(item, factor, view.theta)
         curves = [
             Curve(label, look, value @ prob[c], self._points(item, factor, c, value))
             for label, look, c, value in lines
         ]
-        quantity = "Mean answer" if top > 1 else "Probability"
-        return Panel(spec.name, quantity, title, view.axis_title(factor), top, view.theta, curves)
-
-    @cached_property
-    def _ranks(self) -> list[Floats]:
-        """By item, [category]. Nominal categories are in the order of their slopes."""
-        scores = self.parameterisation.category_scores(self._draws[0].params)
-        return [1.0 * own.argsort().argsort() for own in self.parameterisation.by_item(scores)]
+        return Panel(view.item_names[item], quantity, title, view.axis_title(factor), top, view.theta, curves)
 
     def _points(self, item: int, factor: int, c: int, value: Floats) -> Floats:
         if not self.view.record.has_sample:

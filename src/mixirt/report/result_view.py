@@ -170,6 +170,8 @@ class ResultView:
             return f"Group {parameterisation.groups[number - 1]}"
         if parameterisation.n_classes > 1:
             return f"Class {number}"
+        if not parameterisation.specials:
+            return "Everyone"
         is_alone = np.count_nonzero(parameterisation.owners >= 0) == len(parameterisation.classes)
         return "On the trait" if len(self.factors) == 1 and is_alone else "Everyone else"
 
@@ -181,12 +183,19 @@ class ResultView:
             return ""
         return f"A group's share leaves out its members in the {' or '.join(names)} class."
 
-    def series_name(self, number: int, among: int) -> str:
-        """What a legend calls one class of this model, when it shows `among` besides any reference."""
-        if self.parameterisation.n_classes == 1:
-            return self.name
+    def series_names(self, among: int, are_alike: bool = False) -> list[str]:
+        """For a legend that shows `among` models besides any reference. Classes that are alike get one."""
         is_alone = among + self.is_reference <= 1
-        return self.class_name(number) if is_alone else f"{self.name}: {self.class_name(number)}"
+        if self.parameterisation.n_classes == 1 or are_alike:
+            return ["Shared by all" if is_alone and self.parameterisation.n_classes > 1 else self.name]
+        return [f"{self.name}: " * (not is_alone) + self.class_name(k) for k in self.class_numbers]
+
+    def answer_names(self, item: int) -> list[str]:
+        """[category], as typed. A word needs no introduction, unlike a number or a letter."""
+        schema, name = self.parameterisation.schema, self.item_names[item]
+        answers = [schema.recipe.answer(name, code) for code in schema.coding.categories[item]]
+        are_words = name in schema.recipe.order and name not in schema.recipe.lettered
+        return answers if are_words else [f"Answer {answer}" for answer in answers]
 
     def position(self, item: str) -> int:
         if item not in self.item_names:

@@ -86,10 +86,11 @@ def numbering_note(parameterisation: Parameterisation) -> str:
     """Parameters of single answers are numbered from 0, which could be mistaken for the codes."""
     pairs = zip(parameterisation.items, parameterisation.schema.coding.categories, strict=True)
     for item, codes in pairs:
-        if not item.family.has_thresholds and tuple(codes) != item.scores:
+        answers = [parameterisation.schema.recipe.answer(item.name, code) for code in codes]
+        if not item.family.has_thresholds and answers != [*map(str, item.scores)]:
             return (
                 f"Answers are numbered from the lowest: a parameter of {item.name} that ends in "
-                f"{item.scores[1]} belongs to its answer {codes[1]}."
+                f"{item.scores[1]} belongs to its answer {answers[1]}."
             )
     return ""
 

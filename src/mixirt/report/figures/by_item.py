@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from mixirt.arrays import Floats
-from mixirt.errors import MixirtError
+from mixirt.errors import MixirtError, listing
 from mixirt.report.figures import canvas
 from mixirt.report.figures.canvas import Target, axes, legend, line, literal, marks, rules
 from mixirt.report.figures.trait import looks
@@ -33,7 +34,7 @@ Items = list[str] | None
 class Series:
     label: str
     look: Look
-    table: pd.DataFrame  # item, parameter, estimate, lower, upper
+    table: pd.DataFrame  # item, parameter, factor, estimate, lower, upper
 
 
 def has_rows(views: Sequence[ResultView], joined: bool = False) -> bool:
@@ -41,8 +42,13 @@ def has_rows(views: Sequence[ResultView], joined: bool = False) -> bool:
     return _rows_height(len(subject(views).item_names), series) <= _TALLEST
 
 
-def has_locations(view: ResultView) -> bool:
-    return any(item.has_location for item in view.parameterisation.items)
+def has_locations(view: ResultView, items: Items = None) -> bool:
+    return any(item.has_location for item in view.parameterisation.items if not items or item.name in items)
+
+
+def has_means(view: ResultView, items: Items = None) -> bool:
+    """Letters have none."""
+    return not set(items or view.item_names) <= set(view.parameterisation.schema.recipe.lettered)
 
 
 def discriminations(views: Sequence[ResultView], target: Target = None, items: Items = None) -> Axes:
@@ -50,17 +56,14 @@ def discriminations(views: Sequence[ResultView], target: Target = None, items: I
     subject(views).factor(None)
     specific = [name for view in views for name in view.parameterisation.latent.specific]
     series = _series(views, lambda table: table[table["factor"].notna() & ~table["factor"].isin(specific)])
-    count = views[-1].parameterisation.n_classes
-    if count > 1 and not items_differ(pd.concat(one.table for one in series[-count:])):
-        series[-count:] = [replace(series[-count], label="Shared by all")]
     return _draw(views, series, "Discrimination", target, items)
 
 
 def severities(views: Sequence[ResultView], target: Target = None, items: Items = None) -> Axes:
-    if not has_locations(subject(views)):
+    if not has_locations(subject(views), items):
         raise MixirtError(
-            "No item has a difficulty or thresholds, which need ordered answers and one factor. "
-            "Use plot_item() or plot_mean_answers()."
+            "None of these items has a difficulty or thresholds, which need ordered answers and one factor. "
+            "Use plot_item() or plot_profiles()."
         )
     ordinal = subject(views).parameterisation.has_step.shape[1] > 1
     label = "Severity (thresholds)" if ordinal else "Severity (difficulty)"
@@ -80,50 +83,49 @@ def parameters(views: Sequence[ResultView], pair: Any = None, items: Items = Non
 
 def profiles(view: ResultView, target: Target = None, items: Items = None) -> Axes:
     """Each class's difficulties or mean thresholds; or, if the items have none, its share of each answer."""
-    if not has_locations(view):
+    if not has_locations(view, items):
         return answer_shares(view, target, items)
 
     def mean_location(table: pd.DataFrame) -> pd.DataFrame:
-        means = _locations(table).groupby("item", sort=False)["estimate"].mean().reset_index()
-        return means.assign(parameter="", lower=np.nan, upper=np.nan)
+        return _without_intervals(_locations(table).groupby("item", sort=False)["estimate"].mean())
 
     label = "Mean threshold" if view.parameterisation.has_step.shape[1] > 1 else "Difficulty"
     return _draw([view], _series([view], mean_location), label, target, items, joined=True)
 
 
 def mean_answers(view: ResultView, target: Target = None, items: Items = None) -> Axes:
-    blank = pd.DataFrame({"item": view.item_names, "parameter": "", "lower": np.nan, "upper": np.nan})
+    if not has_means(view, items):
+        raise MixirtError("The answers to these items are letters, which have no mean. Use plot_profiles().")
+    means = pd.DataFrame(ItemCurves(view).mean_answers(), view.item_names)
+    means = means.drop(list(view.parameterisation.schema.recipe.lettered), errors="ignore")
     series = [
-        Series(
-            view.series_name(index + 1, 0),
-            look(index),
-            blank.assign(estimate=means).dropna(subset="estimate"),
-        )
-        for index, means in enumerate(ItemCurves(view).mean_answers().T)
+        Series(name, look(c), _without_intervals(means[c].dropna()))
+        for c, name in enumerate(view.series_names(0))
     ]
-    label = "Mean answer" if view.parameterisation.has_step.shape[1] > 1 else "Share giving the higher answer"
-    return _draw([view], series, label, target, items, joined=True)
+    is_binary = all(item.scores == (0, 1) for item in view.parameterisation.items)
+    label = "Share giving the higher answer" if is_binary else "Mean answer"
+    return _draw([view], series, label + _left_out(view), target, items, joined=True)
 
 
 def answer_shares(view: ResultView, target: Target = None, items: Items = None) -> Axes:
     """A stacked bar for each item and class."""
     items, shares = items or view.item_names, ItemCurves(view).category_shares
-    ax = _table_axes(target, items, [*map(view.class_name, view.class_numbers)], "Share of each answer")
-    coding, specs = view.parameterisation.schema.coding, view.parameterisation.items
-    bars, codes = defaultdict[int, list[Any]](list), defaultdict[int, set[int]](set)  # by score
+    columns = [*map(view.class_name, view.class_numbers)]
+    ax = _table_axes(target, items, columns, f"Share of each answer{_left_out(view)}")
+    bars, names = defaultdict[int, list[Any]](list), defaultdict[int, set[str]](set)  # by score
     for row, j in enumerate(map(view.position, items)):
         widths = 0.92 * np.nan_to_num(shares[j])
         lefts = widths.cumsum(axis=1) - widths + np.arange(len(widths))[:, None] - 0.46
-        for score, code, width, left in zip(
-            specs[j].scores, coding.categories[j], widths.T, lefts.T, strict=True
+        for score, name, width, left in zip(
+            view.parameterisation.items[j].scores, view.answer_names(j), widths.T, lefts.T, strict=True
         ):
             bars[score] += zip([row] * len(width), width, left, strict=True)
-            codes[score].add(code)
-    entries, is_coded_alike = [], all(len(own) == 1 for own in codes.values())
+            names[score].add(name)
+    entries, is_coded_alike = [], all(len(own) == 1 for own in names.values())
     for score, own in sorted(bars.items()):
         rows, widths, lefts = np.transpose(own)
         colour = colormaps["viridis_r"](score / max(bars)) if score else FAINT
-        label = f"Answer {min(codes[score])}" if is_coded_alike else f"Lowest + {score}"
+        label = min(names[score]) if is_coded_alike else f"Lowest + {score}"
         entries.append((ax.barh(rows, widths, 0.78, lefts, color=colour), label))
     legend(ax, entries)
     return ax
@@ -153,13 +155,26 @@ def _locations(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["parameter"].str.startswith(("difficulty", "threshold"))]
 
 
+def _left_out(view: ResultView) -> str:
+    """A line for the axis of a figure whose answers come from the items' curves alone."""
+    labels = [special.label(special.value) for special in view.parameterisation.specials]
+    return f"\n{fill(f'(without the {listing(labels)})', 40)}" if labels else ""
+
+
+def _without_intervals(by_item: pd.Series) -> pd.DataFrame:
+    table = pd.DataFrame({"item": by_item.index, "estimate": by_item.to_numpy()})
+    return table.assign(parameter="", factor=np.nan, lower=np.nan, upper=np.nan)
+
+
 def _series(views: Sequence[ResultView], pick: Callable[[pd.DataFrame], pd.DataFrame]) -> list[Series]:
-    among = sum(not view.is_reference for view in views)
-    return [
-        Series(view.series_name(k, among), own[k - 1], pick(view.items[view.items["class"] == k]))
-        for view, own in zip(views, looks(views), strict=True)
-        for k in view.class_numbers
-    ]
+    among, series = sum(not view.is_reference for view in views), []
+    for view, own in zip(views, looks(views), strict=True):
+        tables = [pick(view.items[view.items["class"] == k]) for k in view.class_numbers]
+        if are_alike := not items_differ(every := pd.concat(tables)):
+            tables = [every.drop_duplicates(["item", "parameter", "factor"])]
+        names = view.series_names(among, are_alike)
+        series += [Series(name, own[c], tables[c]) for c, name in enumerate(names)]
+    return series
 
 
 def _rows_height(items: int, series: int) -> float:
@@ -172,8 +187,9 @@ def _draw(
 ) -> Axes:  # fmt: skip
     series = [one for one in series if len(one.table)]
     if items or has_rows(views, joined):
-        items = items or subject(views).item_names
-        per_item = 1 if joined else sum(view.parameterisation.n_classes for view in views)
+        with_values = {item for one in series for item in one.table["item"]}
+        items = [item for item in items or subject(views).item_names if item in with_values]
+        per_item = 1 if joined else len(series)
         ax = axes(target, max(_rows_height(len(items), per_item) + 1.0, min(0.28 * len(items) + 1, 3.6), 2.4))
         entries = _draw_rows(ax, series, items, joined)
         ax.set_xlabel(label)
@@ -240,7 +256,7 @@ def _draw_rows(ax: Axes, series: list[Series], items: list[str], joined: bool) -
     tables = [one.table.assign(row=one.table["item"].map(row_of)).dropna(subset="row") for one in series]
     _name_rows(ax, items)
     ax.set_xlim(_limits(tables))
-    step, entries = 0 if joined else min(0.72 / len(series), 0.3), []
+    step, entries = 0 if joined else min(0.72 / len(series), 0.3), list[tuple[Any, str]]()
     for index, (one, table) in enumerate(zip(series, tables, strict=True)):
         table = table.sort_values("row", kind="stable")
         x, y = table["estimate"].to_numpy(), table["row"].to_numpy() + step * (index - (len(series) - 1) / 2)
@@ -252,8 +268,15 @@ def _draw_rows(ax: Axes, series: list[Series], items: list[str], joined: bool) -
             ax.hlines(ends.index, ends["min"], ends["max"], color=one.look.colour, linewidth=0.7, alpha=0.55)
         elif table["lower"].notna().any():
             ax.hlines(y, table["lower"], table["upper"], color=one.look.colour, linewidth=1.1)
-        dots = _dots(ax, x, y, one.look, 4.5)
-        entries.append(((thread, dots) if joined else dots, one.label))
+        if (one.table.groupby("item")["factor"].nunique() > 1).any():  # then a dot must tell its factor
+            for factor in one.table["factor"].unique():
+                own, on = look(len(entries)), (table["factor"] == factor).to_numpy()
+                own = replace(one.look, marker=own.marker) if len(series) > 1 else own
+                label = f"{one.label}: " * (len(series) > 1) + factor
+                entries.append((_dots(ax, x[on], y[on], own, 4.5), label))
+        else:
+            dots = _dots(ax, x, y, one.look, 4.5)
+            entries.append(((thread, dots) if joined else dots, one.label))
     if not joined:
         edges = np.arange(len(items) - 1) + 0.5
         ax.hlines(edges, 0, 1, transform=ax.get_yaxis_transform(), color=RULE, linewidth=0.8, zorder=0)
@@ -264,7 +287,8 @@ def _draw_rows(ax: Axes, series: list[Series], items: list[str], joined: bool) -
 def _draw_against_first(ax: Axes, series: list[Series], label: str) -> list[tuple[Any, str]]:
     first, others = series[0], series[1:]
     limits = _limits([one.table.assign(lower=np.nan, upper=np.nan) for one in series])
-    ax.set(xlim=limits, ylim=limits, xlabel=f"{label}: {literal(first.label, 24)}")
+    label, *note = label.partition("\n")
+    ax.set(xlim=limits, ylim=limits, xlabel=f"{label}: {literal(first.label, 24)}{''.join(note)}")
     ax.set_ylabel(label if len(others) > 1 else literal(others[0].label, 36))
     ax.plot(limits, limits, color=MUTED, linewidth=0.8)
     keys = ["item", "parameter", *["factor"] * bool(first.table.duplicated(["item", "parameter"]).any())]

@@ -1,6 +1,7 @@
 """Figures along the trait or the sum score."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,7 @@ def _share_strip(ax: Axes, view: ResultView, factor: int) -> list[tuple[Any, str
 
 def sum_scores(shown: Sequence[tuple[ResultView, pd.DataFrame]], target: Target = None) -> Axes:
     """Each table has `score`, `observed`, `expected`, and perhaps `lower` and `upper`."""
+    shown = scored_alike(shown)
     ax, total = axes(target), shown[-1][1]["observed"].sum()
     last = max(table.loc[table["observed"] + table["expected"] > 0.5, "score"].max() for _, table in shown)
     width = bar_width(shown[-1][1])
@@ -109,6 +111,16 @@ def sum_scores(shown: Sequence[tuple[ResultView, pd.DataFrame]], target: Target 
     return ax
 
 
+def scored_alike(shown: Sequence[tuple[ResultView, pd.DataFrame]]) -> list[tuple[ResultView, pd.DataFrame]]:
+    """Those whose bars are the last model's. Each model ranks a nominal item's answers by its own slopes."""
+    bars = [table.loc[table["observed"] > 0, ["score", "observed"]] for _, table in shown]
+    return [
+        pair
+        for pair, own in zip(shown, bars, strict=True)
+        if own.shape == bars[-1].shape and np.allclose(own, bars[-1])
+    ]
+
+
 def bar_width(table: pd.DataFrame) -> int:
     """In scores. On a long test, a bar for each would show little but noise."""
     return int(table.loc[table["observed"] > 0, "score"].max()) // _MOST_BARS + 1
@@ -129,9 +141,9 @@ def information(views: Sequence[ResultView], factor: int, target: Target = None)
     among = sum(not view.is_reference for view in views)
     for view, by_class in zip(views, looks(views), strict=True):
         position = view.factor(name) if name in view.factors else 0
-        for index, curve in enumerate(usual_information(view, position, theta)):
-            (drawn,) = ax.plot(theta, curve, **line(by_class[index]))
-            entries.append((drawn, view.series_name(index + 1, among)))
+        curves = usual_information(view, position, theta)
+        for index, series in enumerate(view.series_names(among, np.allclose(curves, curves[0]))):
+            entries.append((ax.plot(theta, curves[index], **line(by_class[index]))[0], series))
     label = "Information per person" if is_sparse(own) else "Test information"
     ax.set(xlim=theta[[0, -1]], ylim=(0, None), xlabel=literal(own.axis_title(factor)), ylabel=label)
     rules(ax, "y")
@@ -155,7 +167,7 @@ def item(panel: Panel, target: Target = None) -> Axes:
         (drawn,) = ax.plot(panel.theta, curve.height, **line(look(curve.look)))
         (points,) = ax.plot(*curve.points.T, linestyle="none", clip_on=False, **marks(look(curve.look), 4.5))
         entries.append(((drawn, points) if len(curve.points) else drawn, curve.label))
-    ylabel = f"{literal(panel.item, 24)}: {panel.quantity.lower()}"
+    ylabel = f"{literal(panel.item, 24)}: {literal(panel.quantity)}"
     ax.set(xlim=panel.theta[[0, -1]], ylim=(-0.02 * panel.top, 1.02 * panel.top), ylabel=ylabel)
     ax.set_xlabel(literal(panel.axis))
     rules(ax, "y")
@@ -168,7 +180,10 @@ def looks(views: Sequence[ResultView], by_class: bool = True) -> list[list[Look]
     taken, found = 0, []
     for view in views:
         count = view.parameterisation.n_classes if by_class else 1
-        is_grey = view.is_reference and count == 1
-        found.append([REFERENCE] if is_grey else [look(taken + k) for k in range(count)])
-        taken += 0 if is_grey else count
+        if view.is_reference and len(views) > 1:
+            later = [replace(REFERENCE, marker=look(k).marker, dashes=(1, k)) for k in range(1, count)]
+            found.append([REFERENCE, *later])
+        else:
+            found.append([look(taken + k) for k in range(count)])
+            taken += count
     return found

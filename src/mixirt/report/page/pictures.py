@@ -76,6 +76,9 @@ def sum_scores(shown: Sequence[tuple[ResultView, pd.DataFrame]]) -> Figure:
             "A nominal item's answers are ranked by their slopes.": any(
                 item.factors and not item.family.has_thresholds for item in view.parameterisation.items
             ),
+            "The normal model ranks them differently, so it has no line here.": (
+                len(trait.scored_alike(shown)) < len(shown)
+            ),
             "A person's sum is over the items that they answered.": view.answered.min() < 1 - 1e-9,
             f"Each bar holds {width} scores.": width > 1,
             "Shading holds 95% of simulated data sets.": width == 1 and "lower" in table,
@@ -89,7 +92,7 @@ def item_curves(view: ResultView) -> Iterator[Block]:
     if not view.factors:
         return
     curves, record = ItemCurves(view), view.record
-    panels = [curves.panel(item) for item in range(len(view.item_names))]
+    panels = [curves.panels(item) for item in range(len(view.item_names))]
     is_averaged = len(view.parameterisation.latent.names) > 1
     caption = _those_that_apply(
         {
@@ -110,7 +113,8 @@ def item_curves(view: ResultView) -> Iterator[Block]:
     yield Fold(f"The curves of all {len(panels)} items", list(_galleries(view, panels, "Every item.")))
 
 
-def _galleries(view: ResultView, panels: Sequence[Panel], caption: str) -> Iterator[Gallery]:
+def _galleries(view: ResultView, of_items: Sequence[list[Panel]], caption: str) -> Iterator[Gallery]:
+    panels = [panel for own in of_items for panel in own]
     for title, axis in dict.fromkeys((panel.title, panel.axis) for panel in panels):
         own = [panel for panel in panels if (panel.title, panel.axis) == (title, axis)]
         labels = sorted({(curve.look, curve.label) for panel in own for curve in panel.curves})
@@ -136,17 +140,18 @@ def profiles(view: ResultView) -> Row:
         reading = f"Each {word} has its own scale, so compare the profiles' shapes and not their levels."
     mixed = f"What each {word} answers on average, counted from 0."
     mixed += " That reflects both its trait and its item curves." * bool(view.factors)
-    means = figure(f"Mean answers by {word}", mixed, by_item.mean_answers, view)
-    if not view.items_differ:
-        return Row([means, Text(f"The model gives every {word} the same item parameters.")])
-    if not by_item.has_locations(view):
-        if view.parameterisation.has_step.shape[1] == 1 or len(view.item_names) > 2 * LONG:
-            return Row([means])
+    has_means, figures = by_item.has_means(view), list[Block]()
+    is_compact = view.parameterisation.has_step.shape[1] > 1 and len(view.item_names) <= 2 * LONG
+    if view.items_differ and by_item.has_locations(view):
+        figures.append(figure(f"Item locations by {word}", reading, by_item.profiles, view))
+    elif (view.items_differ and is_compact) or not has_means:
         divided = f"Each bar divides a {word} by its answer to an item."
-        shares = figure(f"Answers by {word}", divided, by_item.answer_shares, view)
-        are_letters = not view.factors and view.parameterisation.schema.recipe.lettered  # so have no mean
-        return Row([shares] if are_letters else [shares, means])
-    return Row([figure(f"Item locations by {word}", reading, by_item.profiles, view), means])
+        figures.append(figure(f"Answers by {word}", divided, by_item.answer_shares, view))
+    if has_means:
+        figures.append(figure(f"Mean answers by {word}", mixed, by_item.mean_answers, view))
+    if not view.items_differ:
+        figures.append(Text(f"The model gives every {word} the same item parameters."))
+    return Row(figures)
 
 
 def parameters(views: Sequence[ResultView]) -> Iterator[Block]:
@@ -159,7 +164,7 @@ def parameters(views: Sequence[ResultView]) -> Iterator[Block]:
     bars = f"Bars are 95% {kind} intervals."
     steps = "A line joins each item's thresholds." if chosen.parameterisation.has_step.shape[1] > 1 else bars
     if not by_item.has_rows(views):
-        bars = steps = _SCATTER if len(views) > 1 or chosen.parameterisation.n_classes > 1 else bars
+        bars = steps = _SCATTER if len(views) > 1 or chosen.items_differ else bars
     figures, slopes = [], chosen.items[chosen.items["factor"].isin(chosen.factors)]
     if (slopes["se"] != 0).any():
         caption = f"How sharply an item tells people apart. {bars}"
