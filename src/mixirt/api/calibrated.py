@@ -67,7 +67,7 @@ class CalibratedFit(Fit):
                 f"These answers are coded {span(stated)}, but the parameters {span(schema.coding.valid)}. "
                 "Give the same `codes` with the parameters."
             )
-        if not stated and codes.size and codes.min() > 0:
+        if not (stated or schema.coding.valid[0]) and codes.size and codes.min() > 0:
             is_telling = len(given) >= _TELLING_ROWS and codes.size >= _TELLING_ANSWERS
             if codes.max() == top + 1 or (is_telling and codes.max() <= top):
                 raise DataError(f'No answer is 0, the lowest code. {remedy}; otherwise codes="0:{top}".')

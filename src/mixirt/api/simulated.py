@@ -9,6 +9,7 @@ import pandas as pd
 from mixirt.api.session import DEFAULT_SEED, as_model, checked_seed
 from mixirt.arguments import whole_number
 from mixirt.data import Recipe, Responses, group_levels
+from mixirt.data.options import are_binary_options
 from mixirt.errors import DataError, ModelError, listing
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.parameterisation import Parameterisation
@@ -38,7 +39,8 @@ def simulate(
             'discrimination', 'guessing', 'shares', 'zero_share', 'ceiling_share', 'mean', 'sd', 'trait' (by
             the names in `fit.trait`), 'trait_on', 'class_on' and 'zero_on' (effects by column) and 'items'
             (names). Item values may be given once or for each class. A table like `fit.items` may stand for
-            them, alone or as 'items'.
+            them, alone or as 'items'. Only its item parameters are read: for its population and codes too,
+            use `mx.calibrated(table).simulate(n)`.
         n: The number of people; by default the rows of `covariates`.
         seed: By default the random numbers depend on the other arguments, so two scales are independent.
             Calls that give the same seed share them, as the conditions of an experiment may.
@@ -86,16 +88,28 @@ def simulated(
     if is_derived:
         rng = random_stream(plain_seed, *subjects, terms.columns)
     people = draw_people(parameterisation, params, terms, rng)
-    keywords = parameterisation.schema.recipe.keywords(frame)
+    recipe = parameterisation.schema.recipe
+    keywords = recipe.keywords(frame)
     answers = coding.decode(as_asked(coding, draw_answers(parameterisation, params, people, rng)))
+    answers = answers if coding.skip_rules else answers.astype(int)
+    # Answers are written as the fitted ones were, so that the model reads them back. A key's other options
+    # are unknown, so such items hold their scores, unless those would pass for options.
+    order = {item: recipe.order[item] for item in coding.items if item in recipe.order}
+    key = recipe.key if are_binary_options(recipe.key) else {}
+    for item in coding.items:
+        if item in order:
+            answers[item] = answers[item].astype(object).map(recipe.words(item))
+        elif key.get(item) == ("0",):
+            answers[item] = 1 - answers[item]
     data = Responses(
-        pd.concat([answers if coding.skip_rules else answers.astype(int), frame], axis=1),
+        pd.concat([answers, frame], axis=1),
         list(coding.items),
         codes=keywords["codes"] | coding.offered,
         reverse=coding.reversed or None,
-        recipe=Recipe(asked_if=coding.asked_if if coding.skip_rules else ()),
+        recipe=Recipe(key=key, order=order, asked_if=coding.asked_if if coding.skip_rules else ()),
         categorical=keywords["categorical"],
     )
+    data.recipe = data.recipe.model_copy(update={"lettered": recipe.lettered})
     data.truth = truth_table(linking or Linking.plain(parameterisation), params, people, linking is not None)
     return data
 

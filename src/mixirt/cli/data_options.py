@@ -62,12 +62,8 @@ class DataOptions:
             like = mx.load(self.recipe).record.parameterisation.schema
         if like:
             saved = {} if self.items else {"items": items or list(like.coding.items)}
-            keywords = saved | keywords | {"recipe": like.recipe}
+            keywords = saved | keywords | {"recipe": like.full_recipe}
         data = mx.read(file, **keywords)
-        if like and not self.reverse:
-            known = set(map(data.table.match, like.coding.items))
-            turned = set(map(data.table.match, like.coding.reversed)) | (set(data.reverse) - known)
-            data.follow([item for item in data.items if item in turned])
         for notice in data.notices:
             if notice not in data.shareable_notices:  # results leave it out, so only the terminal shows it
                 warnings.warn(str(notice), DataNotice, stacklevel=1)

@@ -46,9 +46,9 @@ def score(
     is_common = not (data.key or "=" in "".join(data.codes or ()))  # the codes of every item's scores
     (fit,) = calibration.open(saved, codes=data.codes if is_common else None, reverse=data.reverse)
     schema = fit.record.parameterisation.schema
-    answers = data.read(file, like=schema, items=AnyOf(schema.coding.items))
+    answers = schema.read(data.read(file, like=schema, items=AnyOf(schema.coding.items)))
     asked = [item for item in schema.coding.items if match(item, answers.items)]
-    if data.reverse and (others := set(answers.reverse) - set(schema.coding.reversed)):
+    if others := set(answers.stated_reverse) - set(answers.reverse):
         raise ModelError(
             f"The model did not reverse {listing(sorted(others))}. Drop --reverse, or fit again."
         )

@@ -10,6 +10,7 @@ from mixirt.cli.files import read_settings, table_path
 from mixirt.cli.model_options import ModelOptions
 from mixirt.cli.options import AsJson, OutTable, option
 from mixirt.cli.results import problems_of, show_table, with_truth
+from mixirt.cli.running import current
 from mixirt.errors import ModelError, listing
 
 _SOURCE = "A saved model.json; or parameters, in JSON or TOML or as a table like items.csv."
@@ -27,19 +28,27 @@ def simulate(
     seed: Annotated[int | None, option("Options", "N", "For everything random.")] = None,
 ) -> None:
     """Draw answers from a saved model, or from a model and its parameters."""
+    from mixirt.api.calibrated import table_files
+    from mixirt.api.session import give_notices
+
+    current().inputs += table_files(source).values()
     path = table_path(out, "simulated.csv")
-    settings = read_settings(source) if source.suffix.lower() != ".csv" else {"items": _table(source)}
     people = None if covariates is None else _table(covariates)
-    if "format" in settings:
-        if model != ModelOptions():
-            raise ModelError(f"{source} is a saved model, which model options cannot change. Drop them.")
-        fit = mx.load(source)
+    settings = read_settings(source) if source.suffix.lower() != ".csv" else {"items": _table(source)}
+    is_saved = "format" in settings
+    if is_saved and model != ModelOptions():
+        raise ModelError(f"{source} is a saved model, which model options cannot change. Drop them.")
+    if not is_saved and n is None and people is None:
+        raise ModelError("Say how many people to draw, as in --n 1000.")
+    # A fit's own table names its model. Any other leaves the model to the options.
+    if is_saved or "model" in getattr(settings.get("items"), "columns", ()):
+        asked = None if model == ModelOptions() else model.build()
+        fit = mx.load(source) if is_saved else mx.calibrated(source, asked)
         drawn = fit.simulate(n, 1 if seed is None else seed, people)
-        used = fit.model
-        problems = problems_of(fit)
+        used, problems = fit.model, problems_of(fit)
+        if not is_saved:
+            give_notices(fit.notices)
     else:
-        if n is None and people is None:
-            raise ModelError("Say how many people to draw, as in --n 1000.")
         used, problems = model.build(defaults=settings.pop("model", {})), []
         drawn = mx.simulate(used, settings, n, seed, people)
     table = with_truth(drawn) if truth else drawn.frame

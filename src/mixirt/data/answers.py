@@ -112,6 +112,8 @@ def _code(cell: float | str, label: str | None, item: str, cells: list[Cell], re
     text = shown(cell).casefold()
     if order := recipe.order.get(item):
         ranks = [answer.casefold() for answer in order]
+        if text not in ranks and text.startswith("'"):  # as mixirt writes '+' for Excel
+            text = text[1:]
         if text not in ranks and label:
             text = folded(label) if folded(label) in ranks else first_phrase(label)
         if text not in ranks:

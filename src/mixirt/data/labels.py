@@ -1,6 +1,7 @@
 """What the words of an answer say: that it is no answer, or that it is the lowest on its scale."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 
 from mixirt.data.cells import Cell
@@ -67,6 +68,28 @@ def yes_no(word: str) -> int | None:
     if _YES.fullmatch(text):
         return 1
     return 0 if _NO.fullmatch(text) else None
+
+
+def same_answers(first: Mapping[int, str], second: Mapping[int, str]) -> dict[int, int]:
+    """From a code of the first words to the code of the second that says the same, where only one does."""
+    found: dict[int, int] = {}
+    for form in (_gist, str.casefold):
+        own, other = ({code: form(word) for code, word in words.items()} for words in (first, second))
+        counts = Counter(own.values()) | Counter(other.values())
+        code_of = {word: code for code, word in other.items() if counts[word] == 1}
+        found |= {code: code_of[word] for code, word in own.items() if word in code_of}
+    return found
+
+
+def _gist(label: str) -> str:
+    phrase = first_phrase(label) if re.search(r"[^\W\d]", label) else label
+    return {0: "no", 1: "yes", None: phrase}[yes_no(phrase)]
+
+
+def direction(words: Mapping[int, str]) -> int:
+    """1 if the words rise with their codes, -1 if they fall, and 0 if their ends do not tell."""
+    rise = polarity(words[max(words)]) - polarity(words[min(words)]) if words else 0
+    return (rise > 0) - (rise < 0)
 
 
 def polarity(label: str) -> int:

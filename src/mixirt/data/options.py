@@ -4,15 +4,17 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from mixirt.data.cells import CodeList, as_label, folded, meaning, shown
-from mixirt.data.labels import first_phrase
+from mixirt.data.cells import Cell, CodeList, as_label, folded, meaning, shown
+from mixirt.data.labels import first_phrase, yes_no
 from mixirt.data.recipe import ALL_ITEMS
 from mixirt.data.table import Table
-from mixirt.errors import DataError
+from mixirt.errors import DataError, listing
 
 OPTION_LETTERS = tuple("ABCDEFGHIJ")
+_TELLING_SCORES = 20  # so many answers of 0 and 1, where the right option is neither, are scores
 _CODES = r"(-?\d{1,4})(?::(-?\d{1,4}))?"  # one, or a range
 
 
@@ -95,6 +97,56 @@ def right_answers(table: Table, items: list[str], key: Any) -> dict[str, tuple[s
         if not any(map(folded, answers)):
             raise DataError(f"`key` has no answer for {item!r}. Give one, or leave the item out.")
     return right
+
+
+def is_by_position(key: Any) -> bool:
+    """Whether a key gives its answers without their items."""
+    key = _key_from_table(key) if isinstance(key, pd.DataFrame) else key
+    return key is not None and not isinstance(key, Mapping | pd.Series)
+
+
+def are_binary_options(key: Mapping[str, tuple[str, ...]]) -> bool:
+    """Whether every right option is 0 or 1, so that options cannot be told from scores."""
+    return all(set(right) <= {"0", "1"} for right in key.values())
+
+
+def are_scored(
+    table: Table, key: Mapping[str, tuple[str, ...]], codes: tuple[int, ...], is_saved: bool
+) -> bool:
+    """Whether the keyed items hold scores of 0 and 1, and not options. Stated `codes` settle it."""
+    if are_binary_options(key):
+        return False
+    seen: set[Cell] = set()
+    telling = 0
+    for item, right in key.items():
+        cells, positions = table.cells(item, set(map(folded, right)))
+        seen.update(cell for cell in cells if cell is not None)
+        if not seen <= {0, 1}:
+            return False
+        if not set(right) & {"0", "1"}:
+            telling += int(np.array([cell is not None for cell in cells])[positions].sum())
+    if codes:
+        return codes == (0, 1)
+    if len(seen) == 2 and telling >= _TELLING_SCORES:
+        return True
+    if seen and is_saved:
+        raise DataError(
+            f"The answers to {listing(key)} are all 0 or 1, so they may be scores and not the options that "
+            'the key scores. For scores, give codes="0:1". For options, list them all, as in codes="1:5".'
+        )
+    return False
+
+
+def answer_words(table: Table, item: str) -> dict[int, str]:
+    """What an item's codes stand for: its value labels, or no and yes if it holds such words."""
+    if labels := table.answer_labels(item):
+        return {int(c): word for c, word in labels.items() if isinstance(c, float) and _has_text([word])}
+    kind = table.column(item).dtype.kind
+    if kind in "iuf":
+        return {}
+    cells = () if kind == "b" else table.cells(item)[0]
+    is_worded = kind == "b" or any(isinstance(cell, str) and yes_no(cell) is not None for cell in cells)
+    return {0: "no", 1: "yes"} if is_worded else {}
 
 
 def categorical_orders(table: Table, items: list[str]) -> dict[str, tuple[str, ...]]:

@@ -25,6 +25,8 @@ class Recipe(BaseModel):
     key: dict[str, tuple[str, ...]] = {}
     order: dict[str, tuple[str, ...]] = {}
     lettered: tuple[str, ...] = ()  # the items whose `order` is only the alphabet
+    labels: dict[str, dict[int, str]] = {}  # what the codes stand for, in items without `order` or `key`
+    reverse: tuple[str, ...] = ()  # by their labels and the keyword
     id: str | None = None
     long: tuple[str, ...] = ()
     categorical: dict[str, str | None] = {}
@@ -42,6 +44,10 @@ class Recipe(BaseModel):
         """As it was typed: the word or letter that the code stands for, if the item has those."""
         return self.order[item][code] if item in self.order else str(code)
 
+    def words(self, item: str) -> dict[int, str]:
+        """What an item's codes stand for, as far as the data said."""
+        return dict(enumerate(self.order[item])) if item in self.order else self.labels.get(item, {})
+
     def valid_codes(self, item: str) -> tuple[int, ...]:
         """An item's declared codes, if it has any."""
         if item not in self.column_codes:
@@ -53,7 +59,8 @@ class Recipe(BaseModel):
     def keywords(self, columns: Iterable[object]) -> dict[str, Any]:
         """The keywords for a table with these columns, which may lack the id, a covariate or an item."""
         names = dict.fromkeys(str(column).strip() for column in columns)
-        keywords = self.model_dump(exclude={"lettered": True, "order": set(self.lettered)})
+        keywords = self.model_dump(exclude={"lettered": True, "labels": True, "order": set(self.lettered)})
+        keywords["reverse"] = [found for name in self.reverse if (found := match(name, names))]
         keywords["asked_if"] = {tuple(rule.items): tuple(rule.stems) for rule in self.asked_if} or None
         for keyword in ("key", "order", "categorical", "column_missing", "column_codes"):
             rules = keywords[keyword].items()

@@ -16,7 +16,7 @@ from mixirt.data.answers import read_answers, span
 from mixirt.data.cells import CodeList, first
 from mixirt.data.design import design_notices, pattern_counts, read_design
 from mixirt.data.item_guess import guess_items
-from mixirt.data.labels import polarity
+from mixirt.data.labels import direction, polarity, same_answers
 from mixirt.data.long_form import long_columns, widened
 from mixirt.data.recipe import ALL_ITEMS, Recipe
 from mixirt.data.scales import lowest_answers, one_two_notice, reversed_items
@@ -171,18 +171,24 @@ class Responses:
 
         codes = options.valid_codes(codes)
         self.has_stated_codes = bool(codes or stated & set(self.items))  # by keyword, and not by the recipe
-        codes = codes or recipe.codes
         for item in self.items:
             table.missing[item] = CodeList(missing + column_missing.get(item, ()))
+        right = options.right_answers(table, self.items, saved["key"] if key is None else key)
+        self.has_key_by_position = options.is_by_position(key)
+        scored = list(right) if options.are_scored(table, right, codes, key is None) else []
+        if scored:
+            right = {}
+            column_codes |= dict.fromkeys(scored, ("0:1",))
+            table.valid |= dict.fromkeys(scored, CodeList(["0:1"]))
+        codes = codes or recipe.codes
+        for item in self.items:
             options.check_item_codes(item, table.valid.get(item))
             if codes:
                 table.valid.setdefault(item, CodeList(map(str, codes)))
-        right = options.right_answers(table, self.items, saved["key"] if key is None else key)
         unkeyed = [item for item in self.items if item not in right]
         own_orders = options.categorical_orders(table, unkeyed)
-        orders = own_orders | options.answer_orders(
-            table, unkeyed, saved["order"] if order is None else order
-        )
+        self.stated_order = options.answer_orders(table, unkeyed, saved["order"] if order is None else order)
+        orders = own_orders | self.stated_order
         letters = options.lettered_options(table, [item for item in unkeyed if item not in orders])
         self.recipe = Recipe(
             missing=missing,
@@ -199,12 +205,15 @@ class Responses:
         self.typed, notices = read_answers(table, self.items, self.recipe)  # [row, item], not reversed
         self.values = self.typed  # the same, with no answer where a rule skips an item
         self.notices = [*table.source.notices, *notices]
-        self._set_directions(_reversed_items(table, self.items, reverse), own_orders if order is None else {})
+        self.stated_reverse = _reversed_items(table, self.items, reverse)
+        self._set_directions(recipe, reverse is None, own_orders if order is None else {})
         self.counts = np.ones(len(self.frame)) if freq is None else pattern_counts(table, self.roles["freq"])
         declared = declared_rules(table, self.items, asked_if)
         self._always_asked = {item for gated, stems in declared if not stems for item in gated}
         rules = [rule_of(gated, stems, self._lowest, self.typed) for gated, stems in declared if stems]
-        self.notices += self._skip(rules if declared else recipe.asked_if)
+        self.notices += self._skip(
+            rules if declared else [self._in_own_codes(r, recipe) for r in recipe.asked_if]
+        )
         if len(self.items) < len(table.names) and not self.answered.all():
             self.counts = self.counts * ~table.empty_rows  # beside other columns, such a row is spacing
         self.design = read_design(
@@ -224,27 +233,71 @@ class Responses:
             self.notices.append(
                 PrivateNotice.of(f"`items` leaves out {len(unselected)} of the items.", detail)
             )
+        if scored:
+            self.notices.append(f"The answers to {listing(scored)} are scored already, so no key is applied.")
         if right and unkeyed:
             self.notices.append(f"`key` leaves out {listing(unkeyed)}, so their codes count as scores.")
         if self.ids is not None and (repeats := self.ids.duplicated() & self.ids.notna()).any():
             detail = f"The first repeat is in {self.row_label(first(repeats))}."
             self.notices.append(PrivateNotice.of("An id is repeated. Each row counts as a person.", detail))
 
-    def _set_directions(self, reverse: list[str], categoricals: Mapping[str, tuple[str, ...]]) -> None:
-        """pandas orders a labelled column's categories by their codes, so those are read as labels too."""
-        stated = {*self.recipe.key, *self.recipe.order}
-        labels = {
-            item: {
-                int(c): label for c, label in self.table.answer_labels(item).items() if isinstance(c, float)
-            }
+    def _set_directions(
+        self, saved: Recipe, inherits: bool, categoricals: Mapping[str, tuple[str, ...]]
+    ) -> None:
+        """pandas orders a labelled column's categories by their codes, so those are read as labels too.
+
+        If it `inherits` the `saved` reversals, an answer counts as it did there, whatever its code is here.
+        """
+        table, stated = self.table, {*self.recipe.key, *self.recipe.order}
+        words = {
+            item: own
             for item in self.items
-            if item not in stated
+            if item not in stated and (own := options.answer_words(table, item))
         }
-        labels |= {item: dict(enumerate(self.recipe.order[item])) for item in categoricals}
-        self.reverse, notices = reversed_items(self.items, self.values, labels, reverse)
-        stated |= {*reverse, *(item for item in labels if any(map(polarity, labels[item].values())))}
-        self._direction_notices = notices + one_two_notice(self.items, self.values, stated)
-        self.notices += self._direction_notices
+        labels = {
+            item: {int(c): label for c, label in table.answer_labels(item).items() if isinstance(c, float)}
+            for item in words
+        }
+        labels |= {item: self.recipe.words(item) for item in categoricals}
+        reverse, settled = self.stated_reverse, {}
+        if inherits:
+            reverse = [name for item in saved.reverse if (name := table.match(item)) in self.items]
+            for item in (*saved.labels, *saved.order):
+                if (name := table.match(item)) in self.items:
+                    own, known = words.get(name) or self.recipe.words(name), saved.words(item)
+                    same = [new for _, new in sorted(same_answers(own, known).items())]
+                    is_opposed = same[0] > same[-1] if same[1:] else direction(own) * direction(known) < 0
+                    if name in self.stated_order and own != known:  # a new `order` takes the labels' place
+                        is_opposed = direction(known) < 0 and (item in saved.labels or name in reverse)
+                    settled[name] = (name in reverse) != is_opposed
+                    labels.pop(name, None)
+        turned, notices = reversed_items(self.items, self.values, labels, reverse)
+        self.reverse = (
+            [item for item in self.items if settled.get(item, item in turned)] if settled else turned
+        )
+        if words or self.reverse:
+            self.recipe = self.recipe.model_copy(update={"labels": words, "reverse": tuple(self.reverse)})
+        stated |= {
+            *reverse,
+            *settled,
+            *(item for item in labels if any(map(polarity, labels[item].values()))),
+        }
+        self.direction_notices = notices + one_two_notice(self.items, self.values, stated)
+        self.notices += self.direction_notices
+
+    def _in_own_codes(self, rule: SkipRule, saved: Recipe) -> SkipRule:
+        """A saved rule, for rows in which the lowest answers may have other codes."""
+
+        def lowest(item: str, code: int) -> int:
+            name = self.table.match(item) or item
+            own = self.recipe.words(name)
+            end = max(own, default=0) if name in self.reverse else 0
+            return same_answers(saved.words(item), own).get(code, end if name in self.recipe.order else code)
+
+        parts = {"items": rule.items, "stems": rule.stems}
+        return rule.model_copy(
+            update={k: {i: lowest(i, c) for i, c in part.items()} for k, part in parts.items()}
+        )
 
     def _skip(self, rules: Sequence[SkipRule]) -> list[str]:
         """Apply these rules, and give their notices."""
@@ -298,22 +351,6 @@ class Responses:
             if gated := [item for item in gated if item not in settled]:
                 return rule_of(gated, stems, self._lowest, self.typed)
         return None
-
-    def follow(self, reverse: Iterable[str]) -> None:
-        """Take a saved model's reversed items, whatever the labels of these rows say.
-
-        Args:
-            reverse: The names of the items that the model reversed.
-
-        Examples:
-            >>> import mixirt as mx
-            >>> data = mx.Responses({"calm": [0, 1, 2], "tense": [2, 1, 0]})
-            >>> data.follow(["calm"])
-            >>> data.reverse
-            ['calm']
-        """
-        self.reverse = [name for item in reverse if (name := self.table.match(item))]
-        self.notices = [notice for notice in self.notices if notice not in self._direction_notices]
 
     @property
     def shareable_notices(self) -> list[str]:

@@ -20,6 +20,7 @@ from mixirt.data import (
     group_levels,
     non_answer_notices,
 )
+from mixirt.data.recoding import as_coded
 from mixirt.data.responses import AnyOf
 from mixirt.errors import DataError, listing
 from mixirt.likelihood.patterns import Covariates, Patterns
@@ -44,6 +45,7 @@ class Schema(BaseModel):
     groups: tuple[str, ...] = ()
     unasked: dict[str, tuple[int, ...]] = {}  # by item, the groups in which nobody answered it
     markers: dict[int, tuple[str, ...]] = {}  # by the number of exploratory factors, an item for each
+    is_table: bool = False  # whether it comes from a table of parameters, and so saw no answers
 
     @property
     def sizes(self) -> Ints:
@@ -56,12 +58,20 @@ class Schema(BaseModel):
         return list(dict.fromkeys(filter(None, [*columns, self.group_column])))
 
     def read(self, data: Any, items: Sequence[str] | None = None) -> Responses:
-        """New rows, or one person's answers by item. A bare table is read as the fitted data were."""
-        if isinstance(data, Responses):
-            return data
+        """New rows, or one person's answers by item, in the codes of the fitted data.
+
+        A bare table is read as the fitted data were.
+        """
         if isinstance(data, Mapping | pd.Series) and not any(np.ndim(data[key]) for key in dict(data)):
             data = pd.DataFrame([dict(data)])
-        return Responses(data, items or AnyOf(self.coding.items), recipe=self.recipe)
+        if not isinstance(data, Responses):
+            data = Responses(data, items or AnyOf(self.coding.items), recipe=self.full_recipe)
+        return as_coded(data, self.recipe, self.coding, self.is_table)
+
+    @property
+    def full_recipe(self) -> Recipe:
+        """A table of parameters, or a fit of format 1, has its reversals only in its coding."""
+        return self.recipe.model_copy(update={"reverse": self.recipe.reverse or tuple(self.coding.reversed)})
 
     def covariates(self, data: Responses, within: Bools | bool = True) -> Covariates:
         """For every row of the data, NaN or -1 where missing. An unknown level is refused only `within`."""

@@ -95,7 +95,11 @@ def calibration(
         raise ModelError(
             f"Tables do not hold the direction in which several factors are not normal. {_SAVED}"
         )
-    given, params = given_params(full, from_item_table(items) | stated)
+    values = from_item_table(items)
+    if isinstance(values.get(SLOPE), list):  # 0 stands in for the slope of an item that has one by category
+        is_nominal = [not family_named(by_item[name]).has_thresholds for name in names]
+        values[SLOPE] = np.where(is_nominal, 1.0, values[SLOPE])
+    given, params = given_params(full, values | stated)
     notices = []
     if not (stated or label):
         notices.append("The trait is taken to be normal with mean 0 and SD 1 in the calibration population.")
@@ -232,8 +236,14 @@ def _families(
             raise ModelError(
                 f"These items were fitted as {listing(fitted)}, not {family.name}. Leave out `family`."
             )
-        if not family and len(longer) == 1 and LOCATION not in parameters:
-            family = longer[0]
+        has_thresholds = not any(re.fullmatch(rf"{SLOPE}_\d+", own) for own in parameters)
+        is_unit = (rows.loc[rows["parameter"] == SLOPE, "estimate"] == 1).all()
+        # Of a mixed test's families, those that this item's parameters allow must have the same curves.
+        possible = [own for own in longer if own.has_thresholds == has_thresholds] or longer
+        possible = [own for own in possible if own.free_slope != is_unit] or possible
+        possible = [own for own in possible if own.common_steps == ("location" in parameters)] or possible
+        if not family and len({_general_form(own, True).name for own in possible}) == 1:
+            family = None if LOCATION in parameters else possible[0]
         if not (family or is_binary):
             raise ModelError(
                 f"Thresholds alone do not show the family of {item!r}. Give it, as in family='graded'."
@@ -243,12 +253,14 @@ def _families(
         needs_slope = not family or family.free_slope
         if not family or asymptotes or (family.binary and family.extras):
             family = next(own for own in binary if asymptotes <= {extra.name for extra in own.extras})
-        if any(re.fullmatch(rf"{SLOPE}_\d+", own) for own in parameters) == family.has_thresholds:
+        if has_thresholds != family.has_thresholds:
             raise ModelError(
                 f"The discriminations of {item!r} are not those of a {family.name} item. Check `family`."
             )
-        is_scaled = scaling != 1 or (rows.loc[rows["parameter"] == SLOPE, "estimate"] != 1).any()
-        found[str(item)] = _general_form(family, family.free_slope or bool(is_scaled)).name, needs_slope
+        found[str(item)] = (
+            _general_form(family, family.free_slope or scaling != 1 or not is_unit).name,
+            needs_slope,
+        )
     return found
 
 
@@ -318,7 +330,7 @@ def _schema(
         valid=valid,
         scales={item: tuple(sorted(own)) for item, own in ordered.items() if tuple(sorted(own)) != valid},
     )
-    return Schema(coding=coding, recipe=Recipe(codes=codes or (valid if valid[0] else ())))
+    return Schema(coding=coding, recipe=Recipe(codes=codes or (valid if valid[0] else ())), is_table=True)
 
 
 def _exactly(parameterisation: Parameterisation, params: Parameters, notices: list[str]) -> GivenFit:

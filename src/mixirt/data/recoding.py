@@ -1,0 +1,136 @@
+"""From the codes of new rows to those of a model, by what the answers say."""
+
+from collections.abc import Mapping
+from copy import copy
+
+import numpy as np
+
+from mixirt.data.answers import span
+from mixirt.data.coding import Coding
+from mixirt.data.labels import direction, same_answers
+from mixirt.data.options import are_binary_options
+from mixirt.data.recipe import Recipe
+from mixirt.data.responses import Responses
+from mixirt.data.whole_numbers import NO_ANSWER, tally
+from mixirt.errors import DataError, listing
+
+_REMEDY = "List these answers in `order`, one for each of the model's codes from the lowest, or recode them."
+
+
+def as_coded(data: Responses, recipe: Recipe, coding: Coding, is_table: bool) -> Responses:
+    """The rows in the codes of a model that has this recipe and coding, whose reversals then apply.
+
+    A model that `is_table` comes from a table of parameters, which never says what the answers were.
+    """
+    if data.recipe is recipe:
+        return data
+    position = {name: column for column, name in enumerate(data.items)}
+    columns = {item: name for item in coding.items if (name := data.table.match(item)) and name in position}
+    _refuse_other_key(data, recipe, columns)
+    if (is_table or coding.without_end) and not data.stated_reverse:  # format 1 goes by the codes alone
+        _refuse_other_direction(data, recipe, coding, columns)
+    coded, offered = copy(data), coding.offered
+    moved: list[str] = []
+    for item, name in columns.items():
+        if name in data.recipe.key or not (data.recipe.words(name) or item in recipe.order):
+            continue
+        column = position[name]
+        typed = data.typed[:, column]
+        used = set(tally(typed))
+        codes = _codes(data, name, used, recipe, item, offered[item], is_table)
+        if changed := {code: codes[code] for code in used if codes.get(code, code) != code}:
+            if not moved:
+                coded.typed, coded.values = data.typed.copy(order="F"), data.values.copy(order="F")
+            moved.append(name)
+            for code, new in changed.items():
+                coded.typed[typed == code, column] = new
+            is_blank = data.values[:, column] == NO_ANSWER
+            coded.values[:, column] = np.where(is_blank, NO_ANSWER, coded.typed[:, column])
+    coded.reverse = [columns[item] for item in coding.reversed if item in columns]
+    coded.notices = [notice for notice in data.notices if notice not in data.direction_notices]
+    if moved:
+        coded.notices.append(f"The answers to {listing(moved)} take the model's codes, by their words.")
+        # The rows now read as the model's own. Their skip rules were in the old codes.
+        words = {
+            field: {name: own[item] for item, name in columns.items() if item in own}
+            for field, own in (("order", recipe.order), ("labels", recipe.labels))
+        }
+        coded.recipe = data.recipe.model_copy(update=words | {"asked_if": (), "lettered": ()})
+    return coded
+
+
+def _codes(
+    data: Responses,
+    name: str,
+    used: set[int],
+    recipe: Recipe,
+    item: str,
+    scale: tuple[int, ...],
+    is_table: bool,
+) -> Mapping[int, int]:
+    """The model's code for each of the column's. A code that is left out stays as it is."""
+    own, saved = data.recipe.words(name), recipe.words(item)
+    same = same_answers(own or {code: str(code) for code in used}, saved)
+    is_opposed = direction(own) * direction(saved) < 0
+    is_alike = own and same and not is_opposed and all(code == new for code, new in same.items())
+    if used <= same.keys() or is_alike:
+        return same
+    is_labelled = name in data.table.source.value_labels  # and not yes or no in words, which have no codes
+    if name in data.recipe.lettered:
+        if is_table and not saved and scale[0] == 0:
+            return {}
+    elif name in data.recipe.order:
+        is_down = direction(saved) * (direction(own) or 1) < 0
+        by_rank = dict(zip(own, scale[::-1] if is_down else scale, strict=False))
+        if len(own) == len(scale) and same.items() <= by_rank.items():
+            return by_rank
+        # An item may end at an answer that nobody in the calibration chose.
+        if not same and scale[0] == 0 and len(own) > len(scale) and (not saved or item in recipe.lettered):
+            return {}
+    elif own and not (same or is_opposed or item in recipe.order) and (is_labelled or scale == (0, 1)):
+        return {}
+    found = listing([repr(own.get(code, code)) for code in sorted(used)], 12)
+    known = listing([f"{code} ({word!r})" for code, word in saved.items()], 12) or span(scale)
+    raise DataError(
+        f"It is unclear how the answers to {name!r} ({found}) match the model's codes: {known}. {_REMEDY}"
+    )
+
+
+def _refuse_other_key(data: Responses, recipe: Recipe, columns: Mapping[str, str]) -> None:
+    keyed = {name: recipe.key[item] for item, name in columns.items() if item in recipe.key}
+    is_binary = are_binary_options(recipe.key)  # then options look like scores
+    for name, right in keyed.items():
+        has_options = is_binary or same_answers(data.recipe.words(name), dict(enumerate(right)))
+        if has_options and name not in data.recipe.key:
+            raise DataError(f"The model scores {name!r} by a key, but these data have none. Give the `key`.")
+    changed = [name for name, right in keyed.items() if data.recipe.key.get(name, right) != right]
+    if changed and data.has_key_by_position:
+        orders = ([name for name in names if name in keyed] for names in (data.items, data.table.names))
+        if any(order != list(keyed) for order in orders):
+            raise DataError(
+                f"The items are not in the model's order, and by position `key` changes the right answer to "
+                f"{listing(changed)}. Leave out `key`, which the model knows, or give it by item."
+            )
+
+
+def _refuse_other_direction(
+    data: Responses, recipe: Recipe, coding: Coding, columns: Mapping[str, str]
+) -> None:
+    """Where the model kept no words, only its reversals show which way its codes run."""
+    turned, opposed = set(coding.reversed), []
+    for item, name in columns.items():
+        if recipe.words(item) or name in data.recipe.lettered or not (own := data.recipe.words(name)):
+            continue
+        if len(turned) == len(coding.items):
+            opposed += [name] * ((direction(own) or name in data.recipe.order) > 0)
+        elif 2 * len(turned) < len(coding.items) and not (item in turned or name in data.stated_order):
+            opposed += [name] * (direction(own) < 0)
+    if 2 * len(opposed) > len(columns):
+        low, *_, high = data.recipe.words(opposed[0]).values()
+        way = "lower" if len(turned) == len(coding.items) else "higher"
+        raise DataError(
+            f"The answers to {listing(opposed)} run from {low!r} to {high!r}, but the model counts a higher "
+            f"code as {way}, so it may be coded the other way round. {_REMEDY}"
+            + " If they are coded alike, name the items in `reverse`."
+            * (way == "lower")
+        )
