@@ -122,3 +122,20 @@ def test_sampling_and_the_verdict_are_summarised(tmp_path):
     assert value(results, "chosen", "loo") + value(results, "chosen", "loo", "pcm") == 1
     assert value(results, "rmse", "threshold") < 0.3 and value(results, "coverage", "threshold") > 0.7
     assert value(results, "share", "finding=one population", "verdict") == 1
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # a resample may lack one of the classes
+@pytest.mark.parametrize("half_width", [1, np.nan])
+def test_the_reference_class_s_mean_counts_in_no_measure(half_width):
+    def means(reference, error):
+        fixed = [reference, "", "mean", 0.5, 0.5, 0.5, 0.5, 0.0]
+        free = [3 - reference, "", "mean", 0, error, error - half_width, error + half_width, error]
+        return {"values": {}, "redraws": 0, "estimates": [fixed, free]}
+
+    records = {1: means(1, 0.2), 2: means(1, 0.4), 3: means(2, -0.1)}
+    found = by_name(measures.measures(records))
+    assert found["bias", "mean"].value == pytest.approx(0.2)
+    assert found["mse", "mean"].value == pytest.approx(0.07)
+    by_class = measures.by_parameter(records).set_index("class")
+    assert by_class["replications"].to_dict() == {1: 1, 2: 2}
+    assert by_class["bias"].to_dict() == pytest.approx({1: -0.1, 2: 0.3})

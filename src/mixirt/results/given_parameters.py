@@ -1,6 +1,6 @@
 """Parameters as a user writes them down, or as a table like `fit.items` holds them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from mixirt.model.given import checked_values
 from mixirt.model.items import LOCATION, SLOPE
 
 _STEP_KEYS = (LOCATION, "thresholds", "intercepts", "probabilities")
+_ROUNDING = 0.005  # by which a printed table may miss a fixed value
 
 
 def family_extras() -> dict[str, Extra]:
@@ -36,9 +37,12 @@ def _known_keys() -> list[str]:
 
 
 def given_params(
-    model: Model, given: Mapping[str, Any], groups: tuple[str, ...] = ()
+    model: Model, given: Mapping[str, Any], groups: tuple[str, ...] = (), generated: Collection[str] = ()
 ) -> tuple[Parameterisation, Parameters]:
-    """Item values are one number, one per item, or one list per class. Covariates are used as they stand."""
+    """Item values are one number, one per item, or one list per class. Covariates are used as they stand.
+
+    One number, like the values of a key in `generated`, is meant just for the items that leave it free.
+    """
     known = _known_keys()
     for key in given:
         if key not in known:
@@ -54,9 +58,10 @@ def given_params(
         steps = np.diff(np.log(np.maximum(steps, 1e-12)))
     n_steps = np.isfinite(steps[0]).sum(axis=1)  # [item]
     parameterisation = Parameterisation(model, _schema(model, given, n_steps, groups))
-    _check_keys(parameterisation, given)
+    free = _check_keys(parameterisation, given)
+    exact = {key for key in given if key not in free or not (key in generated or _is_one_number(given[key]))}
     params = parameterisation.neutral()
-    _fill_items(parameterisation, params, given, keys[0], steps[parameterisation.classes.reported])
+    _fill_items(parameterisation, params, given, keys[0], steps[parameterisation.classes.reported], exact)
     params = _with_latent(parameterisation, params, given)
     _fill_membership(parameterisation, params, given)
     return parameterisation, params
@@ -174,7 +179,8 @@ def _schema(model: Model, given: Mapping[str, Any], n_steps: Ints, groups: tuple
     return Schema(coding=coding, terms=terms, group_column=model.groups, groups=groups)
 
 
-def _check_keys(parameterisation: Parameterisation, given: Mapping[str, Any]) -> None:
+def _check_keys(parameterisation: Parameterisation, given: Mapping[str, Any]) -> list[str]:
+    """Returns the keys of the parameters that the model leaves free."""
     model, items, latent = parameterisation.model, parameterisation.items, parameterisation.latent
     has_slopes = [item.family.has_thresholds and SLOPE not in item.fixed for item in items]
     needed = {
@@ -196,36 +202,49 @@ def _check_keys(parameterisation: Parameterisation, given: Mapping[str, Any]) ->
         *["mean", "sd"] * bool(latent.factors),
         *["correlations"] * model.style,
         *["repeat_loading"] * bool(model.occasions),
+        *(name for item in items for name in item.fixed),
     ]
     optional += [key for special in parameterisation.specials for key in special.given_keys]
     for key in _known_keys():
         if needed.get(key) and key not in given:
             raise ModelError(f"The model ({model.name}) needs {key!r} among the parameters.")
-        is_unit_slope = key == SLOPE and key in given and _all_ones(given[key])
+        is_unit_slope = key == SLOPE and _is_one_number(given.get(key)) and given.get(key) == 1
         if not needed.get(key) and key in given and key not in optional and not is_unit_slope:
             raise ModelError(f"The model ({model.name}) has no free {key!r}. Remove it, or change the model.")
+    return [*_STEP_KEYS, *(key for key in needed if needed[key])]
 
 
-def _all_ones(value: Any) -> bool:
-    """Or zeros, for the factors that an item is not on."""
-    if isinstance(value, Mapping):
-        return all(np.isin(own, (0, 1)).all() for own in value.values())
-    return bool(np.all(np.equal(value, 1)))
+def _is_one_number(value: Any) -> bool:
+    """Or one for each factor."""
+    return all(map(_is_one_number, value.values())) if isinstance(value, Mapping) else not np.iterable(value)
+
+
+def _check_fixed(values: Any, fixed: float, name: str, owner: str) -> None:
+    if not np.allclose(values, fixed, rtol=0, atol=_ROUNDING):
+        raise ModelError(
+            f"{owner} has no free {name!r}: it is held at {fixed:g}. Give that value, or change the model."
+        )
 
 
 def _fill_items(
-    parameterisation: Parameterisation, params: Parameters, given: Mapping[str, Any], key: str, steps: Floats
-) -> None:
-    """`steps` is [regular class, item, step], as given under `key`."""
-    _fill_slopes(parameterisation, params, given)
+    parameterisation: Parameterisation, params: Parameters, given: Mapping[str, Any], key: str, steps: Floats,
+    exact: Collection[str],
+) -> None:  # fmt: skip
+    """`steps` is [regular class, item, step], as given under `key`. The `exact` keys speak for every item."""
+    _fill_slopes(parameterisation, params, given, SLOPE in exact)
     items, reported = parameterisation.items, parameterisation.classes.reported
     shape = parameterisation.n_classes, len(items)
-    for extra in {extra for item in items for extra in item.family.extras if extra.name in given}:
+    extras = {extra for item in items for extra in item.family.extras if extra.name in given}
+    for extra in extras:
         is_probability = extra.kind.weak_prior.startswith("beta")
         limits = (0, 1 + 1e-12 * extra.neutral) if is_probability else (-np.inf, np.inf)
         params[extra.name][:] = checked_values(given[extra.name], extra.name, shape, *limits)[reported]
     for j, item in enumerate(items):
-        own = steps[:, j, : len(item.steps)]
+        own, owner = steps[:, j, : len(item.steps)], f"Item {item.name!r}"
+        held = {extra.name: extra.neutral for extra in extras - set(item.family.extras)} | dict(item.fixed)
+        for name in sorted(held.keys() & set(exact) - set(item.step_names)):
+            values = params.slope[:, j, list(item.factors)] if name == SLOPE else params[name][:, j]
+            _check_fixed(values, held[name], name, owner)
         if SLOPE in item.fixed:
             params.slope[:, j, list(item.factors)] = item.fixed[SLOPE]
         for name in item.fixed.keys() & parameterisation.blocks.keys():
@@ -239,7 +258,10 @@ def _fill_items(
         own = -slope * own if by_location else own
         for step, name in enumerate(item.step_names):
             if name in item.fixed:
-                own[:, step] = item.fixed[name] * (-slope[:, 0] if item.has_location else 1)
+                unit = -slope[:, 0] if item.has_location else np.ones(1)
+                if key in exact and unit.all():
+                    _check_fixed(own[:, step] / unit, item.fixed[name], name, owner)
+                own[:, step] = item.fixed[name] * unit
         if item.factors and not item.family.has_thresholds:  # given against the first category
             category_slopes = _by_step(
                 given["category_slopes"], "category_slopes", parameterisation.n_classes
@@ -258,7 +280,9 @@ def _fill_items(
         family.check_given(params, alike)
 
 
-def _fill_slopes(parameterisation: Parameterisation, params: Parameters, given: Mapping[str, Any]) -> None:
+def _fill_slopes(
+    parameterisation: Parameterisation, params: Parameters, given: Mapping[str, Any], is_exact: bool
+) -> None:
     latent, items = parameterisation.latent, parameterisation.items
     count, slopes = len(latent.dimensions), given.get(SLOPE, 1.0)
     loads = np.array(
@@ -268,6 +292,10 @@ def _fill_slopes(parameterisation: Parameterisation, params: Parameters, given: 
         raise ModelError(
             f"{SLOPE!r} must give the slopes by factor, as in {dict.fromkeys(latent.names, 1.0)}."
         )
+    named, known = list(slopes) if isinstance(slopes, Mapping) else [], [*latent.factors, *latent.specific]
+    for name in named:
+        if name not in known:
+            raise ModelError(f"{SLOPE!r} names {name!r}, which is no factor. {suggestion(name, known)}")
     if latent.nuisance:
         slopes = slopes if isinstance(slopes, Mapping) else dict.fromkeys(latent.factors, slopes)
         slopes = dict.fromkeys(latent.nuisance, given.get("repeat_loading", 0.0)) | dict(slopes)
@@ -285,7 +313,15 @@ def _fill_slopes(parameterisation: Parameterisation, params: Parameters, given: 
             every[:, loads[:, d], d] = checked_values(value, SLOPE, every[:, loads[:, d], d].shape)
         elif loads[:, d].any():
             every[..., d] = checked_values(value, SLOPE, every.shape[:2])
+            is_stray = every[..., d].any(axis=0) & ~loads[:, d]
+            if is_exact and name in named and not _is_one_number(value) and is_stray.any():
+                raise ModelError(
+                    f"{SLOPE!r} gives {items[is_stray.argmax()].name!r} a slope on {name!r}, which it does "
+                    "not load on. Make that 0, or add the item to the factor."
+                )
     every = every[parameterisation.classes.reported] * loads
+    if not np.allclose(every[..., count:], every[0, :, count:]):
+        raise ModelError(f"{SLOPE!r} on a specific factor is the same in every class. Give it once.")
     params.slope[:], params.specific_slope[:] = every[..., :count], every[0, :, count:]
 
 
@@ -311,8 +347,14 @@ def _with_latent(
                 )
             array[:, latent.dimensions.index(name)] = _by_class(parameterisation, own, key, low)
 
-    by_factor(given.get("mean", 0.0), "mean", params.mean)
-    by_factor(given.get("sd", 1.0), "sd", params.sd, 1e-9)
+    fixed, first = parameterisation.model.fixed, sorted(set(latent.first_occasion))
+    for key, usual, low in (("mean", 0.0, -np.inf), ("sd", 1.0, 1e-9)):
+        by_factor(held := fixed.get(key, fixed.get(f"reference.{key}", usual)), key, params[key], low)
+        by_factor(given.get(key, held), key, params[key], low)
+        if key in fixed:
+            _check_fixed(params[key][:, first], held, key, "The trait")
+        elif f"reference.{key}" in fixed:
+            _check_fixed(params[key][0, first], held, key, "The reference class")
     for k, effect in enumerate(_effects(parameterisation, given, "trait_on")):
         by_factor(effect, "trait_on", params.trait_slope[..., k])
     if "style_sd" in given:
@@ -341,6 +383,7 @@ def _fill_membership(
 ) -> None:
     """Shares hold where every covariate is 0."""
     classes, left = parameterisation.classes, np.ones(len(parameterisation.groups) or 1)
+    fixed = parameterisation.model.fixed
     shares = _by_class(parameterisation, given.get("shares", 1.0), "shares", 1e-12)
     params.class_logit[:, 0] = np.log(shares / shares[classes.group * classes.n_latent])
     for k, effect in enumerate(_effects(parameterisation, given, "class_on"), start=1):
@@ -357,7 +400,10 @@ def _fill_membership(
         left = left - shares.sum(axis=0)
         for k, effect in enumerate(_effects(parameterisation, given, special.covariates), start=1):
             logits[1:, k] = special.given_effect(effect)
-        special.set_given(params, given)
+        held = {key: fixed[key] for key in special.given_keys if key in fixed}
+        special.set_given(params, held | dict(given))
+        for key, value in held.items():
+            _check_fixed(float(given.get(key, value)), value, key, f"The {special.name} class")
 
 
 def _effects(parameterisation: Parameterisation, given: Mapping[str, Any], option: str | None) -> list[Any]:
@@ -365,6 +411,8 @@ def _effects(parameterisation: Parameterisation, given: Mapping[str, Any], optio
     for column in columns:
         if not isinstance(given[str(option)], Mapping) or column not in given[str(option)]:
             raise ModelError(f"{option!r} must give the effect of each covariate, as in {{{column!r}: 0.5}}.")
+    if others := [repr(name) for name in given.get(str(option), ()) if name not in columns]:
+        raise ModelError(f"The model's {option} lacks {listing(others)}. Add it there, or remove its effect.")
     return [given[str(option)][column] for column in columns]
 
 

@@ -5,9 +5,8 @@ from contextlib import suppress
 import pandas as pd
 
 from mixirt.errors import DataError, ModelError, listing
-from mixirt.likelihood.estimation_data import covariates_of
 from mixirt.likelihood.parameterisation import Parameterisation
-from mixirt.study.generating import draw
+from mixirt.study.generating import draw, lacking_covariates
 from mixirt.study.plan import Condition, located
 from mixirt.study.replication import fitted
 
@@ -20,8 +19,8 @@ def dry_run(condition: Condition) -> None:
     for name, planned in condition.fits.items():
         with located(f"fits.{name}{where}"):
             model = condition.fitted_model(planned)
-            if lacking := set(covariates_of(model)) - set(condition.data.covariates):
-                raise ModelError(f"The data have no {listing(sorted(lacking))}. Add it to their covariates.")
+            if lacking := lacking_covariates(condition.data, model):
+                raise ModelError(f"The data have no {listing(lacking)}. Add it to their covariates.")
             if not model.groups or schema.groups:
                 Parameterisation(model.replace(**dict.fromkeys(model.covariates, ())), schema)
             # Each method checks its options before it looks at the data.

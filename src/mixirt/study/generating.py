@@ -78,6 +78,12 @@ class Drawn:
 def generate(condition: Condition, replication: int) -> Drawn:
     for redraws in range(MOST_REDRAWS + 1):
         drawn = draw(condition, replication, redraws)
+        groups = drawn.parameterisation.groups
+        if empty := [repr(group) for g, group in enumerate(groups) if g not in drawn.covariates.group]:
+            raise MixirtError(
+                f"Nobody was drawn in group {listing(empty)} of {condition.model.groups!r}. "
+                "Raise n, or the group's share."
+            )
         if not condition.data.screen or _passes_screen(drawn.data):
             return replace(drawn, redraws=redraws)
     raise MixirtError(f"{MOST_REDRAWS + 1} data sets in a row failed the screen for one dimension.")
@@ -88,10 +94,20 @@ def draw(condition: Condition, replication: int, attempt: int = 0) -> Drawn:
     spec, model = condition.data, condition.model
     rng = stream(condition.seed_for(replication, "data", attempt))
     covariates = _covariates(spec, model, rng)
-    groups = group_levels(covariates, model.groups, np.ones(spec.n, bool)) if model.groups else ()
+    groups: tuple[str, ...] = ()
+    if column := model.groups:
+        groups = parse_trait(spec.covariates[column]).levels or group_levels(
+            covariates, column, np.ones(spec.n, bool)
+        )
     # Drawn once, item values depend on the seed alone, so that conditions and studies can share them.
     item_seed = condition.seed_for(replication, "items") if spec.redraw_params else condition.seed
-    parameterisation, params = given_params(model, with_item_values(spec, item_seed), groups)
+    values = with_item_values(spec, item_seed)
+    generated = [key for key, own in values.items() if own != spec.params[key]]
+    parameterisation, params = given_params(model, values, groups, generated)
+    if spec.categories not in (None, most := int(parameterisation.schema.sizes.max())):
+        raise ModelError(
+            f"categories is {spec.categories}, but the parameters give {most}. Remove categories."
+        )
     trait, terms = _own_trait(spec, parameterisation), parameterisation.schema.covariates(covariates)
     if trait and not spec.standardise:
         params.mean[:, 0] += params.sd[:, 0] * trait.mean
@@ -107,7 +123,7 @@ def draw(condition: Condition, replication: int, attempt: int = 0) -> Drawn:
     if spec.missing:
         answers = answers.mask(rng.random(answers.shape) < spec.missing)
     frame = answers.join(covariates.frame[list(spec.covariates)])
-    data = Responses(frame, items, codes=range(int(parameterisation.schema.sizes.max())))
+    data = Responses(frame, items, codes=range(most))
     data.truth = truth_table(Linking.plain(parameterisation), params, people, as_reported=False)
     return Drawn(data, parameterisation, params, terms, parameterisation.owners[people.spec])
 
@@ -124,8 +140,18 @@ def _with_first_variable(
     return replace(people, theta=theta)
 
 
+def lacking_covariates(spec: DataSpec, model: Model) -> list[str]:
+    """An interaction such as 'x:g' needs the covariates that it multiplies."""
+    parts = [part.strip() for column in covariates_of(model) for part in column.split(":")]
+    return [part for part in dict.fromkeys(parts) if part not in spec.covariates]
+
+
 def _covariates(spec: DataSpec, model: Model, rng: np.random.Generator) -> Responses:
-    if lacking := [column for column in covariates_of(model) if column not in spec.covariates]:
+    if products := [repr(name) for name in spec.covariates if ":" in name]:
+        raise ModelError(
+            f"An interaction is computed, not drawn. Remove {listing(products)} from covariates."
+        )
+    if lacking := lacking_covariates(spec, model):
         raise ModelError(
             f'The model depends on {listing(lacking)}. Add covariates = {{{lacking[0]} = "normal"}}.'
         )

@@ -46,8 +46,7 @@ def measures(records: Records) -> Iterator[Measure]:
         yield _share("nearly_empty", "", [values.get("least_share", 1) < NEARLY_EMPTY for values in named])
     for kind in sorted({kind for record in good for kind in record.get("problems", ())}):
         yield _share("problem", kind, [kind in record.get("problems", ()) for record in good])
-    table = estimates(records)
-    for kind, rows in table.groupby(table["parameter"].map(recovery.kind_of), sort=False):
+    for kind, rows in _errors(records).groupby("kind", sort=False):
         yield from _of_recovery(str(kind), rows)
 
 
@@ -74,10 +73,9 @@ def estimates(records: Records) -> pd.DataFrame:
 
 def by_parameter(records: Records) -> pd.DataFrame:
     """A row per parameter. `bias` keeps its sign here."""
-    table = estimates(records)
-    error = table["estimate"] - table["truth"]
-    table = table.assign(error=error, squared=error**2, covered=_covered(table))
-    found = table.groupby(["class", "item", "parameter"], sort=False).agg(
+    table = _errors(records)
+    found = table.assign(squared=table["error"] ** 2).groupby(["class", "item", "parameter"], sort=False)
+    return found.agg(
         truth=("truth", "mean"),
         mean=("estimate", "mean"),
         median=("estimate", "median"),
@@ -88,8 +86,18 @@ def by_parameter(records: Records) -> pd.DataFrame:
         coverage=("covered", "mean"),
         coverage_mcse=("covered", "sem"),
         replications=("error", "count"),
-    )
-    return found[found["mse"] > _EXACT**2].reset_index()
+    ).reset_index()
+
+
+def _errors(records: Records) -> pd.DataFrame:
+    """Without the estimates that are fixed at the truth, like the reference class's mean.
+
+    Parameters fixed at one value count together, so a Rasch slope against unequal ones counts for every item.
+    """
+    table = estimates(records)
+    error, kind = table["estimate"] - table["truth"], table["parameter"].map(recovery.kind_of)
+    alike = (error.abs() > _EXACT).groupby([table["replication"], kind, table["reported"]], dropna=False)
+    return table.assign(kind=kind, error=error, covered=_covered(table)).loc[alike.transform("any")]
 
 
 def _of_value(name: str, values: list[Any]) -> Iterator[Measure]:
@@ -104,9 +112,6 @@ def _of_value(name: str, values: list[Any]) -> Iterator[Measure]:
 
 
 def _of_recovery(kind: str, rows: pd.DataFrame) -> Iterator[Measure]:
-    rows = rows.assign(error=rows["estimate"] - rows["truth"], covered=_covered(rows))
-    if not (rows["error"].abs() > _EXACT).any():
-        return  # fixed at its true value, like a Rasch item's discrimination
     wide: Any = rows.pivot(
         index="replication", columns=["class", "item", "parameter"], values=["error", "covered"]
     )

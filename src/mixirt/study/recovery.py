@@ -7,7 +7,7 @@ fit reports unit · θ + origin, each number g changes by a straight line, and t
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from mixirt.model import Parameters
 from mixirt.model.items import LOCATION, SLOPE
 from mixirt.results.estimates import LABELS
 from mixirt.results.linking import Linking, special_names
+from mixirt.results.scores import output_suffixes
 from mixirt.study.generating import Drawn
 
 COLUMNS = ["class", "item", "parameter", "truth", "estimate", "lower", "upper", "reported"]
@@ -38,6 +39,7 @@ class Match:
     true_factor: dict[str, str] | None  # by the fit's name; None if it has another number of factors
     unit: Floats
     origin: Floats
+    specific_sign: Floats  # [specific factor]: -1 where the fit has its mirror image
 
 
 class _Line(NamedTuple):
@@ -58,6 +60,24 @@ def is_comparable(drawn: Drawn, fitted: Parameterisation) -> bool:
     return fitted.n_classes == true.n_classes and fitted.classes.are_groups <= true.classes.are_groups
 
 
+def with_true_meaning(drawn: Drawn, fitted: Parameterisation, estimates: pd.DataFrame) -> pd.DataFrame:
+    """Without the parameters that keep their names but change their meaning when nobody chose a category."""
+    true, kept = (
+        {item.name: item.scores for item in drawn.parameterisation.items},
+        np.ones(len(estimates), bool),
+    )
+    for item in fitted.items:
+        if item.factors and item.scores != true.get(item.name, item.scores):
+            # Cumulative logits survive a gap, but steps between neighbours do not. Categories without
+            # thresholds are set against the lowest.
+            has_steps_over_gap = not item.family.ordered and np.diff(item.scores).max() > 1
+            is_changed = has_steps_over_gap if item.family.has_thresholds else item.scores[0] > 0
+            kept &= (estimates["item"] != item.name) | (
+                (estimates["parameter"] != "location") & (not is_changed)
+            )
+    return estimates[kept]
+
+
 def matched(drawn: Drawn, fitted: Parameterisation, estimates: pd.DataFrame, scores: Any, link: str) -> Match:
     """Classes are paired so that most people are in their own, and factors by name or by their slopes."""
     true, true_class = drawn.parameterisation, list(range(fitted.n_classes))
@@ -67,11 +87,22 @@ def matched(drawn: Drawn, fitted: Parameterisation, estimates: pd.DataFrame, sco
         posterior = scores[[f"p_class_{k + 1}" for k in true_class]].fillna(0).to_numpy()
         true_class = linear_sum_assignment(posterior.T @ member, maximize=True)[1].tolist()
     unit, origin = np.ones(drawn.params.sd.shape), np.zeros(drawn.params.sd.shape)
-    if fitted.n_factors != true.n_factors:
-        return Match(true_class, None, unit, origin)
-    match = Match(true_class, _true_factors(drawn, fitted, estimates), unit, origin)
-    if count := true.n_factors:
-        match.unit[:, :count], match.origin[:, :count] = (
+    match = Match(true_class, None, unit, origin, np.ones(len(true.latent.specific)))
+    if fitted.n_factors != (count := true.n_factors):
+        return match
+    agreement = _agreement(drawn, fitted, estimates, true_class)
+    names = _true_factors(true, fitted, agreement)
+    signs = np.ones((true.n_classes, len(true.latent.names)))
+    for k, own in enumerate(fitted.latent.names):
+        if (name := names.get(own, own)) in true.latent.names:
+            d = true.latent.names.index(name)
+            signs[agreement[:, d, k] < 0, d] = -1
+    match = replace(
+        match, true_factor=names, specific_sign=signs[true_class[0], len(true.latent.dimensions) :]
+    )
+    if count:
+        unit[:, :count] = signs[true.classes.reported, :count]
+        match = (
             _mean_mean(drawn, estimates, match) if link == "mean-mean" else _convention(drawn, fitted, match)
         )
     return match
@@ -90,6 +121,10 @@ def recovered(
     numbers |= {k + 1: c + 1 for k, c in enumerate(match.true_class if match else ())}
     factors = (match and match.true_factor) or {}
     labelled = estimates[[*LABELS, "estimate", "lower", "upper"]]
+    is_on_class = (estimates["table"] == "effects") & (estimates["item"] == "class")
+    of_first = estimates[is_on_class & (estimates["class"].map(numbers) == 1)].set_index("parameter")[
+        "estimate"
+    ]
     for table, number, item, parameter, factor, *values in labelled.itertuples(index=False):
         if number in specials and (table == "classes" or specials[number] not in true_numbers):
             if table == "classes":
@@ -98,26 +133,34 @@ def recovered(
             continue
         if not (match and _has_true_value(fitted, match, table, item, parameter, factor)):
             continue
-        number, sign, factor = numbers[number], 1, factors.get(factor, factor)
+        number, reported, factor = numbers[number], values[0], factors.get(factor, factor)
         item = item if table == "items" else factors.get(item, item)
         if (table, item) == ("effects", "class") and (first := match.true_class[0] + 1) > 1:
             # The fit's log odds are against its largest class, and the truth's against the spec's first.
-            number, sign = first if number == 1 else -1, -1
+            if number == 1:
+                number, values = first, [-values[0], -values[2], -values[1]]
+            else:  # a difference of two estimates, for which the fit gives no interval
+                values = [reported - of_first[parameter], np.nan, np.nan]
         if line := lines.get(_key(table, number, item, parameter, factor)):
-            estimate, *ends = (line.truth + line.slope * (sign * value - line.reported) for value in values)
-            lower, upper = ends if line.slope * sign > 0 else ends[::-1]
+            estimate, *ends = (line.truth + line.slope * (value - line.reported) for value in values)
+            lower, upper = ends if line.slope > 0 else ends[::-1]
             names = _names(true, table, item, parameter, factor)
-            rows.append([number, *names, line.truth, estimate, lower, upper, values[0]])
+            rows.append([number, *names, line.truth, estimate, lower, upper, reported])
     return rows
 
 
 def score_correlation(drawn: Drawn, scores: pd.DataFrame, match: Match | None) -> float:
-    """Among the people who have a trait. With several classes, their true values go on the reported scale."""
+    """Among the people who have a trait, and without its sign. True values go on the reported scale."""
     assert drawn.data.truth is not None
-    theta = drawn.data.truth["theta"].to_numpy()
-    if match and drawn.parameterisation.n_factors == 1:
-        theta = match.unit[drawn.owner, 0] * theta + match.origin[drawn.owner, 0]
-    return float(pd.Series(theta).corr(pd.Series(scores["theta"].to_numpy())))
+    true, theta = drawn.parameterisation, drawn.data.truth["theta"].to_numpy()
+    if match:
+        count = true.n_factors
+        columns = [f"theta{output_suffixes(true).get(d + 1, '')}" for d in range(count)]
+        unit, origin = match.unit[drawn.owner, :count], match.origin[drawn.owner, :count]
+        # The composite of nominal items depends on each factor's direction.
+        weights, _ = Linking.plain(true).composite(drawn.params.rescaled(match.unit, match.origin))
+        theta = (unit * drawn.data.truth[columns].to_numpy() + origin) @ weights
+    return abs(float(pd.Series(theta).corr(pd.Series(scores["theta"].to_numpy()))))
 
 
 def _has_true_value(
@@ -155,8 +198,7 @@ def _names(true: Parameterisation, table: str, item: str, parameter: str, factor
 
 def _lines(drawn: Drawn, match: Match) -> dict[Key, _Line]:
     true, params, count = drawn.parameterisation, drawn.params, drawn.parameterisation.n_factors
-    # A style is reported as the logarithm of the stretch, and a specific factor with slopes that sum above 0.
-    style, sign = np.ones(params.sd.shape), np.where(params.specific_slope.sum(axis=0) < 0, -1, 1)
+    style = np.ones(params.sd.shape)  # it is reported as the logarithm of the stretch
     style[:, count:] = np.maximum(params.style_slope, 1e-12)
     params, x = params.rescaled(style, 0 * style), true.pack(params)
 
@@ -164,7 +206,8 @@ def _lines(drawn: Drawn, match: Match) -> dict[Key, _Line]:
         return drawn.table.values(drawn.linking, x, own)
 
     def as_reported(own: Parameters, origin: Floats) -> Floats:
-        return values(own.rescaled(match.unit, origin).replace(specific_slope=own.specific_slope * sign))
+        own = own.replace(specific_slope=own.specific_slope * match.specific_sign)
+        return values(own.rescaled(match.unit, origin))
 
     # The slope is a ratio at any parameters that give no zeros.
     rng = np.random.default_rng(0)
@@ -183,21 +226,36 @@ def _lines(drawn: Drawn, match: Match) -> dict[Key, _Line]:
     return {_key(*label): line for label, line in zip(labels, lines, strict=True) if abs(line.truth) < 1e9}
 
 
-def _true_factors(drawn: Drawn, fitted: Parameterisation, estimates: pd.DataFrame) -> dict[str, str]:
+def _agreement(
+    drawn: Drawn, fitted: Parameterisation, estimates: pd.DataFrame, true_class: list[int]
+) -> Floats:
+    """[true class, true latent variable, fitted one]: the sum of the products of their slopes."""
+    true, params = drawn.parameterisation, drawn.params
+    position = {item.name: j for j, item in enumerate(true.items)}
+    total = np.zeros((true.n_classes, len(true.latent.names), len(fitted.latent.names)))
+    rows = estimates[(estimates["table"] == "items") & estimates["parameter"].str.startswith(SLOPE)]
+    for _, number, item, parameter, factor, value in rows[[*LABELS, "estimate"]].itertuples(index=False):
+        if (j := position.get(item)) is not None:
+            # A category's slope is the sum of its steps'. An item's one slope stands for its last category.
+            c, steps = true_class[number - 1], int(parameter.partition("_")[2] or true.sizes[j] - 1)
+            slopes = np.append(
+                params.slope[c, j] * params.scoring[c, j, :steps].sum(), params.specific_slope[j]
+            )
+            total[c, :, fitted.latent.names.index(factor)] += value * slopes
+    return total
+
+
+def _true_factors(true: Parameterisation, fitted: Parameterisation, agreement: Floats) -> dict[str, str]:
     """In the truth's order."""
-    own, true = fitted.latent.factors, drawn.parameterisation.latent.factors
-    if set(own) == set(true) and not fitted.latent.is_exploratory:
-        return {name: name for name in true}
-    rows = estimates[(estimates["class"] == 1) & estimates["parameter"].str.startswith(SLOPE)]
-    slopes = rows.pivot_table("estimate", "item", "factor").reindex(
-        index=list(drawn.parameterisation.schema.coding.items), columns=list(own)
-    )
-    agreement = drawn.params.slope[0, :, : len(true)].T @ slopes.fillna(0).to_numpy()
-    return {own[k]: name for name, k in zip(true, linear_sum_assignment(agreement, True)[1], strict=True)}
+    own, names = fitted.latent.factors, true.latent.factors
+    if set(own) == set(names) and not fitted.latent.is_exploratory:
+        return {name: name for name in names}
+    order = linear_sum_assignment(np.abs(agreement).sum(axis=0)[: len(own), : len(own)], maximize=True)[1]
+    return {own[k]: name for name, k in zip(names, order, strict=True)}
 
 
-def _convention(drawn: Drawn, fitted: Parameterisation, match: Match) -> tuple[Floats, Floats]:
-    """The unit and origin of a perfect fit: only the model's convention for its scale is undone."""
+def _convention(drawn: Drawn, fitted: Parameterisation, match: Match) -> Match:
+    """From a match of directions to that of a perfect fit: only the model's conventions are undone."""
     true, count = drawn.parameterisation, fitted.n_factors
     structure = {option: true.model.to_dict().get(option) for option in ("factors", "specific")}
     model = fitted.model.replace(
@@ -205,28 +263,81 @@ def _convention(drawn: Drawn, fitted: Parameterisation, match: Match) -> tuple[F
         style=true.model.style,
         groups=fitted.model.groups if true.classes.are_groups else true.model.groups,
     )
+    perfect, unit, origin = Parameterisation(model, true.schema), match.unit.copy(), match.origin.copy()
+    for d in range(count):
+        unit[:, d], origin[:, d] = _own_choice(perfect, drawn.params, match, d)
     population = drawn.population(match.true_class, residual=model.scale == "raw")
-    linking = Linking(Parameterisation(model, true.schema), tuple(match.true_class), population)
-    maps = linking.maps(drawn.params)
-    return np.einsum("cdd->cd", maps[:, :count, :count]), maps[:, :count, -1]
+    maps = Linking(perfect, tuple(match.true_class), population).maps(drawn.params.rescaled(unit, origin))
+    stretch = np.einsum("cdd->cd", maps[:, :count, :count])
+    unit[:, :count] *= stretch
+    origin[:, :count] = stretch * origin[:, :count] + maps[:, :count, -1]
+    return replace(match, unit=unit, origin=origin)
 
 
-def _mean_mean(drawn: Drawn, estimates: pd.DataFrame, match: Match) -> tuple[Floats, Floats]:
-    """The unit and origin that give the estimates the truth's mean discrimination and mean location."""
-    true, lines, names = drawn.parameterisation, _lines(drawn, match), match.true_factor or {}
+def _own_choice(perfect: Parameterisation, params: Parameters, match: Match, d: int) -> tuple[Floats, Floats]:
+    """The unit and origin[class] that undo a factor's direction, and the unit that fixed slopes give it."""
+    ties, fixed, first = perfect.identifications[d], perfect.model.fixed, match.true_class[0]
+    items = {j: item for j, item in enumerate(perfect.items) if d in item.factors}
+    places = {
+        item.fixed[name] * item.has_location
+        for item in items.values()
+        for name in item.fixed.keys() & item.step_names
+    }
+    centres = places | {fixed[key] for key in ("mean", "reference.mean") if key in fixed}
+    unit = match.unit[:, d]
+    if ties.common_unit or ties.common_origin:
+        unit = np.full_like(unit, unit[first])
+    ratios = [params.slope[:, j, d] / item.fixed[SLOPE] for j, item in items.items() if SLOPE in item.fixed]
+    if ratios and ties.free_reference_sd and "sd" not in fixed and not places:
+        is_proportional = np.allclose(ratios, ratios[0][first] if ties.common_origin else ratios[0])
+        unit = ratios[0] if is_proportional and ratios[0].all() else unit
+    # The scale can turn or stretch about one fixed point, but not about two.
+    unit = unit if len(centres) < 2 else np.ones_like(unit)
+    return unit, (1 - unit) * sum(centres)
+
+
+def _mean_mean(drawn: Drawn, estimates: pd.DataFrame, match: Match) -> Match:
+    """From a match of directions to one that gives the truth's mean discrimination and mean location."""
+    true, names, reported = (
+        drawn.parameterisation,
+        match.true_factor or {},
+        drawn.parameterisation.classes.reported,
+    )
     rows = estimates[estimates["table"] == "items"]
     rows = rows.assign(
         **{"class": np.add(match.true_class, 1)[rows["class"] - 1], "factor": rows["factor"].replace(names)}
     )
-    rows["truth"] = [lines.get(_key(*label), [np.nan])[0] for label in rows[LABELS].itertuples(index=False)]
-    rows = rows.assign(kind=rows["parameter"].map(kind_of)).dropna(subset="truth")
-    unit, origin = np.zeros((2, true.n_classes, true.n_factors))
-    for c, d in np.ndindex(unit.shape):
-        own = rows[(rows["class"] == c + 1) & rows["item"].isin([item.name for item in true.items_on(d)])]
-        slope, location = (
-            own.loc[chosen, ["estimate", "truth"]].mean()
-            for chosen in (own["factor"] == true.latent.factors[d], own["kind"].isin([LOCATION, "threshold"]))
+    keys = [_key(*label) for label in rows[LABELS].itertuples(index=False)]
+    unit, origin = match.unit.copy(), match.origin.copy()
+
+    def perfect(unit: Floats, origin: Floats) -> Floats:
+        lines = _lines(drawn, replace(match, unit=unit, origin=origin))
+        return np.array([lines[key].reported if key in lines else np.nan for key in keys])
+
+    truth, estimate = perfect(np.ones(unit.shape), origin), rows["estimate"].to_numpy()
+    kind, in_class = (
+        rows["parameter"].map(kind_of),
+        [(rows["class"] == c + 1) & ~np.isnan(truth) for c in range(true.n_classes)],
+    )
+    is_placed = np.zeros((true.n_classes, true.n_factors), bool)
+    for c, d in np.ndindex(is_placed.shape):
+        own = in_class[c] & rows["item"].isin([item.name for item in true.items_on(d)])
+        # Slopes of both signs would cancel, so each is weighted by its true sign.
+        sign = np.where(truth < 0, -1, 1)[slopes := own & (rows["factor"] == true.latent.factors[d])]
+        if total := sign @ estimate[slopes]:
+            unit[reported == c, d] = sign @ truth[slopes] / total
+        if (locations := own & kind.isin([LOCATION, "threshold"])).any():
+            origin[reported == c, d] = (estimate - unit[c, d] * truth)[locations].mean()
+            is_placed[c, d] = True
+    if not is_placed.all():
+        # A factor with no locations gets the origin at which the intercepts agree best, by least squares.
+        here = perfect(unit, origin)
+        moves = np.array(
+            [perfect(unit, origin + step) - here for step in np.eye(true.n_factors, unit.shape[1])]
         )
-        unit[c, d] = np.nan_to_num(slope["truth"] / slope["estimate"], nan=1.0)
-        origin[c, d] = np.nan_to_num(location["estimate"] - unit[c, d] * location["truth"])
-    return unit[true.classes.reported], origin[true.classes.reported]
+        for c, placed in enumerate(is_placed):
+            own, free = in_class[c] & (kind == "intercept"), np.flatnonzero(~placed)
+            origin[np.ix_(reported == c, free)] = np.linalg.lstsq(moves[free].T[own], (estimate - here)[own])[
+                0
+            ]
+    return replace(match, unit=unit, origin=origin)

@@ -158,6 +158,7 @@ def _with_recovery(
     link: str,
     brief: bool,
 ) -> Record:
+    estimates = recovery.with_true_meaning(drawn, parameterisation, estimates)
     comparable = recovery.is_comparable(drawn, parameterisation)
     scores = score() if not brief or (comparable and parameterisation.model.classes > 1) else None
     match = recovery.matched(drawn, parameterisation, estimates, scores, link) if comparable else None

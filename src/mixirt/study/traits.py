@@ -16,6 +16,7 @@ class Trait:
     draw: Callable[[int, np.random.Generator], Floats]
     mean: float = 0.0
     sd: float = 1.0
+    levels: tuple[str, ...] = ()  # its values, if they are few
 
 
 def draw_trait(text: str, n: int, rng: np.random.Generator, standardise: bool = False) -> Floats:
@@ -122,7 +123,7 @@ def _levels(*given: float) -> Trait | None:
     shares, values = np.array(given) / sum(given), np.arange(len(given))
     mean = float(shares @ values)
     sd = float(np.sqrt(shares @ (values - mean) ** 2))
-    return Trait(lambda n, rng: rng.choice(values, n, p=shares), mean, sd)
+    return Trait(lambda n, rng: rng.choice(values, n, p=shares), mean, sd, tuple(map(str, values)))
 
 
 def _normals(*numbers: float) -> Trait | None:

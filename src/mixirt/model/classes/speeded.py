@@ -71,6 +71,8 @@ class Speeded(Careless):
         """Without `onset_mean`, guessing is equally likely to begin at each position."""
         super().set_given(params, given)
         if "onset_mean" not in given:
+            if "onset_sd" in given:
+                raise ModelError("'onset_sd' needs 'onset_mean'. Give both, or neither for an even spread.")
             return
         mean, sd = (
             float(checked_values(given.get(key, 0), key, (), 0)) for key in ("onset_mean", "onset_sd")
@@ -81,19 +83,20 @@ class Speeded(Careless):
                 f"Guessing begins at a position from {first} to {last}, so it cannot have onset_mean "
                 f"{mean:g} and onset_sd {sd:g}."
             )
-        apart = self.onsets + 1 - mean
+        apart = np.append(self.onsets + 1, (first + last) / 2) - mean  # the last is where t = 0
         if sd < np.diff(self.onsets).max() / 2:  # the nearest positions may allow no smaller SD
-            params["onset_logit"][:, 0] = -0.5 * (apart / (sd + 0.1)) ** 2
-            return
-        from scipy.optimize import minimize
+            logits = -0.5 * (apart / (sd + 0.1)) ** 2
+        else:
+            from scipy.optimize import minimize
 
-        # The gradient of this convex function is the mean of each term, which is 0 where both moments match.
-        terms = np.column_stack([apart / sd, (apart / sd) ** 2 - 1])
+            # The gradient of this convex function is each term's mean, which is 0 where both moments match.
+            terms = np.column_stack([apart / sd, (apart / sd) ** 2 - 1])
 
-        def log_total(coefficients: Floats) -> float:
-            return float(logsumexp(terms @ coefficients))
+            def log_total(coefficients: Floats) -> float:
+                return float(logsumexp(terms[:-1] @ coefficients))
 
-        params["onset_logit"][:, 0] = terms @ minimize(log_total, [0, -0.5]).x
+            logits = terms @ minimize(log_total, [0, -0.5]).x
+        params["onset_logit"][:, 0] = logits[:-1] - logits[-1]  # β·t - γ·t² has no constant
 
     def at_limits(self, params: Parameters, parameters: Collection[str]) -> Iterator[tuple[str, list[str]]]:
         yield from super().at_limits(params, parameters)
