@@ -74,7 +74,7 @@ STRUCTURES = {
     ),
     "two-tier": (
         mx.Model("2pl", factors=TWO, specific={"s": ["item1", "item6"]}),
-        {**BINARY, "discrimination": {"a": SLOPES, "b": SLOPES, "s": 1.5}, "correlations": 0.5},
+        {**BINARY, "discrimination": {"a": SLOPES[:5], "b": SLOPES[5:], "s": 1.5}, "correlations": 0.5},
     ),
     "three factors": (mx.Model("2pl", factors=THREE), {**BINARY, "discrimination": 1.7, "correlations": 0.5}),
     "factor mixture": (

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.linalg import hadamard
 from scipy.stats import t
-from survey_cases import DESIGN, ZERO, base, fit, outputs, people, plain, read
+from survey_cases import DESIGN, PLACES, SLOPES, ZERO, base, fit, outputs, people, plain, read
 
 import mixirt as mx
 from mixirt.cli.app import run
@@ -26,6 +26,104 @@ def test_errors_equal_those_from_refitting_with_each_stratum_reweighted():
 
     slopes = [(shifted(stratum, step) - shifted(stratum, -step)) / (2 * step) for stratum in range(5)]
     np.testing.assert_allclose(outputs(whole)[:, 1], np.linalg.norm(slopes, axis=0), rtol=0.03)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ZERO.replace(trait_on=["coast", "income"], zero_on="coast"),
+        ZERO.replace(groups="coast"),
+        mx.Model("rasch", groups="coast", classes=2, shared=["q3:q6"]),
+    ],
+    ids=["covariates", "groups", "crossed"],
+)
+def test_errors_count_the_sampling_of_a_covariate_that_is_constant_within_psus(model, tmp_path):
+    frame, step = people(strata=5), 0.05
+    frame = frame.assign(coast=(frame["stratum"] + frame["psu"] * (frame["stratum"] < 4)) % 2)
+    east, coast = frame["region"] == "east", frame["coast"] == 1
+    if model.classes > 1:  # a second class finds the first three items very hard
+        truth = {"difficulty": [PLACES, PLACES + 4 * (np.arange(7) < 3)], "sd": 1.5}
+        drawn = mx.simulate(mx.Model("rasch", classes=2), truth, len(frame), seed=2).frame
+        frame.loc[:, "q0":"q6"] = drawn.filter(like="item").to_numpy(int)
+        frame.loc[east & coast, "q4":"q6"] = 1
+    else:
+        frame.loc[east & ~coast, "q0":"q6"] = 0
+        frame.loc[east & coast, "q2":"q6"] = 1
+    whole = fit(model, read(frame))
+
+    def values(found):
+        tables = [found.record.estimates, found.prevalence(1)]
+        return np.vstack([table[["estimate", "se"]] for table in tables])
+
+    def shifted(stratum, by):
+        weight = frame["weight"] * (1 + by * (frame["stratum"] == stratum) * (2 * frame["psu"] - 1))
+        return values(fit(model, read(frame.assign(weight=weight)), start=whole, starts=1))[:, 0]
+
+    slopes = [(shifted(stratum, step) - shifted(stratum, -step)) / (2 * step) for stratum in range(5)]
+    np.testing.assert_allclose(values(whole)[:, 1], np.linalg.norm(slopes, axis=0), rtol=0.03, atol=1e-4)
+    whole.save(tmp_path / "fit.json")
+    pd.testing.assert_frame_equal(mx.load(tmp_path / "fit.json").record.estimates, whole.record.estimates)
+
+
+def test_without_a_design_a_share_has_the_same_error_whatever_predicts_it():
+    frame = people(n=6000).assign(flag=lambda own: own["theta"].isna() ^ (np.arange(6000) % 5 == 0))
+    alone, predicted = (
+        fit(ZERO.replace(**own), plain(frame)).classes.iloc[0] for own in ({}, {"zero_on": "flag"})
+    )
+    # With one binary predictor the estimate is the very same function of the answers.
+    assert predicted[["share", "se"]].tolist() == pytest.approx(alone[["share", "se"]].tolist(), rel=1e-3)
+
+
+def test_equal_weights_leave_the_errors_of_parameters_under_a_prior():
+    truth = {"discrimination": SLOPES, "difficulty": PLACES, "guessing": 0.2}
+    frame = mx.simulate("3pl", truth, 3000, seed=1).frame.assign(one=1, copies=4, person=range(3000))
+    simple, weighted, copied = (
+        mx.fit("3pl", mx.Responses(frame, "item*", **own))
+        for own in ({}, {"weight": "one"}, {"freq": "copies", "psu": "person"})
+    )
+    ratios = (weighted.items["se"] / simple.items["se"]).groupby(simple.items["parameter"]).mean()
+    np.testing.assert_allclose(ratios, 1, atol=0.05)
+    assert copied.effective_params / copied.n_params == pytest.approx(4, rel=0.01)
+
+
+def test_an_empty_class_does_not_change_the_scaled_test_of_other_parameters():
+    frame = people()[lambda own: own["theta"].notna() & (own.filter(like="q").sum(axis=1) < 7)]
+    tests = []
+    for ceiling in (False, True):
+        small, large = (
+            fit(mx.Model(family, ceiling_inflated=ceiling), read(frame)) for family in ("rasch", "2pl")
+        )
+        tests.append(mx.lrt(small, large))
+    assert large.problems[0].kind == "share on its boundary"
+    assert tests[1].p_value == pytest.approx(tests[0].p_value, rel=0.25)
+
+
+def test_the_bootstrap_is_scaled_by_the_tested_parameter_s_own_design_effect():
+    frame = people().assign(coast=lambda own: own["stratum"] % 2)
+    frame.loc[(frame["psu"] == 1) & (frame["region"] == "east"), "q0":"q6"] = 1
+    small, large = (fit(mx.Model("2pl", **own), read(frame)) for own in ({}, {"trait_on": "coast"}))
+    scaling = mx.lrt(small, large, bootstrap=19, workers=1).scaling
+    assert scaling == pytest.approx(mx.lrt(small, large).scaling)
+    assert scaling > 2 * small.effective_params / small.n_params
+
+
+def test_people_in_one_psu_get_no_standard_errors():
+    frame = people().assign(site=lambda own: 1 * ((own["stratum"] == 0) & (own["psu"] == 0)))
+    with pytest.raises(mx.DataError, match="one PSU"):
+        str(fit(data=read(frame, subpopulation="site")))
+    grouped, regressed = (
+        fit(mx.Model("2pl", **{key: "site"}), read(frame)) for key in ("groups", "trait_on")
+    )
+    assert [problem.kind for problem in grouped.problems + regressed.problems] == ["level in one PSU"] * 2
+    assert grouped.trait.query("parameter == 'mean'")["se"].isna().tolist() == [False, True]
+    assert regressed.effects["se"].isna().all() and regressed.items["se"].notna().all()
+
+    for zone in range(10):
+        frame[f"rep{zone}"] = frame["weight"] * np.where(frame["stratum"] == zone, 2 * frame["psu"], 1)
+    replicated = fit(data=plain(frame, weight="weight", replicates="rep*", replicate_method="jk2"))
+    assert replicated.prevalence(1, by="site")["se"].isna().tolist() == [False, False, True]
+    with pytest.raises(mx.DataError, match="positive"):
+        plain(frame, weight="weight", replicates="rep*", replicate_scale=0)
 
 
 def test_weights_times_ten_thousand_change_nothing():

@@ -252,3 +252,12 @@ def test_a_trait_with_a_sharp_edge_is_conditioned(seed):
     assert traits(drawn).isna().to_numpy().mean() == pytest.approx(0.2, abs=0.02)
     truth = np.where(zero, np.nan, theta / theta[~zero].std())
     assert gap(traits(drawn), group) == pytest.approx(gap(truth, group), abs=0.06)
+
+
+def test_a_column_that_varies_only_outside_the_subpopulation_shifts_nobody():
+    rng = np.random.default_rng(3)
+    urban = rng.integers(2, size=3000)
+    frame = answers(rng, rng.normal(size=3000)).assign(urban=urban, inside=urban, age=rng.normal(size=3000))
+    fit = mx.fit("2pl", mx.Responses(frame, "q*", subpopulation="inside"))
+    means = fit.plausible_values(draws=6)[urban == 0].filter(like="theta_").mean()
+    np.testing.assert_allclose(means, fit.score()["theta"][urban == 0].mean(), atol=0.08)

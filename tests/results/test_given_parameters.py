@@ -33,6 +33,12 @@ MIXED = mx.Model({"*": "3pl", "item1": "rasch"})
         (mx.Model("2pl", fixed={"sd": 2}), SLOPED | {"sd": 1}, "no free 'sd'"),
         (mx.Model("2pl", fixed={"reference.mean": 1}), SLOPED | {"mean": 0}, "no free 'mean'"),
         (SPEEDED.replace(fixed={"chance": 0.25}), LONG | {"chance": 0.5}, "no free 'chance'"),
+        (
+            mx.Model("2pl", zero_inflated=True),
+            SLOPED | {"zero_share": 0.2, "zero_odds_ratio": 3},
+            "several factors",
+        ),
+        (mx.Model("pcm", careless=True), UNEVEN | {"careless_share": 0.1, "chance": 0.3}, "binary items"),
     ],
 )
 def test_values_that_the_model_rules_out_are_refused(model, given, message):

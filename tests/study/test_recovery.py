@@ -228,3 +228,17 @@ def test_categories_must_agree_with_written_thresholds():
     data = {"model": "graded", "n": 50, "categories": 5, "params": ORDINAL | {"discrimination": 1}}
     with pytest.raises(mx.ModelError, match="categories is 5, but the parameters give 3"):
         mx.study.replay({"data": data})
+
+
+def test_with_covariates_the_true_share_is_the_population_s_and_not_the_sample_s(tmp_path):
+    model = {"family": "2pl", "zero_inflated": True, "zero_on": ["g"]}
+    params = BINARY | {
+        "zero_share": 0.1,
+        "zero_on": {"g": np.log(81)},
+    }  # 10% in one half and 90% in the other
+    data = {"model": model, "n": 300, "items": 8, "params": params, "covariates": {"g": "levels:0.5,0.5"}}
+    results = mx.study.run(
+        {"data": data, "fits": {"true": {"model": model}}}, tmp_path, replications=10, workers=1, plots=False
+    )
+    truth = results.estimates.query("parameter == 'zero_share'")["truth"]
+    np.testing.assert_allclose(truth, 0.5, atol=0.015)  # the samples' own shares have an SD of 0.023

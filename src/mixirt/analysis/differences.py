@@ -21,14 +21,14 @@ def class_differences(fitted: Fitted) -> pd.DataFrame:
     parameterisation = fitted.parameterisation
     steps, items = parameterisation.has_step.sum(axis=1), np.arange(len(parameterisation.items))
 
-    def differences(_: Floats, params: Parameters) -> Floats:
+    def differences(params: Parameters) -> Floats:
         location = params.location
         span = location[:, items, steps - 1] - location[..., 0]
         mean = location.sum(axis=2, where=parameterisation.has_step) / steps
         by_class = np.dstack([mean, span / np.maximum(steps - 1, 1), params.slope.sum(axis=2)])
         return np.ravel(by_class[1 : parameterisation.n_classes] - by_class[0])
 
-    found = fitted.delta.of(differences)
+    found = fitted.delta.of(lambda *at: differences(at[-1]))
     axes = [
         range(2, parameterisation.n_classes + 1),
         [item.name for item in parameterisation.items],

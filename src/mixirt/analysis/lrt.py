@@ -184,24 +184,35 @@ def asymptotic(inner: Fitted, outer: Fitted) -> LikelihoodRatio:
 
 
 def _design_effects(inner: Fitted, outer: Fitted) -> Floats:
-    """The design's variance over the model's, in each direction that the null restricts."""
-    if any(problem.is_degenerate for problem in outer.problems):
-        return np.array([outer.effective_params / outer.n_params])
+    """The design's variance over the model's, in each direction that the null restricts, priors aside.
+
+    Where the added parameters vanish in the null there are no such directions, and the null's mean serves.
+    """
+    df = outer.n_params - inner.n_params
+    if on_boundary(inner, outer) is None:
+        return np.full(df, inner.effective_params / inner.n_params)
     within = jacobian(embedding(inner.parameterisation, outer.parameterisation), inner.solution.x)
-    tested = null_space(within.T, rcond=1e-6)
-    naive = outer.covariance.inverse_information
-    assert naive is not None
-    ratio = np.linalg.solve(tested.T @ naive @ tested, tested.T @ outer.covariance.matrix @ tested)
-    return np.linalg.eigvals(ratio).real
+    tested, own = null_space(within.T, rcond=1e-6), outer.covariance
+    assert own.inverse_information is not None and own.without_design is not None
+    naive, simple, robust = (
+        tested.T @ matrix @ tested
+        for matrix in (own.inverse_information, own.without_design, own.matrix - own.from_priors)
+    )
+    precision = np.linalg.pinv(naive, hermitian=True)
+    determined = max(float(np.sum(precision * simple)), 1e-6) / len(naive)  # 1, without priors
+    effects: Floats = np.linalg.eigvals(precision @ robust).real / determined
+    if any(problem.is_degenerate for problem in outer.problems):  # a sandwich can collapse at a boundary
+        effects += max(outer.effective_params / outer.n_params - effects.mean(), 0)
+    return effects
 
 
 def bootstrap(inner: Fitted, outer: Fitted, most: int, search: Search) -> LikelihoodRatio:
     """Data are drawn from the fitted null, with its skip rules and each person's covariates and blanks.
 
-    They are simple random samples, so under a design the observed ratio is divided by the null model's
-    mean design effect.
+    They are simple random samples, so under a design the observed ratio is divided by the mean design
+    effect.
     """
-    scaling = max(inner.effective_params / inner.n_params, 1.0)
+    scaling = max(float(_design_effects(inner, outer).mean()), 1.0) if outer.has_design else 1.0
     observed = max(2 * (outer.loglik - inner.loglik), 0.0) / scaling
     error = 2 * sampling_error(inner, outer) / scaling
     gain = _gain_of_the_longer_search(inner, outer, search) / scaling

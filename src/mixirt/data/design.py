@@ -162,7 +162,8 @@ def _multipliers(design: Design, replicates: Floats, method: str | None, scale: 
         if method is not None:
             raise DataError("Give `replicate_method` or `replicate_scale`, not both.")
         given = [meaning(text) for text in as_texts(scale)]
-        if len(given) not in (1, count) or not all(isinstance(m, float) and 0 <= m < np.inf for m in given):
+        are_numbers = all(isinstance(m, float) and 0 <= m < np.inf for m in given)
+        if len(given) not in (1, count) or not are_numbers or not any(given):
             raise DataError(
                 f"`replicate_scale` takes one positive number, or one for each of the {count} replicates."
             )

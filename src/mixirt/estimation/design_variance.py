@@ -37,10 +37,15 @@ def variance_of_totals(design: Design, values: Floats) -> Floats:
 def degrees_of_freedom(design: Design, rows: Bools) -> int:
     """PSUs less strata, of those that hold any of `rows`; or the replicates' rank less 1. At least 1."""
     rows = rows & design.inside & (design.weights > 0) & (design.counts > 0)
+    strata = len(np.unique(design.strata[rows])) if design.replicates is None else 1
+    return max(count_psus(design, rows) - strata, 1)
+
+
+def count_psus(design: Design, rows: Bools | Ints) -> int:
+    """Of those that hold any of `rows`. Replicates weigh a PSU's people alike, so their rank counts PSUs."""
     if design.replicates is not None:
-        return max(int(np.linalg.matrix_rank(design.replicates[rows], rtol=1e-5)) - 1, 1)
-    psus = len(np.unique(design.psu[rows])) if design.clustered else int(design.counts[rows].sum())
-    return max(psus - len(np.unique(design.strata[rows])), 1)
+        return int(np.linalg.matrix_rank(design.replicates[rows], rtol=1e-5))
+    return len(np.unique(design.psu[rows])) if design.clustered else int(design.counts[rows].sum())
 
 
 def _between_psus(design: Design, weighted: Floats) -> Floats:

@@ -72,10 +72,8 @@ class OccasionPair:
 
     def population(self) -> pd.DataFrame:
         fitted = self.fitted
-        rows = list(self._estimates(fitted.solution.x, fitted.reported))
-        found = fitted.delta.of(
-            lambda x, reported: np.array([row[-1] for row in self._estimates(x, reported)])
-        )
+        rows = list(self._estimates(fitted.linking, fitted.solution.x, fitted.reported))
+        found = fitted.delta.of(lambda *at: np.array([row[-1] for row in self._estimates(*at)]))
         table = pd.DataFrame(rows, columns=["group", "class", "factor", "parameter", "estimate"])
         links = table["parameter"].map(_LINKS).fillna("identity").to_numpy(str)
         # What the fit's problems spoil in the occasions' own moments, they spoil here.
@@ -96,9 +94,9 @@ class OccasionPair:
             del table["class"]
         return table
 
-    def _estimates(self, x: Floats, reported: Parameters) -> Iterator[tuple[object, ...]]:
+    def _estimates(self, linking: Linking, x: Floats, reported: Parameters) -> Iterator[tuple[object, ...]]:
         """Each row's group, class, factor, parameter and estimate."""
-        fitted, linking, groups = self.fitted, self.fitted.linking, self.fitted.parameterisation.groups
+        fitted, groups = self.fitted, self.fitted.parameterisation.groups
         means, covariances = linking.population.means(reported), linking.covariances(reported)
         count, terms = fitted.model.classes, fitted.parameterisation.terms("trait_on")
         for factor, (d, e) in self.positions.items():

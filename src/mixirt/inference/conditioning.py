@@ -84,6 +84,10 @@ class Background:
         """
         terms, share = np.hstack(list(self.terms.values()), dtype=float), weight / weight.sum()
         terms -= share @ terms
+        # Rows of weight 0 may differ in ways that the others do not, and no coefficient is known for those.
+        if not share.all():
+            values, axes = np.linalg.eigh((terms.T * share) @ terms)
+            terms -= terms @ axes[:, values < 1e-10] @ axes[:, values < 1e-10].T
         most = min(most, max(int(weight.sum() / _PEOPLE_A_TERM), 2))
         if terms.shape[1] <= most:
             return terms

@@ -1,11 +1,9 @@
 """Errors by linearisation (Binder 1983), for estimates that depend on the people and on the fit.
 
 Person i's influence is d_i + G · H⁻¹ · s_i: their direct part, and their score s_i carried through the
-information H and the estimate's gradient G. The covariance is that of the weighted total of the influences.
+information H and the estimate's gradient G. The covariance is that of the weighted total of the influences,
+plus what any priors leave open.
 """
-
-from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -15,7 +13,6 @@ from mixirt.estimation import design_variance as survey
 from mixirt.estimation.covariance import NULL_BELOW
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.results.fitted import Fitted
-from mixirt.results.linking import Linking
 
 
 def covariance_of(fitted: Fitted, direct: Floats, gradient: Floats) -> Floats:
@@ -30,6 +27,7 @@ def covariance_of(fitted: Fitted, direct: Floats, gradient: Floats) -> Floats:
         parameters.inverse_information @ gradient.T
     )
     covariance = _variance_of_totals(sample, direct + indirect[sample.patterns.of_row])
+    covariance += gradient @ parameters.from_priors @ gradient.T
     null_variance = ((gradient @ parameters.null_space.T) ** 2).sum(axis=1) / NULL_BELOW
     unknown = null_variance > np.diag(covariance) + 1e-12
     return blanked(covariance, unknown | (not fitted.solution.converged))
@@ -41,30 +39,6 @@ def sensitivity(information: Floats, gradient: Floats) -> tuple[Floats, Floats]:
     identified = curvature > NULL_BELOW
     response = gradient @ (axes[:, identified] / curvature[identified]) @ axes[:, identified].T
     return response, ((gradient @ axes[:, ~identified]) ** 2).sum(axis=1) / NULL_BELOW
-
-
-def population_influence(fitted: Fitted, estimates: Callable[[Linking], Floats]) -> Floats:
-    """[fitted row, k]: through the covariates' means and covariances, on which the trait's scale rests."""
-    linking, parameterisation, sample = fitted.linking, fitted.parameterisation, fitted.sample
-    population, here, step = linking.population, estimates(linking), 1e-6
-    own = parameterisation.to_owner[:, parameterisation.classes.ordered(linking.order)]
-    profile = sample.patterns.profile[sample.patterns.of_row]
-    share = (fitted.likelihood.membership.at(fitted.solution.x) @ own)[profile]  # [fitted row, class]
-    share /= sample.weights[sample.rows] @ share + 1e-300
-    terms, influence = sample.covariates.of(fitted.model, "trait_on"), np.zeros((len(profile), len(here)))
-    for c, s, t in np.ndindex(population.covariance.shape):
-        mean, covariance = population.mean.copy(), population.covariance.copy()
-        apart = terms[:, [s, t]] - mean[c, [s, t]]
-        covariance[c, s, t] += step / 2
-        covariance[c, t, s] += step / 2
-        mean[c, s] += step
-        changes = [(replace(population, covariance=covariance), apart.prod(axis=1) - covariance[c, s, t])]
-        if s == t:
-            changes.append((replace(population, mean=mean), apart[:, 0]))
-        for moved, values in changes:
-            slope = (estimates(replace(linking, population=moved)) - here) / step
-            influence += np.outer(share[:, c] * values, slope)
-    return influence
 
 
 def blanked(covariance: Floats, unknown: Bools) -> Floats:
@@ -95,9 +69,8 @@ def degrees_of_freedom(sample: EstimationData, members: Bools) -> float:
     if (design := sample.data.design) is None:
         return np.inf
     rows = np.flatnonzero(sample.rows)[members]
-    psus = len(np.unique(design.psu[rows])) if design.clustered else int(design.counts[rows].sum())
     strata = sample.rows & np.isin(design.strata, design.strata[rows])
-    return min(survey.degrees_of_freedom(design, strata), psus - 1)
+    return min(survey.degrees_of_freedom(design, strata), survey.count_psus(design, rows) - 1)
 
 
 def _variance_of_totals(sample: EstimationData, values: Floats) -> Floats:

@@ -20,7 +20,6 @@ from mixirt.inference.influence import (
     covariance_of,
     degrees_of_freedom,
     interval,
-    population_influence,
     share_interval,
 )
 from mixirt.inference.severity import Severity
@@ -118,7 +117,7 @@ def _shares(fitted: Fitted, severity: Severity, domains: list[Domain]) -> tuple[
         for d in subsamples
     ]
 
-    def nearby(at: Floats, reported: Parameters | None, linking: Linking = linking) -> Floats:
+    def nearby(linking: Linking, at: Floats, reported: Parameters) -> Floats:
         levels, parts = severity.levels(linking, at, reported), []
         for domain, share, widths in zip(subsamples, shares, bandwidths, strict=True):
 
@@ -128,10 +127,11 @@ def _shares(fitted: Fitted, severity: Severity, domains: list[Domain]) -> tuple[
             parts.append(domain.nearby(at, above, share))
         return np.concatenate(parts)
 
-    if severity.on == "theta" and linking.population.covariance.any():
-        direct += population_influence(fitted, lambda moved: nearby(x, None, moved))
-    delta = fitted.delta.of(nearby)
-    covariance = covariance_of(fitted, direct, delta.gradient) + delta.linking_error @ delta.linking_error.T
+    method = fitted.delta.without_averages()
+    delta, (influence, by_x) = method.of(nearby), method.summaries.linearised(sample.patterns)
+    direct += (influence @ delta.by_summary.T)[sample.patterns.profile[sample.patterns.of_row]]
+    covariance = covariance_of(fitted, direct, delta.gradient + delta.by_summary @ by_x)
+    covariance += delta.linking_error @ delta.linking_error.T
     return np.concatenate([share.estimate for share in shares]), covariance
 
 

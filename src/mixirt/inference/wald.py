@@ -129,9 +129,7 @@ def wald(fitted: Fitted, rows: Ints, contrast: Any, value: Any) -> Wald:
     residual = (contrast @ chosen["estimate"].to_numpy() - value) / unit
     contrast = contrast * (se > 0) / unit[:, None]
 
-    delta = fitted.delta.of(
-        lambda x, reported: fitted.estimate_table.values(fitted.linking, x, reported)[rows]
-    )
+    delta = fitted.delta.of(lambda *at: fitted.estimate_table.values(*at)[rows])
     # The rank is the model's, not the design's: a covariance from few PSUs is singular for its own reasons.
     dependence = np.hstack([delta.gradient, delta.linking_error])
     sizes = np.abs(contrast) @ np.linalg.norm(dependence, axis=1)

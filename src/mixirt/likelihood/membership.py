@@ -39,6 +39,7 @@ class Membership:
                 if name in spec.outcomes:
                     self._faces[k, outcomes] = self._takes[k, outcomes.start + spec.outcomes[name]] = 1
         self._used = self._slots >= 0
+        self.slots = self._slots[self._used]
         self._group = np.full(self._first[-1], -1)  # [outcome]: the only group that may take it, if any
         self._group[: len(classes)] = classes.group if classes.groups else -1
         by_choice = zip(self._outcomes.values(), blocks, terms, strict=True)

@@ -1,11 +1,13 @@
 """Standard errors and intervals for anything computed from a fit, by the delta method.
 
-For estimates g(x) with Jacobian G, the covariance is G·V·Gᵀ, where V is that of the free parameters x.
+For estimates g(x) with Jacobian G, the covariance is G·V·Gᵀ, where V is that of the free parameters x,
+together with any summaries of the sample's covariates.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, logit, stdtrit
@@ -14,8 +16,9 @@ from mixirt.arrays import Floats
 from mixirt.estimation.covariance import NULL_BELOW, Covariance, jacobian
 from mixirt.model import Parameters
 from mixirt.results.linking import Linking, median
+from mixirt.results.population_error import Summaries
 
-Quantity = Callable[[Floats, Parameters], Floats]  # of x, and of the parameters on the reported scale
+Quantity = Callable[[Linking, Floats, Parameters], Floats]  # the last is x on the reported scale
 
 _STEP = 1e-6
 _DRAWS = 4000  # of the items' evidence, to see which item gives a median
@@ -25,21 +28,27 @@ _DRAWS = 4000  # of the items' evidence, to see which item gives a median
 class DeltaEstimates:
     estimate: Floats  # [estimate]
     gradient: Floats  # [estimate, parameter]
+    by_summary: Floats  # [estimate, summary]
     linking_error: Floats  # [estimate, k]: a root of the covariance that linking by medians adds
-    parameters: Covariance
+    method: "DeltaMethod"
     unit: Floats | float = 1.0  # the size of a natural change in each
 
     @property
     def covariance(self) -> Floats:
-        sampling = self.gradient @ self.parameters.matrix @ self.gradient.T
+        both = np.hstack([self.gradient, self.by_summary])
+        sampling: Floats = both @ self.method.joint_covariance @ both.T
         return sampling + self.linking_error @ self.linking_error.T
 
     @cached_property
     def se(self) -> Floats:
         """NaN for an estimate that depends on a direction in which the data say next to nothing."""
-        variance = np.maximum((self.gradient @ self.parameters.matrix * self.gradient).sum(axis=1), 0)
-        variance += (self.linking_error**2).sum(axis=1)
-        in_null_space = ((self.gradient @ self.parameters.null_space.T) ** 2).sum(axis=1) / NULL_BELOW
+        both, joint = np.hstack([self.gradient, self.by_summary]), self.method.joint_covariance
+        # The averages' part is added apart, so that a saved fit, which lacks it, has the same last digits.
+        own, averages = np.hsplit(both, [k := len(self.method.x) + sum(self.method.summaries.sizes)])
+        variance = np.vecdot(own @ joint[:k, :k], own)
+        variance += np.vecdot(2 * own @ joint[:k, k:] + averages @ joint[k:, k:], averages)
+        variance = np.maximum(variance, 0) + (self.linking_error**2).sum(axis=1)
+        in_null_space = ((self.gradient @ self.method.covariance.null_space.T) ** 2).sum(axis=1) / NULL_BELOW
         is_undetermined = in_null_space > variance + 1e-12 * self.unit**2
         is_constant = variance < (2e-8 * self.unit) ** 2  # but for rounding
         return np.select([is_undetermined, is_constant], [np.nan, 0], np.sqrt(variance))
@@ -47,16 +56,44 @@ class DeltaEstimates:
 
 @dataclass(frozen=True)
 class DeltaMethod:
-    linking: Linking
-    x: Floats
+    summaries: Summaries
     covariance: Covariance
+    summary_covariance: Floats  # [summary, the parameters and then the summaries]
+
+    @classmethod
+    def of_stored(cls, linking: Linking, x: Floats, covariance: Covariance, stored: list[float]) -> Self:
+        """Without a `stored` covariance of the summaries, they are taken as known."""
+        summaries = Summaries(linking, x)
+        shape = sum(summaries.sizes), len(x) + sum(summaries.sizes)
+        return cls(summaries, covariance, np.reshape(stored, shape) if stored else np.zeros(shape))
+
+    @property
+    def linking(self) -> Linking:
+        return self.summaries.linking
+
+    @property
+    def x(self) -> Floats:
+        return self.summaries.x
+
+    @cached_property
+    def joint_covariance(self) -> Floats:
+        lower = self.summary_covariance
+        return np.block([[self.covariance.matrix, lower[:, : len(self.x)].T], [lower]])
+
+    def without_averages(self) -> "DeltaMethod":
+        """For estimates that do not rest on the sample's average probabilities."""
+        count = sum(self.summaries.sizes)
+        kept = self.summary_covariance[:count, : len(self.x) + count]
+        return DeltaMethod(Summaries(self.linking, self.x), self.covariance, kept)
 
     def of(self, quantity: Quantity, unit: Floats | float = 1.0, items: Sequence[str] = ()) -> DeltaEstimates:
         """`items` may name for each estimate the only item whose own parameters enter it, or ''."""
-        size, parameterisation, lines = len(self.x), self.linking.parameterisation, self._median_lines
+        parameterisation, lines = self.linking.parameterisation, self._median_lines
+        size, end = len(self.x), len(self.joint_covariance)
 
         def linearised(extended: Floats) -> Floats:
-            x, residuals = extended[:size], extended[size:].reshape(len(lines), len(parameterisation.classes))
+            x, linking = extended[:size], self.summaries.moved(extended[size:end])
+            residuals = extended[end:].reshape(len(lines), len(parameterisation.classes))
 
             def pool(stage: int, evidence: Floats) -> Floats:
                 constant, weights, residual_sd = lines[stage]
@@ -64,24 +101,26 @@ class DeltaMethod:
                 pooled += residual_sd * residuals[list(lines).index(stage)]
                 return pooled
 
-            return quantity(x, self.linking.report(parameterisation.unpack(x), pool))
+            return quantity(linking, x, linking.report(parameterisation.unpack(x), pool))
 
-        point = np.pad(self.x, (0, len(lines) * len(parameterisation.classes)))
-        here, directions = linearised(point), np.eye(len(point))
-        direction_of, enters = np.arange(len(point)), np.True_  # [parameter], and [estimate, parameter]
+        point = np.pad(self.x, (0, end - size + len(lines) * len(parameterisation.classes)))
+        here, direction_of = linearised(point), np.arange(len(point))
+        enters = np.True_  # [estimate, coordinate of the point]
         if len(items) and not self.linking.depends_on_items:
             # One difference then serves the first parameter of every item, one the second, and so on.
-            owners = np.array([parameter.item or "" for parameter in parameterisation.constraints.parameters])
-            position = parameterisation.constraints.sets[1]
-            codes = np.unique([*owners, *items], return_inverse=True)[1]
-            keys = np.where(owners == "", -1 - direction_of, position)
-            direction_of = np.unique(keys, return_inverse=True)[1]
-            directions = np.equal.outer(np.arange(direction_of.max() + 1), direction_of) * 1.0
-            enters = (owners == "") | (codes[size:, None] == codes[:size])
-        changes = np.array([linearised(point + _STEP * direction) - here for direction in directions])
-        derivative = changes.T[:, direction_of] / _STEP * enters
-        estimate = quantity(self.x, self.linking.report(parameterisation.unpack(self.x))) if lines else here
-        return DeltaEstimates(estimate, derivative[:, :size], derivative[:, size:], self.covariance, unit)
+            owners = [parameter.item or "" for parameter in parameterisation.constraints.parameters]
+            is_common = np.pad(np.equal(owners, ""), (0, end - size), constant_values=True)
+            position = np.pad(parameterisation.constraints.sets[1], (0, end - size))
+            codes = np.unique([*owners, *[""] * (end - size), *items], return_inverse=True)[1]
+            direction_of = np.unique(np.where(is_common, -1 - direction_of, position), return_inverse=True)[1]
+            enters = is_common | (codes[end:, None] == codes[:end])
+        moved = [linearised(point + _STEP * (direction_of == k)) for k in range(direction_of.max() + 1)]
+        derivative = (np.array(moved) - here).T[:, direction_of] / _STEP * enters
+        if lines:
+            here = quantity(self.linking, self.x, self.linking.report(parameterisation.unpack(self.x)))
+        return DeltaEstimates(
+            here, derivative[:, :size], derivative[:, size:end], derivative[:, end:], self, unit
+        )
 
     @np.errstate(all="ignore")
     def interval(self, estimate: Floats, se: Floats, link: object = "identity") -> tuple[Floats, Floats]:

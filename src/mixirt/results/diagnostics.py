@@ -6,11 +6,13 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Bools, Floats, Ints
 from mixirt.errors import listing
 from mixirt.estimation.covariance import Covariance
+from mixirt.estimation.design_variance import count_psus
 from mixirt.estimation.multistart import UNRESOLVED
 from mixirt.estimation.solution import ExpectedCounts, Solution
+from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.marginal import Integrator
 from mixirt.model.classes.base import EFFECT, SpecialClass
@@ -63,6 +65,35 @@ class Diagnostics:
 
     def in_the_information(self, covariance: Covariance, known: list[Problem]) -> list[Problem]:
         return [*self._held_by_bounds(covariance, known), *self._singular(covariance, known)]
+
+    def in_the_design(self, sample: EstimationData) -> Iterator[Problem]:
+        """The scores of a level's own parameters sum to 0 in it, so within one PSU they show no variance."""
+        if (design := sample.data.design) is None:
+            return
+        parameterisation, patterns, rows = self.parameterisation, sample.patterns, np.flatnonzero(sample.rows)
+        levels: list[tuple[str, Bools, list[Target]]] = []
+        for g, group in enumerate(parameterisation.groups):
+            own: Target = (
+                (None, g + 1, None, None)
+                if parameterisation.classes.are_groups
+                else ("groups", None, group, None)
+            )
+            effect = ("effects", None, None, parameterisation.group_terms[g - 1]) if g else (None,) * 4
+            levels.append(
+                (f"the group {group!r}", patterns.profiles.group[patterns.profile] == g, [own, effect])
+            )
+        for option in parameterisation.model.covariates:
+            names = parameterisation.terms(option).names
+            for column, members, terms in self._levels(option):
+                effects: list[Target] = [("effects", None, None, names[k]) for k in terms]
+                levels.append((f"a level of {column!r}", members, effects))
+        lone = [level for level in levels if count_psus(design, rows[level[1][patterns.of_row]]) < 2]
+        if lone:
+            detail = (
+                f"the people of {listing(dict.fromkeys(name for name, *_ in lone))} lie in one PSU, so the "
+                "design gives no standard error for how they differ from the rest. Merge levels."
+            )
+            yield Problem("level in one PSU", detail, [target for *_, own in lone for target in own])
 
     def _held_by_bounds(self, covariance: Covariance, known: list[Problem]) -> Iterator[Problem]:
         """Slopes can run away together, along a ridge on which doubling any one of them loses much."""
@@ -340,22 +371,23 @@ class Diagnostics:
     def _terms_with_an_extreme_level(self) -> Iterator[tuple[int, int]]:
         """A factor has no finite mean in a level where all give its lowest answers, or its highest."""
         parameterisation, patterns = self.parameterisation, self.likelihood.patterns
-        terms = parameterisation.terms("trait_on")
-        values = patterns.profiles.of(parameterisation.model, "trait_on")
+        for _, members, terms in self._levels("trait_on"):
+            for d, top in np.ndindex(parameterisation.n_factors, 2):
+                items = [d in item.factors for item in parameterisation.items]
+                codes, end = patterns.codes[members][:, items], top * (patterns.sizes[items] - 1)
+                if ((codes < 0) | (codes == end)).all():
+                    yield from ((d, k) for k in terms)
+
+    def _levels(self, option: str) -> Iterator[tuple[str, Bools, Ints]]:
+        """Each level of a categorical covariate: its column, members[pattern], and the terms it enters."""
+        terms, patterns = self.parameterisation.terms(option), self.likelihood.patterns
+        values = patterns.profiles.of(self.parameterisation.model, option)
         for column in terms.columns:
             own = np.flatnonzero([column in (name, name.rpartition("[")[0]) for name in terms.names])
             levels, level = np.unique(values[:, own], axis=0, return_inverse=True)
-            if len(levels) > len(own) + 1:
-                continue  # a measurement
-            for d, top in np.ndindex(parameterisation.n_factors, 2):
-                items = [d in item.factors for item in parameterisation.items]
-                codes, end = patterns.codes[:, items], top * (patterns.sizes[items] - 1)
-                others = np.bincount(
-                    level.ravel()[patterns.profile], ((codes >= 0) & (codes != end)).any(axis=1)
-                )
-                for row in levels[others == 0]:
-                    # The reference level spoils every comparison; any other, only its own.
-                    yield from ((d, k) for k in own[(row > 0) | (row < 0).all()])
+            for k, row in enumerate(levels if len(levels) <= len(own) + 1 else ()):  # not of a measurement
+                # The reference level enters every comparison; any other, only its own.
+                yield column, level.ravel()[patterns.profile] == k, own[(row > 0) | (row < 0).all()]
 
     def _rank_deficiency(self) -> int:
         """At a point picked at random, only the model's structure can make the scores collinear."""

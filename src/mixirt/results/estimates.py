@@ -49,6 +49,8 @@ class EstimateTable:
             [weight, *(weight * (profiles.group == g) for g in range(len(parameterisation.groups)))]
         )
         self._weights /= self._weights.sum(axis=1, keepdims=True)
+        self._n = weight.sum()
+        self._kept: tuple[bytes | None, Floats] = None, np.empty(0)
         self._numbers = range(1, parameterisation.n_classes + 1)
         has_terms = (parameterisation.slots[choice.block].shape[1] > 1 for choice in parameterisation.choices)
         self._varies = any(has_terms) or bool(parameterisation.groups)  # whether shares differ among people
@@ -66,13 +68,38 @@ class EstimateTable:
         shares = self._weights[0] @ self._membership.at(x) @ self.parameterisation.to_reported
         return dict(sorted(zip(linking.numbers.tolist(), shares.tolist(), strict=True)))
 
+    def influence(self, x: Floats) -> tuple[Ints, Floats]:
+        """The places of the average probabilities that differ among people, and influence[profile, place]."""
+        places, columns = [np.empty(0, int)], [np.empty((len(self._weights[0]), 0))]
+        values = self._probabilities(x)
+        for row, weight in enumerate(self._weights if self._varies else ()):
+            apart = (values - weight @ values) * (weight / self._weights[0] / self._n)[:, None]
+            apart = apart[:, : self.parameterisation.to_reported.shape[1] if row else None]
+            varies = np.flatnonzero(np.abs(apart).max(axis=0) * self._n > 1e-9)
+            places.append(row * values.shape[1] + varies)
+            columns.append(apart[:, varies])
+        return np.concatenate(places), np.hstack(columns)
+
+    def _averages(self, x: Floats) -> Floats:
+        """[everyone and then each group, probability]. The last are kept, as most of x does not move them."""
+        key = self.parameterisation.constraints.slots(x)[self._membership.slots].tobytes()
+        if (kept := self._kept)[0] != key:
+            kept = self._kept = key, self._weights @ self._probabilities(x)
+        return kept[1].copy()
+
+    def _probabilities(self, x: Floats) -> Floats:
+        """[profile, reported class and then outcome of a choice]"""
+        by_spec, by_outcome = self._membership.forward(self.parameterisation.constraints.slots(x))
+        return np.hstack([by_spec @ self.parameterisation.to_reported, by_outcome])
+
     @np.errstate(all="ignore")
     def _parts(self, linking: Linking, x: Floats, reported: Parameters) -> list[Part]:
         parameterisation = self.parameterisation
-        by_spec, by_outcome = self._membership.forward(parameterisation.constraints.slots(x))
-        numbers = linking.numbers
+        numbers, averages = linking.numbers, self._averages(x)
+        if linking.share_errors:
+            averages.flat[linking.share_errors[0]] += linking.share_errors[1]
         order = np.argsort(numbers)
-        shares = (self._weights @ by_spec @ parameterisation.to_reported)[:, order]
+        shares = averages[:, order]
         labels = (Label("classes", int(k), "", "share", "", "logit", self._varies) for k in numbers[order])
         parts = [
             self._items(reported),
@@ -84,7 +111,7 @@ class EstimateTable:
             by_group = dict(zip(numbers[order].tolist(), shares[1:].T, strict=True))
             parts += self._groups(linking, reported, by_group)
         for special, number in zip(parameterisation.specials, special_numbers(parameterisation), strict=True):
-            for e in special.estimates(reported, self._membership.by_choice(self._weights[0] @ by_outcome)):
+            for e in special.estimates(reported, self._membership.by_choice(averages[0, len(numbers) :])):
                 label = Label(e.table, number, e.item, e.parameter, e.factor, e.link, self._varies)
                 parts.append((np.array([e.value]), [label]))
         return parts

@@ -17,6 +17,7 @@ from mixirt.results.delta_method import DeltaMethod
 from mixirt.results.diagnostics import Diagnostics
 from mixirt.results.estimates import LABELS, density_at, density_table, usual_range
 from mixirt.results.linking import Linking
+from mixirt.results.population_error import Summaries
 from mixirt.results.problems import Problem, spoiled
 from mixirt.results.record import Classification, Record
 
@@ -89,7 +90,8 @@ class Fitted(Record):
     @cached_property
     def problems(self) -> list[Problem]:
         evident = self.evident_problems
-        return evident + self._diagnostics.in_the_information(self.covariance, evident)
+        later = self._diagnostics.in_the_information(self.covariance, evident)
+        return [*evident, *later, *self._diagnostics.in_the_design(self.sample)]
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -97,7 +99,9 @@ class Fitted(Record):
 
     @cached_property
     def delta(self) -> DeltaMethod:
-        return DeltaMethod(self.linking, self.solution.x, self.covariance)
+        summaries = Summaries(self.linking, self.solution.x, self.estimate_table.influence(self.solution.x))
+        of_summaries = summaries.covariance(self.likelihood, self.sample, self.covariance)
+        return DeltaMethod(summaries, self.covariance, of_summaries)
 
     @cached_property
     def labels(self) -> pd.DataFrame:
@@ -114,7 +118,7 @@ class Fitted(Record):
         labels = self.labels
         tables, items, links = (np.array(labels[name].tolist()) for name in ("table", "item", "link"))
         found = self.delta.of(
-            lambda x, reported: self.estimate_table.values(self.linking, x, reported),
+            self.estimate_table.values,
             labels["unit"].to_numpy(),
             np.where(tables == "items", items, "").tolist(),
         )
@@ -149,7 +153,7 @@ class Fitted(Record):
         parameterisation = self.parameterisation
         points = usual_range(self.linking, self.reported) if theta is None else theta
         found = self.delta.of(
-            lambda x, p: density_at(self.linking, parameterisation.unpack(x), points, p).ravel()
+            lambda linking, x, p: density_at(linking, parameterisation.unpack(x), points, p).ravel()
         )
         lower, upper = self.delta.interval(found.estimate, found.se, "log")
         # Far out in a tail the logarithm's error explodes, and the plain interval is the tighter.

@@ -11,6 +11,7 @@ from mixirt.arrays import Floats
 from mixirt.estimation.covariance import Covariance
 from mixirt.estimation.solution import Solution
 from mixirt.likelihood.quadrature import Quadrature
+from mixirt.results.delta_method import DeltaMethod
 from mixirt.results.fitted import Fitted
 from mixirt.results.linking import Linking
 from mixirt.results.record import Classification
@@ -27,6 +28,7 @@ class GivenFit(Fitted):
         fit.linking, fit.n, fit.notices, fit.has_design = linking, 0, tuple(notices), False
         fit.problems = fit.evident_problems = []
         fit.covariance = Covariance(np.zeros((len(x), len(x))), np.empty((0, len(x))), len(x))
+        fit.delta = DeltaMethod.of_stored(linking, x, fit.covariance, [])
         numbers = sorted(linking.numbers.tolist())
         fit.classification = Classification(numbers, np.zeros((len(numbers), len(numbers))), np.nan)
         values = fit.estimate_table.values(linking, x, fit.reported)[fit.labels["is_average"]]

@@ -43,6 +43,8 @@ class Linking:
     # For a scale that is given, or borrowed from another calibration:
     change: Floats | None = None  # [unit | origin, class, dimension], applied after the usual ones
     norms: Floats | None = None  # [mean | SD, factor] of the population that T-scores refer to
+    # For the delta method: places among the sample's average probabilities, and what to add there.
+    share_errors: tuple[Ints, Floats] | None = None
 
     @classmethod
     def of(cls, parameterisation: Parameterisation, patterns: Patterns, x: Floats) -> Self:

@@ -22,7 +22,7 @@ _SHIFTS = 25
 class Population:
     """For each regular class, in reported order: its size, and its members' centred and scaled covariates.
 
-    It holds only summaries, so that it can be saved, and is taken as known when errors are computed.
+    It holds only summaries, so that it can be saved. `population_error` gives their sampling error.
     """
 
     share: Floats  # [class]

@@ -17,13 +17,14 @@ WARNINGS: dict[str, type[errors.FitWarning]] = {
     "trait on its boundary": errors.BoundaryWarning,
     "correlation on its boundary": errors.BoundaryWarning,
     "singular information": errors.SingularInformationWarning,
+    "level in one PSU": errors.SingularInformationWarning,
     "unidentified model": errors.UnidentifiedWarning,
     "non-convergence": errors.ConvergenceWarning,
     "maximum found once": errors.ConvergenceWarning,
     "coarse grid": errors.ConvergenceWarning,
 }
 # These spoil one estimate or the last decimals. The rest make the model as a whole degenerate.
-_LOCAL = {"estimate on its boundary", "maximum found once", "coarse grid"}
+_LOCAL = {"estimate on its boundary", "level in one PSU", "maximum found once", "coarse grid"}
 
 Target = tuple[str | None, int | None, str | None, str | None]  # table, class, item, parameter; None is any
 LOADING_ON = "loading on "  # before a factor's name, as the parameter of a target
@@ -49,7 +50,7 @@ class Problem(str):
     targets: tuple[Target, ...]
 
     def __new__(cls, kind: str, detail: str, targets: Any = ()) -> Self:
-        problem = super().__new__(cls, f"{kind.capitalize()}: {detail}")
+        problem = super().__new__(cls, f"{kind[0].upper()}{kind[1:]}: {detail}")
         problem.kind, problem.targets = kind, tuple(map(tuple, targets))
         return problem
 

@@ -22,6 +22,7 @@ from mixirt.likelihood.integration import Quadrature
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.model import Model
 from mixirt.results import format_1
+from mixirt.results.delta_method import DeltaMethod
 from mixirt.results.fitted import Fitted
 from mixirt.results.given_fit import GivenFit
 from mixirt.results.linking import Linking
@@ -145,6 +146,7 @@ class _File(Stored):
     parameters: list[tuple[str, FiniteFloat]]  # the unconstrained vector, labelled
     covariance: list[FiniteFloat]  # its lower triangle, row by row
     null_space: list[list[FiniteFloat]]
+    population_covariance: list[FiniteFloat] = []  # as `DeltaMethod.summary_covariance`, row by row
     averages: list[tuple[Number, Number, Number, Number]]  # estimate, se, lower, upper
 
 
@@ -173,6 +175,7 @@ def dumps(fitted: Fitted) -> str:
         parameters=list(zip(labels, solution.x.tolist(), strict=True)),
         covariance=covariance.matrix[np.tril_indices(len(labels))].tolist(),
         null_space=covariance.null_space.tolist(),
+        population_covariance=fitted.delta.without_averages().summary_covariance.ravel().tolist(),
         averages=fitted.averages.tolist(),
     )
 
@@ -222,6 +225,7 @@ def _restore(file: _File) -> Fitted:
         file.effective_params,
         np.inf if file.degrees_of_freedom is None else file.degrees_of_freedom,
     )
+    fitted.delta = DeltaMethod.of_stored(fitted.linking, x, fitted.covariance, file.population_covariance)
     return fitted
 
 

@@ -97,7 +97,7 @@ class Side:
         self.is_known, self.freedom = np.ones(len(names), bool), fitted.covariance.degrees_of_freedom
         if fitted.covariance.matrix.any():
             found = fitted.delta.of(
-                lambda _, p: np.concatenate([a.parameters(p, c) for a in anchors]), items=names
+                lambda *at: np.concatenate([a.parameters(at[-1], c) for a in anchors]), items=names
             )
             self.covariance, self.is_known = found.covariance, np.isfinite(found.se)
 
@@ -274,7 +274,8 @@ def on_new_scale(fitted: Fitted, constants: Floats, norms: Floats) -> Fitted:
     change = change if linking.change is None else linking.change.copy()
     change[..., : constants.shape[1]] *= constants[0]
     change[1, :, : constants.shape[1]] += constants[1]
-    for name in ("reported", "delta", "estimates"):
+    for name in ("reported", "estimates"):
         vars(linked).pop(name, None)
     linked.linking = replace(linking, change=change, norms=norms)
+    linked.delta = replace(fitted.delta, summaries=replace(fitted.delta.summaries, linking=linked.linking))
     return linked

@@ -1,6 +1,7 @@
 """Drawing one replication's data set: covariates, then classes and latent variables, answers and gaps."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -31,6 +32,7 @@ from mixirt.study.spec import DataSpec
 from mixirt.study.traits import Trait, parse_trait, tabulated
 
 MOST_REDRAWS = 100
+_POPULATION = 20  # times the sample's size
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Drawn:
     params: Parameters
     covariates: Covariates
     owner: Ints  # [row]: the regular class whose parameters it follows, or -1
+    other_people: Callable[[], Covariates]  # many, who stand for the population
     redraws: int = 0
 
     @cached_property
@@ -59,16 +62,17 @@ class Drawn:
         return self.table.shares(self.linking, self.parameterisation.pack(self.params))
 
     def population(self, order: list[int], residual: bool = False) -> Population:
-        """That of the drawn covariates; or, with `residual`, of people whose covariates are 0."""
+        """That from which the covariates come; or, with `residual`, of people whose covariates are 0."""
         true = self.parameterisation
         found = Population.of(true, self._profiles, true.pack(self.params), true.classes.ordered(order))
         return Population.at_zero(true, found.share) if residual else found
 
     @cached_property
     def _profiles(self) -> Patterns:
-        """The covariates, without the answers."""
-        n = len(self.owner)
-        return Patterns.collapse(np.zeros((n, 1), np.int8), np.array([2]), np.ones(n), self.covariates)
+        """The population's covariates, without answers."""
+        covariates = self.other_people()
+        n = len(covariates)
+        return Patterns.collapse(np.zeros((n, 1), np.int8), np.array([2]), np.ones(n), covariates)
 
     @property
     def checksum(self) -> int:
@@ -125,7 +129,15 @@ def draw(condition: Condition, replication: int, attempt: int = 0) -> Drawn:
     frame = answers.join(covariates.frame[list(spec.covariates)])
     data = Responses(frame, items, codes=range(most))
     data.truth = truth_table(Linking.plain(parameterisation), params, people, as_reported=False)
-    return Drawn(data, parameterisation, params, terms, parameterisation.owners[people.spec])
+
+    def other_people() -> Covariates:
+        if not covariates_of(model):
+            return terms
+        many = spec.model_copy(update={"n": _POPULATION * spec.n})
+        own = stream(condition.seed_for(replication, "population"))
+        return parameterisation.schema.covariates(_covariates(many, model, own))
+
+    return Drawn(data, parameterisation, params, terms, parameterisation.owners[people.spec], other_people)
 
 
 def _with_first_variable(

@@ -160,6 +160,8 @@ class SpecialClass(ABC):
     def set_given(self, params: Parameters, given: Mapping[str, Any]) -> None:
         """Fill in its other blocks."""
         if self.chance and "chance" in given:
+            if not len(self._right_answers):
+                raise ModelError("'chance' is that of binary items, and the model has none. Leave it out.")
             self._set_chance(params, float(checked_values(given["chance"], "chance", (), 0, 1)))
 
     def _set_chance(self, params: Parameters, chance: float) -> None:

@@ -125,6 +125,8 @@ class Zero(SpecialClass):
     def given_shares(self, given: Mapping[str, Any], n_groups: int) -> Floats:
         """With several states: from each one's share and one odds ratio, by proportional fitting."""
         if self.states.shape[1] == 1:
+            if "zero_odds_ratio" in given:
+                raise ModelError("'zero_odds_ratio' needs several factors and zero_inflated='each'.")
             return super().given_shares(given, n_groups)
         ratio = checked_values(given.get("zero_odds_ratio", 1), "zero_odds_ratio", (), 1e-9)
         count = self.states.sum(axis=1)
