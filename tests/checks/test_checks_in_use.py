@@ -361,3 +361,14 @@ def test_a_latent_class_model_of_letters_says_that_its_sums_rest_on_the_labels(t
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "Answers by class" in page
     assert "Mean answers by class" not in page
+
+
+def test_the_all_zero_share_goes_by_the_codes_of_nominal_items():
+    truth = {"thresholds": [[b - 0.5, b + 0.5] for b in np.linspace(-1, 1, 6)], "discrimination": 1.6}
+    frame = mx.simulate("graded", truth, 2000, seed=1).frame
+    frame["item1"] = 2 - frame["item1"]
+    frame.iloc[:400] = 0
+    model = mx.Model({"*": "graded", "item1": "nominal"}, zero_inflated=True)
+    found = mx.fit(model, frame).check().all_zero
+    assert found.observed == pytest.approx((frame == 0).all(axis=1).mean())
+    assert found.expected == pytest.approx(found.observed, abs=1e-4)

@@ -149,3 +149,13 @@ def test_a_table_of_mixed_families(answers, first, other):
             mx.calibrated(fit.items)
     else:
         assert_scores(mx.calibrated(fit.items), answers, fit.score()["theta"])
+
+
+def test_warm_s_estimate_leaves_out_a_speeded_person_s_guesses():
+    table = {"item": [f"q{k}" for k in range(20)], "a": [1.5] * 20, "b": np.resize([-1.5, -0.5, 0.5], 20)}
+    fit = mx.calibrated(table, population={"speeded_share": 0.3, "onset_mean": 13, "chance": 0.01})
+    answers = dict(zip(table["item"], [1] * 11 + [0] * 9, strict=True))
+    before = mx.calibrated(table).score(answers, "wle", items=table["item"][:12])
+    found = fit.score(answers, "wle")
+    assert found["p_speeded"].item() > 0.99
+    np.testing.assert_allclose(found[["theta", "se"]], before[["theta", "se"]], atol=1e-3)

@@ -171,3 +171,34 @@ def test_a_sum_without_its_stems_says_that_it_leaves_out_the_skip_rule():
     fit = mx.fit("2pl", mx.Responses(frame, asked_if={"item3:item6": "item1,item2"}))
     with pytest.warns(mx.MixirtWarning, match="lacks a stem of item3, item4, item5 and item6"):
         fit.crosswalk("item1,item2", "item3:item6")
+
+
+def test_a_crosswalk_between_opposed_instruments_matches_high_with_low():
+    table = BANK.assign(factor=["distress"] * 5 + ["calm"] * 4)
+    fit = mx.calibrated(table, "graded", population={"correlations": -0.85})
+    walk, people = fit.crosswalk("q0:q4", "q5:q8"), fit.simulate(100_000).frame
+    source, target = people.iloc[:, :5].sum(axis=1), people.iloc[:, 5:].sum(axis=1)
+    assert walk["equivalent"].is_monotonic_decreasing
+    assert walk["equivalent"][source].mean() == pytest.approx(target.mean(), abs=0.1)
+
+
+def test_a_sum_that_falls_with_the_trait_has_no_cut_off_and_a_mixed_one_is_named():
+    fit = mx.calibrated({"item": list("pqrstu"), "a": [-1, -2, -1.5, 2, 2, 2], "b": [0, 1, -1] * 2})
+    with pytest.raises(mx.ModelError, match="falls as the trait rises"):
+        fit.short_form(2, items=list("pqr"), cutoff=1)
+    for ask in (fit.score_table, lambda: fit.short_form(3)):
+        with pytest.warns(mx.MixirtWarning, match="slopes of p, q and r are negative"):
+            ask()
+
+
+@pytest.mark.parametrize("nominal", ["q0", "q7"], ids=["stem", "follow-up"])
+def test_a_skip_rule_goes_by_a_nominal_item_s_lowest_code_and_not_its_lowest_slope(nominal):
+    frame = mx.calibrated(BANK, "graded").simulate(2000).frame
+    frame[nominal] = 2 - frame[nominal]
+    frame = frame.mask(np.outer(frame["q0"] == 0, np.arange(9) >= 6))
+    data = mx.Responses(frame, asked_if={"q6:q8": "q0"})
+    fit = mx.fit(mx.Model({"*": "graded", nominal: "nominal"}), data)
+    drawn = fit.simulate(200_000).frame.astype(float).fillna(0)
+    drawn[nominal] = 2 - drawn[nominal]
+    shares = np.bincount(drawn.sum(axis=1).astype(int), minlength=19) / len(drawn)
+    np.testing.assert_allclose(fit.score_table()["share"], shares, atol=0.003)

@@ -82,8 +82,9 @@ class FitScoring(Result[Fitted]):
 
         Returns:
             For each `score` of the source: the trait as in `score_table`; the target's `equivalent` score,
-            which has the same percentile; and the mean and SD of what such people score there, `expected`
-            and `expected_sd`. Columns that begin with `raw_` give sums of codes that do not start at 0.
+            which has the same percentile, counted from the top if the two sums correlate negatively; and the
+            mean and SD of what such people score there, `expected` and `expected_sd`. Columns that begin with
+            `raw_` give sums of codes that do not start at 0.
 
         Examples:
             >>> import mixirt as mx
@@ -187,6 +188,7 @@ class FitScoring(Result[Fitted]):
             aims = [short_forms.Aim.of(tables, d, on_it, ends, on) for d, on_it in by_factor.items()]
             form = short_forms.chosen_items(aims, len(specs), pool, kept, length)
             loss = short_forms.loss_table(tables, aims, form, pool)
+            give_notices(tables.notices(pool))
             return ShortForm([specs[j].name for j in form], loss, tables.table(form))
 
     def plot_item_information(

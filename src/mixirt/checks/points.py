@@ -134,6 +134,7 @@ class Points:
         self.category = np.arange(len(self.item)) - self.lowest[self.item]  # [cell]
         self.n_merged = patterns.sizes - self.sizes  # [item]: the categories that it lost
         category = np.concatenate(merged).astype(patterns.codes.dtype)
+        self.floor = category[first]  # [item]: the category of its lowest code, as the zero class answers
         self._merge = summed(np.repeat(self.lowest, patterns.sizes) + category, np.ones(len(category)))
         self._by_item = summed(self.item, np.ones(len(self.item)))
         self.codes = np.where(self._answers >= 0, category[first + self._answers], -1)  # [pattern, item]

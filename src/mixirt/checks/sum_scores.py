@@ -48,7 +48,7 @@ class SumScores:
         self._score = np.zeros(len(points.codes), np.intp)  # [pattern]
         for item, codes in enumerate(points.codes.T):
             self._score += np.append(self._item_score[points.cells(item)], 0)[codes]
-        self._all_zero = points.codes.max(axis=1) <= 0
+        self._all_zero = ((points.codes < 0) | (points.codes == points.floor)).all(axis=1)
         highest = self._item_score[points.lowest + points.sizes - 1]
         self._count = int((self._forms.answered @ highest).max()) + 1  # of possible sums
         self._length = self._count | 1  # odd, so that even chances give no transform of zero
@@ -137,7 +137,7 @@ class SumScores:
     def _zero_chance(self) -> Floats:
         """[form]"""
         points, forms = self._points, self._forms
-        chance, logs = np.empty(len(forms.weight)), np.log(points.prob[points.lowest])
+        chance, logs = np.empty(len(forms.weight)), np.log(points.prob[points.lowest + points.floor])
         for rows in runs(len(chance), _VALUES_AT_ONCE // logs.shape[1] + 1):
             answered, place = distinct_rows(forms.answered[rows])
             chance[rows] = np.vecdot(np.exp(answered @ logs)[place], points.prior[forms.profile[rows]])

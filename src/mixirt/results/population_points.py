@@ -58,8 +58,8 @@ class PopulationPoints:
             for gated, stems in parameterisation.schema.coding.skip_rules
             if set(stems) <= set(items) and set(gated) & set(items)
         ]
-        prob = [self._probabilities(j)[np.argsort(every[j])] for j in items]
-        joint = sum_distribution([np.sort(every[j]) // stride for j in items], prob, rules) * self.prior
+        prob = [self._probabilities(j) for j in items]
+        joint = sum_distribution([every[j] // stride for j in items], prob, rules) * self.prior
         possible = np.flatnonzero(joint.sum(axis=1))
         return stride * possible, joint[possible]
 

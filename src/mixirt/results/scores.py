@@ -101,8 +101,10 @@ class Scorer:
                 beside = " and at most one further latent variable" * (most > 1)
                 raise ModelError(f"method={method!r} needs a model with one factor{beside}. Use 'eap'.")
             likeliest = (by_spec @ parameterisation.to_owner).argmax(axis=1)
-            estimator = self._modes if method == "map" else self._weighted_likelihood
-            columns["theta"], columns["se"] = estimator(likeliest)
+            found = (
+                self._modes(likeliest) if method == "map" else self._weighted_likelihood(likeliest, by_spec)
+            )
+            columns["theta"], columns["se"] = found
             columns = {k: v for k, v in columns.items() if not k.startswith(("theta_", "se_"))}
         return self.rows.table({name: values[self.rows.patterns.of_row] for name, values in columns.items()})
 
@@ -118,10 +120,14 @@ class Scorer:
         return self._on_scale(rule.axes[0].nodes[0], likeliest, place, curvature / _FINE**2)
 
     @np.errstate(all="ignore")
-    def _weighted_likelihood(self, likeliest: Ints) -> tuple[Floats, Floats]:
+    def _weighted_likelihood(self, likeliest: Ints, by_spec: Floats) -> tuple[Floats, Floats]:
         """Warm's estimate solves (log L)' + J / 2I = 0, so it is the peak of log L + ∫ J / 2I."""
         parameterisation, codes = self.linking.parameterisation, self.rows.patterns.codes
         params, lowest = parameterisation.unpack(self.x), parameterisation.first_cells
+        # An answer that is more likely than not a guess, as in a speeded class, says nothing of the trait.
+        within = by_spec * (parameterisation.owners == likeliest[:, None])  # [pattern, spec]
+        guessed = within @ (parameterisation.answer_slots[:, lowest] >= 0)
+        codes = np.where(guessed > within.sum(axis=1, keepdims=True) / 2, -1, codes)
         place, information = np.empty((2, len(codes)))
         for c in np.unique(likeliest).tolist():
             theta = params.mean[c] + params.sd[c] * _WLE_NODES[:, None]

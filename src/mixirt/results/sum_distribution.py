@@ -16,7 +16,7 @@ Rules = Sequence[tuple[list[int], list[int]]]  # gated items and stems; each aft
 @compiled
 def with_item(chances: Floats, scores: Ints, prob: Floats) -> Floats:
     """Lord and Wingersky's step: chances[score, point] of a sum, once it takes in prob[category, point]."""
-    longer = np.zeros((len(chances) + scores[-1], chances.shape[1]))
+    longer = np.zeros((len(chances) + scores.max(), chances.shape[1]))
     for total in range(len(chances)):
         for category in range(len(scores)):
             row = total + scores[category]
@@ -26,7 +26,7 @@ def with_item(chances: Floats, scores: Ints, prob: Floats) -> Floats:
 
 
 def sum_distribution(scores: list[Ints], prob: list[Floats], rules: Rules) -> Floats:
-    """chances[score, point], from each item's scores and prob[category, point], with skips counted lowest.
+    """chances[score, point], from each item's scores and prob[category, point]. A skip counts as category 0.
 
     The recursion is kept apart for each set of the rules in hand that some stem's answer has opened.
     """

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from mixirt.arrays import Floats
 from mixirt.errors import ModelError, listing
 from mixirt.results.population_points import PopulationPoints
 from mixirt.scoring.t_scores import with_t_scores
@@ -38,12 +39,32 @@ class ScoreTables(PopulationPoints):
         """Where the sum of these items is not what a reader would take it for."""
         if ranked := self._ranked_answers(items):
             yield f"The sum gives these points to the nominal items' answers. {'; '.join(ranked)}."
+        if opposed := self._opposed(items):
+            yield (
+                f"The slopes of {listing(opposed)} are negative, so in this sum they cancel the other items. "
+                "An item worded the other way round belongs in `reverse`."
+            )
         coding = self.parameterisation.schema.coding
         without_stems = {
             j for gated, stems in coding.skip_rules if not set(stems) <= set(items) for j in gated
         }
         if names := [coding.items[j] for j in items if j in without_stems]:
             yield f"This sum lacks a stem of {listing(names)}, so it is as if everyone were asked them."
+
+    def rises_with(self, items: Sequence[int], values: Floats, counted: Floats | float = 1.0) -> bool:
+        """Whether the items' sum correlates positively with values[point], over the points `counted`."""
+        return bool(np.cov(self.moments(items)[0], values, aweights=self.prior * counted)[0, 1] >= 0)
+
+    def _opposed(self, items: Sequence[int]) -> list[str]:
+        """Those whose slope on a factor is negative, while others' is positive."""
+        slopes, specs = self.draw.params.slope[0], self.parameterisation.items
+        ordered = [j for j in items if specs[j].family.has_thresholds and len(specs[j].factors) == 1]
+        rising = {specs[j].factors for j in ordered if slopes[j, specs[j].factors[0]] > 0}
+        return [
+            specs[j].name
+            for j in ordered
+            if specs[j].factors in rising and slopes[j, specs[j].factors[0]] < 0
+        ]
 
     def _ranked_answers(self, items: Sequence[int]) -> list[str]:
         """The points for each answer, as in 'q1: A = 1, B = 0', where they do not follow the codes."""
@@ -66,8 +87,11 @@ class ScoreTables(PopulationPoints):
         table, other = self.table(source), self.table(target)
         share, step = table["share"].to_numpy(), other["score"].iloc[1]
         edges = np.append(0, other["share"].cumsum()), np.append(-0.5, other.index + 0.5) * step
-        equivalent = np.interp(share.cumsum() - share / 2, *edges).clip(0, other["score"].max())
         (score, joint), (mean, variance) = self.joint(source), self.moments(target)
+        percentile = share.cumsum() - share / 2
+        if not self.rises_with(source, mean):  # as from distress to well-being
+            percentile = 1 - percentile
+        equivalent = np.interp(percentile, *edges).clip(0, other["score"].max())
         expected, square = (joint @ own / joint.sum(axis=1) for own in (mean, variance + mean**2))
         found = {
             "equivalent": equivalent,

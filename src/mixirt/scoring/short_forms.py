@@ -44,6 +44,12 @@ class Aim:
             theta = mean + sd * np.linspace(-5, 5, 51)
             weight = weight * draw.density(theta)[:, factor]
         else:
+            is_of_the_sum = on == "score" or len(ends) == 1
+            if is_of_the_sum and not tables.rises_with(pool, *(own[:, 1 + factor] for own in tables.outputs)):
+                raise ModelError(
+                    "The sum of these items falls as the trait rises, so it has no cut-off above which "
+                    "people are cases. Give the items with negative slopes in `reverse`, and fit again."
+                )
             given, ends = ends, _as_theta(tables, factor, pool, ends, on)
             if not (np.abs(ends - mean) < _FARTHEST * sd).all():
                 raise ModelError(
