@@ -118,9 +118,18 @@ def test_people_in_one_psu_get_no_standard_errors():
     assert grouped.trait.query("parameter == 'mean'")["se"].isna().tolist() == [False, True]
     assert regressed.effects["se"].isna().all() and regressed.items["se"].notna().all()
 
+    for ask in (lambda: mx.lrt(fit("2pl", read(frame)), regressed), grouped.dif):
+        with pytest.raises(mx.ModelError, match="lie in one PSU"):
+            ask()
+    with pytest.raises(mx.DataError, match="lie in one PSU"):
+        fit(data=read(frame)).three_step("site")
+    crossed = fit(mx.Model("2pl", trait_on=["site", "income", "site:income"]), read(frame))
+    assert crossed.effects["se"].isna().tolist() == [True, False, True]
+
+    frame["weight"] = (100 * frame["weight"]).round()
     for zone in range(10):
-        frame[f"rep{zone}"] = frame["weight"] * np.where(frame["stratum"] == zone, 2 * frame["psu"], 1)
-    replicated = fit(data=plain(frame, weight="weight", replicates="rep*", replicate_method="jk2"))
+        frame[f"rep{zone}"] = frame["weight"] * np.where(frame["stratum"] == zone, 0.5 + frame["psu"], 1) // 1
+    replicated = fit(data=plain(frame, weight="weight", replicates="rep*", replicate_scale=4))
     assert replicated.prevalence(1, by="site")["se"].isna().tolist() == [False, False, True]
     with pytest.raises(mx.DataError, match="positive"):
         plain(frame, weight="weight", replicates="rep*", replicate_scale=0)

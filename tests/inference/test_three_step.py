@@ -186,3 +186,13 @@ def test_more_levels_than_the_design_can_test():
         result = found.three_step(outcomes="town")
     assert result.tests["p_value"].isna().all()
     assert result.means["se"].notna().all()
+
+
+def test_an_outcome_may_follow_the_trait_differently_among_speeded_people():
+    truth = {"difficulty": np.tile([-1.5, -0.5, -1, 0], 3), "discrimination": 1.7, "speeded_share": 0.25}
+    model = mx.Model("2pl", speeded=True)
+    drawn = mx.simulate(model, truth | {"onset_mean": 7, "onset_sd": 1.4, "chance": 0.2}, 12_000, seed=1)
+    noise = np.random.default_rng(0).normal(0, 0.5, 12_000)
+    frame = drawn.frame.assign(outcome=np.where(drawn.truth["class"] == 1, drawn.truth["theta"], 0) + noise)
+    means = mx.fit(model, mx.Responses(frame, "item*"), starts=1).three_step(outcomes="outcome").means
+    assert (means["estimate"].abs() < 3 * means["se"]).all() and (means["se"] < 0.05).all()

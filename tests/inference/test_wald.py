@@ -80,3 +80,13 @@ def test_groups_are_compared_through_their_table():
 def test_refusals(ask, message):
     with pytest.raises(mx.ModelError, match=message):
         ask(with_covariates())
+
+
+def test_known_groups_shares_are_tested_as_a_multinomial_s():
+    found = fit(mx.Model("2pl", groups="region"), plain())
+    share = found.classes["share"].to_numpy()
+    test = found.wald(found.classes, equal=True)
+    assert (test.df, test.statistic) == (
+        2,
+        pytest.approx(found.n * ((share - 1 / 3) ** 2 / share).sum(), rel=0.01),
+    )

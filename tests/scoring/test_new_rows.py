@@ -116,7 +116,7 @@ def test_scored_answers_are_not_scored_again(scores, options):
     np.testing.assert_array_equal(mx.Responses(scores, key=KEY).values, scores)
     ones, recipe = pd.DataFrame(1, [0], scores.columns), fit.record.parameterisation.schema.recipe
     with pytest.raises(mx.DataError, match="may be scores"):
-        fit.score(ones)
+        fit.score(scores[:1].assign(item1=0))
     assert mx.Responses(ones, recipe=recipe, codes="0:1").values.sum() == 8
     assert mx.Responses(ones, recipe=recipe, codes="1:4").values.sum() == KEY.count("1")
 
@@ -159,3 +159,56 @@ def test_warm_s_estimate_leaves_out_a_speeded_person_s_guesses():
     found = fit.score(answers, "wle")
     assert found["p_speeded"].item() > 0.99
     np.testing.assert_allclose(found[["theta", "se"]], before[["theta", "se"]], atol=1e-3)
+
+
+def test_a_model_whose_words_fall_takes_numbers_in_turn_and_refuses_words_of_no_known_direction(answers):
+    falling = pd.CategoricalDtype(WORDS[::-1], ordered=True)
+    fit = mx.fit("graded", worded(answers, WORDS).astype(falling))
+    assert_scores(fit, mx.Responses(3 - answers, order="0,1,2,3"), fit.score()["theta"])
+    italian = ["Mai", "Raramente", "Spesso", "Sempre"]
+    with pytest.raises(mx.DataError, match="Recode them to the model's words"):
+        fit.score(mx.Responses(worded(answers, italian), order=italian))
+
+
+def test_a_label_beyond_the_scale_is_not_saved_and_hides_no_direction(answers, labelled, tmp_path):
+    labels = dict(enumerate(WORDS, 1)) | {9: "Ann Lee told me so"}
+    mx.fit("graded", labelled(answers + 1, labels, codes="1:4")).save(tmp_path / "model.json")
+    assert "Ann Lee" not in (tmp_path / "model.json").read_text()
+    with pytest.raises(mx.DataError, match="coded the other way round"):
+        mx.fit("graded", answers + 1).score(
+            labelled(4 - answers, dict(enumerate(WORDS[::-1], 1)) | {9: "Other"})
+        )
+
+
+def test_a_count_in_a_label_is_part_of_its_meaning(answers, labelled):
+    fit = mx.fit(
+        "graded", labelled(answers, dict(enumerate(["Never", "1 time", "2 times", "3 or more times"])))
+    )
+    patient = answers[:1] * 0 + [3, 3, 3, 3, 0]
+    reworded = labelled(patient, dict(enumerate(["Never", "Once", "Twice", "3 times or more"])))
+    assert_scores(fit, reworded, fit.score(patient)["theta"])
+
+
+def test_one_pupil_s_options_are_keyed_or_refused(scores, options):
+    fit, pupil = mx.fit("rasch", mx.Responses(options, key=KEY)), options[:1] * 0 + 1
+    assert_scores(fit, pupil, mx.fit("rasch", scores).score(1 * (pupil == np.array(list(KEY), int)))["theta"])
+    with pytest.raises(mx.DataError, match="Give the `key`"):
+        fit.score(mx.Responses(pupil, codes="1:4"))
+
+
+def test_booleans_are_0_and_1_in_a_reversed_model(scores):
+    fit = mx.fit("2pl", mx.Responses(scores, reverse="item*"))
+    assert_scores(fit, scores == 1, fit.score()["theta"])
+
+
+def test_words_are_read_though_the_calibration_never_used_an_item_s_lowest_codes(answers):
+    answers = answers.assign(appetite=answers["appetite"].clip(lower=2))
+    fit = mx.fit("graded", answers)
+    assert_scores(fit, mx.Responses(worded(answers, WORDS), order=WORDS), fit.score()["theta"])
+
+
+def test_simulated_words_keep_their_order_and_numbers_stay_numbers(answers, scores):
+    drawn = mx.fit("graded", mx.Responses(worded(answers, WORDS), order=WORDS)).simulate(300).frame
+    assert list(drawn["interest"].cat.categories) == WORDS
+    drawn = mx.fit("2pl", mx.Responses(2 - scores, order=[2, 1])).simulate(300).frame
+    assert set(drawn["item1"]) == {1, 2}

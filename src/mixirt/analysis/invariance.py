@@ -160,6 +160,12 @@ class InvarianceTests:
     def _partial(self, larger: str) -> Fitted:
         """Free items from the scalar model towards a `larger` one, with Holm's level over the items."""
         current, anchors = self.fits["scalar"], list(self._columns)
+        if any(item.family.common_steps for item in current.parameterisation.items):
+            self.notes.append(
+                "A rating scale's steps are common to its items, so the partial model cannot free them. If "
+                "it is still rejected, the steps may differ: do not compare its means, and use 'graded' or "
+                "'gpcm'."
+            )
         slopes, parameters = ([SLOPE], "thresholds") if larger == "metric" else ([], "all")
         while True:
             for item in self._ranked(current, self.fits[larger], anchors)[:_CANDIDATES]:

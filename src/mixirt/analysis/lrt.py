@@ -26,6 +26,7 @@ from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.parallel import cores, parallel_map
 from mixirt.results.fitted import Fitted
+from mixirt.results.problems import LONE_LEVEL
 from mixirt.results.simulation import as_asked, draw_answers, draw_people
 
 LEVEL = 0.05  # the bootstrap stops once it is clear on which side of this the p-value lies
@@ -189,8 +190,11 @@ def _design_effects(inner: Fitted, outer: Fitted) -> Floats:
     Where the added parameters vanish in the null there are no such directions, and the null's mean serves.
     """
     df = outer.n_params - inner.n_params
-    if on_boundary(inner, outer) is None:
+    if (is_halved := on_boundary(inner, outer)) is None:
         return np.full(df, inner.effective_params / inner.n_params)
+    for problem in () if is_halved else outer.problems:
+        if problem.kind == LONE_LEVEL:
+            raise ModelError(f"There is no likelihood-ratio test, because {problem.detail}")
     within = jacobian(embedding(inner.parameterisation, outer.parameterisation), inner.solution.x)
     tested, own = null_space(within.T, rcond=1e-6), outer.covariance
     assert own.inverse_information is not None and own.without_design is not None

@@ -98,7 +98,11 @@ def simulated(
     key = recipe.key if are_binary_options(recipe.key) else {}
     for item in coding.items:
         if item in order:
-            answers[item] = answers[item].astype(object).map(recipe.words(item))
+            answers[item] = words = answers[item].astype(object).map(recipe.words(item))
+            if all(word.isdigit() for word in order[item]):
+                answers[item] = pd.to_numeric(words)
+            elif item not in recipe.lettered:
+                answers[item] = pd.Categorical(words, order[item], ordered=True)
         elif key.get(item) == ("0",):
             answers[item] = 1 - answers[item]
     data = Responses(

@@ -1,6 +1,6 @@
 """Covariates as a design matrix, and known groups."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import Self
 
@@ -46,6 +46,24 @@ class Terms(BaseModel):
         """Those of a column's terms, or of an interaction's."""
         owners = [owner for owner in self.columns for _ in self._names(owner)]
         return [position for position, owner in enumerate(owners) if owner == column]
+
+    def levels_in(self, values: Floats) -> Iterator[tuple[str, Bools, list[int]]]:
+        """From values[row, term], each level of a column: the column, members[row], and the terms it enters.
+
+        The reference level enters all of its column's terms, and any other only its own.
+        """
+        centred = values - values.mean(axis=0)
+        for column in self.columns:
+            own = np.array(self.positions(column))
+            levels, level = np.unique(centred[:, own], axis=0, return_inverse=True)
+            for k, row in enumerate(levels if len(levels) <= len(own) + 1 else ()):  # not of a measurement
+                yield column, level.ravel() == k, own[(row > 0) | (row < 0).all()].tolist()
+
+    def crossed_with(self, column: str) -> list[int]:
+        """The positions of the terms in which a column interacts with others."""
+        return [
+            k for name, parts in self.interactions.items() if column in parts for k in self.positions(name)
+        ]
 
     def _parts(self, column: str) -> tuple[str, ...]:
         return self.interactions.get(column, (column,))

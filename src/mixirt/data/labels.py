@@ -82,13 +82,15 @@ def same_answers(first: Mapping[int, str], second: Mapping[int, str]) -> dict[in
 
 
 def _gist(label: str) -> str:
-    phrase = first_phrase(label) if re.search(r"[^\W\d]", label) else label
+    """A label that begins with a count, as in '2 times', says nothing without it."""
+    is_count = re.match(r"\d+\s*[^\W\d]", label) and not polarity(label)
+    phrase = first_phrase(label) if re.search(r"[^\W\d]", label) and not is_count else label
     return {0: "no", 1: "yes", None: phrase}[yes_no(phrase)]
 
 
 def direction(words: Mapping[int, str]) -> int:
-    """1 if the words rise with their codes, -1 if they fall, and 0 if their ends do not tell."""
-    rise = polarity(words[max(words)]) - polarity(words[min(words)]) if words else 0
+    """1 if the words rise with their codes, -1 if they fall, and 0 if they do not tell."""
+    rise = sum((2 * rank + 1 - len(words)) * polarity(words[code]) for rank, code in enumerate(sorted(words)))
     return (rise > 0) - (rise < 0)
 
 

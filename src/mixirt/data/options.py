@@ -111,10 +111,13 @@ def are_binary_options(key: Mapping[str, tuple[str, ...]]) -> bool:
 
 
 def are_scored(
-    table: Table, key: Mapping[str, tuple[str, ...]], codes: tuple[int, ...], is_saved: bool
+    table: Table, key: Mapping[str, tuple[str, ...]], codes: tuple[int, ...], saved: Mapping[str, Any]
 ) -> bool:
-    """Whether the keyed items hold scores of 0 and 1, and not options. Stated `codes` settle it."""
-    if are_binary_options(key):
+    """Whether the keyed items hold scores of 0 and 1, and not options. Stated `codes` settle it.
+
+    `saved` is a model's whole key, if `key` comes from there.
+    """
+    if are_binary_options(saved or key):
         return False
     seen: set[Cell] = set()
     telling = 0
@@ -129,10 +132,11 @@ def are_scored(
         return codes == (0, 1)
     if len(seen) == 2 and telling >= _TELLING_SCORES:
         return True
-    if seen and is_saved:
+    if 0 in seen and saved:
         raise DataError(
             f"The answers to {listing(key)} are all 0 or 1, so they may be scores and not the options that "
-            'the key scores. For scores, give codes="0:1". For options, list them all, as in codes="1:5".'
+            'the key scores. For scores, read them with codes="0:1". For options, read them with the key, '
+            'and list them all, as in codes="0:4".'
         )
     return False
 

@@ -1,7 +1,7 @@
 """How cells become answers, kept so that new rows are read alike."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -47,6 +47,14 @@ class Recipe(BaseModel):
     def words(self, item: str) -> dict[int, str]:
         """What an item's codes stand for, as far as the data said."""
         return dict(enumerate(self.order[item])) if item in self.order else self.labels.get(item, {})
+
+    def on_scales(self, codes: Mapping[str, Collection[int]]) -> Self:
+        """Without the labels of other codes than these. Such a label may be what one person wrote."""
+        labels = {
+            item: {code: word for code, word in own.items() if code in codes.get(item, ())}
+            for item, own in self.labels.items()
+        }
+        return self if labels == self.labels else self.model_copy(update={"labels": labels})
 
     def valid_codes(self, item: str) -> tuple[int, ...]:
         """An item's declared codes, if it has any."""

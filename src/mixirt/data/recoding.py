@@ -37,7 +37,11 @@ def as_coded(data: Responses, recipe: Recipe, coding: Coding, is_table: bool) ->
         column = position[name]
         typed = data.typed[:, column]
         used = set(tally(typed))
-        codes = _codes(data, name, used, recipe, item, offered[item], is_table)
+        # The calibration may have used only some of the test's codes in this item.
+        is_partial = len(offered[item]) < len(data.recipe.order.get(name, ())) == len(coding.valid)
+        codes = _codes(
+            data, name, used, recipe, item, coding.valid if is_partial else offered[item], is_table
+        )
         if changed := {code: codes[code] for code in used if codes.get(code, code) != code}:
             if not moved:
                 coded.typed, coded.values = data.typed.copy(order="F"), data.values.copy(order="F")
@@ -72,17 +76,21 @@ def _codes(
     own, saved = data.recipe.words(name), recipe.words(item)
     same = same_answers(own or {code: str(code) for code in used}, saved)
     is_opposed = direction(own) * direction(saved) < 0
-    is_alike = own and same and not is_opposed and all(code == new for code, new in same.items())
-    if used <= same.keys() or is_alike:
+    stay = all(code == new for code, new in same.items())
+    is_whole = len(same) >= min(len(own), len(saved))  # one word in common is too little to move a code by
+    if (used <= same.keys() and (stay or is_whole)) or (own and same and stay and not is_opposed):
         return same
+    remedy = _REMEDY
     is_labelled = name in data.table.source.value_labels  # and not yes or no in words, which have no codes
     if name in data.recipe.lettered:
         if is_table and not saved and scale[0] == 0:
             return {}
     elif name in data.recipe.order:
-        is_down = direction(saved) * (direction(own) or 1) < 0
-        by_rank = dict(zip(own, scale[::-1] if is_down else scale, strict=False))
-        if len(own) == len(scale) and same.items() <= by_rank.items():
+        by_rank = dict(zip(own, scale[::-1] if is_opposed else scale, strict=False))
+        if direction(saved) < 0 and not (same or direction(own) or all(map(str.isdigit, own.values()))):
+            # `order` usually begins with the lowest answer, and here the codes begin with the highest.
+            remedy = "Recode them to the model's words."
+        elif len(own) == len(scale) and same.items() <= by_rank.items():
             return by_rank
         # An item may end at an answer that nobody in the calibration chose.
         if not same and scale[0] == 0 and len(own) > len(scale) and (not saved or item in recipe.lettered):
@@ -92,15 +100,17 @@ def _codes(
     found = listing([repr(own.get(code, code)) for code in sorted(used)], 12)
     known = listing([f"{code} ({word!r})" for code, word in saved.items()], 12) or span(scale)
     raise DataError(
-        f"It is unclear how the answers to {name!r} ({found}) match the model's codes: {known}. {_REMEDY}"
+        f"It is unclear how the answers to {name!r} ({found}) match the model's codes: {known}. {remedy}"
     )
 
 
 def _refuse_other_key(data: Responses, recipe: Recipe, columns: Mapping[str, str]) -> None:
     keyed = {name: recipe.key[item] for item, name in columns.items() if item in recipe.key}
-    is_binary = are_binary_options(recipe.key)  # then options look like scores
+    # Options of 0 and 1 look like scores, and differ from them where 0 is right.
+    is_binary = are_binary_options(recipe.key) and any("0" in right for right in keyed.values())
     for name, right in keyed.items():
-        has_options = is_binary or same_answers(data.recipe.words(name), dict(enumerate(right)))
+        has_options = is_binary or not set(data.recipe.valid_codes(name)) <= {0, 1}
+        has_options |= bool(same_answers(data.recipe.words(name), dict(enumerate(right))))
         if has_options and name not in data.recipe.key:
             raise DataError(f"The model scores {name!r} by a key, but these data have none. Give the `key`.")
     changed = [name for name, right in keyed.items() if data.recipe.key.get(name, right) != right]
@@ -116,21 +126,27 @@ def _refuse_other_key(data: Responses, recipe: Recipe, columns: Mapping[str, str
 def _refuse_other_direction(
     data: Responses, recipe: Recipe, coding: Coding, columns: Mapping[str, str]
 ) -> None:
-    """Where the model kept no words, only its reversals show which way its codes run."""
-    turned, opposed = set(coding.reversed), []
+    """Where the model's words do not tell, only its reversals show which way its codes run."""
+    turned, agreement = set(coding.reversed), {}
     for item, name in columns.items():
-        if recipe.words(item) or name in data.recipe.lettered or not (own := data.recipe.words(name)):
+        own, saved = data.recipe.words(name), recipe.words(item)
+        if not own or name in data.recipe.lettered or direction(saved) or same_answers(own, saved):
             continue
+        if len(turned) < len(coding.items) / 2 and not (item in turned or name in data.stated_order):
+            agreement[name] = direction(own)
+        elif len(turned) == len(coding.items) and name in {
+            *data.recipe.order,
+            *data.table.source.value_labels,
+        }:
+            agreement[name] = -(direction(own) or name in data.recipe.order)
+    opposed = [name for name, own in agreement.items() if own < 0]
+    # A short form may hold mostly items that are keyed the other way, but then it holds some that agree.
+    if 2 * len(opposed) > len(coding.items if 1 in agreement.values() else columns):
+        first, *_, last = data.recipe.words(opposed[0]).values()
+        way, remedy = "higher", _REMEDY
         if len(turned) == len(coding.items):
-            opposed += [name] * ((direction(own) or name in data.recipe.order) > 0)
-        elif 2 * len(turned) < len(coding.items) and not (item in turned or name in data.stated_order):
-            opposed += [name] * (direction(own) < 0)
-    if 2 * len(opposed) > len(columns):
-        low, *_, high = data.recipe.words(opposed[0]).values()
-        way = "lower" if len(turned) == len(coding.items) else "higher"
+            way, remedy = "lower", f"{_REMEDY} Then name the items in `reverse`, as in the calibration."
         raise DataError(
-            f"The answers to {listing(opposed)} run from {low!r} to {high!r}, but the model counts a higher "
-            f"code as {way}, so it may be coded the other way round. {_REMEDY}"
-            + " If they are coded alike, name the items in `reverse`."
-            * (way == "lower")
+            f"The answers to {listing(opposed)} run from {first!r} to {last!r}, but the model counts a "
+            f"higher code as {way}, so it may be coded the other way round. {remedy}"
         )

@@ -175,7 +175,9 @@ class Responses:
             table.missing[item] = CodeList(missing + column_missing.get(item, ()))
         right = options.right_answers(table, self.items, saved["key"] if key is None else key)
         self.has_key_by_position = options.is_by_position(key)
-        scored = list(right) if options.are_scored(table, right, codes, key is None) else []
+        scored = (
+            list(right) if options.are_scored(table, right, codes, recipe.key if key is None else {}) else []
+        )
         if scored:
             right = {}
             column_codes |= dict.fromkeys(scored, ("0:1",))

@@ -11,6 +11,8 @@ from mixirt.data import Design
 from mixirt.errors import DataError
 from mixirt.likelihood.estimation_data import EstimationData
 
+_ALIKE = 0.1  # replicate factors that differ by less are one PSU's, after rounding or calibration
+
 
 def design_variance(sample: EstimationData, values: Floats) -> Floats:
     """The covariance of Σ weight · values[fitted row, k] under the survey design, weights summing to n."""
@@ -44,7 +46,10 @@ def degrees_of_freedom(design: Design, rows: Bools) -> int:
 def count_psus(design: Design, rows: Bools | Ints) -> int:
     """Of those that hold any of `rows`. Replicates weigh a PSU's people alike, so their rank counts PSUs."""
     if design.replicates is not None:
-        return int(np.linalg.matrix_rank(design.replicates[rows], rtol=1e-5))
+        own = design.replicates[rows]
+        if not len(own) or np.ptp(own / design.weights[rows, None], axis=0).max() < _ALIKE:
+            return min(len(own), 1)
+        return int(np.linalg.matrix_rank(own, rtol=1e-5))
     return len(np.unique(design.psu[rows])) if design.clustered else int(design.counts[rows].sum())
 
 

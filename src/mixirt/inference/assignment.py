@@ -50,6 +50,9 @@ class Assignment:
         state, firsts = class_states(parameterisation)
         self._member = parameterisation.to_reported[:, order]  # [spec, class]
         self._later_states = np.eye(len(firsts))[state, len(order) :]  # [spec, state]
+        # A special class whose members have a trait, as the speeded do, gets its own quadratic.
+        has_trait = parameterisation.has_variable.all(axis=1) & (parameterisation.owners >= 0)
+        self._with_trait = self.n_classes + np.flatnonzero(has_trait @ self._member[:, self.n_classes :])
         self._sign = np.sign(fitted.reported.sd[: self.n_classes, : self.n_factors])
 
     def at(self, x: Floats) -> Assigned:
@@ -58,8 +61,11 @@ class Assignment:
 
         def features(spec: Ints, theta: Floats) -> Floats:
             z = z_of(spec, theta)[..., self._order, : self.n_factors] * self._sign
+            own = [
+                self._member[spec, k, None] * z.sum(axis=-2) ** p for k in self._with_trait for p in (1, 2)
+            ]
             z = z.reshape(*spec.shape, self._sign.size)
-            return np.concatenate([self._member[spec], self._later_states[spec], z, z**2], axis=-1)
+            return np.concatenate([self._member[spec], self._later_states[spec], *own, z, z**2], axis=-1)
 
         counts = sum(weight[run.rows] @ run.weight for run in self._population.priors(x))  # [point]
         points, count = next(self._population.priors(x)), len(self.numbers)
@@ -71,9 +77,7 @@ class Assignment:
         values = features(points.spec, points.theta)[0]
         centres = (values[:, :count].T * counts) @ values[:, count:] / (counts @ values[:, :count])[:, None]
         rest = means[:, count:] - means[:, :count] @ centres
-        states, linear, square = np.split(
-            rest, np.cumsum([self._later_states.shape[1], self._sign.size]), axis=1
-        )
+        states, linear, square = np.split(rest, rest.shape[1] - self._sign.size * np.array([2, 1]), axis=1)
         pooled = linear.reshape(len(linear), *self._sign.shape).sum(axis=1)
         columns = np.hstack([means[:, :count], pooled, states, linear[:, self.n_factors :], square])
         return Assigned(columns, (columns.T * self.patterns.weight) @ columns / self.patterns.weight.sum())

@@ -25,6 +25,7 @@ from mixirt.model import Parameters
 from mixirt.model.latent_structure import TRAIT
 from mixirt.results.fitted import Fitted
 from mixirt.results.linking import Linking
+from mixirt.results.problems import LONE_LEVEL
 from mixirt.results.scores import Rows, Scorer
 
 CRITICAL = float(ndtri(0.975))
@@ -81,6 +82,7 @@ class OccasionPair:
         sources = {"stability": "correlation", "sd_of_change": "correlation", "mean_change": "mean"}
         sources |= dict.fromkeys(("into_zero", "out_of_zero"), "zero_share")
         se = np.where(table["parameter"].map(sources).isin(spoiled), np.nan, found.se)
+        se[:] = np.nan if any(problem.kind == LONE_LEVEL for problem in fitted.problems) else se
         lower, upper = fitted.delta.interval(found.estimate, se, links)
         df = fitted.covariance.degrees_of_freedom
         p_values = [

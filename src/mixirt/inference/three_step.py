@@ -14,6 +14,7 @@ from scipy.special import stdtr
 from mixirt.arrays import Bools, Floats
 from mixirt.data import Terms, complete_rows, covariate_columns
 from mixirt.errors import DataError, ModelError, listing
+from mixirt.estimation.design_variance import count_psus
 from mixirt.inference.assignment import Assignment, confusion
 from mixirt.inference.estimating_equations import (
     Bch,
@@ -83,7 +84,7 @@ class ThirdStep:
         self.notices: list[str] = []
 
     def run(self, predictors: Sequence[str], outcomes: Sequence[str]) -> Related:
-        together = [self._read(predictors)] if predictors else []
+        together = [self._read(predictors, are_predictors=True)] if predictors else []
         apart = [
             self._read([name]) for name in covariate_columns(self.fitted.sample.data, outcomes, "outcomes")
         ]
@@ -112,7 +113,7 @@ class ThirdStep:
             self.notices,
         )
 
-    def _read(self, names: Sequence[str]) -> _Variables:
+    def _read(self, names: Sequence[str], are_predictors: bool = False) -> _Variables:
         sample, data = self.fitted.sample, self.fitted.sample.data
         columns = covariate_columns(data, names, "three_step")
         if items := [repr(column) for column in columns if column in sample.schema.coding.items]:
@@ -122,8 +123,14 @@ class ThirdStep:
         n = int(data.counts[rows].sum())
         if n < sample.n:
             self.notices.append(f"Left out {sample.n - n:,} people without a value for {listing(columns)}.")
-        used = rows[sample.rows]
-        return _Variables(terms, used, terms.matrix(data)[rows], degrees_of_freedom(sample, used), n)
+        used, values = rows[sample.rows], terms.matrix(data)[rows]
+        for column, members, _ in terms.levels_in(values) if data.design and are_predictors else ():
+            if data.design and count_psus(data.design, np.flatnonzero(rows)[members]) < 2:
+                raise DataError(
+                    f"The people of a level of {column!r} lie in one PSU, so the design gives no standard "
+                    "error for how they differ from the rest. Merge levels."
+                )
+        return _Variables(terms, used, values, degrees_of_freedom(sample, used), n)
 
     def _method_for(self, role: str) -> str:
         return self.method or ("ml" if role == "predictor" else "bch")

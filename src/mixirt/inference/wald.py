@@ -131,7 +131,9 @@ def wald(fitted: Fitted, rows: Ints, contrast: Any, value: Any) -> Wald:
 
     delta = fitted.delta.of(lambda *at: fitted.estimate_table.values(*at)[rows])
     # The rank is the model's, not the design's: a covariance from few PSUs is singular for its own reasons.
-    dependence = np.hstack([delta.gradient, delta.linking_error])
+    variances, summaries = np.linalg.eigh(fitted.delta.summary_covariance[:, fitted.n_params :])
+    varying = summaries[:, variances > 1e-10 * variances.max(initial=0)]  # shares, for one, sum to 1
+    dependence = np.hstack([delta.gradient, delta.by_summary @ varying, delta.linking_error])
     sizes = np.abs(contrast) @ np.linalg.norm(dependence, axis=1)
     sizes[sizes == 0] = 1
     axes, lengths, _ = np.linalg.svd(contrast @ dependence / sizes[:, None], full_matrices=False)

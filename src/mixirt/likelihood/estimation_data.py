@@ -118,7 +118,7 @@ class EstimationData:
         weights = weights * (n / weights.sum())
         schema = Schema(
             coding=coding,
-            recipe=data.recipe,
+            recipe=data.recipe.on_scales(coding.offered) if data.recipe.labels else data.recipe,
             terms={option: Terms.learn(data, own, rows, weights) for option, own in model.covariates.items()},
             group_column=model.groups,
             groups=group_levels(data, model.groups, rows) if model.groups else (),

@@ -6,7 +6,7 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from mixirt.arrays import Bools, Floats, Ints
+from mixirt.arrays import Bools, Floats
 from mixirt.errors import listing
 from mixirt.estimation.covariance import Covariance
 from mixirt.estimation.design_variance import count_psus
@@ -22,7 +22,7 @@ from mixirt.model.latent_structure import STYLE
 from mixirt.model.parameters import Transform
 from mixirt.model.priors import BOUND_SOFTNESS
 from mixirt.results.linking import Linking
-from mixirt.results.problems import LOADING_ON, Problem, Target
+from mixirt.results.problems import LOADING_ON, LONE_LEVEL, Problem, Target
 
 _FEWEST_PEOPLE = 5 - 1e-6  # a known group of five may sum to a little less
 _STEEPEST = 12.0  # a standardised slope above this has run away
@@ -83,17 +83,20 @@ class Diagnostics:
                 (f"the group {group!r}", patterns.profiles.group[patterns.profile] == g, [own, effect])
             )
         for option in parameterisation.model.covariates:
-            names = parameterisation.terms(option).names
+            every = parameterisation.terms(option)
             for column, members, terms in self._levels(option):
-                effects: list[Target] = [("effects", None, None, names[k]) for k in terms]
-                levels.append((f"a level of {column!r}", members, effects))
+                names = [every.names[k] for k in (*terms, *every.crossed_with(column))]
+                names += ["Intercept", "intercept"] * (terms == every.positions(column))
+                levels.append(
+                    (f"a level of {column!r}", members, [(None, None, None, name) for name in names])
+                )
         lone = [level for level in levels if count_psus(design, rows[level[1][patterns.of_row]]) < 2]
         if lone:
             detail = (
                 f"the people of {listing(dict.fromkeys(name for name, *_ in lone))} lie in one PSU, so the "
                 "design gives no standard error for how they differ from the rest. Merge levels."
             )
-            yield Problem("level in one PSU", detail, [target for *_, own in lone for target in own])
+            yield Problem(LONE_LEVEL, detail, [target for *_, own in lone for target in own])
 
     def _held_by_bounds(self, covariance: Covariance, known: list[Problem]) -> Iterator[Problem]:
         """Slopes can run away together, along a ridge on which doubling any one of them loses much."""
@@ -378,16 +381,12 @@ class Diagnostics:
                 if ((codes < 0) | (codes == end)).all():
                     yield from ((d, k) for k in terms)
 
-    def _levels(self, option: str) -> Iterator[tuple[str, Bools, Ints]]:
-        """Each level of a categorical covariate: its column, members[pattern], and the terms it enters."""
-        terms, patterns = self.parameterisation.terms(option), self.likelihood.patterns
+    def _levels(self, option: str) -> Iterator[tuple[str, Bools, list[int]]]:
+        """As `Terms.levels_in`, with members[pattern]."""
+        patterns = self.likelihood.patterns
         values = patterns.profiles.of(self.parameterisation.model, option)
-        for column in terms.columns:
-            own = np.flatnonzero([column in (name, name.rpartition("[")[0]) for name in terms.names])
-            levels, level = np.unique(values[:, own], axis=0, return_inverse=True)
-            for k, row in enumerate(levels if len(levels) <= len(own) + 1 else ()):  # not of a measurement
-                # The reference level enters every comparison; any other, only its own.
-                yield column, level.ravel()[patterns.profile] == k, own[(row > 0) | (row < 0).all()]
+        for column, members, terms in self.parameterisation.terms(option).levels_in(values):
+            yield column, members[patterns.profile], terms
 
     def _rank_deficiency(self) -> int:
         """At a point picked at random, only the model's structure can make the scores collinear."""

@@ -7,6 +7,8 @@ import numpy as np
 from mixirt import errors
 from mixirt.arrays import Bools
 
+LONE_LEVEL = "level in one PSU"
+
 WARNINGS: dict[str, type[errors.FitWarning]] = {
     "runaway slope": errors.RunawaySlopeWarning,
     "separation": errors.RunawaySlopeWarning,
@@ -17,14 +19,14 @@ WARNINGS: dict[str, type[errors.FitWarning]] = {
     "trait on its boundary": errors.BoundaryWarning,
     "correlation on its boundary": errors.BoundaryWarning,
     "singular information": errors.SingularInformationWarning,
-    "level in one PSU": errors.SingularInformationWarning,
+    LONE_LEVEL: errors.SingularInformationWarning,
     "unidentified model": errors.UnidentifiedWarning,
     "non-convergence": errors.ConvergenceWarning,
     "maximum found once": errors.ConvergenceWarning,
     "coarse grid": errors.ConvergenceWarning,
 }
 # These spoil one estimate or the last decimals. The rest make the model as a whole degenerate.
-_LOCAL = {"estimate on its boundary", "level in one PSU", "maximum found once", "coarse grid"}
+_LOCAL = {"estimate on its boundary", LONE_LEVEL, "maximum found once", "coarse grid"}
 
 Target = tuple[str | None, int | None, str | None, str | None]  # table, class, item, parameter; None is any
 LOADING_ON = "loading on "  # before a factor's name, as the parameter of a target
