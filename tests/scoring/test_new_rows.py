@@ -212,3 +212,27 @@ def test_simulated_words_keep_their_order_and_numbers_stay_numbers(answers, scor
     assert list(drawn["interest"].cat.categories) == WORDS
     drawn = mx.fit("2pl", mx.Responses(2 - scores, order=[2, 1])).simulate(300).frame
     assert set(drawn["item1"]) == {1, 2}
+
+
+def test_opposed_labels_are_refused_whatever_the_model_reversed(answers, labelled):
+    reverse = ["interest", "mood"]
+    fit = mx.fit("graded", mx.Responses(answers.iloc[:, :4] + 1, reverse=reverse))
+    for keywords in ({}, {"reverse": reverse}):
+        with pytest.raises(mx.DataError, match="coded the other way round"):
+            fit.score(labelled(4 - answers.iloc[:, :4], dict(enumerate(WORDS[::-1], 1)), **keywords))
+
+
+def test_one_patient_s_labels_show_a_shifted_coding(scores, labelled):
+    with pytest.raises(mx.DataError, match="unclear how the answers"):
+        mx.fit("2pl", scores).score(labelled(scores[:1] * 0 + 1, {1: "No", 2: "Yes"}))
+
+
+def test_a_recipe_that_only_turned_bare_codes_does_not_turn_words(scores):
+    recipe = mx.Responses(2 - scores, reverse="item*").recipe
+    assert mx.Responses(worded(scores, ["No", "Yes"]), recipe=recipe).reverse == []
+    assert len(mx.Responses(2 - scores, recipe=recipe).reverse) == 8
+
+
+def test_right_and_wrong_are_not_options_of_a_lettered_key(scores):
+    with pytest.raises(mx.DataError, match="Its key is A"):
+        mx.Responses(worded(scores, ["wrong", "right"]), key="A" * 8)

@@ -123,7 +123,10 @@ def _code(cell: float | str, label: str | None, item: str, cells: list[Cell], re
     if isinstance(cell, float):
         _check_number(cell, recipe.valid_codes(item))
     if right := recipe.key.get(item):
-        if isinstance(cell, str) not in (isinstance(meaning(answer), str) for answer in right):
+        is_score = (
+            len(text) > 1 and yes_no(text) is not None and max(map(len, right)) == 1
+        )  # as 'right' for B
+        if is_score or isinstance(cell, str) not in (isinstance(meaning(answer), str) for answer in right):
             remedy = (
                 f"Its key is {listing(right)}: correct the key or the cell, or add the cell to `missing`."
             )

@@ -27,8 +27,8 @@ def as_coded(data: Responses, recipe: Recipe, coding: Coding, is_table: bool) ->
     position = {name: column for column, name in enumerate(data.items)}
     columns = {item: name for item in coding.items if (name := data.table.match(item)) and name in position}
     _refuse_other_key(data, recipe, columns)
-    if (is_table or coding.without_end) and not data.stated_reverse:  # format 1 goes by the codes alone
-        _refuse_other_direction(data, recipe, coding, columns)
+    # Format 1 goes by the codes alone.
+    doubts = _checked_direction(data, recipe, coding, columns) if is_table or coding.without_end else []
     coded, offered = copy(data), coding.offered
     moved: list[str] = []
     for item, name in columns.items():
@@ -51,7 +51,7 @@ def as_coded(data: Responses, recipe: Recipe, coding: Coding, is_table: bool) ->
             is_blank = data.values[:, column] == NO_ANSWER
             coded.values[:, column] = np.where(is_blank, NO_ANSWER, coded.typed[:, column])
     coded.reverse = [columns[item] for item in coding.reversed if item in columns]
-    coded.notices = [notice for notice in data.notices if notice not in data.direction_notices]
+    coded.notices = [notice for notice in data.notices if notice not in data.direction_notices] + doubts
     if moved:
         coded.notices.append(f"The answers to {listing(moved)} take the model's codes, by their words.")
         # The rows now read as the model's own. Their skip rules were in the old codes.
@@ -78,6 +78,9 @@ def _codes(
     is_opposed = direction(own) * direction(saved) < 0
     stay = all(code == new for code, new in same.items())
     is_whole = len(same) >= min(len(own), len(saved))  # one word in common is too little to move a code by
+    is_shifted = any(
+        a not in own and b in own for a, b in ((scale[0], scale[-1] + 1), (scale[-1], scale[0] - 1))
+    )
     if (used <= same.keys() and (stay or is_whole)) or (own and same and stay and not is_opposed):
         return same
     remedy = _REMEDY
@@ -95,7 +98,11 @@ def _codes(
         # An item may end at an answer that nobody in the calibration chose.
         if not same and scale[0] == 0 and len(own) > len(scale) and (not saved or item in recipe.lettered):
             return {}
-    elif own and not (same or is_opposed or item in recipe.order) and (is_labelled or scale == (0, 1)):
+    elif (
+        own
+        and not (same or is_opposed or is_shifted or item in recipe.order)
+        and (is_labelled or scale == (0, 1))
+    ):
         return {}
     found = listing([repr(own.get(code, code)) for code in sorted(used)], 12)
     known = listing([f"{code} ({word!r})" for code, word in saved.items()], 12) or span(scale)
@@ -123,21 +130,22 @@ def _refuse_other_key(data: Responses, recipe: Recipe, columns: Mapping[str, str
             )
 
 
-def _refuse_other_direction(
+def _checked_direction(
     data: Responses, recipe: Recipe, coding: Coding, columns: Mapping[str, str]
-) -> None:
-    """Where the model's words do not tell, only its reversals show which way its codes run."""
+) -> list[str]:
+    """Refuse rows whose words run against the model's codes, or give a notice if only some items' do.
+
+    Where the model's words do not tell, only its reversals show which way its codes run.
+    """
     turned, agreement = set(coding.reversed), {}
+    with_codes = {*data.recipe.order, *data.table.source.value_labels}  # unlike a plain yes and no
     for item, name in columns.items():
         own, saved = data.recipe.words(name), recipe.words(item)
         if not own or name in data.recipe.lettered or direction(saved) or same_answers(own, saved):
             continue
-        if len(turned) < len(coding.items) / 2 and not (item in turned or name in data.stated_order):
-            agreement[name] = direction(own)
-        elif len(turned) == len(coding.items) and name in {
-            *data.recipe.order,
-            *data.table.source.value_labels,
-        }:
+        if len(turned) <= len(coding.items) / 2:
+            agreement[name] = 0 if name in data.stated_order else direction(own)
+        elif len(turned) == len(coding.items) and name in with_codes and not data.stated_reverse:
             agreement[name] = -(direction(own) or name in data.recipe.order)
     opposed = [name for name, own in agreement.items() if own < 0]
     # A short form may hold mostly items that are keyed the other way, but then it holds some that agree.
@@ -150,3 +158,8 @@ def _refuse_other_direction(
             f"The answers to {listing(opposed)} run from {first!r} to {last!r}, but the model counts a "
             f"higher code as {way}, so it may be coded the other way round. {remedy}"
         )
+    doubt = (
+        f"The labels of {listing(opposed)} run from high to low. They were scored by their codes, which is "
+        "right only if the calibration had the same ones."
+    )
+    return [doubt] * any(columns[item] in opposed for item in columns.keys() - turned)

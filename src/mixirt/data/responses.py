@@ -264,8 +264,12 @@ class Responses:
         reverse, settled = self.stated_reverse, {}
         if inherits:
             reverse = [name for item in saved.reverse if (name := table.match(item)) in self.items]
+            # Reversing every item of bare numbers only turned their codes, which words do for themselves.
+            if len(reverse) == len(self.items) and not (saved.labels or saved.order):
+                reverse = [name for name in reverse if name not in words and name not in self.recipe.order]
+            reverse = [name for name in reverse if name not in self.recipe.key or name in saved.key]
             for item in (*saved.labels, *saved.order):
-                if (name := table.match(item)) in self.items:
+                if (name := table.match(item)) in self.items and name not in self.recipe.key:
                     own, known = words.get(name) or self.recipe.words(name), saved.words(item)
                     same = [new for _, new in sorted(same_answers(own, known).items())]
                     is_opposed = same[0] > same[-1] if same[1:] else direction(own) * direction(known) < 0
