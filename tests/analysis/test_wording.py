@@ -76,6 +76,12 @@ def test_with_covariates_the_figures_are_those_of_the_tables():
     assert not re.search("than the chosen one(?! without its covariates)", analysis.verdict.text)
 
 
+def test_given_specific_factors_are_judged_together():
+    given = {"first": "q1:q3", "second": "q7:q9"}
+    verdict = mx.analyze(mx.Responses(two_factors(), "q*"), specific=given, max_classes=1).verdict
+    assert "Taken together, the given specific factors are" in verdict.text
+
+
 def test_a_compared_model_is_named_with_its_covariates():
     models = [mx.Model("2pl", trait_on="x"), mx.Model("2pl", trait_on="x", zero_inflated=True)]
     names = mx.compare(models, mx.Responses(two_factors(), "q*"))["model"]

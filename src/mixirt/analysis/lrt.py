@@ -24,6 +24,7 @@ from mixirt.estimation.starting_values import embedded
 from mixirt.likelihood.integration import integrator
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates, Patterns
+from mixirt.model.parameters import Transform
 from mixirt.parallel import cores, parallel_map
 from mixirt.results.fitted import Fitted
 from mixirt.results.problems import LONE_LEVEL
@@ -146,7 +147,14 @@ def on_boundary(inner: Fitted, outer: Fitted) -> bool | None:
     small, large = inner.parameterisation, outer.parameterisation
 
     def irregular_parts(own: Parameterisation) -> tuple[object, ...]:
-        extras = [item.family.extras for item in own.items]
+        extras = [  # one that is held at the end of its range is as good as absent
+            [
+                e
+                for e in item.family.extras
+                if e.kind.transform != Transform.UNIT or item.fixed.get(e.name) not in (0, 1)
+            ]
+            for item in own.items
+        ]
         return own.model.classes, len(own.latent.specific), own.model.style, extras
 
     # With several factors, the direction of a non-normal variable vanishes where it is normal.

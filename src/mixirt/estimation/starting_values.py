@@ -178,6 +178,8 @@ def grown(
         for name, block in outer.blocks.items():
             if block.start is not None and not (name in inner.blocks and params[name].size):
                 start[name][:] = block.start
+            elif block.start is not None:  # where the smaller model holds it, as guessing at 0
+                np.copyto(start[name], block.start, where=start[name] == block.neutral)
         if outer.n_factors > inner.n_factors:
             how.append("more factors")
             start = _with_factors_apart(outer, start, statistics)

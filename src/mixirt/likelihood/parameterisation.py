@@ -243,18 +243,27 @@ class Parameterisation:
                 for j, item in enumerate(self.items if is_free[sd[0]] else ())
                 if SLOPE in item.fixed and d in item.factors
             ]
+            places = np.reshape(
+                [
+                    (item.fixed[name], params.location[0, j, step])
+                    for j, item in enumerate(self.items)
+                    if item.fixed_locations and item.has_location and d in item.factors
+                    for step, name in enumerate(item.step_names)
+                    if name in item.fixed
+                ],
+                (-1, 2),
+            ).T  # [fixed | as given, location]
+            if not ratios and is_free[sd[0]] and places.size and np.ptp(places, axis=1).all():
+                ratios = [min(places[0].std() / places[1].std(), 10)]
             by_anchors = max(float(np.median(ratios)), 0.1) if ratios else 1.0
             unit[:, d] = following(offset[sd] / params.sd[:, d], ~is_free[sd], by_anchors)
             if (ties := self.identifications[d]).unit_from is not None:
                 unit[:, d] = unit[:, ties.unit_from]
-            gaps = [
-                item.fixed[name] - unit[0, d] * params.location[0, j, step]
-                for j, item in enumerate(self.items if is_free[mean[0]] else ())
-                if item.fixed_locations and item.has_location and d in item.factors
-                for step, name in enumerate(item.step_names)
-                if name in item.fixed
-            ]
-            by_anchors = float(np.median(gaps)) if gaps else 0.0
+            by_anchors = (
+                float(np.median(places[0] - unit[0, d] * places[1]))
+                if places.size and is_free[mean[0]]
+                else 0.0
+            )
             origin[:, d] = following(
                 offset[mean] - unit[:, d] * params.mean[:, d], ~is_free[mean], by_anchors
             )

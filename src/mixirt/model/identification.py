@@ -22,6 +22,11 @@ class Identification:
     free_reference_sd: bool
     free_reference_mean: bool
     by_priors: bool  # every mean is free, so only the priors place the origin (Sen, Cohen & Kim, 2016)
+    common_span: bool  # two locations are alike in every class, which gives them one unit too
+    # Class 1's mean and SD as they are reported, where those are a convention and restrict nothing.
+    chosen_mean: float | None
+    chosen_sd: float | None
+    pivot: float  # the fixed location, if any, that a change of unit must leave in place
     unit_from: int | None = None  # at a later occasion, the factor whose unit the repeated items pass on
     origin_from: int | None = None
 
@@ -31,6 +36,9 @@ class Identification:
         fixed, by_priors = model.fixed, model.preset == "sen2016"
         if not all(fixed.get(key, 1) > 0 for key in ("sd", "reference.sd")):
             raise ModelError("A fixed sd must be above 0.")
+        for kind in ("mean", "sd"):
+            if fixed.get(kind, own := fixed.get(f"reference.{kind}")) != own and own is not None:
+                raise ModelError(f"fixed gives {kind!r} and 'reference.{kind}' different values. Keep one.")
         places = [
             item.fixed[name]
             for item in items
@@ -40,6 +48,8 @@ class Identification:
         ]
         slopes = [item for item in items if SLOPE in item.fixed]
         sets_unit = any(item.family.free_slope or not by_priors for item in slopes) or len(set(places)) > 1
+        has_moment = fixed.keys() & {"mean", "reference.mean", "reference.sd"}
+        restricts_unit = slopes or "sd" in fixed or places[1:] or (places and has_moment) or by_priors
         return cls(
             common_unit=any(item.alike(SLOPE) for item in items),
             common_origin=any(item.alike(LOCATION) for item in items),
@@ -48,6 +58,11 @@ class Identification:
             free_reference_sd=sets_unit and "reference.sd" not in fixed,
             free_reference_mean=(bool(places) or by_priors) and "reference.mean" not in fixed,
             by_priors=by_priors,
+            common_span=sum(len(item.steps) for item in items if item.alike(LOCATION) and item.has_location)
+            > 1,
+            chosen_mean=None if places or "mean" in fixed or by_priors else fixed.get("reference.mean", 0.0),
+            chosen_sd=None if restricts_unit else fixed.get("reference.sd", 1.0),
+            pivot=places[0] if places else 0.0,
         )
 
     def following(self, first: int, items: Sequence[ItemSpec]) -> Self:
@@ -69,7 +84,7 @@ class Identification:
 
     @property
     def free_sds(self) -> bool:
-        return self.free_reference_sd or (self.common_unit and not self.by_priors)
+        return self.free_reference_sd or ((self.common_unit or self.common_span) and not self.by_priors)
 
 
 def refuse_unlinked_groups(groups: Sequence[str], items: Sequence[ItemSpec]) -> None:

@@ -35,11 +35,19 @@ def migrated_header(content: dict[str, Any], labels: Sequence[str]) -> dict[str,
     data, options = dict(content["data"]), _migrated_model(content["model"])
     terms = {option: data.pop(name) for name, option in _TERMS.items()}
     data["terms"] = {option: own for option, own in terms.items() if own["columns"]}
+
+    def added() -> set[str]:
+        now = Parameterisation(Model.from_dict(options), Schema.model_validate(data)).constraints.labels
+        return set(now) - set(migrated_labels(labels))
+
     # Fixed item parameters did not free the reference class's mean and SD unless the scale was 'anchored'.
-    now = Parameterisation(Model.from_dict(options), Schema.model_validate(data)).constraints.labels
     for name, value in (("mean", 0.0), ("sd", 1.0)):
-        if {name, f"class 1: {name}"} & set(now) - set(migrated_labels(labels)):
+        if {name, f"class 1: {name}"} & added():
             options["fixed"] = options.get("fixed", {}) | {f"reference.{name}": value}
+    if "class 1: mean" in labels and "class 1: sd" not in labels and "sd" not in options["fixed"]:
+        options["fixed"] = options["fixed"] | {"reference.sd": 1.0}  # one fixed location kept its unit
+    if "class 2: sd" in added():  # locations that were alike did not free the later classes' SDs
+        options["shared"] = [*options.get("shared", []), "sd"]
     # With no population, the scale refers to people whose covariates are 0, as it did.
     return content | {"model": options, "data": data, "population": None}
 

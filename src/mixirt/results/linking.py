@@ -216,13 +216,14 @@ class Linking:
                     unit[:] = pool(2 * d, slope / np.where(slope[0] == 0, 1e-12, slope[0]))
                 location = params.location[:, steps]
                 origin[:] = pool(2 * d + 1, location[0] - unit[:, None] * location)
-            if not ties.unit_is_fixed:
-                unit /= sds[0, d]
-                origin /= sds[0, d]
+            if ties.chosen_sd is not None:
+                stretch = ties.chosen_sd / sds[0, d]
+                unit *= stretch
+                origin[:] = ties.pivot + stretch * (origin - ties.pivot)
             if model.scale == "sum-zero" and steps.any():
                 origin[:] = -unit * params.location[:, steps].mean(axis=1)
-            elif not ties.origin_is_fixed:
-                origin -= unit[0] * means[0, d]
+            elif ties.chosen_mean is not None:
+                origin += ties.chosen_mean - (unit[0] * means[0, d] + origin[0])
         # The style is reported as the logarithm of the stretch itself.
         units[:, parameterisation.n_factors :] = np.where(params.style_slope == 0, 1e-12, params.style_slope)
         if self.change is not None:

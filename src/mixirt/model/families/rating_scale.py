@@ -20,6 +20,8 @@ from mixirt.model.parameters import Parameters, Transform
 if TYPE_CHECKING:
     from mixirt.model.items import ItemDeclaration, ItemSpec
 
+_ROUNDING = 0.025  # by which given gaps may differ
+
 
 class _CommonSteps(Family):
     common_steps = True
@@ -37,9 +39,16 @@ class _CommonSteps(Family):
             item.free(item.threshold_kind, "location", item.slots("intercept"), "difficulty", weight=-1.0)
 
     def declare_common(self, items: Sequence["ItemDeclaration"]) -> None:
+        anchors = [item.spec for item in items if item.spec.fixed_locations]
         if not (items := [item for item in items if not item.spec.fixed_locations]):
             return
         first, slots = items[0], np.stack([item.slots("intercept") for item in items], axis=1)
+        if anchors:  # their thresholds give the steps
+            steps = self._steps_of(anchors)
+            for item in items:
+                slope = 1.0 if item.by_location else item.spec.fixed.get("discrimination", 1.0)
+                item.builder.fix(item.slots("intercept"), -slope * steps if item.spec.has_location else steps)
+            return
         # An anchor item is alike in all classes only if the steps are too.
         for owner, classes in first.classes.copies(any("difficulty" in item.spec.shared for item in items)):
             for step in range(1, slots.shape[2]):
@@ -50,15 +59,26 @@ class _CommonSteps(Family):
                 name = f"step {step + 1} of {slots.shape[2]} ({self.name})"
                 first.builder.free(slots[classes, :, step], kind, name, -1.0, owner=owner)
 
+    def _steps_of(self, anchors: Sequence["ItemSpec"]) -> Floats:
+        values = np.array([[anchor.fixed[name] for name in anchor.step_names] for anchor in anchors])
+        steps = values - values[:, :1]
+        if np.ptp(steps, axis=0).max() > _ROUNDING:
+            raise ModelError(
+                f"Under {self.name!r} all items have the same gaps between thresholds, but those fixed for "
+                f"{listing(anchor.name for anchor in anchors)} differ. Make them equal, or change the family."
+            )
+        return np.asarray(steps.mean(axis=0))
+
     def check_given(self, params: Parameters, items: Mapping[int, "ItemSpec"]) -> None:
-        if not (free := [j for j, item in items.items() if not item.fixed_locations]):
+        if all(item.fixed_locations for item in items.values()):
             return
+        free = list(items)
         first = items[free[0]]
         gaps = np.diff(params.intercept[:, free, : len(first.steps)])
         if not first.is_exploratory and self.free_slope:
             gaps /= params.slope[:, free].sum(axis=2, keepdims=True)
         for j, own in zip(free, gaps.swapaxes(0, 1), strict=True):
-            if not np.allclose(own, gaps[:, 0], atol=0.025):  # the values may have been rounded
+            if not np.allclose(own, gaps[:, 0], atol=_ROUNDING):
                 raise ModelError(
                     f"Under {self.name!r} all items have the same gaps between thresholds, but those of "
                     f"{items[j].name!r} and {first.name!r} differ. Make them equal, or change the family."

@@ -205,10 +205,10 @@ def _scale(view: ResultView) -> Iterator[str]:
     who += ", with the covariates at zero" * bool(view.record.model.trait_on and scale == "raw")
     by_constraint = defaultdict(list)
     for factor, ties in zip(view.factors, parameterisation.identifications, strict=True):
-        is_centred = scale == "raw" or not (ties.origin_is_fixed or scale == "sum-zero")
+        is_centred = scale == "raw" or (ties.chosen_mean == 0 and scale != "sum-zero")
         fixes = {
             "mean 0": is_centred and ties.origin_from is None,  # a later occasion has the first one's scale
-            "variance 1": not ties.unit_is_fixed and ties.unit_from is None,
+            "variance 1": ties.chosen_sd == 1 and ties.unit_from is None,
         }
         by_constraint[listing(name for name, holds in fixes.items() if holds)].append(factor)
     for fixed, factors in by_constraint.items():
