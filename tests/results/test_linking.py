@@ -31,6 +31,31 @@ class TestScale:
             self.fit(scale="raw").classes[["mean", "sd"]], [[0, 1], [0, 1]], atol=1e-12
         )
 
+    @pytest.mark.parametrize(
+        ("options", "expected"),
+        [
+            ({"fixed": {"mean": 0.5, "sd": 2}}, {"mean": 0.5, "sd": 2}),
+            ({"shared": ["mean", "sd"]}, {"mean": 0, "sd": 1}),
+            ({"shared": "sd"}, {"sd": 1}),
+            ({"fixed": {"mean": 0.5}}, {"mean": 0.5}),
+            ({"fixed": {"mean": 0.5}, "shared": "difficulty"}, {"mean": 0.5}),
+            ({"family": "rasch", "shared": "mean"}, {"mean": 0}),
+        ],
+        ids=str,
+    )
+    def test_fixed_and_shared_means_and_sds_are_reported_as_such(self, options, expected):
+        fit = self.fit(**options)
+        for parameter, value in expected.items():
+            rows = fit.trait[fit.trait["parameter"] == parameter]
+            np.testing.assert_allclose(rows[["estimate", "se"]], [[value, 0]] * 2, atol=1e-7)
+
+    def test_a_shared_sd_leaves_the_means_to_the_medians(self):
+        assert self.fit(shared="sd").classes["mean"].tolist() == pytest.approx([0, 1], abs=0.15)
+
+    def test_medians_links_despite_fixed_means(self):
+        fit = self.fit(fixed={"mean": 0, "sd": 1}, scale="medians")
+        assert fit.classes["mean"].tolist() == pytest.approx([0, 1], abs=0.15)
+
     def test_anchors_set_the_scale(self):
         data = mx.simulate("2pl", BINARY | {"mean": 0.7, "sd": 1.3}, 20_000)
         fixed = {f"item{k + 1}.{name}": values[k] for name, values in BINARY.items() for k in (1, 4, 8)}

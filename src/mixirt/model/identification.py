@@ -23,10 +23,13 @@ class Identification:
     free_reference_mean: bool
     by_priors: bool  # every mean is free, so only the priors place the origin (Sen, Cohen & Kim, 2016)
     common_span: bool  # two locations are alike in every class, which gives them one unit too
+    # Whether `fixed` or `shared` gives every class one mean, or one SD, which linking must then keep.
+    equal_means: bool
+    equal_sds: bool
     # Class 1's mean and SD as they are reported, where those are a convention and restrict nothing.
     chosen_mean: float | None
     chosen_sd: float | None
-    pivot: float  # the fixed location, if any, that a change of unit must leave in place
+    pivot: float  # the fixed location or mean, if any, that a change of unit must leave in place
     unit_from: int | None = None  # at a later occasion, the factor whose unit the repeated items pass on
     origin_from: int | None = None
 
@@ -50,6 +53,7 @@ class Identification:
         sets_unit = any(item.family.free_slope or not by_priors for item in slopes) or len(set(places)) > 1
         has_moment = fixed.keys() & {"mean", "reference.mean", "reference.sd"}
         restricts_unit = slopes or "sd" in fixed or places[1:] or (places and has_moment) or by_priors
+        equal = {*fixed, *model.shared} if model.scale in ("linked", "anchored") else set()
         return cls(
             common_unit=any(item.alike(SLOPE) for item in items),
             common_origin=any(item.alike(LOCATION) for item in items),
@@ -60,9 +64,11 @@ class Identification:
             by_priors=by_priors,
             common_span=sum(len(item.steps) for item in items if item.alike(LOCATION) and item.has_location)
             > 1,
+            equal_means="mean" in equal,
+            equal_sds="sd" in equal,
             chosen_mean=None if places or "mean" in fixed or by_priors else fixed.get("reference.mean", 0.0),
             chosen_sd=None if restricts_unit else fixed.get("reference.sd", 1.0),
-            pivot=places[0] if places else 0.0,
+            pivot=places[0] if places else fixed.get("mean", 0.0) * ("mean" in equal),
         )
 
     def following(self, first: int, items: Sequence[ItemSpec]) -> Self:

@@ -18,7 +18,7 @@ from mixirt.model.priors import COMPLETE_PRESETS, MOST_STICKS, PRESETS, Prior
 
 MAX_CLASSES = 20
 MAX_FACTORS = 12
-SCALES = ("linked", "sum-zero", "raw", "anchored")
+SCALES = ("linked", "sum-zero", "raw", "anchored", "medians")
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -57,7 +57,7 @@ class Model:
         priors: 'default', 'none' (plain maximum likelihood), 'weak' (the default in sampling), 'sen2016',
             or by kind: {'guessing': 'beta:5,17'}, where a 'preset' entry supplies the other kinds.
         scale: how estimates are reported: 'linked', 'sum-zero' or 'raw'. 'anchored' is 'linked', but
-            insists on fixed values.
+            insists on fixed values. 'medians' is 'linked', but overrides fixed or shared means and SDs.
         groups: a column of known groups. With latent classes, each group has its own class shares, means
             and SDs.
         trait_on: covariates of the trait, or of each factor.

@@ -40,6 +40,11 @@ def migrated_header(content: dict[str, Any], labels: Sequence[str]) -> dict[str,
         now = Parameterisation(Model.from_dict(options), Schema.model_validate(data)).constraints.labels
         return set(now) - set(migrated_labels(labels))
 
+    # Linking took no notice of means and SDs that were fixed or shared.
+    is_named = {"mean", "sd"} & {*options.get("fixed", ()), *options.get("shared", ())}
+    is_several = options.get("classes", 1) > 1 or options.get("groups")
+    if is_named and is_several and options.get("scale", "linked") in ("linked", "anchored"):
+        options["scale"] = "medians"
     # Fixed item parameters did not free the reference class's mean and SD unless the scale was 'anchored'.
     for name, value in (("mean", 0.0), ("sd", 1.0)):
         if {name, f"class 1: {name}"} & added():

@@ -177,6 +177,7 @@ class Linking:
     def _by_medians(self, factor: int) -> bool:
         parameterisation, ties = self.parameterisation, self.parameterisation.identifications[factor]
         is_set = ties.common_origin or ties.by_priors or parameterisation.model.scale == "raw"
+        is_set |= ties.equal_means and (ties.equal_sds or ties.common_unit)
         return parameterisation.n_classes > 1 and not is_set and bool(self._evidence[factor][1].any())
 
     @cached_property
@@ -213,9 +214,13 @@ class Linking:
             if self._by_medians(d):
                 if not ties.common_unit:
                     slope = (params.slope[..., d, None] * params.scoring)[:, slopes]
-                    unit[:] = pool(2 * d, slope / np.where(slope[0] == 0, 1e-12, slope[0]))
-                location = params.location[:, steps]
-                origin[:] = pool(2 * d + 1, location[0] - unit[:, None] * location)
+                    ratio = pool(2 * d, slope / np.where(slope[0] == 0, 1e-12, slope[0]))
+                    unit[:] = np.copysign(1, ratio) if ties.equal_sds else ratio
+                if ties.equal_means:
+                    origin[:] = (1 - unit) * params.mean[:, d]
+                else:
+                    location = params.location[:, steps]
+                    origin[:] = pool(2 * d + 1, location[0] - unit[:, None] * location)
             if ties.chosen_sd is not None:
                 stretch = ties.chosen_sd / sds[0, d]
                 unit *= stretch
