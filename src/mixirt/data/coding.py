@@ -256,7 +256,8 @@ class Coding(BaseModel):
             message = (
                 f"The {subject} {listing(suspects)} may not belong to the scale of {listing(holders)}: on "
                 f"the other items, people who gave {them} are more like everyone else than like those who "
-                f"gave {edge}. For no answer, give missing={suspects}. If all codes are answers, give "
+                f"gave {edge}. An extreme response style can look the same, so check the codebook. For no "
+                f"answer, give missing={suspects}. If all codes are answers, give "
                 f'codes="{self.valid[0]}:{self.valid[-1]}".'
             )
             if is_clear:
