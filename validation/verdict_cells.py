@@ -9,12 +9,12 @@ import pandas as pd
 from real_files import ITEMS
 from verdict_held_out import HELD_OUT
 
-from mixirt.study.traits import draw_trait
+from mixirt.study.traits import parse_trait
 
 TRAITS = {
     "normal": lambda n, rng: rng.standard_normal(n),
-    "platykurtic": lambda n, rng: draw_trait("fleishman:0,-0.75", n, rng),
-    "skewed": lambda n, rng: draw_trait("fleishman:0.75,0", n, rng),
+    "platykurtic": parse_trait("fleishman:0,-0.75").draw,
+    "skewed": parse_trait("fleishman:0.75,0").draw,
     "uniform": lambda n, rng: rng.uniform(-2, 2, n),
     "bimodal": lambda n, rng: rng.normal(rng.choice([-1.5, 1.5], n)),
     "skew +1.4": lambda n, rng: (rng.gamma(2, size=n) - 2) / np.sqrt(2),

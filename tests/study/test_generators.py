@@ -7,7 +7,7 @@ import mixirt as mx
 from mixirt.study.generating import generate
 from mixirt.study.loading import read_spec
 from mixirt.study.plan import conditions_of
-from mixirt.study.traits import draw_trait, fleishman_coefficients
+from mixirt.study.traits import fleishman_coefficients, parse_trait
 
 RASCH = {"model": "rasch", "n": 40_000, "items": 3, "params": {"difficulty": "even:-1,1"}}
 
@@ -48,9 +48,9 @@ def test_a_trait_follows_its_law_raw_and_standardised(text, law):
 
 
 def test_sen_bimodal_trait_has_variance_three_and_a_quarter():
-    text, rng = "normals:0.5,-1.5,1;0.5,1.5,1", np.random.default_rng(1)
-    assert draw_trait(text, 100_000, rng).var() == pytest.approx(3.25, abs=0.04)
-    assert draw_trait(text, 100_000, rng, standardise=True).var() == pytest.approx(1, abs=0.015)
+    trait = parse_trait("normals:0.5,-1.5,1;0.5,1.5,1")
+    assert trait.draw(100_000, np.random.default_rng(1)).var() == pytest.approx(3.25, abs=0.04)
+    assert trait.sd**2 == pytest.approx(3.25)
 
 
 def test_a_fitted_density_is_drawn_from_a_fit_or_its_file(tmp_path):

@@ -27,7 +27,7 @@ from mixirt.errors import ModelError, suggestion
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.model import Model
 from mixirt.model.spec import MAX_CLASSES
-from mixirt.report import text
+from mixirt.report import figures, text
 from mixirt.report.explanations import normal_counterpart
 from mixirt.report.result_view import ResultView
 from mixirt.results.fitted import Fitted
@@ -184,9 +184,7 @@ class Analysis(Plotted):
             >>> analysis.plot_comparison().get_xlabel()
             'BIC above the lowest'
         """
-        from mixirt.report.figures.comparison import comparison
-
-        return comparison(self.record, ax)
+        return figures.comparison.comparison(self.record, ax)
 
     def plot_kinds_or_degrees(self, ax: "Axes | None" = None) -> "Axes":
         """How people are spread along the difference between two classes.
@@ -206,12 +204,10 @@ class Analysis(Plotted):
             >>> analysis.plot_kinds_or_degrees().get_ylabel()
             'Percent of their people'
         """
-        from mixirt.report.figures.comparison import kinds_or_degrees
-
         if self.record.contest is None:
             raise ModelError("No model with latent classes improved BIC, so there is no difference to show.")
         with one_blas_thread():
-            return kinds_or_degrees(self.record.contest, ax)
+            return figures.comparison.kinds_or_degrees(self.record.contest, ax)
 
     @cached_property
     def _view(self) -> ResultView:

@@ -12,7 +12,7 @@ from mixirt.api.session import give_notices, one_blas_thread
 from mixirt.arguments import Names, one_of, whole_number
 from mixirt.arrays import Floats
 from mixirt.errors import ModelError, listing
-from mixirt.report import text
+from mixirt.report import figures, text
 from mixirt.results.fitted import Fitted
 from mixirt.results.information import Information
 from mixirt.scoring import short_forms
@@ -215,12 +215,10 @@ class FitScoring(Result[Fitted]):
             >>> mx.fit("graded", mx.example()).plot_item_information().get_ylabel()
             'Item information'
         """
-        from mixirt.report.figures import instrument
-
         view, d = self._view, self._factors(factor)[0]
         table = self.information(view.theta, items=items, factor=view.factors[d])
         number = whole_number("of_class", of_class, 1, len(view.class_numbers))
-        return instrument.item_information(table[table["class"] == number], view.axis_title(d), ax)
+        return figures.instrument.item_information(table[table["class"] == number], view.axis_title(d), ax)
 
     def plot_wright_map(
         self, ax: "Axes | None" = None, *, items: Names | None = None, factor: str | None = None
@@ -240,9 +238,7 @@ class FitScoring(Result[Fitted]):
             >>> mx.fit("graded", mx.example()).plot_wright_map().get_xlabel()
             'Trait (θ)'
         """
-        from mixirt.report.figures import instrument
-
-        return instrument.wright_map(self._view, self._factors(factor)[0], self._positions(items), ax)
+        return figures.instrument.wright_map(self._view, self._factors(factor)[0], self._positions(items), ax)
 
     @cached_property
     def _score_tables(self) -> ScoreTables:

@@ -14,6 +14,7 @@ from mixirt.api.session import one_blas_thread
 from mixirt.arguments import Names, whole_number
 from mixirt.data.outputs import is_among, write_file
 from mixirt.errors import MixirtError, ModelError
+from mixirt.report import figures
 from mixirt.report.explanations import fit_normal_counterpart
 from mixirt.report.item_curves import ItemCurves
 from mixirt.report.result_view import ResultView
@@ -128,9 +129,7 @@ class Plotted(ABC):
             >>> mx.fit("rasch", mx.example("classes")).plot_density().get_xlabel()
             'Trait (θ)'
         """
-        from mixirt.report.figures import trait
-
-        return trait.density(self._view, self._view.factor(factor), ax)
+        return figures.trait.density(self._view, self._view.factor(factor), ax)
 
     def plot_sum_scores(self, ax: "Axes | None" = None) -> "Axes":
         """Observed and expected sum scores.
@@ -146,9 +145,7 @@ class Plotted(ABC):
             >>> mx.fit("graded", mx.example()).plot_sum_scores().get_xlabel()
             'Sum score'
         """
-        from mixirt.report.figures import trait
-
-        return trait.sum_scores(self._sum_scores(), ax)
+        return figures.trait.sum_scores(self._sum_scores(), ax)
 
     def plot_item(
         self, item: str, ax: "Axes | None" = None, *, factor: str | None = None, of_class: int | None = None
@@ -170,16 +167,14 @@ class Plotted(ABC):
             >>> mx.fit("graded", mx.example()).plot_item("mood").get_ylabel()
             'mood: probability'
         """
-        from mixirt.report.figures import by_item, trait
-
         own, position = self._view, self._view.position(item)
         if factor is None and of_class is None and not own.factors:
-            return by_item.answer_shares(own, ax, [item])
+            return figures.by_item.answer_shares(own, ax, [item])
         curves, along = ItemCurves(own), None if factor is None and own.factors else own.factor(factor)
         if of_class is None:
-            return trait.item(curves.panels(position, along)[0], ax)
+            return figures.trait.item(curves.panels(position, along)[0], ax)
         number = whole_number("of_class", of_class, 1, len(own.class_numbers))
-        return trait.item(curves.panel(position, along, number - 1), ax)
+        return figures.trait.item(curves.panel(position, along, number - 1), ax)
 
     def plot_loadings(
         self, ax: "Axes | None" = None, *, items: Names | None = None, of_class: int = 1
@@ -200,11 +195,9 @@ class Plotted(ABC):
             >>> [label.get_text() for label in mx.fit(model, mx.example()).plot_loadings().get_xticklabels()]
             ['body', 'mind']
         """
-        from mixirt.report.figures import by_item
-
         own = self._view
         number = whole_number("of_class", of_class, 1, len(own.class_numbers))
-        return by_item.loadings(own, number, ax, own.chosen(items))
+        return figures.by_item.loadings(own, number, ax, own.chosen(items))
 
     def plot_profiles(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
         """Each class's difficulties or mean thresholds; for items with none, its share of each answer.
@@ -221,9 +214,7 @@ class Plotted(ABC):
             >>> mx.fit("graded", mx.example()).plot_profiles(items="mood:energy").get_xlabel()
             'Mean threshold'
         """
-        from mixirt.report.figures import by_item
-
-        return by_item.profiles(self._view, ax, self._view.chosen(items))
+        return figures.by_item.profiles(self._view, ax, self._view.chosen(items))
 
     def plot_mean_answers(self, ax: "Axes | None" = None, *, items: Names | None = None) -> "Axes":
         """Each class's expected answer to each item, counted from 0. Special classes are left out.
@@ -240,9 +231,7 @@ class Plotted(ABC):
             >>> mx.fit("graded", mx.example()).plot_mean_answers().get_xlabel()
             'Mean answer'
         """
-        from mixirt.report.figures import by_item
-
-        return by_item.mean_answers(self._view, ax, self._view.chosen(items))
+        return figures.by_item.mean_answers(self._view, ax, self._view.chosen(items))
 
     def plot_discriminations(
         self, ax: "Axes | None" = None, *, against: Any = None, items: Names | None = None
@@ -263,9 +252,7 @@ class Plotted(ABC):
             >>> mx.fit("graded", mx.example()).plot_discriminations().get_xlabel()
             'Discrimination'
         """
-        from mixirt.report.figures import by_item
-
-        return by_item.discriminations(self._beside(against), ax, self._view.chosen(items))
+        return figures.by_item.discriminations(self._beside(against), ax, self._view.chosen(items))
 
     def plot_severities(
         self, ax: "Axes | None" = None, *, against: Any = None, items: Names | None = None
@@ -286,9 +273,7 @@ class Plotted(ABC):
             >>> mx.fit("2pl", mx.example("classes")).plot_severities().get_xlabel()
             'Severity (difficulty)'
         """
-        from mixirt.report.figures import by_item
-
-        return by_item.severities(self._beside(against), ax, self._view.chosen(items))
+        return figures.by_item.severities(self._beside(against), ax, self._view.chosen(items))
 
     def plot_parameters(
         self, ax: Any = None, *, against: Any = None, items: Names | None = None
@@ -310,9 +295,7 @@ class Plotted(ABC):
             >>> left.get_xlabel()
             'Discrimination'
         """
-        from mixirt.report.figures import by_item
-
-        return by_item.parameters(self._beside(against), ax, self._view.chosen(items))
+        return figures.by_item.parameters(self._beside(against), ax, self._view.chosen(items))
 
     def plot_information(
         self, ax: "Axes | None" = None, *, against: Any = None, factor: str | None = None
@@ -333,9 +316,7 @@ class Plotted(ABC):
             >>> mx.fit("graded", mx.example()).plot_information().get_ylabel()
             'Test information'
         """
-        from mixirt.report.figures import trait
-
-        return trait.information(self._beside(against), self._view.factor(factor), ax)
+        return figures.trait.information(self._beside(against), self._view.factor(factor), ax)
 
     def _beside(self, against: Any = None) -> list[ResultView]:
         """The models of a figure, with this one last unless `against` gives it a place."""

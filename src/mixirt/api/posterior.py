@@ -18,7 +18,7 @@ from mixirt.bayes.problems import WARNINGS, unsettled
 from mixirt.data import Responses
 from mixirt.data.outputs import write_file
 from mixirt.errors import ModelError
-from mixirt.report import posterior_text
+from mixirt.report import figures, posterior_text
 from mixirt.report.result_view import ResultView
 from mixirt.results.scores import METHODS, Rows, Scorer
 from mixirt.scoring.t_scores import with_t_scores
@@ -398,9 +398,7 @@ class Posterior(Result[Draws]):
             >>> posterior.plot_trace("loglik").get_xlabel()
             'Draws of loglik'
         """
-        from mixirt.report.figures.traces import trace
-
-        return trace(self.record, name, ax)
+        return figures.traces.trace(self.record, name, ax)
 
     def _scorers(self, rows: Rows, count: int, seed: int) -> list[Scorer]:
         record, total = self.record, len(self.record.xs)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Floats, slices
 from mixirt.bayes.diagnostics import array_stats
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
@@ -41,8 +41,7 @@ class Pointwise:
     def of(cls, patterns: Patterns, logliks: Callable[[Patterns], Floats], ess: float) -> "Pointwise":
         """`logliks` gives [draw, pattern], and `ess` is the effective size of the whole sample of draws."""
         parts = []
-        for start in range(0, len(patterns), _PATTERNS_AT_ONCE):
-            rows = slice(start, start + _PATTERNS_AT_ONCE)
+        for rows in slices(len(patterns), _PATTERNS_AT_ONCE):
             covariates = patterns.profiles[patterns.profile[rows]]
             some = Patterns.collapse(patterns.codes[rows], patterns.sizes, patterns.weight[rows], covariates)
             loglik = logliks(some).T[some.of_row]

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from mixirt.arrays import Bools, Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints, slices
 from mixirt.checks.significance import bands
 from mixirt.checks.skip_rules import signed_terms, with_skips_lowest
 from mixirt.estimation import design_variance as survey
@@ -307,7 +307,7 @@ class Points:
     def _shared_posteriors(self, width: int) -> Iterator[Posteriors]:
         logs = np.log(self.prob)
         most = _VALUES_AT_ONCE // (width * max(logs.shape[1], width)) + 1
-        for rows in runs(len(self.codes), most):
+        for rows in slices(len(self.codes), most):
             prior = self.prior[self.profile[rows]]
             joint = np.where(prior > 0, self.indicators(rows) @ logs, -np.inf)
             # The bound keeps subnormal numbers, which are slow, out of later products.
@@ -322,7 +322,7 @@ class Points:
         assert self._sampler
         for rows, weight, spec, theta, _ in self._sampler.posterior_points(self._x):
             most = 2 * _VALUES_AT_ONCE // max(len(self.item) * weight.shape[1], width**2) + 1
-            for own in runs(len(weight), most):
+            for own in slices(len(weight), most):
                 yield slice(rows.start + own.start, rows.start + own.stop), weight[own], spec[own], theta[own]
 
     def _own_posteriors(self, rows: slice, weight: Floats, spec: Ints, theta: Floats) -> Posteriors:
@@ -360,7 +360,7 @@ class Points:
         shared, count = self._shared, len(self._shared.spec)
         at = shared.evaluate(self._parameterisation.constraints.slots(self._x))
         weight = self.profile_weight / self.profile_weight.sum()
-        parts = runs(len(weight), _VALUES_AT_ONCE // count + 1)
+        parts = slices(len(weight), _VALUES_AT_ONCE // count + 1)
         prior = np.sum([weight[own] @ shared.weights.weights(at.priors, own, count) for own in parts], 0)
         return np.asarray(at.tables.prob[:, :count] @ prior)
 
@@ -446,10 +446,6 @@ def _merged_categories(rank: Ints, share: Floats) -> Ints:
     if len(share) <= MOST_CATEGORIES:
         return rank
     return bands(np.minimum(share[np.argsort(rank)], 1 / MOST_CATEGORIES), 1e-9, MOST_CATEGORIES)[rank]
-
-
-def runs(count: int, most: int) -> Iterator[slice]:
-    return (slice(start, min(start + most, count)) for start in range(0, count, most))
 
 
 def summed(place: Ints, weight: Floats) -> Any:

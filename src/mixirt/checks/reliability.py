@@ -13,8 +13,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mixirt.arrays import Floats
-from mixirt.checks.points import Points, runs
+from mixirt.arrays import Floats, slices
+from mixirt.checks.points import Points
 from mixirt.checks.skip_rules import with_skips_lowest
 from mixirt.results.fitted import Fitted
 from mixirt.results.population_points import PopulationPoints
@@ -81,7 +81,7 @@ class Reliability:
         """From pairwise covariances."""
         points, count = self._points, len(self._points.names)
         people, sums, products = np.zeros((3, count, count))
-        for rows in runs(len(points.codes), 8192):
+        for rows in slices(len(points.codes), 8192):
             codes, weight = with_skips_lowest(points.codes[rows], points.rules), points.weight[rows, None]
             answered = (codes >= 0).astype(float)
             scores = points.item_score[points.lowest + codes] * answered

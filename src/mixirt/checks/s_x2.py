@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Floats, Ints, sums_by
 from mixirt.checks.points import Points
 from mixirt.checks.significance import bands, chi_square
 from mixirt.results.sum_distribution import with_item
@@ -68,7 +68,7 @@ def _inner(table: Floats) -> Floats:
     """[score, category] less the two end scores. One that rules out a category joins its neighbour."""
     top, highest = table.shape[1] - 1, len(table) - 1
     row = np.clip(np.arange(1, highest), top, max(highest - top, top)) - top
-    return _merged(table[1:-1], row)
+    return sums_by(table[1:-1], row)
 
 
 def _pearson(observed: Floats, expected: Floats) -> tuple[float, int, int]:
@@ -79,7 +79,7 @@ def _pearson(observed: Floats, expected: Floats) -> tuple[float, int, int]:
     below = np.cumsum(expected, axis=1)
     informative = np.minimum(below[:, :-1], below[:, -1:] - below[:, :-1]).max(axis=1)
     band = bands(informative, _LEAST_EXPECTED)
-    observed, expected = _merged(observed, band), _merged(expected, band)
+    observed, expected = sums_by(observed, band), sums_by(expected, band)
     for row in np.flatnonzero(expected.min(axis=1) < _LEAST_EXPECTED):
         categories = bands(expected[row], _LEAST_EXPECTED)
         for table in (observed, expected):
@@ -88,7 +88,3 @@ def _pearson(observed: Floats, expected: Floats) -> tuple[float, int, int]:
     free = np.maximum(used.sum(axis=1) - 1, 0)  # [row]
     squares = np.sum((observed - expected)[used] ** 2 / expected[used])
     return squares, int(free.sum()), int(expected.shape[1] - 1 - free.max())
-
-
-def _merged(table: Floats, row: Ints) -> Floats:
-    return np.column_stack([np.bincount(row, column) for column in table.T])

@@ -16,8 +16,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc
 
-from mixirt.arrays import Bools, Floats, Ints
-from mixirt.checks.points import Points, distinct_rows, runs
+from mixirt.arrays import Bools, Floats, Ints, slices
+from mixirt.checks.points import Points, distinct_rows
 from mixirt.checks.significance import ChiSquare, adjusted, bands, two_sided
 from mixirt.compiled import compiled
 
@@ -138,7 +138,7 @@ class SumScores:
         """[form]"""
         points, forms = self._points, self._forms
         chance, logs = np.empty(len(forms.weight)), np.log(points.prob[points.lowest + points.floor])
-        for rows in runs(len(chance), _VALUES_AT_ONCE // logs.shape[1] + 1):
+        for rows in slices(len(chance), _VALUES_AT_ONCE // logs.shape[1] + 1):
             answered, place = distinct_rows(forms.answered[rows])
             chance[rows] = np.vecdot(np.exp(answered @ logs)[place], points.prior[forms.profile[rows]])
         return chance

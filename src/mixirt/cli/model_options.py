@@ -44,7 +44,7 @@ class ModelOptions:
     shared: Annotated[Texts, _model("NAMES", "Parameter kinds or items equal across classes.")] = None
     fixed: Annotated[Texts, _model("NAME=N", "guessing=0.25, or q7.difficulty=0.")] = None
     priors: Annotated[Texts, _model("PRIORS", "default, none, weak, sen2016, or KIND=PRIOR.")] = None
-    scale: Annotated[str | None, _model("NAME", "linked (default), sum-zero, raw, anchored or medians.")] = None
+    scale: Annotated[str | None, _model("NAME", "linked (default), sum-zero, raw, anchored, medians.")] = None
     groups: Annotated[str | None, _model("COLUMN", "Known groups, crossed with any classes.")] = None
     trait_on: TraitOn = None
     class_on: ClassOn = None

@@ -6,7 +6,7 @@ With PSUs, which count as drawn with replacement, V = Σ over strata of n/(n - 1
 
 import numpy as np
 
-from mixirt.arrays import Bools, Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints, sums_by
 from mixirt.data import Design
 from mixirt.errors import DataError
 from mixirt.likelihood.estimation_data import EstimationData
@@ -60,10 +60,10 @@ def _between_psus(design: Design, weighted: Floats) -> Floats:
         raise DataError("No stratum has two PSUs, so the design gives no variance. Check `strata` and `psu`.")
     totals, strata, copies = weighted, design.strata, design.counts  # without clusters each person is a PSU
     if design.clustered:
-        totals = _sums(weighted * design.counts[:, None], design.psu)  # [psu, k]
+        totals = sums_by(weighted * design.counts[:, None], design.psu)  # [psu, k]
         strata, copies = design.strata[np.unique(design.psu, return_index=True)[1]], np.ones(len(totals))
 
-    sums = _sums(totals * copies[:, None], strata)  # [stratum, k]
+    sums = sums_by(totals * copies[:, None], strata)  # [stratum, k]
     centers = sums / np.maximum(sizes, 1)[:, None]
     factors = sizes / np.maximum(sizes - 1, 1)
     if design.lone_psu == "adjust":
@@ -71,10 +71,6 @@ def _between_psus(design: Design, weighted: Floats) -> Floats:
     elif design.lone_psu == "average":
         factors *= len(sizes) / (~lone).sum()
     return _sum_of_squares(totals - centers[strata], copies * factors[strata])
-
-
-def _sums(values: Floats, groups: Ints) -> Floats:
-    return np.column_stack([np.bincount(groups, column) for column in values.T])
 
 
 def _sum_of_squares(deviations: Floats, multipliers: Floats) -> Floats:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Floats, Ints, slices
 from mixirt.errors import ModelError
-from mixirt.inference.support import Expected, Support, class_states, slices, standardised, without_covariates
+from mixirt.inference.support import Expected, Support, class_states, standardised, without_covariates
 from mixirt.likelihood.e_step import EStepKernel
 from mixirt.likelihood.marginal import PosteriorPoints
 from mixirt.results.fitted import Fitted

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Floats, Ints, slices
 from mixirt.likelihood.estimation_data import EstimationData
 from mixirt.likelihood.integration import Quadrature, integrator
 from mixirt.likelihood.integration.dense import DenseIntegrator
@@ -97,10 +97,6 @@ class Expected:
             products = products + (flat[:, :size].T * counts) @ flat
         means = np.vstack(parts)
         return cls(log_norm, means, weight @ means, products - (means[:, :size].T * weight) @ means)
-
-
-def slices(count: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def class_states(parameterisation: Parameterisation) -> tuple[Ints, Ints]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Floats, Ints, slices
 from mixirt.compiled import compiled
 from mixirt.likelihood.item_logits import LogitSlots, add_gradient, category_scores, logits
 from mixirt.likelihood.parameterisation import Parameterisation, kept
@@ -136,8 +136,7 @@ class ItemProbabilities:
         size = sum(
             b.cells.size * b.columns.shape[1] * (b.columns.shape[2] + more_columns) for b in self._batches
         )
-        step = max(2**21 // size, 1)
-        return [slice(start, min(start + step, n_nodes)) for start in range(0, n_nodes, step)]
+        return slices(n_nodes, 2**21 // size)
 
     def information(
         self, slots: Floats, tables: ItemTables, counts: Floats, latent: tuple[Ints, Floats]

@@ -11,7 +11,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
@@ -216,10 +215,6 @@ class Integrator(ABC):
             rest[:, ~own] = (rest[:, ~own] + rest[:, ~own].T) / 2
             hessian[~own], hessian[:, ~own] = rest, rest.T
         return -hessian
-
-    def _runs(self, most: int) -> list[slice]:
-        edges = [*range(0, len(self.patterns), max(most, 1)), len(self.patterns)]
-        return [slice(*ends) for ends in pairwise(edges)]
 
     def _answer_scores(self, slots: Floats, rows: slice, by_spec: Floats) -> Iterator[tuple[Ints, Floats]]:
         """Free slots of the special classes' probabilities, with each pattern's gradient[pattern, slot]."""

@@ -18,7 +18,6 @@ class Identification:
     common_unit: bool  # some discrimination is alike in every class
     common_origin: bool  # some location is
     unit_is_fixed: bool  # by a fixed value, so estimates must not be rescaled
-    origin_is_fixed: bool
     free_reference_sd: bool
     free_reference_mean: bool
     by_priors: bool  # every mean is free, so only the priors place the origin (Sen, Cohen & Kim, 2016)
@@ -58,7 +57,6 @@ class Identification:
             common_unit=any(item.alike(SLOPE) for item in items),
             common_origin=any(item.alike(LOCATION) for item in items),
             unit_is_fixed=bool(slopes or places) or "sd" in fixed or "reference.sd" in fixed or by_priors,
-            origin_is_fixed=bool(places) or "mean" in fixed or "reference.mean" in fixed or by_priors,
             free_reference_sd=sets_unit and "reference.sd" not in fixed,
             free_reference_mean=(bool(places) or by_priors) and "reference.mean" not in fixed,
             by_priors=by_priors,

@@ -19,19 +19,6 @@ class Trait:
     levels: tuple[str, ...] = ()  # its values, if they are few
 
 
-def draw_trait(text: str, n: int, rng: np.random.Generator, standardise: bool = False) -> Floats:
-    """`n` values of a trait. Standardising uses the distribution's own mean and SD, not the sample's.
-
-    Args:
-        text: "normal" or "normal:MEAN,SD"; "fleishman:SKEWNESS,KURTOSIS" (excess kurtosis);
-            "uniform:LOW,HIGH"; "gamma:SHAPE" or "gamma:SHAPE,SCALE"; "normals:SHARE,MEAN,SD;SHARE,MEAN,SD";
-            "lognormal:MEAN,SD" (of the logarithm); "beta:A,B"; "levels:SHARE,SHARE" (the values 0, 1, ...).
-    """
-    trait = parse_trait(text)
-    theta = trait.draw(n, rng)
-    return (theta - trait.mean) / trait.sd if standardise else theta
-
-
 @cache
 def parse_trait(text: str) -> Trait:
     name, _, arguments = (part.strip() for part in text.partition(":"))

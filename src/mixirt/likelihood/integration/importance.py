@@ -17,7 +17,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from mixirt.arrays import Bools, Floats
+from mixirt.arrays import Bools, Floats, slices
 from mixirt.likelihood.integration.dense import DenseIntegrator
 from mixirt.likelihood.integration.index_tables import Evaluation, IndexTables
 from mixirt.likelihood.integration.item_scores import ItemScores, by_parameter
@@ -62,7 +62,7 @@ class ImportanceIntegrator(Integrator):
         # Each part adds into a table of its own, which should cost little beside its cases.
         fewest = max(parameterisation.sizes.sum() * len(self._indexes.spec_of_point) // 400, 256)
         count = min(2 * (len(self._sampler.spec) // (2 * fewest)), _MOST_PARTS) or 1
-        self._parts = self._runs(-(-len(patterns) // count))
+        self._parts = slices(len(self.patterns), -(-len(patterns) // count))
         if not proposals:
             at = self._evaluate(x)
             parallel_map(lambda rows: self._sampler.fit_proposals(at, rows), self._parts, workers)
@@ -140,9 +140,8 @@ class ImportanceIntegrator(Integrator):
         at = self._evaluate(x)
         items = ItemScores(self.parameterisation, self._indexes.items, x, at.items)
         per_pattern = (self._indexes.theta[0].size + at.tables.height.size) * len(self.parameterisation.specs)
-        return np.vstack(
-            [self._scores(at, items, rows) for rows in self._runs(4 * _ENTRIES_AT_ONCE // per_pattern)]
-        )
+        runs = slices(len(self.patterns), 4 * _ENTRIES_AT_ONCE // per_pattern)
+        return np.vstack([self._scores(at, items, rows) for rows in runs])
 
     def _scores(self, at: Evaluation, items: ItemScores, rows: slice) -> Floats:
         indexes, sampler, owners = self._indexes, self._sampler, self.parameterisation.owners
@@ -240,7 +239,7 @@ class ImportanceIntegrator(Integrator):
     def posterior_points(self, x: Floats) -> Iterator[PosteriorPoints]:
         at, sampler, draws = self._evaluate(x), self._sampler, self.quadrature.draws
         size, most_cases = sampler.size, int(np.diff(sampler.first).max())
-        for rows in self._runs(_ENTRIES_AT_ONCE // (draws * most_cases * size)):
+        for rows in slices(len(self.patterns), _ENTRIES_AT_ONCE // (draws * most_cases * size)):
             sums, own = sampler.integrate(at, rows, Wanted.EVEN_DRAWS, draws), sampler.cases_of(rows)
             pattern, owner, count = sampler.pattern[own], sampler.owner[own], rows.stop - rows.start
             coefficients = (at.coefficients[owner] * (owner >= 0)[:, None, None]).swapaxes(1, 2)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from mixirt.arrays import Bools, Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints, slices
 from mixirt.compiled import compiled_unlocked
 from mixirt.likelihood.e_step import add_up, multiply_down
 from mixirt.likelihood.integration.dense import DenseIntegrator
@@ -83,7 +83,8 @@ class TwoTierIntegrator(GridIntegrator):
         most = len(patterns)
         while most > 64 and self._entries(sets, most) > _ENTRIES_AT_ONCE:
             most = (most + 1) // 2
-        self._testlets = [(rows, [self._testlet(rows, *own) for own in sets]) for rows in self._runs(most)]
+        runs = slices(len(patterns), most)
+        self._testlets = [(rows, [self._testlet(rows, *own) for own in sets]) for rows in runs]
 
     @property
     def cost(self) -> float:
