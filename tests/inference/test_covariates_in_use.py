@@ -70,6 +70,19 @@ def test_a_separating_covariate_is_named(part):
         found.wald("flag")
 
 
+@pytest.mark.parametrize("level", ["a", "z"])  # the reference, and another
+def test_a_separating_level_leaves_the_scale_and_the_other_estimates_alone(level):
+    frame = people()
+    is_apart = (frame.filter(like="q").sum(axis=1) == 0) & (frame.index % 40 == 0)
+    frame = frame.assign(kind=np.where(is_apart, level, np.where(frame["female"], "f", "m")))
+    model = mx.Model("2pl", trait_on=["kind", "income"])
+    found, without = (fit(model, plain(own)) for own in (frame, frame[~is_apart]))
+    assert [problem.kind for problem in found.problems] == ["separation"]
+    columns = ["estimate", "se"]
+    np.testing.assert_allclose(found.items[columns], without.items[columns], atol=5e-3)
+    np.testing.assert_allclose(*(f.effects[columns].iloc[-1] for f in (found, without)), rtol=0.01, atol=1e-4)
+
+
 def test_analyze_takes_covariates_under_a_design():
     covariates = {"trait_on": "female", "zero_on": "female", "class_on": "female"}
     analysis = mx.analyze(read(people(slope=0.5)), family="2pl", max_classes=2, workers=1, **covariates)

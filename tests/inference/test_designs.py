@@ -126,6 +126,11 @@ def test_people_in_one_psu_get_no_standard_errors():
     crossed = fit(mx.Model("2pl", trait_on=["site", "income", "site:income"]), read(frame))
     assert crossed.effects["se"].isna().tolist() == [True, False, True]
 
+    with_income = fit(mx.Model("2pl", trait_on=["site", "income"]), read(frame))
+    assert mx.lrt(regressed, with_income).df == 1
+    rasch = fit(mx.Model("rasch", trait_on="site"), read(frame))
+    assert mx.lrt(rasch, regressed).df == frame.filter(like="q").shape[1] - 1
+
     frame["weight"] = (100 * frame["weight"]).round()
     for zone in range(10):
         frame[f"rep{zone}"] = frame["weight"] * np.where(frame["stratum"] == zone, 0.5 + frame["psu"], 1) // 1
@@ -133,6 +138,20 @@ def test_people_in_one_psu_get_no_standard_errors():
     assert replicated.prevalence(1, by="site")["se"].isna().tolist() == [False, False, True]
     with pytest.raises(mx.DataError, match="positive"):
         plain(frame, weight="weight", replicates="rep*", replicate_scale=0)
+
+
+def test_fay_factors_close_to_1_still_tell_the_psus_apart():
+    frame = people().assign(w=1.0)
+    signs = np.tile(hadamard(16)[1:].T, (len(frame) // 16 + 1, 1))[: len(frame)]
+
+    def errors(rho):
+        replicates = pd.DataFrame(1 + (1 - rho) * signs, frame.index).add_prefix("rw")
+        data = mx.Responses(
+            frame.join(replicates), "q*", weight="w", replicates="rw*", replicate_method=f"fay:{rho}"
+        )
+        return fit("2pl", data).items["se"]
+
+    np.testing.assert_allclose(errors(0.99), errors(0.5), rtol=1e-6)
 
 
 def test_weights_times_ten_thousand_change_nothing():

@@ -15,12 +15,22 @@ def frame():
 
 
 @pytest.mark.parametrize(
-    ("shared", "count"), [(None, 23), ("discrimination", 34), ([], 37), (["q1_t1", "q2_t2", "q3*"], 27)]
+    ("shared", "count"),
+    [(None, 23), ("discrimination", 34), ("difficulty", 27), ([], 37), (["q1_t1", "q2_t2", "q3*"], 27)],
 )
 def test_the_likelihood_is_that_of_brute_force(frame, shared, count):
     fit = mx.fit(MODEL.replace(shared=shared), frame, starts=1, workers=1)
     assert fit.n_params == count
     assert fit.loglik == pytest.approx(np.log(posterior(fit, frame)[0]).sum(), abs=0.02)
+
+
+def test_shared_difficulties_alone_pass_on_the_unit():
+    model = mx.Model("2pl", occasions={"before": "item1:item7", "after": "item8:item14"})
+    given = {"discrimination": 1.5, "difficulty": [*np.linspace(-1.5, 1.5, 7)] * 2, "correlations": 0.6}
+    data = mx.simulate(model, given | {"sd": {"after": 1.8}}, n=3000, seed=1)
+    invariant, free = (mx.fit(own, data, workers=1) for own in (model, model.replace(shared="difficulty")))
+    assert 0 <= free.loglik - invariant.loglik < 10
+    assert free.factors["estimate"].iloc[-1] == pytest.approx(1.8, abs=0.2)
 
 
 def test_simulation_from_given_parameters():

@@ -156,3 +156,22 @@ def test_flat_rating_scale_items_are_reported_as_undetermined():
     logit = slope * (rng.normal(size=(1000, 1)) - rng.normal(size=4)) + rng.logistic(size=(1000, 4))
     fit = mx.fit("grsm", (logit[..., None] > np.linspace(-1.5, 1.5, 10)).sum(axis=2))
     assert "singular information" in [problem.kind for problem in fit.problems]
+
+
+def test_a_group_with_nobody_in_the_zero_class_has_no_interval_for_that_share():
+    frame = mx.example().frame.loc[:, "interest":"despair"]
+    group = np.where(frame.any(axis=1) & (frame.index % 4 == 0), "clinic", "survey")
+    model = mx.Model("graded", zero_inflated=True, groups="g")
+    fit = mx.fit(model, mx.Responses(frame.assign(g=group), "interest:despair"))
+    shares = fit.groups.query("parameter == 'zero_share'").set_index("group")
+    assert shares.loc["survey", "se"] > 0.005
+    assert not shares.loc["clinic", "upper"] < 1e-3
+
+
+def test_problems_name_known_groups_and_a_shared_item_once():
+    frame = mx.simulate("rasch", {"difficulty": np.linspace(-1, 1, 6)}, 600).frame
+    frame = frame.assign(twin=frame["item1"], g=["a", "b"] * 300)
+    data = mx.Responses(frame, ["item*", "twin"])
+    shared, apart = (mx.fit(mx.Model("2pl", groups="g", shared=own), data) for own in ("*", "none"))
+    assert "discrimination of item1 and twin is" in shared.problems[0]
+    assert "item1 in group a" in apart.problems[0]

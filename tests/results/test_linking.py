@@ -52,6 +52,14 @@ class TestScale:
     def test_a_shared_sd_leaves_the_means_to_the_medians(self):
         assert self.fit(shared="sd").classes["mean"].tolist() == pytest.approx([0, 1], abs=0.15)
 
+    def test_equal_means_leave_each_class_its_own_scale(self, tmp_path):
+        fit = self.fit(fixed={"mean": 0, "sd": 1})
+        with pytest.raises(mx.ModelError, match="its own scale"):
+            fit.prevalence(1)
+        fit.report(tmp_path / "report.html")
+        text = (tmp_path / "report.html").read_text()
+        assert "means were set equal" in text and "median linking" not in text
+
     def test_medians_links_despite_fixed_means(self):
         fit = self.fit(fixed={"mean": 0, "sd": 1}, scale="medians")
         assert fit.classes["mean"].tolist() == pytest.approx([0, 1], abs=0.15)
@@ -193,3 +201,52 @@ def test_a_residual_sd_s_interval_stays_within_the_total_sd():
     residual = fit.trait.set_index("parameter").loc["residual_sd"]
     assert residual["estimate"] + 1.96 * residual["se"] > 1
     assert residual["lower"] < residual["estimate"] < residual["upper"] == pytest.approx(1)
+
+
+class TestNominalItems:
+    def choices(self, rng, theta, right):
+        """Of four options, coded 1 to 4, of which each item's `right` one rises with the trait."""
+        is_right = answers(rng, theta + 1, len(right)) == 1
+        wrong = (right - 1 + rng.integers(1, 4, is_right.shape)) % 4 + 1
+        return (0 * is_right + wrong).mask(is_right, np.broadcast_to(right, wrong.shape))
+
+    @pytest.mark.parametrize("right", [[1] * 10, [4] * 10, [1, 2, 3, 4, 2] * 2], ids=str)
+    def test_the_trait_rises_with_the_right_options_wherever_they_stand(self, right):
+        rng = np.random.default_rng(0)
+        theta = rng.normal(size=2000)
+        scores = mx.fit("nominal", self.choices(rng, theta - 0.6, np.array(right))).score()
+        assert np.corrcoef(scores["theta"], theta)[0, 1] > 0.8
+
+    def test_the_trait_rises_with_symptoms_whose_higher_codes_are_in_no_order(self):
+        rng = np.random.default_rng(0)
+        theta = rng.normal(size=2000)
+        frame = answers(rng, theta - 1) * rng.integers(1, 6, (2000, 10))
+        assert np.corrcoef(mx.fit("nominal", frame).score()["theta"], theta)[0, 1] > 0.7
+
+    @pytest.mark.parametrize("scale", ["linked", "sum-zero"])
+    def test_linking_does_not_depend_on_the_order_of_the_options(self, scale):
+        rng = np.random.default_rng(0)
+        group = rng.integers(2, size=6000)
+        frame = self.choices(rng, rng.normal(0.5 * group, 1 + 0.4 * group), np.array([1, 2, 3, 4, 2] * 2))
+        model = mx.Model("nominal", groups="g", shared="none", scale=scale, priors="none")
+        one, other = (
+            mx.fit(model, mx.Responses(own.assign(g=group), "q*")).classes[["mean", "sd"]]
+            for own in (frame, frame.replace({1: 3, 3: 2, 2: 1}))
+        )
+        np.testing.assert_allclose(one, other, atol=2e-3)
+        if scale == "linked":
+            np.testing.assert_allclose(one, [[0, 1], [0.5, 1.4]], atol=0.12)
+
+
+def test_the_regression_of_crossed_classes_is_pooled_over_the_groups_like_their_sd():
+    rng = np.random.default_rng(0)
+    group, x = rng.integers(2, size=3000), rng.normal(2, 1, 3000)
+    frame = answers(rng, 0.2 * x + rng.normal(0, np.where(group, 0.6, 1.5)))
+    turned = rng.random(3000) < 0.4
+    frame.loc[turned] = frame.loc[turned].to_numpy()[:, ::-1]
+    model = mx.Model("rasch", classes=2, groups="g", trait_on="x")
+    fit = mx.fit(model, mx.Responses(frame.assign(g=group, x=x), "q*"), starts=3)
+    trait = fit.trait.pivot(index="class", columns="parameter", values="estimate")
+    slope = fit.effects.query("term == 'x'")["estimate"].to_numpy()
+    np.testing.assert_allclose(trait["residual_sd"] ** 2 + slope**2 * x.var(), trait["sd"] ** 2, rtol=0.01)
+    np.testing.assert_allclose(trait["intercept"] + slope * x.mean(), trait["mean"], atol=0.01)

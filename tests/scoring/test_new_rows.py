@@ -236,3 +236,21 @@ def test_a_recipe_that_only_turned_bare_codes_does_not_turn_words(scores):
 def test_right_and_wrong_are_not_options_of_a_lettered_key(scores):
     with pytest.raises(mx.DataError, match="Its key is A"):
         mx.Responses(worded(scores, ["wrong", "right"]), key="A" * 8)
+
+
+def test_simulated_words_that_run_downwards_keep_the_models_reversals(answers):
+    words = answers.assign(sleep=3 - answers["sleep"]).map(WORDS[::-1].__getitem__)
+    data = mx.fit("graded", mx.Responses(words, order=WORDS[::-1], reverse="sleep")).simulate(1000)
+    assert data.reverse == ["sleep"]
+    assert mx.fit("graded", data).score()["theta"].corr(data.truth["theta"]) > 0.7
+
+
+def test_a_recipe_reverses_a_selection_of_its_reversed_items_also_as_words(answers):
+    turned = list(answers.columns[:3])
+    recipe, words = mx.Responses(answers, reverse=turned).recipe, answers.map(WORDS.__getitem__)
+    selected = mx.Responses(answers, turned, recipe=recipe)
+    for own in (recipe, selected.recipe):
+        assert mx.Responses(words, turned, order=WORDS, recipe=own).reverse == turned
+
+    every = mx.Responses(words, order=WORDS, recipe=mx.Responses(answers, reverse="*").recipe)
+    assert every.reverse == [] and "reverses the codes of every item" in every.notices[0]

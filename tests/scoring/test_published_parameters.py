@@ -229,3 +229,17 @@ def test_tables_that_are_empty_for_the_model_change_nothing():
         again = mx.calibrated(tables)
         assert again.model == own.model
         pd.testing.assert_frame_equal(again.score_table(), own.score_table(), atol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["graded", "nominal"])
+@pytest.mark.parametrize("unused", [0, 1])
+@pytest.mark.parametrize("reverse", [[], ["sleep"]])
+def test_a_fits_own_table_tells_which_of_the_two_lowest_codes_nobody_chose(family, unused, reverse):
+    frame = mx.example().frame.loc[:, "interest":"despair"]
+    frame["sleep"] = frame["sleep"].replace(unused, unused + 1)
+    frame[reverse] = 3 - frame[reverse]
+    fit = mx.fit(family, mx.Responses(frame, codes="0:3", reverse=reverse))
+    given = mx.calibrated(fit.items)
+    np.testing.assert_allclose(given.score(frame)["theta"], fit.score()["theta"], atol=2e-3)
+    columns = ["score", "theta"]
+    np.testing.assert_allclose(given.score_table()[columns], fit.score_table()[columns], atol=2e-3)

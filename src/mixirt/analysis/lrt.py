@@ -8,13 +8,14 @@ effect of the tested parameters and referred to F (Rao and Scott 1984).
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 from scipy.linalg import null_space
 from scipy.special import bdtr, bdtrc, chdtrc, fdtrc
 from threadpoolctl import threadpool_limits
 
-from mixirt.arrays import Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints
 from mixirt.errors import ModelError
 from mixirt.estimation.covariance import jacobian
 from mixirt.estimation.effort import Effort
@@ -200,11 +201,10 @@ def _design_effects(inner: Fitted, outer: Fitted) -> Floats:
     df = outer.n_params - inner.n_params
     if (is_halved := on_boundary(inner, outer)) is None:
         return np.full(df, inner.effective_params / inner.n_params)
-    for problem in () if is_halved else outer.problems:
-        if problem.kind == LONE_LEVEL:
-            raise ModelError(f"There is no likelihood-ratio test, because {problem.detail}")
     within = jacobian(embedding(inner.parameterisation, outer.parameterisation), inner.solution.x)
     tested, own = null_space(within.T, rcond=1e-6), outer.covariance
+    if not is_halved:
+        _refuse_lone_levels(outer, np.linalg.norm(tested, axis=1) > 1e-3)
     assert own.inverse_information is not None and own.without_design is not None
     naive, simple, robust = (
         tested.T @ matrix @ tested
@@ -216,6 +216,16 @@ def _design_effects(inner: Fitted, outer: Fitted) -> Floats:
     if any(problem.is_degenerate for problem in outer.problems):  # a sandwich can collapse at a boundary
         effects += max(outer.effective_params / outer.n_params - effects.mean(), 0)
     return effects
+
+
+def _refuse_lone_levels(outer: Fitted, is_tested: Bools) -> None:
+    """A level in one PSU spoils only the tests of its effects, or of the groups' own parameters."""
+    tested = list(compress(outer.parameterisation.constraints.parameters, is_tested))
+    for problem in (problem for problem in outer.problems if problem.kind == LONE_LEVEL):
+        effects = tuple(f" on {term}" for *_, term in problem.targets)
+        is_group = any(number or table == "groups" for table, number, *_ in problem.targets)
+        if any(own.name.endswith(effects) or (is_group and own.owner is not None) for own in tested):
+            raise ModelError(f"There is no likelihood-ratio test, because {problem.detail}")
 
 
 def bootstrap(inner: Fitted, outer: Fitted, most: int, search: Search) -> LikelihoodRatio:

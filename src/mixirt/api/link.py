@@ -210,7 +210,7 @@ def _classes(fits: tuple[Fit, Fit], classes: Any, anchors: list[str]) -> list[in
     counts = [fit.record.parameterisation.n_classes for fit in fits]
     for fit, count in zip(fits, counts, strict=True):
         if count > 1 and not fit._view.has_one_scale:
-            raise ModelError(f"With scale={fit.model.scale!r} each class has its own scale. Fit without it.")
+            raise ModelError("Each class has its own scale in this fit. Fit it with scale='medians'.")
         if count > 1 and classes is None:
             items = tables.items(fit.record.estimates_alone)
             if tables.items_differ(items[items["item"].isin(anchors)]):

@@ -110,7 +110,8 @@ def simulated(
         list(coding.items),
         codes=keywords["codes"] | coding.offered,
         reverse=coding.reversed or None,
-        recipe=Recipe(key=key, order=order, asked_if=coding.asked_if if coding.skip_rules else ()),
+        order=order or None,
+        recipe=Recipe(key=key, asked_if=coding.asked_if if coding.skip_rules else ()),
         categorical=keywords["categorical"],
     )
     data.recipe = data.recipe.model_copy(update={"lettered": recipe.lettered})

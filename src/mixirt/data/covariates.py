@@ -55,8 +55,10 @@ class Terms(BaseModel):
         centred = values - values.mean(axis=0)
         for column in self.columns:
             own = np.array(self.positions(column))
+            if len(np.unique(centred[:: len(centred) // 200 + 1, own], axis=0)) > len(own) + 1:
+                continue  # plainly a measurement, which spares sorting it all
             levels, level = np.unique(centred[:, own], axis=0, return_inverse=True)
-            for k, row in enumerate(levels if len(levels) <= len(own) + 1 else ()):  # not of a measurement
+            for k, row in enumerate(levels if len(levels) <= len(own) + 1 else ()):
                 yield column, level.ravel() == k, own[(row > 0) | (row < 0).all()].tolist()
 
     def crossed_with(self, column: str) -> list[int]:

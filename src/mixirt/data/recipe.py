@@ -27,6 +27,7 @@ class Recipe(BaseModel):
     lettered: tuple[str, ...] = ()  # the items whose `order` is only the alphabet
     labels: dict[str, dict[int, str]] = {}  # what the codes stand for, in items without `order` or `key`
     reverse: tuple[str, ...] = ()  # by their labels and the keyword
+    reverses_all: bool = False  # of the test's items, and not only of some that were selected later
     id: str | None = None
     long: tuple[str, ...] = ()
     categorical: dict[str, str | None] = {}
@@ -67,7 +68,8 @@ class Recipe(BaseModel):
     def keywords(self, columns: Iterable[object]) -> dict[str, Any]:
         """The keywords for a table with these columns, which may lack the id, a covariate or an item."""
         names = dict.fromkeys(str(column).strip() for column in columns)
-        keywords = self.model_dump(exclude={"lettered": True, "labels": True, "order": set(self.lettered)})
+        derived: dict[str, Any] = dict.fromkeys(("lettered", "labels", "reverses_all"), True)
+        keywords = self.model_dump(exclude=derived | {"order": set(self.lettered)})
         keywords["reverse"] = [found for name in self.reverse if (found := match(name, names))]
         keywords["asked_if"] = {tuple(rule.items): tuple(rule.stems) for rule in self.asked_if} or None
         for keyword in ("key", "order", "categorical", "column_missing", "column_codes"):

@@ -261,12 +261,13 @@ class Responses:
             for item in words
         }
         labels |= {item: self.recipe.words(item) for item in categoricals}
-        reverse, settled = self.stated_reverse, {}
+        reverse, settled, worded = self.stated_reverse, {}, []
         if inherits:
             reverse = [name for item in saved.reverse if (name := table.match(item)) in self.items]
             # Reversing every item of bare numbers only turned their codes, which words do for themselves.
-            if len(reverse) == len(self.items) and not (saved.labels or saved.order):
-                reverse = [name for name in reverse if name not in words and name not in self.recipe.order]
+            if saved.reverses_all and not (saved.labels or saved.order):
+                worded = [name for name in reverse if name in words or name in self.recipe.order]
+                reverse = [name for name in reverse if name not in worded]
             reverse = [name for name in reverse if name not in self.recipe.key or name in saved.key]
             for item in (*saved.labels, *saved.order):
                 if (name := table.match(item)) in self.items and name not in self.recipe.key:
@@ -282,7 +283,15 @@ class Responses:
             [item for item in self.items if settled.get(item, item in turned)] if settled else turned
         )
         if words or self.reverse:
-            self.recipe = self.recipe.model_copy(update={"labels": words, "reverse": tuple(self.reverse)})
+            is_partial = inherits and saved.reverse and not saved.reverses_all
+            every = len(self.reverse) == len(self.items) and not is_partial
+            found = {"labels": words, "reverse": tuple(self.reverse), "reverses_all": every}
+            self.recipe = self.recipe.model_copy(update=found)
+        if worded:
+            notices.append(
+                f"The recipe reverses the codes of every item. The answers to {listing(worded)} are words "
+                "here, so their own order is followed. To turn them all the same, name them in `reverse`."
+            )
         stated |= {
             *reverse,
             *settled,

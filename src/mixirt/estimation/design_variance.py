@@ -47,7 +47,9 @@ def count_psus(design: Design, rows: Bools | Ints) -> int:
     """Of those that hold any of `rows`. Replicates weigh a PSU's people alike, so their rank counts PSUs."""
     if design.replicates is not None:
         own = design.replicates[rows]
-        if not len(own) or np.ptp(own / design.weights[rows, None], axis=0).max() < _ALIKE:
+        factors = own / design.weights[rows, None]
+        # Fay's factors may all lie close to 1.
+        if not len(own) or np.ptp(factors, axis=0).max() <= _ALIKE * min(2 * np.abs(factors - 1).max(), 1):
             return min(len(own), 1)
         return int(np.linalg.matrix_rank(own, rtol=1e-5))
     return len(np.unique(design.psu[rows])) if design.clustered else int(design.counts[rows].sum())

@@ -108,7 +108,7 @@ def _check(fitted: Fitted) -> None:
     if fitted.parameterisation.classes.are_groups:
         raise ModelError(
             "three_step is for latent classes, and known groups are not latent. Fit the model without "
-            "groups, or name the predictors in zero_on."
+            "groups, or make the predictors covariates of the model."
         )
     if len(fitted.shares) < 2:
         raise ModelError(

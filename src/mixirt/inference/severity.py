@@ -75,10 +75,10 @@ class Severity:
             raise ModelError(
                 f"With on='score', above must lie between 0 and {highest:g}: each item counts from 0."
             )
-        if on == "theta" and parameterisation.n_classes > 1 and parameterisation.model.scale == "raw":
+        if on == "theta" and parameterisation.standardises_classes:
             raise ModelError(
-                "With scale='raw' each class has its own scale, so a trait value is no one severity. "
-                "Use on='score', or fit with the default scale."
+                "With scale='raw', or equal means and no shared location, each class has its own scale, so a "
+                "trait value is no one severity. Use on='score', or fit with scale='medians'."
             )
         return cls(parameterisation, _refined(rule), cuts, on, factors, items)
 

@@ -104,6 +104,12 @@ class Parameterisation:
     def __len__(self) -> int:
         return len(self.constraints)
 
+    @property
+    def standardises_classes(self) -> bool:
+        """Whether each class is reported around its own mean, with nothing to link it to the others."""
+        is_apart = self.model.scale == "raw" or any(ties.own_origins for ties in self.identifications)
+        return self.n_classes > 1 and is_apart
+
     def __reduce__(self) -> tuple[object, ...]:
         return Parameterisation, (self.model, self.schema)
 
@@ -297,9 +303,9 @@ class Parameterisation:
         """
         slots, rng, count = self.slots, np.random.default_rng(0), self.n_factors
         angles = slots["angle"][0, : count * (count - 1) // 2]
-        own = self.constraints.filling(
-            slots["slope"][0], slots["specific_slope"], slots["sd"][0, :count], angles
-        )
+        # A later occasion's unit comes from the repeated items, and may rest on their locations alone.
+        sds = slots["sd"][0, :count][[ties.unit_from is None for ties in self.identifications]]
+        own = self.constraints.filling(slots["slope"][0], slots["specific_slope"], sds, angles)
         x, which = rng.uniform(0.3, 1.0, len(self)), np.flatnonzero(own)
         left, right = rng.standard_normal((2, len(which) + 10, len(self.items)))
 

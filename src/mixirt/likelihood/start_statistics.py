@@ -1,7 +1,7 @@
 """Cheap summaries of the answers, from which starting values are made."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -61,11 +61,13 @@ class StartStatistics:
         slopes: Floats = 1.7 * latent / np.sqrt(1 - latent**2)
         return slopes
 
-    def category_levels(self, items: Bools, is_ordered: Bools) -> list[Floats]:
+    def category_levels(self, items: Bools, is_ordered: Bools, from_zero: bool) -> list[Floats]:
         """For each of `items`, the mean standardised level of those who chose each category.
 
         It is found by reciprocal averaging (Guttman, 1941). The level rises with the codes if the items are
         known or seen to be ordered; otherwise with the most popular options, which are mostly the right ones.
+        A right option that always comes first looks much like "never" on a scale of symptoms, so the order
+        must go on beyond the first code, unless the codes count `from_zero`.
         """
         codes, sizes = self.patterns.codes[:: self._stride, items], self.patterns.sizes[items]
         answered, item = codes >= 0, np.repeat(np.arange(len(sizes)), sizes)
@@ -81,11 +83,13 @@ class StartStatistics:
             level = chosen @ value / answers
             level = np.clip((level - np.average(level, weights=weight)) / (level.std() + 1e-9), -2.5, 2.5)
             value = (weight * level) @ chosen / counts
-        centred = rank - (np.bincount(item, counts * rank) / np.bincount(item, counts))[item]
-        spread = np.bincount(item, counts * centred**2) * np.bincount(item, counts * value**2)
-        agreement = np.bincount(item, counts * centred * value) / np.sqrt(spread + 1e-12)  # [item]
+        agreement, beyond_first = (
+            _correlations(item, own, rank, value) for own in (counts, counts * (rank > 0))
+        )
+        goes_on = np.where(sizes > 2, np.sign(agreement) * beyond_first, 1).mean() > 0.5
         known = agreement[is_ordered[items]] if is_ordered[items].any() else agreement
-        by_codes = is_ordered[items].any() or np.abs(agreement).mean() > 0.8
+        by_codes = is_ordered[items].any() or (np.abs(agreement).mean() > 0.8 and goes_on)
+        by_codes |= from_zero and abs(agreement.mean()) > 0.6
         sign = np.sign((known.sum() if by_codes else (counts * popularity) @ value) + 1e-12)
         return np.split(sign * value, first[1:])
 
@@ -124,6 +128,13 @@ class StartStatistics:
             np.ascontiguousarray(patterns.codes.T), patterns.sizes, possible, patterns.weight
         )
         return float(weight.sum() / patterns.weight.sum())
+
+
+def _correlations(item: Ints, weight: Floats, first: Floats, second: Floats) -> Floats:
+    """[item]: of two values[cell] over each item's cells."""
+    sums = partial(np.bincount, item)
+    a, b = (own - (sums(weight * own) / sums(weight))[item] for own in (first, second))
+    return np.asarray(sums(weight * a * b) / np.sqrt(sums(weight * a * a) * sums(weight * b * b) + 1e-12))
 
 
 @compiled

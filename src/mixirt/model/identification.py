@@ -72,7 +72,9 @@ class Identification:
     def following(self, first: int, items: Sequence[ItemSpec]) -> Self:
         """For the same factor at a later occasion than `first`."""
         unit = any(SLOPE in item.repeated and SLOPE not in item.fixed for item in items)
-        origin = any(LOCATION in item.repeated and not item.fixed_locations for item in items)
+        located = [item for item in items if LOCATION in item.repeated and not item.fixed_locations]
+        origin = bool(located)
+        unit |= sum(len(item.steps) for item in located if item.has_location) > 1
         return replace(
             self,
             free_reference_sd=self.free_reference_sd or unit,
@@ -80,6 +82,11 @@ class Identification:
             unit_from=first if unit else None,
             origin_from=first if origin else None,
         )
+
+    @property
+    def own_origins(self) -> bool:
+        """Whether only the classes' equal means place them, so that a value is relative to its class."""
+        return self.equal_means and not (self.common_origin or self.by_priors)
 
     @property
     def free_means(self) -> bool:

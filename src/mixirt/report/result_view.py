@@ -65,7 +65,8 @@ class ResultView:
 
     @property
     def has_one_scale(self) -> bool:
-        return self.parameterisation.n_classes == 1 or self.record.model.scale not in ("raw", "sum-zero")
+        is_centred = self.parameterisation.n_classes > 1 and self.record.model.scale == "sum-zero"
+        return not (is_centred or self.parameterisation.standardises_classes)
 
     @property
     def is_estimated(self) -> bool:

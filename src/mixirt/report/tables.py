@@ -37,7 +37,7 @@ def items_context(estimates: pd.DataFrame, parameterisation: Parameterisation) -
     """What `calibrated` needs beside the items.
 
     `model` is its name, with a lone trait's mean and SD unless those are 0 and 1. `codes` gives each item's
-    from lowest to highest, unless all start at 0.
+    from lowest to highest, with those that nobody chose in brackets, unless all begin with a chosen 0 and 1.
     """
     model, coding = parameterisation.model, parameterisation.schema.coding
     rows = zip(estimates["table"].tolist(), estimates["parameter"].tolist(), strict=True)
@@ -49,9 +49,12 @@ def items_context(estimates: pd.DataFrame, parameterisation: Parameterisation) -
     if model.covariates:
         name += ", covariates"
     context: dict[Any, Any] = {"model": name}
-    codes = {item: own[::-1] if item in coding.reversed else own for item, own in coding.offered.items()}
-    if any(own[:2] != (0, 1) for own in codes.values()):
-        context["codes"] = {item: " ".join(map(str, own)) for item, own in codes.items()}
+    codes = {
+        item: [str(k) if k in chosen else f"({k})" for k in sorted(own, reverse=chosen[0] > chosen[-1])]
+        for (item, own), chosen in zip(coding.offered.items(), coding.categories, strict=True)
+    }
+    if any(own[:2] != ["0", "1"] for own in codes.values()):
+        context["codes"] = {item: " ".join(own) for item, own in codes.items()}
     return context
 
 

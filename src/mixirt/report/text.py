@@ -14,7 +14,7 @@ from mixirt.results.linking import special_names
 
 WIDTH = 100
 _TITLES = {
-    "guessing": "Guessing (the chance of a right answer; the position of the first guess)",
+    "guessing": "Guessing (the chance of a right answer; the first guess's position among the fitted items)",
     "zero_patterns": "Zero patterns (a factor is present outside its zero state)",
     "zero_odds_ratios": "Odds ratios between zero states",
     "effects": "Covariate effects (slopes on factors, log odds on classes)",

@@ -22,6 +22,7 @@ from mixirt.model.latent_structure import STYLE
 from mixirt.model.parameters import Transform
 from mixirt.model.priors import BOUND_SOFTNESS
 from mixirt.results.linking import Linking
+from mixirt.results.population import extreme_levels
 from mixirt.results.problems import LOADING_ON, LONE_LEVEL, Problem, Target
 
 _FEWEST_PEOPLE = 5 - 1e-6  # a known group of five may sum to a little less
@@ -330,7 +331,7 @@ class Diagnostics:
             which = pairs[0] if pairs else np.flatnonzero(np.abs(vectors[:, 0]) > 0.1)
             names = listing(repr(latent.dimensions[d]) for d in which)
             how = f"correlate {matrix[pairs[0]]:.2f}" if pairs else "are collinear"
-            where = f" in class {number}" * (self.parameterisation.n_classes > 1)
+            where = f" {self._in(number)}" * (self.parameterisation.n_classes > 1)
             detail = f"{names} {how}{where}, so the data do not tell them apart. Merge them, or drop one."
             targets: list[Target] = [("correlations", number, last := latent.dimensions[which[-1]], None)]
             if last == STYLE and self.solution.model.style:
@@ -353,8 +354,8 @@ class Diagnostics:
         own = np.flatnonzero(np.diag(information))
         variance = np.diag(np.linalg.inv(information[np.ix_(own, own)] + 1e-9 * np.eye(len(own))))
         found[own] |= is_effect[own] & (variance > 25) & (np.abs(x[own]) > 0.3)
-        for d, k in self._terms_with_an_extreme_level():
-            found |= constraints.filling(self.parameterisation.slots["trait_slope"][:, d, k])
+        for d, _, terms in extreme_levels(self.parameterisation, self.likelihood.patterns):
+            found |= constraints.filling(self.parameterisation.slots["trait_slope"][:, d, terms])
         empty = tuple(f"{s.name} class on " for s in self.parameterisation.specials if self._is_empty(s))
         every = dict.fromkeys(constraints.parameters[k].name for k in np.flatnonzero(found))
         if names := [name for name in every if not name.startswith(empty)]:
@@ -370,16 +371,6 @@ class Diagnostics:
                     for k in (term, "Intercept")
                 ]
             yield Problem("separation", detail, targets)
-
-    def _terms_with_an_extreme_level(self) -> Iterator[tuple[int, int]]:
-        """A factor has no finite mean in a level where all give its lowest answers, or its highest."""
-        parameterisation, patterns = self.parameterisation, self.likelihood.patterns
-        for _, members, terms in self._levels("trait_on"):
-            for d, top in np.ndindex(parameterisation.n_factors, 2):
-                items = [d in item.factors for item in parameterisation.items]
-                codes, end = patterns.codes[members][:, items], top * (patterns.sizes[items] - 1)
-                if ((codes < 0) | (codes == end)).all():
-                    yield from ((d, k) for k in terms)
 
     def _levels(self, option: str) -> Iterator[tuple[str, Bools, list[int]]]:
         """As `Terms.levels_in`, with members[pattern]."""
@@ -433,9 +424,14 @@ class Diagnostics:
 
     def _label(self, parameter: FreeParameter) -> str:
         owner = self._owner(parameter)
-        where = f"in class {owner}" if owner else None
-        return " ".join(filter(None, (parameter.item, parameter.name, where)))
+        return " ".join(filter(None, (parameter.item, parameter.name, self._in(owner) if owner else None)))
+
+    def _in(self, number: int) -> str:
+        classes = self.parameterisation.classes
+        return f"in group {classes.groups[number - 1]}" if classes.are_groups else f"in class {number}"
 
     def _places(self, places: list[tuple[int, str]]) -> str:
-        by_class = self.parameterisation.n_classes > 1
-        return listing(f"{item} in class {self.number[c]}" if by_class else item for c, item in places)
+        """An item that all classes share is named once."""
+        own = {parameter.item for parameter in self.constraints.parameters if parameter.owner is not None}
+        names = (f"{item} {self._in(self.number[c])}" if item in own else item for c, item in places)
+        return listing(dict.fromkeys(names))

@@ -172,7 +172,8 @@ class EstimateTable:
             return
         means, covariances = pooled_moments(linking, reported)
         has_residual, terms = linking.population.covariance.any(), parameterisation.terms("trait_on")
-        intercepts = reported.mean - reported.trait_slope @ np.divide(terms.center, terms.spread)
+        at_zero = reported.mean - reported.trait_slope @ np.divide(terms.center, terms.spread)
+        intercepts, residual_variances = _pooled(linking, at_zero), _pooled(linking, reported.sd**2)
         for c, (mean, covariance) in enumerate(zip(means, covariances, strict=True)):
             sd, rows = np.sqrt(np.diag(covariance)), []
             for d, name in enumerate(latent.dimensions):
@@ -180,7 +181,7 @@ class EstimateTable:
                 rows += [(mean[d], table, "", "mean", factor), (sd[d], table, "", "sd", factor)]
                 if has_residual and d < count:
                     rows.append((intercepts[c, d], table, "", "intercept", factor))
-                    rows.append((abs(reported.sd[c, d]), table, "", "residual_sd", factor))
+                    rows.append((np.sqrt(residual_variances[c, d]), table, "", "residual_sd", factor))
             skewness, kurtosis = density.skewness_kurtosis(reported.shape[c])
             shape = density.parameters(reported.shape[c]) | {
                 "skewness": skewness * np.sign(reported.sd[c, 0]),
@@ -251,15 +252,18 @@ def _labelled(number: int, rows: list[tuple[float, str, str, str, str]]) -> Iter
 def pooled_moments(linking: Linking, reported: Parameters) -> tuple[Floats, Floats]:
     """Each reported class's means[class, dimension] and covariance, pooled over any known groups."""
     means = linking.population.means(reported)
-    covariances = linking.covariances(reported)
-    count = len(linking.order)
-    if len(means) == count:
-        return means, covariances
-    weight = linking.population.share.reshape(-1, count, 1) + 1e-300  # [group, class, 1]
-    weight, means = weight / weight.sum(axis=0), means.reshape(len(weight), count, -1)
-    apart = means - (weight * means).sum(axis=0)
-    within = covariances.reshape(*means.shape, -1) + apart[..., None] * apart[..., None, :]
-    return (weight * means).sum(axis=0), (weight[..., None] * within).sum(axis=0)
+    pooled = _pooled(linking, means)
+    apart = means - pooled[linking.parameterisation.classes.reported]
+    return pooled, _pooled(linking, linking.covariances(reported) + apart[..., None] * apart[:, None])
+
+
+def _pooled(linking: Linking, values: Floats) -> Floats:
+    """[reported class, ...]: the mean of values[regular class, ...] over any known groups."""
+    if len(values) == (count := len(linking.order)):
+        return values
+    weight = linking.population.share.reshape(-1, count) + 1e-300  # [group, class]
+    by_group = values.reshape(*weight.shape, *values.shape[1:])
+    return np.asarray(np.einsum("gc,gc...->c...", weight / weight.sum(axis=0), by_group))
 
 
 def density_at(linking: Linking, params: Parameters, theta: Floats, reported: Parameters) -> Floats:

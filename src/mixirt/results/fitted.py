@@ -125,6 +125,9 @@ class Fitted(Record):
         # A probability that has run to 0 no longer moves, but it was not fixed.
         vanished = (links == "logit") & (found.estimate > 0) & (found.estimate < 1e-6)
         se = np.where(spoiled(labels, self.problems) & ((found.se != 0) | vanished), np.nan, found.se)
+        # Where a group separates, its shares are at 0 or 1, although no problem names them.
+        nearest = np.minimum(found.estimate, 1 - found.estimate)
+        se[(tables == "groups") & (links == "logit") & (nearest > 0) & (nearest < 1e-6)] = np.nan
         at_boundary = [
             p for p in self.problems if p.kind in ("share on its boundary", "correlation on its boundary")
         ]

@@ -185,11 +185,21 @@ class Linking:
         """By factor: the [item, step] whose slopes bear on its unit, and locations on its origin."""
         parameterisation, found = self.parameterisation, []
         has_step, items = parameterisation.has_step, parameterisation.items
-        own_slope = (np.arange(has_step.shape[1]) == 0) | [[not item.family.has_thresholds] for item in items]
+        is_first = np.arange(has_step.shape[1]) == 0
+        has_location = has_step & (is_first | [[item.family.has_thresholds] for item in items])
         for d in range(parameterisation.n_factors):
-            steps = has_step & [[item.factors == (d,) and not item.unasked] for item in items]
-            found.append((steps & own_slope, steps))
+            steps = has_location & [[item.factors == (d,) and not item.unasked] for item in items]
+            found.append((steps & is_first, steps))
         return found
+
+    def _slopes_and_locations(self, params: Parameters, factor: int) -> tuple[Floats, Floats]:
+        """Those of `_evidence`, each [class, k]."""
+        slopes = params.slope[..., factor, None] * params.scoring
+        found = np.zeros((2, *slopes.shape))
+        for (family, _), alike in self.parameterisation.alike.items():
+            own = family.slopes_and_locations(slopes, params, self.parameterisation.has_step)
+            found[:, :, alike] = own[:, :, alike]
+        return found[0][:, self._evidence[factor][0]], found[1][:, self._evidence[factor][1]]
 
     def _link(self, params: Parameters, pool: Pool) -> tuple[Floats, Floats]:
         """unit and origin, each [class, dimension]."""
@@ -198,7 +208,7 @@ class Linking:
         means, sds = self.population.means(params), self.population.sds(params)
         first = parameterisation.classes.reported
         for d, ties in enumerate(parameterisation.identifications):
-            unit, origin, (slopes, steps) = units[:, d], origins[:, d], self._evidence[d]
+            unit, origin = units[:, d], origins[:, d]
             if ties.unit_from is not None:  # a later occasion is on the first one's scale
                 unit[:] = units[:, ties.unit_from]
                 origin[:] = -unit * means[0, d] if ties.origin_from is None else origins[:, ties.origin_from]
@@ -212,21 +222,20 @@ class Linking:
                 origin[:] = 0 if by_anchors else -unit * means[first, d]
                 continue
             if self._by_medians(d):
+                slope, location = self._slopes_and_locations(params, d)
                 if not ties.common_unit:
-                    slope = (params.slope[..., d, None] * params.scoring)[:, slopes]
                     ratio = pool(2 * d, slope / np.where(slope[0] == 0, 1e-12, slope[0]))
                     unit[:] = np.copysign(1, ratio) if ties.equal_sds else ratio
                 if ties.equal_means:
                     origin[:] = (1 - unit) * params.mean[:, d]
                 else:
-                    location = params.location[:, steps]
                     origin[:] = pool(2 * d + 1, location[0] - unit[:, None] * location)
             if ties.chosen_sd is not None:
                 stretch = ties.chosen_sd / sds[0, d]
                 unit *= stretch
                 origin[:] = ties.pivot + stretch * (origin - ties.pivot)
-            if model.scale == "sum-zero" and steps.any():
-                origin[:] = -unit * params.location[:, steps].mean(axis=1)
+            if model.scale == "sum-zero" and self._evidence[d][1].any():
+                origin[:] = -unit * self._slopes_and_locations(params, d)[1].mean(axis=1)
             elif ties.chosen_mean is not None:
                 origin += ties.chosen_mean - (unit[0] * means[0, d] + origin[0])
         # The style is reported as the logarithm of the stretch itself.

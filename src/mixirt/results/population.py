@@ -4,12 +4,13 @@ With θ = μ + B·x + L·z in a class whose covariates x have mean m and covaria
 and covariance B·S·Bᵀ + L·Lᵀ.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Bools, Floats
 from mixirt.likelihood.membership import Membership
 from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Covariates, Patterns
@@ -32,21 +33,27 @@ class Population:
 
     @classmethod
     def of(cls, parameterisation: Parameterisation, patterns: Patterns, x: Floats, order: list[int]) -> Self:
-        """That of the sample, except that scale='raw' refers to people whose covariates are 0."""
-        found = cls.of_sample(parameterisation, patterns, x, order)
+        """Those of the sample who `set_the_scale`; with scale='raw', people whose covariates are 0."""
+        found = cls.of_sample(parameterisation, patterns, x, order, set_the_scale(parameterisation, patterns))
         return cls.at_zero(parameterisation, found.share) if parameterisation.model.scale == "raw" else found
 
     @classmethod
     def of_sample(
-        cls, parameterisation: Parameterisation, patterns: Patterns, x: Floats, order: list[int]
+        cls,
+        parameterisation: Parameterisation,
+        patterns: Patterns,
+        x: Floats,
+        order: list[int],
+        counted: Bools | bool = True,
     ) -> Self:
-        """`order` is of the regular classes."""
+        """`order` is of the regular classes. The covariates are those of the `counted[profile]`."""
         by_spec = expected_members(parameterisation, patterns, x)
         weight = (by_spec @ parameterisation.to_owner[:, order]).T + 1e-300  # [class, profile]
         share = weight.sum(axis=1) / weight.sum()
         terms = patterns.profiles.of(parameterisation.model, "trait_on")
         if not terms.size:
             return cls.at_zero(parameterisation, share)
+        weight = weight * counted + 1e-300
         weight /= weight.sum(axis=1, keepdims=True)
         mean = weight @ terms
         slopes = parameterisation.unpack(x).trait_slope[order, : parameterisation.n_factors]
@@ -84,6 +91,33 @@ class Population:
 def expected_members(parameterisation: Parameterisation, patterns: Patterns, x: Floats) -> Floats:
     """[profile, spec]: the number of people that the model expects, from their covariates alone."""
     return patterns.profile_weight[:, None] * Membership.of(parameterisation, patterns.profiles).at(x)
+
+
+def extreme_levels(
+    parameterisation: Parameterisation, patterns: Patterns
+) -> Iterator[tuple[int, Bools, list[int]]]:
+    """A factor has no finite mean in a level of `trait_on` where all give its lowest answers, or its highest.
+
+    Each comes as the factor, the level's members[profile], and the positions of its terms.
+    """
+    values = patterns.profiles.of(parameterisation.model, "trait_on")
+    for _, members, terms in parameterisation.terms("trait_on").levels_in(values):
+        for d, top in np.ndindex(parameterisation.n_factors, 2):
+            items = [d in item.factors for item in parameterisation.items]
+            codes, end = (
+                patterns.codes[members[patterns.profile]][:, items],
+                top * (patterns.sizes[items] - 1),
+            )
+            if ((codes < 0) | (codes == end)).all():
+                yield d, members, terms
+
+
+def set_the_scale(parameterisation: Parameterisation, patterns: Patterns) -> Bools:
+    """[profile]: all but the `extreme_levels`, who would make the population's SD as large as their bound."""
+    counted = np.ones(len(patterns.profiles), bool)
+    for _, members, _ in extreme_levels(parameterisation, patterns):
+        counted &= ~members
+    return counted
 
 
 def average_profiles(parameterisation: Parameterisation) -> Covariates:

@@ -25,7 +25,7 @@ from mixirt.likelihood.marginal import Integrator
 from mixirt.likelihood.membership import Membership
 from mixirt.likelihood.patterns import Patterns
 from mixirt.results.linking import Linking
-from mixirt.results.population import expected_members
+from mixirt.results.population import expected_members, set_the_scale
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,12 @@ class Summaries:
         effect = ((terms - population.mean[:, None]) @ self._slopes.swapaxes(1, 2)).swapaxes(0, 1)
         explained = self._slopes @ population.covariance @ self._slopes.swapaxes(1, 2)
         squares = effect[..., d] * effect[..., e] - explained[:, d, e]  # [profile, class, pair]
+        counted = set_the_scale(parameterisation, patterns)
 
         def weighted(x: Floats) -> Floats:
             members = expected_members(parameterisation, patterns, x) @ own  # [profile, class]
             shares = (members - members.sum(axis=1, keepdims=True) * population.share) / members.sum()
+            members = members * counted[:, None]
             within = (members / (members.sum(axis=0) + 1e-300))[..., None]
             moments = ((within * values).reshape(len(weight), -1) for values in (effect, squares))
             return np.hstack([shares[:, : self.sizes[0]], *moments])

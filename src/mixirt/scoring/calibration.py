@@ -112,7 +112,7 @@ def calibration(
         if "codes" in items
         else source.attrs.get("codes", {})
     )
-    fitted_codes = {item: tuple(map(int, str(own).split())) for item, own in listed.items()}
+    fitted_codes = {item: str(own).split() for item, own in listed.items()}
     parameterisation = Parameterisation(full, _schema(items, given, codes, reversed_items, fitted_codes))
     return _exactly(parameterisation, params, notices)
 
@@ -295,20 +295,25 @@ def _schema(
     given: Parameterisation,
     codes: tuple[int, ...],
     reverse: list[str],
-    fitted: Mapping[str, tuple[int, ...]],
+    listed: Mapping[str, list[str]],
 ) -> Schema:
     """A threshold's number is its category, so a gap among the numbers is a category that nobody chose.
 
-    `fitted` holds the codes, from lowest to highest, of any items that mixirt fitted.
+    `listed` holds the codes, from lowest to highest, of any items that mixirt fitted. Those that nobody chose
+    are in brackets, which shows the category that the first threshold leads from.
     """
+    fitted = {item: tuple(int(code.strip("()")) for code in own) for item, own in listed.items()}
     numbers = items["parameter"].str.extract(f"^{_STEPS}$")[0].replace("", "1")
-    steps, ordered = {}, {}
+    steps, ordered, lowest = {}, {}, {}
     for item, own in items.assign(k=numbers.array).groupby("item", sort=False)["k"]:
         scale, found = fitted.get(str(item), ()), sorted(set(map(int, own.dropna())))
         distances = [abs(code - scale[0]) for code in scale]
         if scale and not set(found) <= set(distances):
             raise ModelError(f"The thresholds of {item!r} are not those of its codes. Correct the table.")
         steps[str(item)] = list(map(distances.index, found)) if scale else found
+        below = listed.get(str(item), [])[: steps[str(item)][0]]
+        chosen = [k for k, code in enumerate(below) if not code.startswith("(")]
+        lowest[str(item)] = chosen[-1] if chosen else steps[str(item)][0] - 1
     most = max(map(max, steps.values()))
     if codes and len(codes) <= most:
         raise ModelError(f"The items have up to {most + 1} categories, but `codes` gives {len(codes)}.")
@@ -324,7 +329,7 @@ def _schema(
     coding = Coding(
         items=names,
         categories=tuple(
-            tuple(own[k] for k in (steps[item][0] - 1, *steps[item])) for item, own in ordered.items()
+            tuple(own[k] for k in (lowest[item], *steps[item])) for item, own in ordered.items()
         ),
         steps=tuple(tuple(abs(own[k] - own[0]) for k in steps[item]) for item, own in ordered.items()),
         valid=valid,

@@ -104,6 +104,10 @@ class Family(ABC):
             is_probability = extra.kind.weak_prior.startswith("beta")
             yield Reported(extra.name, extra.name, link="logit" if is_probability else "identity")
 
+    def slopes_and_locations(self, slopes: Floats, params: Parameters, has_step: Bools) -> Floats:
+        """[slope | location, class, item, step], by which classes are linked. `slopes` are the steps' own."""
+        return np.array([slopes, params.location])
+
     def category_scores(self, scores: Ints, step_slopes: Floats) -> Ints:
         """What each category adds to a sum score, given the scores of its codes and each step's slope."""
         return scores

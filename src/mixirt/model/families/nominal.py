@@ -53,6 +53,19 @@ class Nominal(PartialCredit):
         for position, name in enumerate(item.step_names):
             yield Reported(name, "category_intercept", position)
 
+    def slopes_and_locations(self, slopes: Floats, params: Parameters, has_step: Bools) -> Floats:
+        """One of each for an item, whatever the order of its options, at every step.
+
+        With the options' slopes a and intercepts d centred, the slope is ‖a‖, signed by its agreement with
+        the first class's. The location is where the options' logits are closest together: −a·d / ‖a‖².
+        """
+        has_option = np.pad(has_step, ((0, 0), (1, 0)), constant_values=True)
+        totals = np.pad(np.cumsum([slopes, params.intercept], axis=3), [*[(0, 0)] * 3, (1, 0)])
+        a, d = (totals - totals.mean(axis=3, keepdims=True, where=has_option)) * has_option
+        squares = np.vecdot(a, a) + 1e-24
+        found = np.array([np.copysign(np.sqrt(squares), np.vecdot(a, a[0])), -np.vecdot(a, d) / squares])
+        return np.broadcast_to(found[..., None], (2, *slopes.shape))
+
     def category_scores(self, scores: Ints, step_slopes: Floats) -> Ints:
         """The categories are ranked by their slopes."""
         return scores[np.argsort(np.argsort(np.append(0, step_slopes.cumsum()), kind="stable"))]

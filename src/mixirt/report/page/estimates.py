@@ -17,7 +17,7 @@ _LISTED = {
     "groups": ("The known groups", ""),
     "guessing": (
         "Guessing",
-        "Chance is that of a right guess. Onset is the position of the first guessed item.",
+        "Chance is that of a right guess. Onset is the first guess's position among the fitted items.",
     ),
     "zero_patterns": ("Zero patterns", "A factor is present in those who are outside its zero state."),
     "zero_odds_ratios": (

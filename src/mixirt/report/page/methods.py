@@ -219,6 +219,8 @@ def _scale(view: ResultView) -> Iterator[str]:
             yield f"{what} was scaled to {fixed}{who}."
     if scale == "sum-zero":
         yield "Each class's item locations were centred on 0."
+    elif scale != "raw" and parameterisation.standardises_classes:
+        yield "The classes' means were set equal, so each class's parameters refer to its own members."
     elif view.draws[0].linking.uses_medians:
         yield "The classes were put on one scale by median linking, which assumes that most items work alike."
 
