@@ -126,6 +126,9 @@ def test_people_in_one_psu_get_no_standard_errors():
     crossed = fit(mx.Model("2pl", trait_on=["site", "income", "site:income"]), read(frame))
     assert crossed.effects["se"].isna().tolist() == [True, False, True]
 
+    as_reference = fit(crossed.model, read(frame.assign(site=1 - frame["site"])))
+    assert as_reference.effects["se"].isna().all()
+
     with_income = fit(mx.Model("2pl", trait_on=["site", "income"]), read(frame))
     assert mx.lrt(regressed, with_income).df == 1
     rasch = fit(mx.Model("rasch", trait_on="site"), read(frame))

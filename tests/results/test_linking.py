@@ -1,5 +1,7 @@
 """The scale on which a fit is reported."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from kinds import BINARY, PLACES, SHIFT, SLOPES, estimates
 from scipy import stats
 
 import mixirt as mx
+from mixirt.results.fitted import Fitted
 
 
 class TestScale:
@@ -203,31 +206,35 @@ def test_a_residual_sd_s_interval_stays_within_the_total_sd():
     assert residual["lower"] < residual["estimate"] < residual["upper"] == pytest.approx(1)
 
 
-class TestNominalItems:
-    def choices(self, rng, theta, right):
-        """Of four options, coded 1 to 4, of which each item's `right` one rises with the trait."""
-        is_right = answers(rng, theta + 1, len(right)) == 1
-        wrong = (right - 1 + rng.integers(1, 4, is_right.shape)) % 4 + 1
-        return (0 * is_right + wrong).mask(is_right, np.broadcast_to(right, wrong.shape))
+def choices(rng, theta, right):
+    """Of four options, coded 1 to 4, of which each item's `right` one rises with the trait."""
+    is_right = answers(rng, theta + 1, len(right)) == 1
+    wrong = (right - 1 + rng.integers(1, 4, is_right.shape)) % 4 + 1
+    return (0 * is_right + wrong).mask(is_right, np.broadcast_to(right, wrong.shape))
 
+
+class TestNominalItems:
     @pytest.mark.parametrize("right", [[1] * 10, [4] * 10, [1, 2, 3, 4, 2] * 2], ids=str)
     def test_the_trait_rises_with_the_right_options_wherever_they_stand(self, right):
         rng = np.random.default_rng(0)
         theta = rng.normal(size=2000)
-        scores = mx.fit("nominal", self.choices(rng, theta - 0.6, np.array(right))).score()
+        scores = mx.fit("nominal", choices(rng, theta - 0.6, np.array(right))).score()
         assert np.corrcoef(scores["theta"], theta)[0, 1] > 0.8
 
-    def test_the_trait_rises_with_symptoms_whose_higher_codes_are_in_no_order(self):
+    @pytest.mark.parametrize("lowest", [0, 1])
+    def test_the_trait_rises_with_symptoms_whose_higher_codes_are_only_rarer(self, lowest):
         rng = np.random.default_rng(0)
         theta = rng.normal(size=2000)
-        frame = answers(rng, theta - 1) * rng.integers(1, 6, (2000, 10))
+        frame = lowest + answers(rng, theta - 1) * rng.choice(
+            [1, 2, 3, 4], (2000, 10), p=[0.4, 0.3, 0.2, 0.1]
+        )
         assert np.corrcoef(mx.fit("nominal", frame).score()["theta"], theta)[0, 1] > 0.7
 
     @pytest.mark.parametrize("scale", ["linked", "sum-zero"])
     def test_linking_does_not_depend_on_the_order_of_the_options(self, scale):
         rng = np.random.default_rng(0)
         group = rng.integers(2, size=6000)
-        frame = self.choices(rng, rng.normal(0.5 * group, 1 + 0.4 * group), np.array([1, 2, 3, 4, 2] * 2))
+        frame = choices(rng, rng.normal(0.5 * group, 1 + 0.4 * group), np.array([1, 2, 3, 4, 2] * 2))
         model = mx.Model("nominal", groups="g", shared="none", scale=scale, priors="none")
         one, other = (
             mx.fit(model, mx.Responses(own.assign(g=group), "q*")).classes[["mean", "sd"]]
@@ -250,3 +257,42 @@ def test_the_regression_of_crossed_classes_is_pooled_over_the_groups_like_their_
     slope = fit.effects.query("term == 'x'")["estimate"].to_numpy()
     np.testing.assert_allclose(trait["residual_sd"] ** 2 + slope**2 * x.var(), trait["sd"] ** 2, rtol=0.01)
     np.testing.assert_allclose(trait["intercept"] + slope * x.mean(), trait["mean"], atol=0.01)
+
+
+def relabelled_choices(seed, labels):
+    rng = np.random.default_rng(seed)
+    frame = choices(rng, rng.normal(size=1500), np.array([1, 2, 3, 4, 2] * 2))
+    return frame.replace(labels)
+
+
+def test_a_link_of_nominal_items_does_not_depend_on_their_labels():
+    one, other = (
+        mx.link(*(mx.fit(mx.Model("nominal", priors="none"), relabelled_choices(k, labels)) for k in (1, 2)))
+        for labels in ({}, {1: 3, 3: 2, 2: 1})
+    )
+    assert one.slope == pytest.approx(1, abs=0.12)
+    assert (other.slope, other.intercept) == pytest.approx((one.slope, one.intercept), abs=2e-3)
+
+
+def test_nominal_prevalence_scores_the_options_as_class_1_does_however_the_search_numbered_it():
+    rng = np.random.default_rng(0)
+    frame = choices(rng, rng.normal(size=3000), np.array([1, 2, 3, 4, 2] * 2))
+    frame.iloc[:900] = frame.iloc[:900] % 4 + 1
+    fit = mx.fit(mx.Model("nominal", classes=2), frame, starts=4, workers=1)
+    solution = fit.record.solution
+    turned = solution.parameterisation.pack(solution.params.of_classes([1, 0]))
+    swapped = type(fit)(Fitted(replace(solution, x=turned), fit.record.sample, 1))
+    assert swapped.record.linking.order != fit.record.linking.order
+    np.testing.assert_allclose(*(f.prevalence(20, on="score")["estimate"] for f in (fit, swapped)), atol=5e-3)
+
+
+@pytest.mark.parametrize("cells", [np.nan, 0])
+def test_a_large_level_without_a_mean_on_one_factor_still_sets_the_scale_of_the_other(cells):
+    rng = np.random.default_rng(0)
+    site = rng.integers(2, size=1000)
+    theta = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 1000) + site[:, None]
+    frame = answers(rng, theta[:, 0], 6).join(answers(rng, theta[:, 1], 6).add_prefix("b").astype(float))
+    frame.loc[site == 1, "bq1":] = cells
+    model = mx.Model("2pl", factors={"a": "q*", "b": "bq*"}, trait_on="site")
+    fit = mx.fit(model, mx.Responses(frame.assign(site=site), "*q*"))
+    assert fit.score()["theta_a"].mean() == pytest.approx(0, abs=0.02)

@@ -242,3 +242,20 @@ def test_with_covariates_the_true_share_is_the_population_s_and_not_the_sample_s
     )
     truth = results.estimates.query("parameter == 'zero_share'")["truth"]
     np.testing.assert_allclose(truth, 0.5, atol=0.015)  # the samples' own shares have an SD of 0.023
+
+
+@pytest.mark.parametrize(
+    "options", [{"shared": ["mean"]}, {"shared": ["sd"]}, {"fixed": {"mean": 1, "sd": 2}}]
+)
+def test_means_and_sds_that_restrict_nothing_are_undone_like_any_convention(options, tmp_path):
+    places = np.linspace(-1.5, 1.5, 10)
+    params = {"difficulty": [places.tolist(), places[::-1].tolist()], "discrimination": 1.7}
+    params |= {"shares": [0.65, 0.35], "mean": [0, 0.7], "sd": [1, 1.4]}
+    spec = {
+        "name": "conventions",
+        "data": {"model": {"family": "2pl", "classes": 2}, "n": 20_000, "params": params},
+        "fits": {"fit": {"model": {"classes": 2, **options}, "options": {"starts": 2}}},
+    }
+    summary = mx.study.run(spec, tmp_path / "study", replications=2, workers=1, plots=False).summary
+    errors = summary.query("measure == 'rmse' and of in ('difficulty', 'discrimination')")["value"]
+    assert len(errors) == 2 and (errors < 0.13).all()

@@ -67,6 +67,18 @@ class Terms(BaseModel):
             k for name, parts in self.interactions.items() if column in parts for k in self.positions(name)
         ]
 
+    def conditional_on(self, column: str, values: Floats) -> list[int]:
+        """The positions of the main effects that rest on the level of a column that has these values[term].
+
+        The main effect of a column that it interacts with is the effect where this column's terms are 0.
+        """
+        own = self.positions(column)
+        as_typed = (values * self.spread + self.center)[own]
+        if np.isclose(as_typed, 1).any() and (column in self.levels or self.center[own[0]] < 1):
+            return []  # the 1 of a dummy variable
+        others = {part for parts in self.interactions.values() if column in parts for part in parts}
+        return [k for other in sorted(others - {column}) for k in self.positions(other)]
+
     def _parts(self, column: str) -> tuple[str, ...]:
         return self.interactions.get(column, (column,))
 

@@ -42,9 +42,7 @@ def from_margins(
         slopes[own, d] = statistics.slopes(own) / loads[own].sum(axis=1)
         slopes[own & [not item.family.free_slope for item in items], d] = 1
         if not is_ordered[own].all():
-            schema = parameterisation.schema
-            from_zero = 0 in schema.coding.valid[:1] and not schema.recipe.order
-            by_item = statistics.category_levels(own, is_ordered, from_zero)
+            by_item = statistics.category_levels(own, is_ordered)
             for j, levels in zip(np.flatnonzero(own).tolist(), by_item, strict=True):
                 if not is_ordered[j]:
                     slopes[j, d], params.scoring[:, j, : len(levels) - 1] = 1, 1.2 * np.diff(levels)

@@ -88,8 +88,9 @@ class Severity:
         owners, has = parameterisation.owners, parameterisation.has_variable[:, self.factors]
         beyond = np.array([spec.severity for spec in parameterisation.specs])
         if self.on == "score":
+            scores = parameterisation.by_item(parameterisation.category_scores(linking.report(params)))
             return lambda spec, theta: np.where(
-                has[spec].any(axis=-1), self._expected_score(params, spec, theta), beyond[spec]
+                has[spec].any(axis=-1), self._expected_score(params, scores, spec, theta), beyond[spec]
             )
         # The delta method links classes by a smooth stand-in for the medians, which shows only in `reported`.
         plain, own = linking.report(params), np.argsort(parameterisation.classes.ordered(linking.order))
@@ -124,10 +125,9 @@ class Severity:
         u = np.clip(distance / (np.array(bandwidths)[..., None] + 1e-12), -30, 30)
         return np.concatenate([ndtr(u) + u * np.exp(-(u**2) / 2) / np.sqrt(8 * np.pi), known], axis=-1)
 
-    def _expected_score(self, params: Parameters, spec: Ints, theta: Floats) -> Floats:
+    def _expected_score(self, params: Parameters, scores: list[Ints], spec: Ints, theta: Floats) -> Floats:
         """A skipped item or one in a zero state is at its lowest. Speeded people count as not guessing."""
         parameterisation, total = self.parameterisation, np.zeros(spec.shape)
-        scores = parameterisation.by_item(parameterisation.category_scores(params))
 
         def above_lowest(j: int) -> Floats:
             """prob[category after the first, ...]"""

@@ -61,13 +61,13 @@ class StartStatistics:
         slopes: Floats = 1.7 * latent / np.sqrt(1 - latent**2)
         return slopes
 
-    def category_levels(self, items: Bools, is_ordered: Bools, from_zero: bool) -> list[Floats]:
+    def category_levels(self, items: Bools, is_ordered: Bools) -> list[Floats]:
         """For each of `items`, the mean standardised level of those who chose each category.
 
         It is found by reciprocal averaging (Guttman, 1941). The level rises with the codes if the items are
         known or seen to be ordered; otherwise with the most popular options, which are mostly the right ones.
-        A right option that always comes first looks much like "never" on a scale of symptoms, so the order
-        must go on beyond the first code, unless the codes count `from_zero`.
+        A right option that always comes first looks much like "never" on a scale of symptoms, so in longer
+        items an order must also show beyond the first code: in the levels, or in ever fewer answers.
         """
         codes, sizes = self.patterns.codes[:: self._stride, items], self.patterns.sizes[items]
         answered, item = codes >= 0, np.repeat(np.arange(len(sizes)), sizes)
@@ -83,13 +83,13 @@ class StartStatistics:
             level = chosen @ value / answers
             level = np.clip((level - np.average(level, weights=weight)) / (level.std() + 1e-9), -2.5, 2.5)
             value = (weight * level) @ chosen / counts
-        agreement, beyond_first = (
-            _correlations(item, own, rank, value) for own in (counts, counts * (rank > 0))
-        )
-        goes_on = np.where(sizes > 2, np.sign(agreement) * beyond_first, 1).mean() > 0.5
+        agreement, is_later = _correlations(item, counts, rank, value), rank > 0
+        goes_on = np.sign(agreement) * _correlations(item, counts * is_later, rank, value)  # [item]
+        thins_out = -_correlations(item, 1.0 * is_later, rank, counts)
+        has_order = max(np.where(sizes > 3, own, 1).mean() for own in (goes_on, thins_out)) > 0.55
         known = agreement[is_ordered[items]] if is_ordered[items].any() else agreement
-        by_codes = is_ordered[items].any() or (np.abs(agreement).mean() > 0.8 and goes_on)
-        by_codes |= from_zero and abs(agreement.mean()) > 0.6
+        agrees = np.abs(agreement).mean() > 0.8 or abs(agreement.mean()) > 0.7
+        by_codes = is_ordered[items].any() or (agrees and has_order)
         sign = np.sign((known.sum() if by_codes else (counts * popularity) @ value) + 1e-12)
         return np.split(sign * value, first[1:])
 

@@ -86,7 +86,9 @@ class Diagnostics:
         for option in parameterisation.model.covariates:
             every = parameterisation.terms(option)
             for column, members, terms in self._levels(option):
-                names = [every.names[k] for k in (*terms, *every.crossed_with(column))]
+                values = patterns.profiles.of(parameterisation.model, option)[patterns.profile[members][0]]
+                crossed = *every.crossed_with(column), *every.conditional_on(column, values)
+                names = [every.names[k] for k in (*terms, *crossed)]
                 names += ["Intercept", "intercept"] * (terms == every.positions(column))
                 levels.append(
                     (f"a level of {column!r}", members, [(None, None, None, name) for name in names])

@@ -17,6 +17,7 @@ from mixirt.likelihood.patterns import Covariates, Patterns
 from mixirt.model import Parameters
 
 _SHIFTS = 25
+_SMALL_LEVEL = 0.05  # of the sample
 
 
 @dataclass(frozen=True)
@@ -113,11 +114,17 @@ def extreme_levels(
 
 
 def set_the_scale(parameterisation: Parameterisation, patterns: Patterns) -> Bools:
-    """[profile]: all but the `extreme_levels`, who would make the population's SD as large as their bound."""
-    counted = np.ones(len(patterns.profiles), bool)
-    for _, members, _ in extreme_levels(parameterisation, patterns):
-        counted &= ~members
-    return counted
+    """[profile]: all but the `extreme_levels`, who would make the population's SD as large as their bound.
+
+    All factors refer to one population, so a level that has a mean on some of them stays unless it is small.
+    """
+    lacking = np.zeros((len(patterns.profiles), parameterisation.n_factors), bool)
+    counted, weight = np.ones(len(lacking), bool), patterns.profile_weight
+    for d, members, _ in extreme_levels(parameterisation, patterns):
+        lacking[members, d] = True
+        if weight @ members < _SMALL_LEVEL * weight.sum():
+            counted &= ~members
+    return np.asarray(counted & ~(lacking.all(axis=1) & lacking.any(axis=1)))
 
 
 def average_profiles(parameterisation: Parameterisation) -> Covariates:

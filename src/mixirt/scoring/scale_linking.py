@@ -22,7 +22,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import least_squares
 from scipy.special import fdtrc
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Floats, Ints
 from mixirt.checks.significance import holm
 from mixirt.errors import ModelError, listing
 from mixirt.estimation.covariance import jacobian
@@ -43,6 +43,9 @@ class Anchor:
     item: ItemSpec
     position: int
     steps: tuple[int, ...]  # those that both calibrations have
+    points: (
+        Ints  # [common step]: what it adds to the item's score, which is 1 unless the options have no order
+    )
 
     def parameters(self, reported: Parameters, c: int) -> Floats:
         j, count = self.position, len(self.item.steps)
@@ -68,7 +71,7 @@ class Anchor:
 
     def features(self, method: str, theta: Floats, values: Floats) -> Floats:
         if method == "stocking-lord":
-            return np.asarray(self.curves(values, theta).sum(axis=0) * np.sqrt(_WEIGHT))
+            return np.asarray(self.points @ self.curves(values, theta) * np.sqrt(_WEIGHT))
         if method == "haebara":
             chances = np.diff(self.curves(values, theta), axis=0, prepend=1, append=0)
             return np.asarray(chances * np.sqrt(_WEIGHT)).ravel()
@@ -207,7 +210,7 @@ class FactorLink:
             components = difference(point) @ axes[:, kept]
             chi2 = np.sum(components**2 / variances[kept]) if kept.any() else np.nan
             apart = one.curves(one.moved(source.values[k], constants), self._theta)
-            apart = (apart - other.curves(target.values[k], self._theta)).mean(axis=0)
+            apart = one.points @ (apart - other.curves(target.values[k], self._theta)) / len(one.points)
             rows.append((one.item.name, apart @ _WEIGHT, np.sqrt(apart**2 @ _WEIGHT), chi2, kept.sum()))
         table = pd.DataFrame(rows, columns=["item", "difference", "gap", "chi2", "df"])
         # The adjusted Wald F (Korn & Graubard, 1990), which is the chi-square test without a design.
@@ -241,8 +244,9 @@ def anchor_pairs(
         }
         for fitted in (source, target)
     )
+    scores = target.parameterisation.by_item(target.parameterisation.category_scores(target.reported))
     for name in (name for name in names if name in own and name in theirs):
-        (one, _), (other, _) = own[name], theirs[name]
+        (one, _), (other, j) = own[name], theirs[name]
         steps = tuple(step for step in one.steps if step in other.steps)
         is_plain = len(one.steps) == len(other.steps) == 1 and one.family.extras == other.family.extras
         if not is_plain and type(one.family).probabilities is not type(other.family).probabilities:
@@ -251,8 +255,9 @@ def anchor_pairs(
                 "Fit both with one family, or leave it out of `anchors`."
             )
         if steps:
+            points = np.diff(scores[j][np.isin(other.scores, (other.scores[0], *steps))].argsort().argsort())
             found.setdefault(one.factors[0], []).append(
-                (Anchor(*own[name], steps), Anchor(*theirs[name], steps))
+                (Anchor(*own[name], steps, points), Anchor(*theirs[name], steps, points))
             )
     if not found:
         raise ModelError(

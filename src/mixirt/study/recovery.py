@@ -293,7 +293,9 @@ def _own_choice(perfect: Parameterisation, params: Parameters, match: Match, d: 
         unit = ratios[0] if is_proportional and ratios[0].all() else unit
     # The scale can turn or stretch about one fixed point, but not about two.
     unit = unit if len(centres) < 2 else np.ones_like(unit)
-    return unit, (1 - unit) * sum(centres)
+    if ties.equal_sds and not (ties.common_unit or ties.common_origin):
+        unit = np.sign(unit) * fixed.get("sd", 1.0) / np.abs(params.sd[:, d])
+    return unit, sum(centres) - unit * (params.mean[:, d] if ties.own_origins else sum(centres))
 
 
 def _mean_mean(drawn: Drawn, estimates: pd.DataFrame, match: Match) -> Match:

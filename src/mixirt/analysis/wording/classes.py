@@ -152,7 +152,7 @@ class ClassWriter(Writer):
         fitted = self.selection.final
         parameterisation, patterns = fitted.parameterisation, fitted.sample.patterns
         posterior = fitted.likelihood.class_posteriors(fitted.solution.x) * patterns.weight[:, None]
-        codes, scores = patterns.codes.copy(), parameterisation.category_scores(fitted.solution.params)
+        codes, scores = patterns.codes.copy(), parameterisation.category_scores(fitted.reported)
         for gated, stems in parameterisation.schema.coding.skip_rules:
             codes[np.ix_((codes[:, stems] == 0).all(axis=1), gated)] = 0
         answered = codes >= 0
