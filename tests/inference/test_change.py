@@ -94,3 +94,11 @@ def test_refusals(improved):
         fitted(frame.filter(regex="q[123]")[:200], shared="discrimination").change()
     with pytest.raises(mx.ModelError, match="`occasions`"):
         mx.fit("graded", frame.filter(like="_t1")).change()
+
+
+def test_a_group_without_a_mean_leaves_the_other_groups_errors(improved):
+    frame = improved[1].assign(g=np.where(np.arange(600) < 10, "c", "a"))
+    frame.loc[frame["g"] == "c", frame.columns.str.endswith("t2")] = 0
+    rows = fitted(mx.Responses(frame, "q*"), groups="g").change().population.set_index(["group", "parameter"])
+    assert 0 < rows["se"]["a", "mean_change"] < 0.2
+    assert rows["se"]["c"][["mean_change", "difference_in_change"]].isna().all()

@@ -110,3 +110,25 @@ def test_a_level_found_only_in_rows_that_lack_another_covariate():
     assert found.n == found.score()["theta"].notna().sum() == len(frame) - 2
     assert found.prevalence(1, by="region")["group"].tolist() == ["overall", "east", "north", "west"]
     assert len(fit(data=read(frame)).three_step(["region", "income"]).odds_ratios) == 3
+
+
+@pytest.mark.parametrize("female", [0, 1])  # the cell is in the reference column, or outside it
+def test_a_separating_cell_of_an_interaction_leaves_the_scale_alone(female):
+    frame = people()
+    is_apart = (
+        (frame.filter(like="q").sum(axis=1) == 0) & (frame.index % 20 == 0) & (frame["female"] == female)
+    )
+    frame = frame.assign(rare=1 * (is_apart | ((frame["female"] != female) & (frame.index % 10 == 0))))
+    found = fit(mx.Model("2pl", trait_on=["rare", "female", "rare:female"]), plain(frame))
+    without = fit(mx.Model("2pl", trait_on=["rare", "female"]), plain(frame[~is_apart]))
+    np.testing.assert_allclose(found.items["estimate"], without.items["estimate"], atol=5e-3)
+    assert found.effects["se"].isna().tolist() == [not female, False, True]
+    assert "left out of the trait's means" in found.problems[0]
+
+
+def test_dif_refuses_a_group_that_gives_only_the_lowest_answers():
+    frame = people()
+    is_apart = (frame.filter(like="q").sum(axis=1) == 0) & (frame.index % 20 == 0)
+    found = fit(mx.Model("2pl", groups="g"), plain(frame.assign(g=np.where(is_apart, 2, frame["female"]))))
+    with pytest.raises(mx.ModelError, match="group '2' gives only the lowest"):
+        found.dif()

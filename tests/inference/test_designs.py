@@ -274,3 +274,11 @@ def test_the_tutorials_command(shared, tmp_path):
 def test_a_weight_that_swamps_the_rest_is_named():
     frame = people().assign(weight=people()["weight"].mask(people().index == 3, 1e6))
     assert any("of all the weight" in notice for notice in fit(data=read(frame)).notices)
+
+
+def test_people_outside_a_subpopulation_are_scored_though_it_used_fewer_codes():
+    frame = mx.example().frame
+    frame = frame.assign(inside=1 * (frame["despair"] < 2) * (frame.index % 4 == 0))
+    found = mx.fit("graded", mx.Responses(frame, "interest:despair", subpopulation="inside"))
+    with pytest.warns(mx.DataNotice, match="3 as 1 in despair"):
+        assert found.score()["theta"].notna().all()

@@ -90,7 +90,8 @@ def test_two_columns_and_standardisation_follow_from_the_crossed_groups():
     standard = found.prevalence(1, by="female", standardize={"region": {"West": 50, "east": 30, "north": 20}})
     expected = [0.3, 0.2, 0.5] @ cells["estimate"].to_numpy().reshape(3, 2)
     np.testing.assert_allclose(standard["estimate"][1:], expected, rtol=1e-6)
-    ratio = standard["difference"][2] / (standard["difference_upper"] - standard["difference"])[2]
+    difference, lower, upper = standard.loc[2, ["difference", "difference_lower", "difference_upper"]]
+    ratio = difference / (difference - lower if difference > 0 else upper - difference)
     p_value = f.sf(ratio**2 * f.ppf(0.95, 1, 10), 1, 10)
     assert standard.loc[0, ["p_difference", "p_trend"]].tolist() == pytest.approx([p_value] * 2)
     assert np.isnan(found.prevalence(1, by="region")["p_trend"][0])
@@ -205,3 +206,16 @@ def test_a_posterior_agrees_with_the_fit():
         np.testing.assert_allclose(drawn["se"][1:], fitted["se"][1:], rtol=0.2)
         assert drawn["difference_lower"][2] == pytest.approx(fitted["difference_lower"][2], abs=0.01)
     assert posterior.prevalence([0, 1], draws=20)["estimate"].is_monotonic_decreasing
+
+
+def test_small_groups_drawn_at_random_seldom_differ():
+    rng = np.random.default_rng(0)
+    frame = people().copy()
+    for k in range(60):
+        frame[f"g{k}"] = 1 * frame.index.isin(rng.choice(frame.index, 12, replace=False))
+    found = fit(data=plain(frame))
+    tables = [found.prevalence(1.5, by=f"g{k}") for k in range(60)]
+    p_values = np.array([table["p_difference"][0] for table in tables])
+    assert (p_values < 0.05).sum() <= 8 and p_values.min() > 0.001
+    covers_0 = [table["difference_lower"][2] < 0 < table["difference_upper"][2] for table in tables]
+    assert covers_0 == (p_values > 0.05).tolist()

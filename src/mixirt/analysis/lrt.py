@@ -175,6 +175,7 @@ def asymptotic(inner: Fitted, outer: Fitted) -> LikelihoodRatio:
             "The chi-square distribution does not hold between these models, because the larger one's added "
             "parameters vanish or lie on a boundary in the smaller. Use bootstrap=True."
         )
+    _refuse_uninformative_groups(inner, outer)
     df, gain = outer.n_params - inner.n_params, max(2 * (outer.loglik - inner.loglik), 0.0)
     scaling, p_value, method = 1.0, float(chdtrc(df, gain)), "chi-square"
     if outer.has_design:
@@ -191,6 +192,25 @@ def asymptotic(inner: Fitted, outer: Fitted) -> LikelihoodRatio:
         method = f"{method}, halved for a {added} on its boundary"
     names = inner.model.description, outer.model.description
     return LikelihoodRatio(*names, gain / scaling, df, p_value, method, scaling, error=error / scaling)
+
+
+def _refuse_uninformative_groups(inner: Fitted, outer: Fitted) -> None:
+    """Their own item parameters would add degrees of freedom but no evidence, and so hide the others' DIF."""
+    parameterisation, patterns = outer.parameterisation, outer.sample.patterns
+    before, after = (
+        sum(bool(own.item) and own.owner is not None for own in fit.parameterisation.constraints.parameters)
+        for fit in (inner, outer)
+    )
+    if after <= before or not parameterisation.classes.are_groups:
+        return
+    for g, group in enumerate(parameterisation.groups):
+        members = patterns.profiles.group[patterns.profile] == g
+        for top, end in ((False, "lowest"), (True, "highest")):
+            if patterns.extreme(top)[members].all():
+                raise ModelError(
+                    f"Everyone in the group {group!r} gives only the {end} answers, so it says nothing of "
+                    "how the items work, and would weaken the test. Merge it with another, or leave it out."
+                )
 
 
 def _design_effects(inner: Fitted, outer: Fitted) -> Floats:

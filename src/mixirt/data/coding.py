@@ -85,6 +85,8 @@ class Coding(BaseModel):
                 f"No item has two different answers among the {np.count_nonzero(rows):,} rows to fit. "
                 "Check `items`, `missing` and `key`."
             )
+        if not rows.all():  # the other rows are scored too, and show which codes an item offers
+            tallies = {item: tally(typed) for item, typed in zip(data.items, data.values.T, strict=True)}
         scales = item_scales(data.table, data.recipe, {item: tallies[item] for item in used}, data.reverse)
         split = []
         for together in rated:

@@ -50,16 +50,19 @@ class Terms(BaseModel):
     def levels_in(self, values: Floats) -> Iterator[tuple[str, Bools, list[int]]]:
         """From values[row, term], each level of a column: the column, members[row], and the terms it enters.
 
-        The reference level enters all of its column's terms, and any other only its own.
+        The levels of an interaction are its cells. A level enters the terms that must move for it to move
+        alone: the reference level all of its column's, and any other only its own.
         """
-        centred = values - values.mean(axis=0)
         for column in self.columns:
-            own = np.array(self.positions(column))
-            if len(np.unique(centred[:: len(centred) // 200 + 1, own], axis=0)) > len(own) + 1:
+            own = np.array([k for part in {column, *self._parts(column)} for k in self.positions(part)])
+            own.sort()
+            if len(np.unique(values[:: len(values) // 200 + 1, own], axis=0)) > len(own) + 1:
                 continue  # plainly a measurement, which spares sorting it all
-            levels, level = np.unique(centred[:, own], axis=0, return_inverse=True)
-            for k, row in enumerate(levels if len(levels) <= len(own) + 1 else ()):
-                yield column, level.ravel() == k, own[(row > 0) | (row < 0).all()].tolist()
+            levels, level = np.unique(values[:, own], axis=0, return_inverse=True)
+            if len(levels) <= len(own) + 1:
+                moves = np.abs(np.linalg.pinv(np.insert(levels, 0, 1, axis=1))[1:].T)  # [level, term]
+                for k, move in enumerate(moves):
+                    yield column, level.ravel() == k, own[move > 1e-6 * move.max()].tolist()
 
     def crossed_with(self, column: str) -> list[int]:
         """The positions of the terms in which a column interacts with others."""

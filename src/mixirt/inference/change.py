@@ -78,10 +78,16 @@ class OccasionPair:
         table = pd.DataFrame(rows, columns=["group", "class", "factor", "parameter", "estimate"])
         links = table["parameter"].map(_LINKS).fillna("identity").to_numpy(str)
         # What the fit's problems spoil in the occasions' own moments, they spoil here.
-        spoiled = fitted.estimates.loc[fitted.estimates["se"].isna(), "parameter"]
+        spoiled = fitted.estimates[fitted.estimates["se"].isna()]
         sources = {"stability": "correlation", "sd_of_change": "correlation", "mean_change": "mean"}
         sources |= dict.fromkeys(("into_zero", "out_of_zero"), "zero_share")
-        se = np.where(table["parameter"].map(sources).isin(spoiled), np.nan, found.se)
+        sources["difference_in_change"] = "mean"
+        source, se = table["parameter"].map(sources), found.se.copy()
+        groups = dict(enumerate(fitted.parameterisation.groups, 1)) if fitted.model.classes == 1 else {}
+        for number, parameter in zip(spoiled["class"], spoiled["parameter"], strict=True):
+            is_own = table["group"].isna() | (table["group"] == groups.get(number)) | (number not in groups)
+            is_own |= (table["parameter"] == "difference_in_change") & (number == 1)
+            se[(source == parameter) & is_own] = np.nan
         se[:] = np.nan if any(problem.kind == LONE_LEVEL for problem in fitted.problems) else se
         lower, upper = fitted.delta.interval(found.estimate, se, links)
         df = fitted.covariance.degrees_of_freedom

@@ -77,16 +77,27 @@ def of_fit(fitted: Fitted, severity: Severity, breakdown: Breakdown) -> tuple[pd
 def _with_intervals(
     breakdown: Breakdown, severity: Severity, estimate: Floats, covariance: Floats, df: Floats, n: Ints
 ) -> pd.DataFrame:
-    """From estimate[group, cut] and its covariance[group, group, cut]."""
-    variance = np.einsum("ggc->gc", covariance)
-    se = np.sqrt(variance)
+    """From estimate[group, cut] and its covariance[group, group, cut].
+
+    A standard error collapses as a share nears 0. So a comparison takes each share's error from its interval,
+    on the side that faces the other share (Newcombe, 1998), or in a test the overall one.
+    """
+    se = np.sqrt(np.einsum("ggc->gc", covariance))
     bounds = share_interval(estimate, se, df[:, None], n.clip(1)[:, None])
     table = _table(breakdown.groups, n, severity, np.array([estimate, se, *bounds]))
     if len(estimate) == 1:
         return table
     difference = estimate - estimate[1]
-    se = np.sqrt(np.maximum(variance + variance[1] - 2 * covariance[1], 0))
-    bounds = interval(difference, se, np.minimum(df, df[1])[:, None])
+    correlation = covariance / (se * se[:, None] + 1e-300)
+    below, above = np.abs(bounds - estimate)
+    margins = [
+        np.sqrt(np.maximum(own**2 + first**2 - 2 * correlation[1] * own * first, 0))
+        for own, first in ((below, above[1]), (above, below[1]))
+    ]
+    facing = (
+        np.where(estimate < estimate[0], above, below) / interval(0 * se, np.ones_like(se), df[:, None])[1]
+    )
+    covariance = correlation * facing * facing[:, None]
     p_values, known = np.full((2, *estimate.shape), np.nan), 1 + np.flatnonzero(df[1:] > 0)
     if len(known) > 1:
         places = breakdown.trend[known - 1]
@@ -94,7 +105,9 @@ def _with_intervals(
         for (test, contrast), cut in product(enumerate(contrasts), range(estimate.shape[1])):
             of_contrast = contrast @ covariance[known][:, known, cut] @ contrast.T
             p_values[test, 0, cut] = joint_test(contrast @ estimate[known, cut], of_contrast, df[0]).p_value
-    table = _with_differences(table, np.array([difference, se, *bounds]))
+    table = _with_differences(
+        table, np.array([difference, se, difference - margins[0], difference + margins[1]])
+    )
     return table.assign(p_difference=p_values[0].ravel(), p_trend=p_values[1].ravel())
 
 

@@ -29,7 +29,10 @@ _KINDS = {
     "items": ("Item parameters", ""),
     "classes": ("Class shares", ""),
     "zero_patterns": ("Zero patterns", "A factor is present in those who are outside its zero state."),
-    "effects": ("Covariate effects", "Slopes on a trait or factor; log odds on a class or zero state."),
+    "effects": (
+        "Covariate effects",
+        "Slopes on a trait or factor; log odds on a class, or on a zero state given any other states.",
+    ),
     "comparison": ("Model comparison", "Lower criteria are better."),
     "lrt": ("Likelihood-ratio tests", ""),
     "wald": ("Wald tests", "The statistic is chi-square or, where it has a denominator df, F."),

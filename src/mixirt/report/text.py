@@ -141,6 +141,8 @@ def _class_label(number: int, parameterisation: Parameterisation) -> str:
 
 def _section(name: str, table: pd.DataFrame, parameterisation: Parameterisation, has_errors: bool) -> str:
     title, digits = _TITLES.get(name, name.replace("_", " ").capitalize()), 3
+    if name in ("effects", "odds_ratios") and parameterisation.model.zero_inflated == "each":
+        title += "\nA zero state's are given the other states."
     if name == "zero_patterns":
         table = tables.patterns_in_words(table, parameterisation.latent.factors)
     elif name == "odds_ratios":

@@ -22,7 +22,7 @@ from mixirt.model.latent_structure import STYLE
 from mixirt.model.parameters import Transform
 from mixirt.model.priors import BOUND_SOFTNESS
 from mixirt.results.linking import Linking
-from mixirt.results.population import extreme_levels
+from mixirt.results.population import extreme_levels, set_the_scale
 from mixirt.results.problems import LOADING_ON, LONE_LEVEL, Problem, Target
 
 _FEWEST_PEOPLE = 5 - 1e-6  # a known group of five may sum to a little less
@@ -89,7 +89,7 @@ class Diagnostics:
                 values = patterns.profiles.of(parameterisation.model, option)[patterns.profile[members][0]]
                 crossed = *every.crossed_with(column), *every.conditional_on(column, values)
                 names = [every.names[k] for k in (*terms, *crossed)]
-                names += ["Intercept", "intercept"] * (terms == every.positions(column))
+                names += ["Intercept", "intercept"] * (set(terms) >= set(every.positions(column)))
                 levels.append(
                     (f"a level of {column!r}", members, [(None, None, None, name) for name in names])
                 )
@@ -365,6 +365,8 @@ class Diagnostics:
                 f"the effect {listing(map(repr, names))} has no finite estimate: the covariate separates. "
                 "Merge levels or drop it."
             )
+            if not set_the_scale(self.parameterisation, self.likelihood.patterns).all():
+                detail += " That level's people are left out of the trait's means and SDs, and of any change."
             latent, targets = self.parameterisation.latent, []
             on_factor = {latent.named("trait", d): factor for d, factor in enumerate(latent.factors)}
             for on, _, term in (name.partition(" on ") for name in names):

@@ -122,7 +122,9 @@ def set_the_scale(parameterisation: Parameterisation, patterns: Patterns) -> Boo
     counted, weight = np.ones(len(lacking), bool), patterns.profile_weight
     for d, members, _ in extreme_levels(parameterisation, patterns):
         lacking[members, d] = True
-        if weight @ members < _SMALL_LEVEL * weight.sum():
+        items = [d in item.factors for item in parameterisation.items]
+        has_answers = (patterns.codes[members[patterns.profile]][:, items] >= 0).any()
+        if has_answers and weight @ members < _SMALL_LEVEL * weight.sum():
             counted &= ~members
     return np.asarray(counted & ~(lacking.all(axis=1) & lacking.any(axis=1)))
 
