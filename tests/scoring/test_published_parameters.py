@@ -243,3 +243,9 @@ def test_a_fits_own_table_tells_which_of_the_two_lowest_codes_nobody_chose(famil
     np.testing.assert_allclose(given.score(frame)["theta"], fit.score()["theta"], atol=2e-3)
     columns = ["score", "theta"]
     np.testing.assert_allclose(given.score_table()[columns], fit.score_table()[columns], atol=2e-3)
+
+
+def test_a_fits_own_table_is_read_with_its_header_in_capitals():
+    fit, rows = fit_for("rsm"), data_for("rsm").frame.iloc[:20]
+    table = pd.DataFrame(with_context(fit.items).to_dict("list")).rename(columns=str.upper)
+    np.testing.assert_allclose(mx.calibrated(table).score(rows)["theta"], fit.score(rows)["theta"], atol=2e-3)

@@ -43,15 +43,11 @@ def calibration(
 ) -> GivenFit:
     """`tables` holds 'items' and any `COMPANIONS`. `model` gives the families and the trait's density."""
     source = tables["items"]
-    label = (
-        str(source["model"].iloc[0])
-        if {"model", "parameter"} <= set(source)
-        else source.attrs.get("model", "")
-    )
-    parts = label.split(", ") if label else []  # of the name of the model that mixirt fitted
-    specials = _named_in(parts)
     is_unordered = model and isinstance(model.family, str) and not family_named(model.family).has_thresholds
     items, stated = as_item_table(source, bool(is_unordered))
+    label = str(items["model"].iloc[0]) if "model" in items and len(items) else source.attrs.get("model", "")
+    parts = label.split(", ") if label else []  # of the name of the model that mixirt fitted
+    specials = _named_in(parts)
     if items["parameter"].str.fullmatch(r"probability_\d+").any():
         raise ModelError(f"These items are from a latent class model with no trait. {_SAVED}")
     _refuse_faults(items)
