@@ -48,7 +48,12 @@ def test_a_trait_follows_its_law_raw_and_standardised(text, law):
 
 
 def test_sen_bimodal_trait_has_variance_three_and_a_quarter():
-    trait = parse_trait("normals:0.5,-1.5,1;0.5,1.5,1")
+    text = "normals:0.5,-1.5,1;0.5,1.5,1"
+    trait, standardised = (
+        parse_trait(text),
+        drawn(trait=text, n=100_000, standardise=True).data.truth["theta"],
+    )
+    assert standardised.var() == pytest.approx(1, abs=0.015)
     assert trait.draw(100_000, np.random.default_rng(1)).var() == pytest.approx(3.25, abs=0.04)
     assert trait.sd**2 == pytest.approx(3.25)
 

@@ -203,10 +203,11 @@ def _refuse_uninformative_groups(inner: Fitted, outer: Fitted) -> None:
     )
     if after <= before or not parameterisation.classes.are_groups:
         return
+    group_of = patterns.profiles.group[patterns.profile]
+    at_end = {"lowest": patterns.extreme(False), "highest": patterns.extreme(True)}
     for g, group in enumerate(parameterisation.groups):
-        members = patterns.profiles.group[patterns.profile] == g
-        for top, end in ((False, "lowest"), (True, "highest")):
-            if patterns.extreme(top)[members].all():
+        for end, is_extreme in at_end.items():
+            if is_extreme[group_of == g].all():
                 raise ModelError(
                     f"Everyone in the group {group!r} gives only the {end} answers, so it says nothing of "
                     "how the items work, and would weaken the test. Merge it with another, or leave it out."

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial.legendre import leggauss
 from scipy.special import ndtr, ndtri
 
-from mixirt.arrays import Floats
+from mixirt.arrays import Floats, slices
 from mixirt.likelihood.patterns import Patterns
 
 _LIMIT = 0.999
@@ -22,8 +22,8 @@ def polychoric(patterns: Patterns) -> Floats:
     """
     n_items, size = len(patterns.sizes), int(patterns.sizes.max())
     counts = np.zeros((n_items * size, n_items * size))
-    for start in range(0, len(patterns), 5000):
-        codes, weight = patterns.codes[start : start + 5000], patterns.weight[start : start + 5000]
+    for rows in slices(len(patterns), 5000):
+        codes, weight = patterns.codes[rows], patterns.weight[rows]
         chosen = (codes[..., None] == np.arange(size)).reshape(len(codes), -1).astype(float)
         counts += chosen.T * weight @ chosen
     first, second = np.triu_indices(n_items, 1)

@@ -19,7 +19,7 @@ from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
 from mixirt.results.estimates import LABELS, density_at, density_table
 from mixirt.results.linking import Linking, special_names
-from mixirt.results.population import Population
+from mixirt.results.population import Population, set_the_scale
 from mixirt.results.problems import Problem
 from mixirt.results.record import Classification, Record
 
@@ -99,9 +99,9 @@ class Draws(Record):
     def population(self) -> Population:
         """One serves every draw, as the estimate's does in a fit. It is averaged over some of them."""
         parameterisation, patterns = self.parameterisation, self.sample.patterns
-        ordered = parameterisation.classes.ordered
+        ordered, counted = parameterisation.classes.ordered, set_the_scale(parameterisation, patterns)
         at_pivot, *others = (
-            Population.of(parameterisation, patterns, self.xs[k], ordered(self.order(k)))
+            Population.of(parameterisation, patterns, self.xs[k], ordered(self.order(k)), counted)
             for k in (self._pivot, *self.thinned(50))
         )
         return replace(

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mixirt.arrays import Bools, Floats, Ints
+from mixirt.arrays import Bools, Floats, Ints, slices
 from mixirt.checks.points import Points, distinct_rows, summed
 from mixirt.checks.significance import bands
 
@@ -248,8 +248,8 @@ def _together(stratum: _Stratum, first: Ints, second: Ints) -> Floats:
     items, place = np.unique([first, second], return_inverse=True)
     answered, of_form = distinct_rows(stratum.answered[:, items])
     root, together = np.sqrt(np.bincount(of_form, stratum.weight)), np.zeros((len(first), len(first)))
-    for start in range(0, len(root), 2048):
-        part = np.ascontiguousarray(answered[start : start + 2048].T)
-        flags = (part[place[0]] & part[place[1]]) * root[start : start + 2048]
+    for rows in slices(len(root), 2048):
+        part = np.ascontiguousarray(answered[rows].T)
+        flags = (part[place[0]] & part[place[1]]) * root[rows]
         together += flags @ flags.T
     return together

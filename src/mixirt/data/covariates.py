@@ -54,8 +54,7 @@ class Terms(BaseModel):
         alone: the reference level all of its column's, and any other only its own.
         """
         for column in self.columns:
-            own = np.array([k for part in {column, *self._parts(column)} for k in self.positions(part)])
-            own.sort()
+            own = np.sort([k for part in {column, *self._parts(column)} for k in self.positions(part)])
             if len(np.unique(values[:: len(values) // 200 + 1, own], axis=0)) > len(own) + 1:
                 continue  # plainly a measurement, which spares sorting it all
             levels, level = np.unique(values[:, own], axis=0, return_inverse=True)

@@ -45,9 +45,14 @@ def blanked(covariance: Floats, unknown: Bools) -> Floats:
     return np.where(unknown | unknown[:, None], np.nan, covariance)
 
 
+def critical_value(df: Floats | float) -> Floats:
+    """Student's t, for a 95% interval."""
+    return np.asarray(stdtrit(np.minimum(df, 1e12), 0.975))
+
+
 def interval(estimate: Floats, se: Floats, df: Floats | float) -> Floats:
     """The lower and upper ends, at 95%."""
-    margin = stdtrit(np.minimum(df, 1e12), 0.975) * se
+    margin = critical_value(df) * se
     return np.array([estimate - margin, estimate + margin])
 
 

@@ -18,8 +18,8 @@ from mixirt.inference.breakdown import Breakdown
 from mixirt.inference.domains import Domain
 from mixirt.inference.influence import (
     covariance_of,
+    critical_value,
     degrees_of_freedom,
-    interval,
     share_interval,
 )
 from mixirt.inference.severity import Severity
@@ -94,9 +94,7 @@ def _with_intervals(
         np.sqrt(np.maximum(own**2 + first**2 - 2 * correlation[1] * own * first, 0))
         for own, first in ((below, above[1]), (above, below[1]))
     ]
-    facing = (
-        np.where(estimate < estimate[0], above, below) / interval(0 * se, np.ones_like(se), df[:, None])[1]
-    )
+    facing = np.where(estimate < estimate[0], above, below) / critical_value(df[:, None])
     covariance = correlation * facing * facing[:, None]
     p_values, known = np.full((2, *estimate.shape), np.nan), 1 + np.flatnonzero(df[1:] > 0)
     if len(known) > 1:
@@ -105,9 +103,7 @@ def _with_intervals(
         for (test, contrast), cut in product(enumerate(contrasts), range(estimate.shape[1])):
             of_contrast = contrast @ covariance[known][:, known, cut] @ contrast.T
             p_values[test, 0, cut] = joint_test(contrast @ estimate[known, cut], of_contrast, df[0]).p_value
-    table = _with_differences(
-        table, np.array([difference, se, difference - margins[0], difference + margins[1]])
-    )
+    table = _with_differences(table, np.array([difference, difference - margins[0], difference + margins[1]]))
     return table.assign(p_difference=p_values[0].ravel(), p_trend=p_values[1].ravel())
 
 
@@ -181,7 +177,7 @@ def of_draws(
     values = np.array(drawn)  # [draw, domain, cut]
     table = _table(breakdown.groups, members @ sample.data.counts[sample.rows], severity, summary(values))
     if by is not None:
-        table = _with_differences(table, summary(values - values[:, 1:2]))
+        table = _with_differences(table, np.delete(summary(values - values[:, 1:2]), 1, axis=0))
     is_fixed = (table["se"] < 1e-4 * table["estimate"] * (1 - table["estimate"])).to_numpy()
     table.loc[is_fixed, ["se", "lower", "upper"]] = np.nan
     return table, [*breakdown.notices, *[_FIXED_SHARE] * bool(is_fixed.any())]
@@ -221,6 +217,7 @@ def _table(groups: list[str], sizes: Ints | Floats, severity: Severity, summary:
 
 
 def _with_differences(table: pd.DataFrame, summary: Floats) -> pd.DataFrame:
+    """`summary[difference | lower | upper, domain, cut]`"""
     summary[:, :2] = np.nan  # everyone, and the reference group itself
-    difference, _, lower, upper = summary.reshape(4, -1)
+    difference, lower, upper = summary.reshape(3, -1)
     return table.assign(difference=difference, difference_lower=lower, difference_upper=upper)

@@ -84,10 +84,16 @@ class Diagnostics:
                 (f"the group {group!r}", patterns.profiles.group[patterns.profile] == g, [own, effect])
             )
         for option in parameterisation.model.covariates:
-            every = parameterisation.terms(option)
-            for column, members, terms in self._levels(option):
-                values = patterns.profiles.of(parameterisation.model, option)[patterns.profile[members][0]]
-                crossed = *every.crossed_with(column), *every.conditional_on(column, values)
+            every, values = (
+                parameterisation.terms(option),
+                patterns.profiles.of(parameterisation.model, option),
+            )
+            for column, profiles, terms in every.levels_in(values):
+                members = profiles[patterns.profile]
+                crossed = (
+                    *every.crossed_with(column),
+                    *every.conditional_on(column, values[profiles.argmax()]),
+                )
                 names = [every.names[k] for k in (*terms, *crossed)]
                 names += ["Intercept", "intercept"] * (set(terms) >= set(every.positions(column)))
                 levels.append(
@@ -356,8 +362,10 @@ class Diagnostics:
         own = np.flatnonzero(np.diag(information))
         variance = np.diag(np.linalg.inv(information[np.ix_(own, own)] + 1e-9 * np.eye(len(own))))
         found[own] |= is_effect[own] & (variance > 25) & (np.abs(x[own]) > 0.3)
-        for d, _, terms in extreme_levels(self.parameterisation, self.likelihood.patterns):
-            found |= constraints.filling(self.parameterisation.slots["trait_slope"][:, d, terms])
+        for level in extreme_levels(self.parameterisation, self.likelihood.patterns):
+            found |= constraints.filling(
+                self.parameterisation.slots["trait_slope"][:, level.factor, level.terms]
+            )
         empty = tuple(f"{s.name} class on " for s in self.parameterisation.specials if self._is_empty(s))
         every = dict.fromkeys(constraints.parameters[k].name for k in np.flatnonzero(found))
         if names := [name for name in every if not name.startswith(empty)]:
@@ -375,13 +383,6 @@ class Diagnostics:
                     for k in (term, "Intercept")
                 ]
             yield Problem("separation", detail, targets)
-
-    def _levels(self, option: str) -> Iterator[tuple[str, Bools, list[int]]]:
-        """As `Terms.levels_in`, with members[pattern]."""
-        patterns = self.likelihood.patterns
-        values = patterns.profiles.of(self.parameterisation.model, option)
-        for column, members, terms in self.parameterisation.terms(option).levels_in(values):
-            yield column, members[patterns.profile], terms
 
     def _rank_deficiency(self) -> int:
         """At a point picked at random, only the model's structure can make the scores collinear."""

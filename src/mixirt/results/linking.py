@@ -20,7 +20,7 @@ from mixirt.likelihood.parameterisation import Parameterisation
 from mixirt.likelihood.patterns import Patterns
 from mixirt.likelihood.quadrature import scattered_nodes
 from mixirt.model import Parameters
-from mixirt.results.population import Population
+from mixirt.results.population import Population, set_the_scale
 from mixirt.results.rotation import Rotation, standardised
 
 # Pools the items' evidence[class, k] into one value per class. The stage tells the units and origins apart.
@@ -54,7 +54,10 @@ class Linking:
             by_spec = patterns.profile_weight @ Membership.of(parameterisation, patterns.profiles).at(x)
             shares = (by_spec @ parameterisation.to_reported)[: parameterisation.n_classes]
             order = tuple(np.argsort(-shares, kind="stable").tolist())
-        population = Population.of(parameterisation, patterns, x, parameterisation.classes.ordered(order))
+        counted = set_the_scale(parameterisation, patterns)
+        population = Population.of(
+            parameterisation, patterns, x, parameterisation.classes.ordered(order), counted
+        )
         return cls(parameterisation, order, population).rotated_at(x)
 
     @classmethod
@@ -196,9 +199,11 @@ class Linking:
         """Those of `_evidence`, each [class, k]."""
         slopes = params.slope[..., factor, None] * params.scoring
         found = np.zeros((2, *slopes.shape))
-        for (family, _), alike in self.parameterisation.alike.items():
-            own = family.slopes_and_locations(slopes, params, self.parameterisation.has_step)
-            found[:, :, alike] = own[:, :, alike]
+        families = [item.family for item in self.parameterisation.items]
+        for family in dict.fromkeys(families):
+            items = [own == family for own in families]
+            values = family.slopes_and_locations(slopes, params, self.parameterisation.has_step)
+            found[:, :, items] = values[:, :, items]
         return found[0][:, self._evidence[factor][0]], found[1][:, self._evidence[factor][1]]
 
     def _link(self, params: Parameters, pool: Pool) -> tuple[Floats, Floats]:

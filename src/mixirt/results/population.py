@@ -6,7 +6,7 @@ and covariance B·S·Bᵀ + L·Lᵀ.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -33,9 +33,16 @@ class Population:
     shifts: Floats  # [class, factor, value and share, bin]: of the covariates' standardised effect
 
     @classmethod
-    def of(cls, parameterisation: Parameterisation, patterns: Patterns, x: Floats, order: list[int]) -> Self:
-        """Those of the sample who `set_the_scale`; with scale='raw', people whose covariates are 0."""
-        found = cls.of_sample(parameterisation, patterns, x, order, set_the_scale(parameterisation, patterns))
+    def of(
+        cls,
+        parameterisation: Parameterisation,
+        patterns: Patterns,
+        x: Floats,
+        order: list[int],
+        counted: Bools | bool = True,
+    ) -> Self:
+        """As `of_sample`, except that scale='raw' refers to people whose covariates are 0."""
+        found = cls.of_sample(parameterisation, patterns, x, order, counted)
         return cls.at_zero(parameterisation, found.share) if parameterisation.model.scale == "raw" else found
 
     @classmethod
@@ -94,23 +101,24 @@ def expected_members(parameterisation: Parameterisation, patterns: Patterns, x: 
     return patterns.profile_weight[:, None] * Membership.of(parameterisation, patterns.profiles).at(x)
 
 
-def extreme_levels(
-    parameterisation: Parameterisation, patterns: Patterns
-) -> Iterator[tuple[int, Bools, list[int]]]:
-    """A factor has no finite mean in a level of `trait_on` where all give its lowest answers, or its highest.
+class ExtremeLevel(NamedTuple):
+    factor: int
+    members: Bools  # [profile]
+    terms: list[int]
+    has_answers: bool  # to the factor's items
 
-    Each comes as the factor, the level's members[profile], and the positions of its terms.
-    """
+
+def extreme_levels(parameterisation: Parameterisation, patterns: Patterns) -> Iterator[ExtremeLevel]:
+    """A factor has no finite mean in a level of `trait_on` where all give its lowest or highest answers."""
     values = patterns.profiles.of(parameterisation.model, "trait_on")
     for _, members, terms in parameterisation.terms("trait_on").levels_in(values):
-        for d, top in np.ndindex(parameterisation.n_factors, 2):
+        of_level = patterns.codes[members[patterns.profile]]
+        for d in range(parameterisation.n_factors):
             items = [d in item.factors for item in parameterisation.items]
-            codes, end = (
-                patterns.codes[members[patterns.profile]][:, items],
-                top * (patterns.sizes[items] - 1),
-            )
-            if ((codes < 0) | (codes == end)).all():
-                yield d, members, terms
+            codes = of_level[:, items]
+            is_blank = codes < 0
+            if any((is_blank | (codes == end)).all() for end in (0, patterns.sizes[items] - 1)):
+                yield ExtremeLevel(d, members, terms, not is_blank.all())
 
 
 def set_the_scale(parameterisation: Parameterisation, patterns: Patterns) -> Bools:
@@ -120,10 +128,8 @@ def set_the_scale(parameterisation: Parameterisation, patterns: Patterns) -> Boo
     """
     lacking = np.zeros((len(patterns.profiles), parameterisation.n_factors), bool)
     counted, weight = np.ones(len(lacking), bool), patterns.profile_weight
-    for d, members, _ in extreme_levels(parameterisation, patterns):
+    for d, members, _, has_answers in extreme_levels(parameterisation, patterns):
         lacking[members, d] = True
-        items = [d in item.factors for item in parameterisation.items]
-        has_answers = (patterns.codes[members[patterns.profile]][:, items] >= 0).any()
         if has_answers and weight @ members < _SMALL_LEVEL * weight.sum():
             counted &= ~members
     return np.asarray(counted & ~(lacking.all(axis=1) & lacking.any(axis=1)))

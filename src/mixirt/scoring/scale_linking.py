@@ -43,9 +43,7 @@ class Anchor:
     item: ItemSpec
     position: int
     steps: tuple[int, ...]  # those that both calibrations have
-    points: (
-        Ints  # [common step]: what it adds to the item's score, which is 1 unless the options have no order
-    )
+    points: Ints  # [common step]: what it adds to the item's score; 1, unless the options have no order
 
     def parameters(self, reported: Parameters, c: int) -> Floats:
         j, count = self.position, len(self.item.steps)

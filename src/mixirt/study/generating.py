@@ -64,10 +64,8 @@ class Drawn:
     def population(self, order: list[int], residual: bool = False) -> Population:
         """That from which the covariates come; or, with `residual`, of people whose covariates are 0."""
         true = self.parameterisation
-        found = Population.of_sample(
-            true, self._profiles, true.pack(self.params), true.classes.ordered(order)
-        )
-        return Population.at_zero(true, found.share) if residual or true.model.scale == "raw" else found
+        found = Population.of(true, self._profiles, true.pack(self.params), true.classes.ordered(order))
+        return Population.at_zero(true, found.share) if residual else found
 
     @cached_property
     def _profiles(self) -> Patterns:
